@@ -1,0 +1,27 @@
+# One non-recursive build. Each folder lists its own files in a local.mk.
+
+AM_CPPFLAGS = -include build-config.h -I$(top_srcdir)/src -DSYSCONFDIR='"$(sysconfdir)"' \
+	$(DAEMON_CFLAGS) $(CLI_CFLAGS) $(CHECK_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed $(HARDENING_LDFLAGS)
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+noinst_LIBRARIES =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+# Fills in the installation's paths: $(substitute) TEMPLATE >OUTPUT
+substitute = $(SED) -e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g' \
+	-e 's|@sysconfdir[@]|$(sysconfdir)|g' -e 's|@docdir[@]|$(docdir)|g' -e 's|@VERSION[@]|$(VERSION)|g'
+
+include src/local.mk
+include src/cli/local.mk
+include systemd/local.mk
+include etc/local.mk
+include man/local.mk
+include tests/local.mk
+include bench/local.mk

@@ -1,0 +1,70 @@
+AC_PREREQ([2.69])
+AC_INIT([memmond], [0.1.0])
+AC_CONFIG_SRCDIR([src/fields/fields.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([build-config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_SED
+AC_SUBST([ARFLAGS], [cr])
+
+m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing: install it, then run autoreconf -i again])])
+PKG_CHECK_MODULES([DAEMON], [libmicrohttpd >= 0.9.71 libsystemd >= 246 yaml-0.1 libdeflate])
+PKG_CHECK_MODULES([CLI], [libcurl libcjson])
+PKG_CHECK_MODULES([CHECK], [check libcjson], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+AS_IF([test "$have_check" = no], [AC_MSG_WARN([Check was not found, so "make check" has no tests to run])])
+
+dnl MEMMOND_TRY_FLAGS(VARIABLE, FLAGS): append each flag with which a program compiles and links.
+AC_DEFUN([MEMMOND_TRY_FLAGS], [
+  for flag in $2; do
+    AC_MSG_CHECKING([whether $CC accepts $flag])
+    saved_CFLAGS=$CFLAGS
+    CFLAGS="$CFLAGS -Werror $flag"
+    AC_LINK_IFELSE([AC_LANG_SOURCE([[#include <string.h>
+                                     int main(void) { return 0; }]])],
+                   [AC_MSG_RESULT([yes]); $1="$$1 $flag"], [AC_MSG_RESULT([no])])
+    CFLAGS=$saved_CFLAGS
+  done
+  AC_SUBST([$1])
+])
+
+AC_ARG_ENABLE([hardening], [AS_HELP_STRING([--disable-hardening], [leave out the hardening flags])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+
+MEMMOND_TRY_FLAGS([WARNING_CFLAGS],
+  [-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wwrite-strings])
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+
+AS_IF([test "$enable_hardening" != no], [
+  MEMMOND_TRY_FLAGS([HARDENING_CFLAGS],
+    [-fPIE -fstack-protector-strong -fstack-clash-protection -fcf-protection -mbranch-protection=standard])
+  dnl Fortified calls bypass ASan, and a level that the builder chose stands.
+  AS_CASE(["$enable_sanitizers $CPPFLAGS $CFLAGS"], [yes*|*_FORTIFY_SOURCE*], [],
+    [MEMMOND_TRY_FLAGS([HARDENING_CFLAGS], [-D_FORTIFY_SOURCE=2])])
+  MEMMOND_TRY_FLAGS([HARDENING_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now -Wl,-z,noexecstack])
+])
+
+AS_IF([test "$enable_sanitizers" = yes],
+  [SANITIZER_CFLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZER_CFLAGS])
+
+dnl Under the prefix, not where pkg-config says, so that an install writes nothing outside it.
+AC_ARG_WITH([systemdsystemunitdir],
+  [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [systemd units @<:@PREFIX/lib/systemd/system@:>@])],
+  [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdsystemunitdir], [$with_systemdsystemunitdir])
+AC_ARG_WITH([sysusersdir],
+  [AS_HELP_STRING([--with-sysusersdir=DIR], [sysusers.d files @<:@PREFIX/lib/sysusers.d@:>@])],
+  [], [with_sysusersdir='${prefix}/lib/sysusers.d'])
+AC_SUBST([sysusersdir], [$with_sysusersdir])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

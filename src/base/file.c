@@ -1,0 +1,85 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+ssize_t file_read_once(int fd, char *text, size_t size)
+{
+    ssize_t length = pread(fd, text, size - 1, 0);
+
+    if (length < 0)
+        return -errno;
+    text[length] = '\0';
+    return length;
+}
+
+ssize_t file_read_once_at(int directory_fd, const char *path, char *text, size_t size)
+{
+    CLEANUP(closep) int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
+
+    return fd < 0 ? -errno : file_read_once(fd, text, size);
+}
+
+int file_read_all(int fd, size_t max_bytes, Buffer *contents)
+{
+    for (size_t total = 0;;) {
+        char chunk[4096];
+        ssize_t length = read(fd, chunk, sizeof chunk);
+
+        if (length < 0)
+            return -errno;
+        buffer_append(contents, chunk, (size_t)length);
+        if (contents->failed)
+            return -ENOMEM;
+        if (length == 0)
+            return 0;
+        total += (size_t)length;
+        if (total > max_bytes)
+            return -EFBIG;
+    }
+}
+
+int file_read_all_at(int directory_fd, const char *path, size_t max_bytes, Buffer *contents)
+{
+    CLEANUP(closep) int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+    return fd < 0 ? -errno : file_read_all(fd, max_bytes, contents);
+}
+
+int directory_list(int directory_fd, DirectoryVisitor *visit, void *context)
+{
+    _Alignas(struct dirent64) char entries[8192];
+
+    if (lseek(directory_fd, 0, SEEK_SET) < 0)
+        return -errno;
+    for (;;) {
+        ssize_t length = getdents64(directory_fd, entries, sizeof entries);
+        if (length <= 0)
+            return length < 0 ? -errno : 0;
+
+        for (ssize_t offset = 0; offset < length;) {
+            const struct dirent64 *entry = (const void *)(entries + offset);
+            offset += entry->d_reclen;
+            if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+                continue;
+            int r = visit(entry, context);
+            if (r != 0)
+                return r;
+        }
+    }
+}
+
+int directory_create(const char *path, mode_t mode)
+{
+    CLEANUP(freep) char *partial = strdup(path);
+
+    if (!partial)
+        return -ENOMEM;
+    for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        (void)mkdir(partial, 0755); /* a failure that matters shows below */
+        *slash = '/';
+    }
+    return mkdir(path, mode) < 0 && errno != EEXIST ? -errno : 0;
+}

@@ -1,0 +1,24 @@
+/* Reading whole files and listing folders. Errors are negative errno. */
+#pragma once
+
+#include <dirent.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* One read from the start, which is the whole of a /proc or cgroup file that fits. Terminates the text and
+ * returns its length; `size - 1` means that there may be more. */
+ssize_t file_read_once(int fd, char *text, size_t size);
+ssize_t file_read_once_at(int directory_fd, const char *path, char *text, size_t size);
+
+/* Appends a file to `contents`. Returns -EFBIG if it is longer than `max_bytes`. */
+int file_read_all(int fd, size_t max_bytes, Buffer *contents);
+int file_read_all_at(int directory_fd, const char *path, size_t max_bytes, Buffer *contents);
+
+/* Calls `visit` for each entry but "." and "..", and stops at its first non-zero result, which it returns.
+ * It needs no new descriptor and no heap, so it works when both have run out. */
+typedef int DirectoryVisitor(const struct dirent64 *entry, void *context);
+int directory_list(int directory_fd, DirectoryVisitor *visit, void *context);
+
+/* Like `mkdir -p`. */
+int directory_create(const char *path, mode_t mode);

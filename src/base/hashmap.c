@@ -1,0 +1,140 @@
+#include "base/hashmap.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/random.h>
+
+#include "base/macros.h"
+
+static uint64_t seed;
+
+/* Early in boot there may be no entropy yet; a fixed seed is better than a late start. */
+__attribute__((constructor)) static void choose_seed(void)
+{
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) != sizeof seed)
+        seed = (uintptr_t)&seed;
+}
+
+/* Each step can be undone, so distinct numbers never share a hash. */
+static uint64_t mix(uint64_t value)
+{
+    value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
+    value = (value ^ value >> 29) * 0x9e3779b97f4a7c15;
+    return value ^ value >> 32;
+}
+
+uint64_t hash_bytes(const void *data, size_t length)
+{
+    uint64_t hash = seed + length;
+
+    for (size_t offset = 0; offset < length; offset += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)data + offset, MIN(sizeof word, length - offset));
+        hash = mix(hash ^ word);
+    }
+    return hash;
+}
+
+static HashmapSlot number_key(uint64_t key)
+{
+    return (HashmapSlot){ .hash = mix(key ^ seed) };
+}
+
+static HashmapSlot name_key(const char *name)
+{
+    return (HashmapSlot){ .hash = hash_bytes(name, strlen(name)), .name = name };
+}
+
+/* Returns the slot that holds the key, or the free one where it belongs. */
+static HashmapSlot *probe(const Hashmap *map, HashmapSlot key)
+{
+    for (size_t i = key.hash;; i++) {
+        HashmapSlot *slot = &map->slots[i & (map->capacity - 1)];
+        if (!slot->value || (slot->hash == key.hash && (!key.name || streq(slot->name, key.name))))
+            return slot;
+    }
+}
+
+static int grow(Hashmap *map)
+{
+    Hashmap larger = { .capacity = MAX(map->capacity * 2, 16), .count = map->count };
+
+    larger.slots = calloc(larger.capacity, sizeof *larger.slots);
+    if (!larger.slots)
+        return -ENOMEM;
+    for (size_t i = 0; i < map->capacity; i++)
+        if (map->slots[i].value)
+            *probe(&larger, map->slots[i]) = map->slots[i];
+    free(map->slots);
+    *map = larger;
+    return 0;
+}
+
+static int put(Hashmap *map, HashmapSlot key, void *value)
+{
+    if (map->count >= map->capacity / 4 * 3 && grow(map) < 0)
+        return -ENOMEM;
+    HashmapSlot *slot = probe(map, key);
+    map->count += !slot->value;
+    *slot = key;
+    slot->value = value;
+    return 0;
+}
+
+static void *get(const Hashmap *map, HashmapSlot key)
+{
+    return map->capacity > 0 ? probe(map, key)->value : NULL;
+}
+
+/* Later entries move back into the hole, so that churn leaves no tombstones. */
+static void erase(Hashmap *map, HashmapSlot key)
+{
+    if (!get(map, key))
+        return;
+    size_t mask = map->capacity - 1, hole = (size_t)(probe(map, key) - map->slots);
+    for (size_t i = (hole + 1) & mask; map->slots[i].value; i = (i + 1) & mask) {
+        bool probed_past_hole = ((i - map->slots[i].hash) & mask) >= ((i - hole) & mask);
+        if (probed_past_hole) {
+            map->slots[hole] = map->slots[i];
+            hole = i;
+        }
+    }
+    map->slots[hole] = (HashmapSlot){ 0 };
+    map->count--;
+}
+
+void hashmap_done(Hashmap *map)
+{
+    free(map->slots);
+    *map = (Hashmap){ 0 };
+}
+
+int hashmap_put(Hashmap *map, uint64_t key, void *value)
+{
+    return put(map, number_key(key), value);
+}
+
+void *hashmap_get(const Hashmap *map, uint64_t key)
+{
+    return get(map, number_key(key));
+}
+
+void hashmap_remove(Hashmap *map, uint64_t key)
+{
+    erase(map, number_key(key));
+}
+
+int hashmap_put_name(Hashmap *map, const char *name, void *value)
+{
+    return put(map, name_key(name), value);
+}
+
+void *hashmap_get_name(const Hashmap *map, const char *name)
+{
+    return get(map, name_key(name));
+}
+
+void hashmap_remove_name(Hashmap *map, const char *name)
+{
+    erase(map, name_key(name));
+}

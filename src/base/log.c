@@ -1,0 +1,70 @@
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+enum {
+    LINE_MAX_BYTES = 1024
+};
+
+static const char *program_name = "memmond";
+static int max_priority = LOG_INFO;
+static bool to_journal;
+
+/* JOURNAL_STREAM is inherited by redirected children too, so its presence proves nothing. */
+static bool stderr_is_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    char ours[48];
+
+    if (!stream || fstat(STDERR_FILENO, &status) < 0)
+        return false;
+    snprintf(ours, sizeof ours, "%llu:%llu", (unsigned long long)status.st_dev,
+             (unsigned long long)status.st_ino);
+    return streq(stream, ours);
+}
+
+void log_open(const char *program)
+{
+    program_name = program;
+    to_journal = stderr_is_journal();
+}
+
+int log_set_level(const char *name)
+{
+    if (streq(name, "error"))
+        max_priority = LOG_ERR;
+    else if (streq(name, "warning") || streq(name, "warn"))
+        max_priority = LOG_WARNING;
+    else if (streq(name, "info"))
+        max_priority = LOG_INFO;
+    else if (streq(name, "debug"))
+        max_priority = LOG_DEBUG;
+    else
+        return -EINVAL;
+    return 0;
+}
+
+void log_write(int priority, const char *format, ...)
+{
+    char raw[LINE_MAX_BYTES], line[LINE_MAX_BYTES];
+    va_list arguments;
+
+    if (priority > max_priority)
+        return;
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    text_make_printable(line, sizeof line, raw);
+
+    if (to_journal)
+        fprintf(stderr, "<%d>%s\n", priority, line);
+    else
+        fprintf(stderr, "%s: %s%s\n", program_name, priority == LOG_WARNING ? "warning: " : "", line);
+}

@@ -1,0 +1,19 @@
+/* One line on standard error per message, with a priority prefix when that is the journal. */
+#pragma once
+
+#include <syslog.h>
+
+#include "base/macros.h"
+
+void log_open(const char *program);
+
+/* Accepts error, warning (or warn), info and debug. Returns -EINVAL for anything else. */
+int log_set_level(const char *name);
+
+/* Control characters are escaped, so arguments may come from other processes. Never allocates. */
+void log_write(int priority, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#define log_error(...) log_write(LOG_ERR, __VA_ARGS__)
+#define log_warning(...) log_write(LOG_WARNING, __VA_ARGS__)
+#define log_info(...) log_write(LOG_INFO, __VA_ARGS__)
+#define log_debug(...) log_write(LOG_DEBUG, __VA_ARGS__)

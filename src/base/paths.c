@@ -1,0 +1,28 @@
+#include "base/paths.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+void runtime_directory_default(char ret[static PATH_MAX])
+{
+    const char *session = getenv("XDG_RUNTIME_DIR");
+
+    if (geteuid() == 0)
+        snprintf(ret, PATH_MAX, SYSTEM_RUNTIME_DIRECTORY);
+    else if (session && session[0] == '/')
+        snprintf(ret, PATH_MAX, "%s/memmond", session);
+    else
+        snprintf(ret, PATH_MAX, "/tmp/memmond-%u", geteuid());
+}
+
+int runtime_directory_check_owner(const char *path, Error *error)
+{
+    struct stat status;
+
+    if (lstat(path, &status) < 0)
+        return error_set(error, -errno, "cannot use %s: %m", path);
+    if (status.st_uid != geteuid() && status.st_uid != 0)
+        return error_set(error, -EPERM, "%s belongs to another user", path);
+    return 0;
+}

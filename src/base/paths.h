@@ -1,0 +1,17 @@
+/* Where the daemon's sockets are by default. The daemon and its clients must agree on this. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/error.h"
+
+#define SYSTEM_RUNTIME_DIRECTORY "/run/memmond"
+#define API_SOCKET_NAME "api.sock"
+
+/* The runtime directory of a daemon started by this user: the system's for root, else one under
+ * XDG_RUNTIME_DIR, else one in /tmp. */
+void runtime_directory_default(char ret[static PATH_MAX]);
+
+/* Anyone can make a folder in /tmp first, so a default directory is used only if it is this user's or
+ * root's. Returns 0 or a negative errno. */
+int runtime_directory_check_owner(const char *path, Error *error);

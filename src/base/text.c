@@ -1,0 +1,108 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/macros.h"
+
+size_t utf8_decode(const char *text, uint32_t *ret_code_point)
+{
+    static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const unsigned char *bytes = (const unsigned char *)text;
+
+    if (bytes[0] < 0x80) {
+        *ret_code_point = bytes[0];
+        return 1;
+    }
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code_point = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code_point = code_point << 6 | (bytes[i] & 0x3f);
+    }
+    if (code_point < smallest[length] || code_point > 0x10ffff ||
+        (code_point >= 0xd800 && code_point <= 0xdfff))
+        return 0;
+    *ret_code_point = code_point;
+    return length;
+}
+
+static bool is_printable(uint32_t code_point)
+{
+    bool control = code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0);
+    bool reorders =
+        (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
+    return !control && !reorders;
+}
+
+static void rewrite(char *output, size_t size, const char *text, bool printable)
+{
+    size_t used = 0;
+
+    while (*text) {
+        uint32_t code_point = 0;
+        size_t length = utf8_decode(text, &code_point);
+        char piece[16] = "";
+
+        if (length == 0 && !printable)
+            snprintf(piece, sizeof piece, "\xef\xbf\xbd");
+        else if (length > 0 && (!printable || is_printable(code_point)))
+            memcpy(piece, text, length);
+        else if (code_point == '\n')
+            snprintf(piece, sizeof piece, "\\n");
+        else if (length <= 1)
+            snprintf(piece, sizeof piece, "\\x%02x", (unsigned char)*text);
+        else
+            snprintf(piece, sizeof piece, "\\u%04x", code_point);
+
+        size_t piece_length = strlen(piece);
+        if (used + piece_length >= size)
+            break;
+        memcpy(output + used, piece, piece_length);
+        used += piece_length;
+        text += MAX(length, 1);
+    }
+    output[used] = '\0';
+}
+
+void text_make_valid(char *output, size_t size, const char *text)
+{
+    rewrite(output, size, text, false);
+}
+
+void text_make_printable(char *output, size_t size, const char *text)
+{
+    rewrite(output, size, text, true);
+}
+
+static bool within_edits(const char *a, const char *b, int edits)
+{
+    while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b)) {
+        a++;
+        b++;
+    }
+    if (!*a || !*b)
+        return strlen(a) + strlen(b) <= (size_t)edits;
+    return edits > 0 && (within_edits(a + 1, b + 1, edits - 1) || within_edits(a + 1, b, edits - 1) ||
+                         within_edits(a, b + 1, edits - 1));
+}
+
+bool text_resembles(const char *text, const char *name)
+{
+    return within_edits(text, name, strlen(name) > 4 ? 2 : 1);
+}
+
+char *text_trim(char *text)
+{
+    size_t length = strlen(text);
+
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}

@@ -1,0 +1,22 @@
+/* Text that came from users or from other processes. Outputs are always terminated, and cut between
+ * characters when they do not fit. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Returns the length of the character at `text`, or 0 if the bytes there are not valid UTF-8. */
+size_t utf8_decode(const char *text, uint32_t *ret_code_point);
+
+/* Replaces each invalid byte by U+FFFD: one such byte in a label would fail a whole scrape. */
+void text_make_valid(char *output, size_t size, const char *text);
+
+/* Writes invalid bytes, control characters and direction overrides as \n, \x1b or \u202e. */
+void text_make_printable(char *output, size_t size, const char *text);
+
+/* Whether `text` is close enough to `name` to be a slip of the finger. */
+bool text_resembles(const char *text, const char *name);
+
+/* Removes blanks at both ends, in place. */
+char *text_trim(char *text);

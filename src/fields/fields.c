@@ -1,0 +1,86 @@
+#include "fields/fields.h"
+
+#include <string.h>
+
+enum {
+    HOST = 1 << SUBJECT_HOST,
+    GROUP = 1 << SUBJECT_GROUP,
+    PROCESS = 1 << SUBJECT_PROCESS,
+    ALL = (1 << SUBJECT_KIND_COUNT) - 1,
+};
+
+const SubjectNames subject_names[SUBJECT_KIND_COUNT] = {
+    [SUBJECT_HOST] = { "host", NULL, NULL },
+    [SUBJECT_GROUP] = { "group", "groups", "group" },
+    [SUBJECT_PROCESS] = { "process", "processes", "pid" },
+};
+
+const Field fields[FIELD_COUNT] = {
+    [FIELD_CONSUMPTION] = { "consumption_bytes", UNIT_BYTES, ALL, "consumption",
+                            "Memory in use that the kernel cannot drop, swap included." },
+    [FIELD_AVERAGE] = { "average_bytes", UNIT_BYTES, ALL, "average", "Moving average of consumption." },
+    [FIELD_DEVIATION] = { "deviation_bytes", UNIT_BYTES, ALL, "deviation",
+                          "Moving average of the distance between consumption and its average." },
+    [FIELD_PADDED] = { "padded_bytes", UNIT_BYTES, ALL, "padded",
+                       "Average consumption plus a multiple of the deviation." },
+    [FIELD_PEAK] = { "peak_bytes", UNIT_BYTES, ALL, "peak", "Largest consumption sampled." },
+    [FIELD_RECENT_PEAK] = { "recent_peak_bytes", UNIT_BYTES, ALL, "recent peak",
+                            "Largest consumption sampled in the last two minutes." },
+    [FIELD_OBSERVED] = { "observed_seconds", UNIT_SECONDS, ALL, "observed",
+                         "Time from the first sample to the latest." },
+    [FIELD_DEMAND] = { "demand_bytes_per_second", UNIT_BYTES_PER_SECOND, ALL, "demand",
+                       "Padded average of the rate at which consumption rises." },
+    [FIELD_DESIRED] = { "desired_bytes", UNIT_BYTES, ALL, "desired",
+                        "Memory that may be wanted before the next sample." },
+    [FIELD_RESIDENT] = { "resident_bytes", UNIT_BYTES, PROCESS | GROUP, "resident",
+                         "Resident memory: anonymous, file and shared." },
+    [FIELD_ANON] = { "anon_bytes", UNIT_BYTES, PROCESS | GROUP, "anonymous", "Resident anonymous memory." },
+    [FIELD_FILE] = { "file_bytes", UNIT_BYTES, PROCESS | GROUP, "file", "Resident pages of mapped files." },
+    [FIELD_SHMEM] = { "shmem_bytes", UNIT_BYTES, PROCESS | GROUP, "shared",
+                      "Resident shared memory and mapped tmpfs files." },
+    [FIELD_SWAP] = { "swap_bytes", UNIT_BYTES, ALL, "swap", "Swap in use." },
+    [FIELD_HUGETLB] = { "hugetlb_bytes", UNIT_BYTES, PROCESS | GROUP, "hugetlb",
+                        "Mapped hugetlb pages, which are not counted as resident." },
+    [FIELD_VIRTUAL] = { "virtual_bytes", UNIT_BYTES, PROCESS | GROUP, "virtual",
+                        "Size of the address space." },
+    [FIELD_MINOR_FAULTS] = { "minor_faults_total", UNIT_COUNT, PROCESS | GROUP, "minor faults",
+                             "Page faults served from memory." },
+    [FIELD_MAJOR_FAULTS] = { "major_faults_total", UNIT_COUNT, PROCESS | GROUP, "major faults",
+                             "Page faults that waited for storage." },
+    [FIELD_PEAK_RESIDENT] = { "peak_resident_bytes", UNIT_BYTES, PROCESS, "peak resident",
+                              "High-water mark of resident memory, as the kernel keeps it." },
+    [FIELD_PROCESSES] = { "processes", UNIT_COUNT, GROUP | HOST, "processes", "Number of processes." },
+    [FIELD_MAX_PROCESS_CONSUMPTION] = { "max_process_consumption_bytes", UNIT_BYTES, GROUP, "largest process",
+                                        "Consumption of the largest member." },
+    [FIELD_TOTAL] = { "total_bytes", UNIT_BYTES, HOST, "total", "Usable RAM." },
+    [FIELD_AVAILABLE] = { "available_bytes", UNIT_BYTES, HOST, "available",
+                          "RAM that can be handed out without swapping." },
+};
+
+int field_from_name(const char *name)
+{
+    for (int id = 0; id < FIELD_COUNT; id++)
+        if (strcmp(fields[id].name, name) == 0)
+            return id;
+    return -1;
+}
+
+int subject_kind_from_name(const char *singular)
+{
+    for (int kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
+        if (strcmp(subject_names[kind].singular, singular) == 0)
+            return kind;
+    return -1;
+}
+
+bool field_is_counter(FieldId id)
+{
+    const char *suffix = strrchr(fields[id].name, '_');
+
+    return suffix && strcmp(suffix, "_total") == 0;
+}
+
+unsigned field_decimals(FieldId id)
+{
+    return fields[id].unit == UNIT_SECONDS || fields[id].unit == UNIT_BYTES_PER_SECOND ? 3 : 0;
+}

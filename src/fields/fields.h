@@ -1,0 +1,75 @@
+/* The one table of figures. It gives the JSON keys, the metric names and the command line's columns, and a
+ * test holds memmond-metrics(7) against it. Names are public: add, but never rename or remove. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef enum SubjectKind {
+    SUBJECT_HOST,
+    SUBJECT_GROUP,
+    SUBJECT_PROCESS,
+    SUBJECT_KIND_COUNT,
+} SubjectKind;
+
+typedef enum FieldId {
+    FIELD_CONSUMPTION,
+    FIELD_AVERAGE,
+    FIELD_DEVIATION,
+    FIELD_PADDED,
+    FIELD_PEAK,
+    FIELD_RECENT_PEAK,
+    FIELD_OBSERVED,
+    FIELD_DEMAND,
+    FIELD_DESIRED,
+    FIELD_RESIDENT,
+    FIELD_ANON,
+    FIELD_FILE,
+    FIELD_SHMEM,
+    FIELD_SWAP,
+    FIELD_HUGETLB,
+    FIELD_VIRTUAL,
+    FIELD_MINOR_FAULTS,
+    FIELD_MAJOR_FAULTS,
+    FIELD_PEAK_RESIDENT,
+    FIELD_PROCESSES,
+    FIELD_MAX_PROCESS_CONSUMPTION,
+    FIELD_TOTAL,
+    FIELD_AVAILABLE,
+    FIELD_COUNT,
+} FieldId;
+
+typedef enum FieldUnit {
+    UNIT_BYTES,
+    UNIT_BYTES_PER_SECOND,
+    UNIT_SECONDS,
+    UNIT_COUNT,
+} FieldUnit;
+
+typedef struct Field {
+    const char *name;
+    FieldUnit unit;
+    unsigned subjects; /* a bit for each SubjectKind */
+    const char *title; /* for people */
+    const char *help;  /* no backslash, quote or newline: it is exported unescaped */
+} Field;
+
+typedef struct SubjectNames {
+    const char *singular; /* in metric names */
+    const char *plural;   /* in routes; NULL for the host */
+    const char *key;      /* the label that identifies one; NULL for the host */
+} SubjectNames;
+
+extern const Field fields[FIELD_COUNT];
+extern const SubjectNames subject_names[SUBJECT_KIND_COUNT];
+
+/* Both return -1 for an unknown name. */
+int field_from_name(const char *name);
+int subject_kind_from_name(const char *singular);
+
+bool field_is_counter(FieldId id);
+unsigned field_decimals(FieldId id);
+
+static inline bool field_applies(FieldId id, SubjectKind kind)
+{
+    return fields[id].subjects & 1U << kind;
+}

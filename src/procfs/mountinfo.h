@@ -1,0 +1,23 @@
+/* /proc/self/mountinfo. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+typedef struct Mount {
+    dev_t device;
+    const char *root; /* the part of the filesystem that is mounted */
+    const char *point;
+    const char *type;
+    const char *options; /* of the filesystem, not of the mount */
+} Mount;
+
+int mountinfo_read(int procfs_fd, Buffer *contents);
+
+/* Parses the next well-formed line in place, and returns false after the last. */
+bool mountinfo_next(char **cursor, Mount *ret);
+
+/* Whether a comma-separated list holds `name` or `name=VALUE`. */
+bool options_contain(const char *options, const char *name);

@@ -1,0 +1,136 @@
+#include "procfs/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "procfs/scan.h"
+
+/* PF_KTHREAD in the kernel's include/linux/sched.h. */
+enum {
+    FLAG_KERNEL_THREAD = 0x00200000
+};
+
+/* A status file is 1.5 KiB, plus up to 11 bytes for each of 65,536 supplementary groups. */
+enum {
+    STATUS_MAX_BYTES = 1 << 20
+};
+
+/* "1234 (a) b) S 1 1234 1234 0 -1 4194560 103 0 2 0 0 0 0 0 20 0 1 0 5821 ..."
+ * The name may hold any byte, so it runs to the last parenthesis of the whole file. */
+int proc_stat_parse(const char *text, ProcStat *ret)
+{
+    const char *name = strchr(text, '('), *cursor = strrchr(text, ')');
+    ProcStat stat = { 0 };
+    uint64_t parent, flags;
+
+    if (!name || !cursor || cursor < name)
+        return -EBADMSG;
+    memcpy(stat.comm, name + 1, MIN((size_t)(cursor - name - 1), sizeof stat.comm - 1));
+    cursor++;
+
+    bool complete = scan_skip_words(&cursor, 1) && scan_number(&cursor, &parent) &&
+                    scan_skip_words(&cursor, 4) && scan_number(&cursor, &flags) &&
+                    scan_number(&cursor, &stat.minor_faults) && scan_skip_words(&cursor, 1) &&
+                    scan_number(&cursor, &stat.major_faults) && scan_skip_words(&cursor, 7) &&
+                    scan_number(&cursor, &stat.threads) && scan_skip_words(&cursor, 1) &&
+                    scan_number(&cursor, &stat.start_ticks);
+    if (!complete || parent > INT_MAX)
+        return -EBADMSG;
+    stat.parent = (pid_t)parent;
+    stat.kernel_thread = flags & FLAG_KERNEL_THREAD;
+    *ret = stat;
+    return 0;
+}
+
+/* "1372 224 199 5 0 123 0" */
+int proc_statm_parse(const char *text, ProcStatm *ret)
+{
+    ProcStatm statm;
+
+    if (!scan_number(&text, &statm.virtual_pages) || !scan_number(&text, &statm.resident_pages) ||
+        !scan_number(&text, &statm.shared_pages) || statm.shared_pages > statm.resident_pages)
+        return -EBADMSG;
+    *ret = statm;
+    return 0;
+}
+
+void proc_status_parse(const char *text, ProcStatus *ret)
+{
+    static const ScanKey keys[] = {
+        SCAN_KEY("VmSize:", ProcStatus, virtual_bytes),
+        SCAN_KEY("VmHWM:", ProcStatus, peak_resident_bytes),
+        SCAN_KEY("VmRSS:", ProcStatus, resident_bytes),
+        SCAN_KEY("RssAnon:", ProcStatus, anon_bytes),
+        SCAN_KEY("RssFile:", ProcStatus, file_bytes),
+        SCAN_KEY("RssShmem:", ProcStatus, shmem_bytes),
+        SCAN_KEY("VmData:", ProcStatus, data_bytes),
+        SCAN_KEY("VmSwap:", ProcStatus, swap_bytes),
+        SCAN_KEY("HugetlbPages:", ProcStatus, hugetlb_bytes),
+    };
+    uint64_t number;
+
+    scan_keys(text, keys, ARRAY_SIZE(keys), ret);
+
+    /* "Uid:\t1000\t0\t0\t0": real, effective, saved, filesystem. */
+    const char *cursor = scan_find_line(text, "Uid:");
+    bool found = cursor && scan_number(&cursor, &number) && scan_number(&cursor, &number);
+    ret->uid = found && number < UID_UNKNOWN ? (uid_t)number : UID_UNKNOWN;
+
+    /* "NSpid:\t4021\t1": outermost first. */
+    ret->namespace_pid = 0;
+    cursor = scan_find_line(text, "NSpid:");
+    while (cursor && scan_number(&cursor, &number) && number <= INT_MAX)
+        ret->namespace_pid = (pid_t)number;
+}
+
+int proc_stat_read(int directory_fd, ProcStat *ret)
+{
+    char text[1024];
+    ssize_t length = file_read_once_at(directory_fd, "stat", text, sizeof text);
+
+    return length < 0 ? (int)length : proc_stat_parse(text, ret);
+}
+
+int proc_status_read(int directory_fd, ProcStatus *ret)
+{
+    CLEANUP(buffer_done) Buffer long_text = { 0 };
+    char text[4096];
+    ssize_t length = file_read_once_at(directory_fd, "status", text, sizeof text);
+
+    if (length == sizeof text - 1)
+        length = file_read_all_at(directory_fd, "status", STATUS_MAX_BYTES, &long_text);
+    if (length < 0)
+        return (int)length;
+    proc_status_parse(long_text.data ? long_text.data : text, ret);
+    return 0;
+}
+
+pid_t proc_pid_from_name(const char *name)
+{
+    uint64_t pid;
+
+    return scan_number(&name, &pid) && *name == '\0' && pid <= INT_MAX ? (pid_t)pid : 0;
+}
+
+static int visit_thread(const struct dirent64 *entry, void *context)
+{
+    const int *task_fd = context;
+    pid_t thread = proc_pid_from_name(entry->d_name);
+    char path[32], text[160];
+    ProcStatm statm;
+
+    snprintf(path, sizeof path, "%d/statm", thread);
+    bool alive = file_read_once_at(*task_fd, path, text, sizeof text) > 0 &&
+                 proc_statm_parse(text, &statm) == 0 && statm.virtual_pages > 0;
+    return alive ? thread : 0;
+}
+
+pid_t proc_find_live_thread(int directory_fd)
+{
+    CLEANUP(closep) int task_fd = openat(directory_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int found = task_fd < 0 ? 0 : directory_list(task_fd, visit_thread, &task_fd);
+
+    return MAX(found, 0);
+}
