@@ -23,5 +23,6 @@ include src/cli/local.mk
 include systemd/local.mk
 include etc/local.mk
 include man/local.mk
+include tests/unit/local.mk
 include tests/local.mk
 include bench/local.mk
