@@ -1,0 +1,132 @@
+"""Fixtures for tests that drive the built programs.
+
+    make check && MEMMOND_BUILD=BUILD_FOLDER pytest -n 2
+
+With CI=true, a test that would be skipped fails instead.
+"""
+
+import contextlib
+import os
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import MEMMOND, SUBJECT
+from support.daemon import Daemon
+from support.namespace import Namespace
+from support.prometheus import Prometheus
+from support.subject import Subject
+
+
+def pytest_configure():
+    for program in (MEMMOND, SUBJECT):
+        if not program.exists():
+            raise pytest.UsageError(f"{program} is missing: run 'make check', and set MEMMOND_BUILD")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def forbid_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"no test may be skipped in CI: {report.longrepr}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    forbid_skip_in_ci((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    forbid_skip_in_ci((yield).get_result())
+
+
+@pytest.fixture
+def cleanup():
+    """One stack for all that a test starts, so that it ends in reverse order whichever fixture made it."""
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def make_folder(cleanup):
+    """Unlike tmp_path, these are open to other users and short enough for a socket's address."""
+    def make():
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="memmond-", dir="/tmp")))
+        folder.chmod(0o755)
+        return folder
+    return make
+
+
+@pytest.fixture
+def require():
+    """require(PROGRAM) skips the test unless that is installed."""
+    def check(program):
+        if not shutil.which(program):
+            pytest.skip(f"needs {program}")
+    return check
+
+
+@pytest.fixture
+def start_daemon(cleanup, make_folder):
+    """start_daemon(*flags, ready=True, **options of Daemon). At the end, SIGTERM must stop it cleanly."""
+    def start(*flags, ready=True, **options):
+        daemon = Daemon(make_folder(), *flags, **options)
+        cleanup.callback(daemon.close)
+        if ready:
+            daemon.wait_until_ready()
+        return daemon
+    return start
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
+
+
+@pytest.fixture
+def spawn(cleanup):
+    """spawn(name=None, touch=0, namespace=None). By default its name, and so its group, is unique."""
+    def start(name=None, touch=0, namespace=None):
+        subject = Subject(f"test-{secrets.token_hex(4)}" if name is None else name, namespace)
+        cleanup.callback(subject.exit)
+        if touch:
+            subject.touch(touch)
+        return subject
+    return start
+
+
+@pytest.fixture
+def make_namespace(cleanup):
+    """make_namespace(mount options of its /proc)"""
+    if os.geteuid() != 0:
+        pytest.skip("needs root, for a PID namespace")
+
+    def make(*options):
+        return cleanup.enter_context(contextlib.closing(Namespace(*options)))
+    return make
+
+
+@pytest.fixture
+def namespace(make_namespace):
+    return make_namespace()
+
+
+@pytest.fixture
+def start_prometheus(cleanup, make_folder, require):
+    """start_prometheus(daemon)"""
+    require("prometheus")
+
+    def start(daemon):
+        prometheus = Prometheus(make_folder(), daemon.url)
+        cleanup.callback(prometheus.close)
+        prometheus.wait_until_ready()
+        return prometheus
+    return start
