@@ -1,0 +1,9 @@
+nodist_systemdsystemunit_DATA = systemd/memmond.service
+dist_systemdsystemunit_DATA = systemd/memmond-api.socket systemd/memmond.socket
+dist_sysusers_DATA = systemd/sysusers.d/memmond.conf
+
+EXTRA_DIST += systemd/memmond.service.in
+CLEANFILES += systemd/memmond.service
+
+systemd/memmond.service: systemd/memmond.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) systemd && $(substitute) $(srcdir)/systemd/memmond.service.in >$@
