@@ -1,0 +1,220 @@
+"""The measurements. main.py runs this inside the crowd's PID namespace, and reads the results as JSON.
+
+    measure.py BUILD-DIR SIZE PART...
+"""
+
+import json
+import math
+import os
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from report import Result
+from servers import BenchError, Memmond, Server, run_memmond, run_peer, wait_until
+
+MIB = 1 << 20
+# The slab objects and the page of read buffer behind an open statm file.
+KERNEL_BYTES_PER_DESCRIPTOR = 4400
+# What memmond is built to keep: see docs/architecture.md.
+MAX_HELD_DESCRIPTORS = 2048
+LONG_HISTORIES = 256
+LONG_HISTORY_POINTS = 256
+DEFAULT_MAX_INTERVAL_SECONDS = 5
+
+# A multiple of the default --max-interval, so that every process is read equally often.
+CPU_WINDOW_SECONDS = 15
+LOAD_SECONDS = 8
+LOAD_CONNECTIONS = 4
+# process-exporter is scraped until it has given both this many collections and this much time.
+PEER_MIN_COLLECTIONS = 3
+PEER_MIN_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Peer:
+    """What process-exporter costs in this crowd."""
+
+    collection_cpu_seconds: float
+    resident_bytes: float
+    requests_per_second: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    build: Path
+    size: int
+    peer: Peer
+
+
+def load_with_wrk(server: Server, seconds: int) -> int:
+    """Return how many requests for /metrics were completed."""
+    output = subprocess.run(["wrk", "--threads=1", f"--connections={LOAD_CONNECTIONS}",
+                             f"--duration={seconds}s", f"--timeout={seconds * 2}s", f"{server.url}/metrics"],
+                            stdout=subprocess.PIPE, text=True, check=True).stdout
+    match = re.search(r"(\d+) requests in", output)
+    if not match or "Non-2xx" in output or "Socket errors" in output:
+        raise BenchError(f"requests failed under wrk:\n{output}")
+    return int(match[1])
+
+
+def count_peer_members(metrics: bytes) -> int:
+    counts = re.findall(rb'^namedprocess_namegroup_num_procs\{groupname="crowd-\d+"\} (\d+)', metrics, re.M)
+    return sum(map(int, counts))
+
+
+def measure_peer(size: int, under_load: bool) -> Peer:
+    with run_peer() as peer:
+        residents: list[int] = []
+        started, cpu_before = time.monotonic(), peer.cpu_seconds()
+        while len(residents) < PEER_MIN_COLLECTIONS or time.monotonic() < started + PEER_MIN_SECONDS:
+            if count_peer_members(peer.get("/metrics")) != size:
+                raise BenchError("process-exporter does not see the whole crowd")
+            residents.append(peer.resident_bytes())
+        cpu_seconds = (peer.cpu_seconds() - cpu_before) / len(residents)
+
+        rate = math.nan
+        if under_load:
+            collection_seconds = (time.monotonic() - started) / len(residents)
+            seconds = max(LOAD_SECONDS, math.ceil(collection_seconds * PEER_MIN_COLLECTIONS))
+            # It collects for one request at a time. The one that wrk cuts short counts in its favour.
+            rate = (load_with_wrk(peer, seconds) + 1) / seconds
+        return Peer(cpu_seconds, statistics.median(residents), rate)
+
+
+def wait_for_interval(daemon: Memmond, size: int, seconds: int) -> None:
+    def is_settled() -> bool:
+        return [member["poll_interval_seconds"] for member in daemon.members()] == [seconds] * size
+
+    wait_until(is_settled, f"memmond to poll the whole crowd every {seconds} s", pause_seconds=1)
+
+
+def cpu_seconds_per_poll(daemon: Memmond) -> float:
+    """Watch a daemon that polls once a second, and send it no request meanwhile."""
+    daemon.wait_for_polls(1)
+    # Begin and end halfway between two polls, so that none is cut in two.
+    time.sleep(0.5)
+    polls_before, cpu_before = daemon.polls(), daemon.cpu_seconds()
+    time.sleep(CPU_WINDOW_SECONDS)
+    cpu_seconds = daemon.cpu_seconds() - cpu_before
+    polls = daemon.polls() - polls_before
+    if abs(polls - CPU_WINDOW_SECONDS) > 1:
+        raise BenchError(f"memmond polled {polls} times in {CPU_WINDOW_SECONDS} seconds")
+    return cpu_seconds / min(polls, CPU_WINDOW_SECONDS)
+
+
+def measure_poll(trial: Trial) -> Iterator[Result]:
+    with run_memmond(trial.build, {"max_interval": "1s"}) as daemon:
+        wait_for_interval(daemon, trial.size, 1)
+        daemon.wait_for_polls(3)
+        seconds = cpu_seconds_per_poll(daemon)
+    target = 1 / 60 if trial.size <= MAX_HELD_DESCRIPTORS else 1 / 40
+    yield Result("CPU, poll of every process", trial.size, "ms", seconds * 1000,
+                 trial.peer.collection_cpu_seconds * 1000, target)
+
+
+def measure_idle(trial: Trial) -> Iterator[Result]:
+    with run_memmond(trial.build, {}) as daemon:
+        wait_for_interval(daemon, trial.size, DEFAULT_MAX_INTERVAL_SECONDS)
+        seconds = cpu_seconds_per_poll(daemon)
+    yield Result("CPU, idle second", trial.size, "ms", seconds * 1000,
+                 trial.peer.collection_cpu_seconds * 1000, 1 / 150)
+
+
+def earn_long_histories(daemon: Memmond, pids: list[int]) -> None:
+    """Make these members change until the last of them has a long history. They end as they began."""
+    def change_twice_and_check() -> bool:
+        for _ in range(2):
+            for pid in pids:
+                os.kill(pid, signal.SIGUSR1)
+            daemon.wait_for_polls(2)
+        return bool(daemon.api(f"history?subject=process&pid={pids[-1]}")["capacity"] == LONG_HISTORY_POINTS)
+
+    wait_until(change_twice_and_check, "long histories", pause_seconds=0)
+
+
+def check_histories_full(daemon: Memmond) -> None:
+    def capacity_if_full(query: str) -> int:
+        history = daemon.api(f"history?subject={query}")
+        if len(history["points"]) < history["capacity"]:
+            raise BenchError(f"the history of {query} has {len(history['points'])} of "
+                             f"{history['capacity']} points")
+        return int(history["capacity"])
+
+    capacity_if_full("host")
+    for group in daemon.api("groups")["groups"]:
+        capacity_if_full(f"group&group={group['group']}")
+    capacities = [capacity_if_full(f"process&pid={each['pid']}")
+                  for each in daemon.api("processes")["processes"]]
+    if capacities.count(LONG_HISTORY_POINTS) != LONG_HISTORIES:
+        raise BenchError(f"{capacities.count(LONG_HISTORY_POINTS)} processes have a long history, "
+                         f"not {LONG_HISTORIES}")
+
+
+def measure_memory(trial: Trial) -> Iterator[Result]:
+    # Poll as fast as it can, to live through minutes in seconds.
+    with run_memmond(trial.build, {"interval": "10ms", "max_interval": "10ms"}) as daemon:
+        pids = [member["pid"] for member in daemon.members()]
+        earn_long_histories(daemon, pids[:LONG_HISTORIES])
+        daemon.wait_for_polls(LONG_HISTORY_POINTS)
+        daemon.reload({})
+        check_histories_full(daemon)
+        daemon.get("/metrics")
+        if len(daemon.members()) != trial.size:
+            raise BenchError("memmond does not see the whole crowd")
+        resident = daemon.resident_bytes()
+        pinned = daemon.held_descriptors() * KERNEL_BYTES_PER_DESCRIPTOR
+
+    reference = trial.peer.resident_bytes / MIB
+    yield Result("Resident memory", trial.size, "MiB", resident / MIB, reference, 0.6)
+    yield Result("Resident and kernel memory", trial.size, "MiB", (resident + pinned) / MIB, reference, 0.8)
+
+
+def measure_scrape(trial: Trial) -> Iterator[Result]:
+    with run_memmond(trial.build, {}) as daemon:
+        # Begin just after a poll, so that the number due is beyond doubt.
+        daemon.wait_for_polls(1)
+        polls_before, started = daemon.polls(), time.monotonic()
+        requests = load_with_wrk(daemon, LOAD_SECONDS)
+        due = math.floor(time.monotonic() - started)
+        polls = daemon.polls() - polls_before
+
+    yield Result("/metrics under wrk", trial.size, "req/s", requests / LOAD_SECONDS,
+                 trial.peer.requests_per_second, 1000, more_is_better=True)
+    yield Result("Polls under wrk, of those due", trial.size, "polls", polls, due, 1, more_is_better=True)
+
+
+PARTS: dict[str, Callable[[Trial], Iterator[Result]]] = {
+    "poll": measure_poll,
+    "idle": measure_idle,
+    "memory": measure_memory,
+    "scrape": measure_scrape,
+}
+
+
+def main(build: Path, size: int, parts: list[str]) -> None:
+    def announce(step: str) -> None:
+        print(f"bench: {size:,} processes: {step}", file=sys.stderr)
+
+    announce("process-exporter")
+    trial = Trial(build, size, measure_peer(size, under_load="scrape" in parts))
+    results: list[Result] = []
+    for part in parts:
+        announce(part)
+        results += PARTS[part](trial)
+    json.dump([asdict(result) for result in results], sys.stdout)
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
+    except (BenchError, OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,136 @@
+"""Starts memmond and process-exporter, talks to them, and reads what they cost from /proc."""
+
+import json
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+PATIENCE_SECONDS = 180
+PEER_EXAMPLE = Path("/usr/share/doc/prometheus-process-exporter/examples/all.yaml")
+# The same rule, for a system that leaves out /usr/share/doc.
+PEER_RULES = {"process_names": [{"name": "{{.Comm}}", "cmdline": [".+"]}]}
+
+# Loopback must not go through a proxy that the environment names.
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class BenchError(Exception):
+    """A measurement could not be taken, or would not mean what it claims."""
+
+
+def wait_until(condition: Callable[[], bool], description: str, pause_seconds: float = 0.1) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise BenchError(f"waited {PATIENCE_SECONDS} seconds for {description}")
+        time.sleep(pause_seconds)
+
+
+class Server:
+    def __init__(self, process: "subprocess.Popen[bytes]", address: str) -> None:
+        self.process = process
+        self.url = f"http://{address}"
+        self.proc = Path(f"/proc/{process.pid}")
+
+    def get(self, path: str) -> bytes:
+        with opener.open(self.url + path, timeout=PATIENCE_SECONDS) as response:
+            return bytes(response.read())
+
+    def answers(self, path: str) -> bool:
+        if self.process.poll() is not None:
+            raise BenchError(f"{self.process.args!r} exited with status {self.process.returncode}")
+        try:
+            self.get(path)
+        except OSError:
+            return False
+        return True
+
+    def cpu_seconds(self) -> float:
+        """Sum all threads, from schedstat: the clock ticks in stat are longer than a whole poll."""
+        return sum(int(file.read_text().split()[0]) for file in self.proc.glob("task/*/schedstat")) / 1e9
+
+    def resident_bytes(self) -> int:
+        return int((self.proc / "status").read_text().split("VmRSS:")[1].split()[0]) * 1024
+
+    def held_descriptors(self) -> int:
+        """Count the open files of other processes' folders in /proc."""
+        count = 0
+        for link in (self.proc / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                count += bool(re.match(r"/proc/\d+/", str(link.readlink())))
+        return count
+
+
+class Memmond(Server):
+    def __init__(self, process: "subprocess.Popen[bytes]", address: str, settings_file: Path) -> None:
+        super().__init__(process, address)
+        self.settings_file = settings_file
+
+    def api(self, path: str) -> Any:
+        return json.loads(self.get(f"/api/v1/{path}"))
+
+    def members(self) -> list[dict[str, Any]]:
+        """Return the crowd's processes, from a full listing."""
+        return [each for each in self.api("processes")["processes"] if each["comm"].startswith("crowd-")]
+
+    def polls(self) -> int:
+        match = re.search(rb"^memmond_polls_total (\S+)$", self.get("/metrics"), re.MULTILINE)
+        if not match:
+            raise BenchError("/metrics has no memmond_polls_total")
+        return int(float(match[1]))
+
+    def wait_for_polls(self, count: int) -> None:
+        goal = self.polls() + count
+        wait_until(lambda: self.polls() >= goal, f"{count} polls", pause_seconds=0.02)
+
+    def reload(self, settings: dict[str, str]) -> None:
+        self.settings_file.write_text(json.dumps(settings))
+        self.process.send_signal(signal.SIGHUP)
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+@contextmanager
+def running(command: list[str | Path], quiet: bool = False) -> Iterator["subprocess.Popen[bytes]"]:
+    errors = subprocess.DEVNULL if quiet else None
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def run_memmond(build: Path, settings: dict[str, str]) -> Iterator[Memmond]:
+    with tempfile.TemporaryDirectory() as folder:
+        address, settings_file = free_address(), Path(folder, "memmond.yml")
+        settings_file.write_text(json.dumps(settings))
+        with running([build / "memmond", "--config.file", settings_file, "--web.listen-address", address,
+                      "--runtime-dir", folder, "--state-dir", folder, "--log.level", "warning"]) as process:
+            daemon = Memmond(process, address, settings_file)
+            wait_until(lambda: daemon.answers("/-/ready"), "memmond to start")
+            yield daemon
+
+
+@contextmanager
+def run_peer() -> Iterator[Server]:
+    with tempfile.NamedTemporaryFile("w") as rules:
+        rules.write(PEER_EXAMPLE.read_text() if PEER_EXAMPLE.exists() else json.dumps(PEER_RULES))
+        rules.flush()
+        address = free_address()
+        with running(["prometheus-process-exporter", "-config.path", rules.name,
+                      "-web.listen-address", address], quiet=True) as process:
+            peer = Server(process, address)
+            wait_until(lambda: peer.answers("/"), "process-exporter to start")
+            yield peer

@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# The Debian packages that each ./dev command needs, and how to install the missing ones.
+
+build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
+    libcjson-dev libyaml-dev libdeflate-dev libcurl4-gnutls-dev)
+
+# Debian starts and enables a service of the same name for each of these. Only the programs are wanted.
+server_packages=(prometheus prometheus-process-exporter)
+
+packages_for() {
+    local extra
+    case $1 in
+    run) extra=() ;;
+    test) extra=(check python3 python3-pytest python3-pytest-xdist prometheus curl) ;;
+    test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
+    bench) extra=(python3 prometheus-process-exporter wrk) ;;
+    lint) extra=(check clang-format clang-tidy flake8 mypy shellcheck mandoc) ;;
+    ci) extra=(strace) ;;
+    *)
+        echo "dev: there is no command \"$1\" to set up" >&2
+        return 2
+        ;;
+    esac
+    printf '%s\n' "${build_packages[@]}" "${extra[@]}"
+}
+
+is_installed() {
+    local names=("$1")
+    # The flavours of libcurl's headers conflict, and any will do.
+    [[ $1 != libcurl4-*-dev ]] || names=(libcurl4-{gnutls,openssl,nss}-dev)
+    [[ $1 != pkg-config ]] || names+=(pkgconf)
+    [[ $(dpkg-query --show --showformat='<${db:Status-Status}>' "${names[@]}" 2>/dev/null) == *'<installed>'* ]]
+}
+
+is_debian_12() {
+    grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+apt_get() {
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 -o DPkg::Lock::Timeout=120 "$@" >&2
+}
+
+# A runtime mask keeps a new service from starting, and does not outlive an interrupted installation
+# by more than one boot.
+install_without_services() {
+    local package server servers=() mask=false status=0
+    for package; do
+        [[ " ${server_packages[*]} " != *" $package "* ]] || servers+=("$package")
+    done
+    [[ ${#servers[@]} == 0 || ! -d /run/systemd/system ]] || mask=true
+
+    apt_get update || echo "dev: going on with the package lists at hand" >&2
+    ! $mask || as_root systemctl --quiet --runtime mask "${servers[@]}"
+    apt_get install --yes --no-install-recommends "$@" || status=$?
+    ! $mask || as_root systemctl --quiet --runtime unmask "${servers[@]}"
+    for server in "${servers[@]}"; do
+        ! is_installed "$server" || as_root env PATH=/usr/sbin:/usr/bin:/sbin:/bin update-rc.d "$server" disable
+    done
+    return "$status"
+}
+
+# install_packages_for COMMAND...
+install_packages_for() {
+    local name package wanted="" missing=()
+    for name; do
+        wanted+=" $(packages_for "$name")" || return
+    done
+    for package in $wanted; do
+        [[ " ${missing[*]} " == *" $package "* ]] || is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    if ! is_debian_12; then
+        # The names may differ here, so this cannot tell what is really missing: let the build say.
+        echo "dev: this is not Debian 12, so install your system's equivalents of: ${missing[*]}" >&2
+    elif ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        echo "dev: sudo is missing; as root, run: apt-get install ${missing[*]}" >&2
+        return 1
+    else
+        echo "dev: installing ${missing[*]}" >&2
+        install_without_services "${missing[@]}"
+    fi
+}

@@ -1,0 +1,13 @@
+# Read after the generated Makefile, so that clang-tidy gets the build's own sources and flags.
+
+tidy_targets := $(addprefix tidy/,$(sort $(filter %.c,$(SOURCES))))
+# AM_CPPFLAGS, and what single programs add to it
+tidy_flags := $(foreach name,$(filter %_CPPFLAGS,$(.VARIABLES)),$($(name)))
+
+.PHONY: tidy $(tidy_targets)
+tidy: $(tidy_targets)
+
+# Without carets, clang does not count the warnings that it hid in system headers.
+$(tidy_targets): tidy/%:
+	clang-tidy --quiet $(abs_top_srcdir)/$* -- -std=gnu11 -fno-caret-diagnostics \
+		$(DEFS) $(DEFAULT_INCLUDES) $(tidy_flags) $(CPPFLAGS)

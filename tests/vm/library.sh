@@ -1,0 +1,111 @@
+# shellcheck shell=bash
+# What the guest's tests share.
+#
+# A test is a function named test_BEHAVIOUR in a file under topics/. It runs in a subshell of its own, and
+# fails at the first command that does. It starts with memmond installed and stopped, and with no settings
+# file or drop-in. Whatever it prints is shown under its result.
+
+settings_file=/usr/local/etc/memmond/memmond.yml
+drop_in_folder=/run/systemd/system/memmond.service.d
+api_socket=/run/memmond/api.sock
+default_url=http://127.0.0.1:10466
+# Generous, since the guest's processor is emulated.
+patience_seconds=60
+
+# run_test FILE FUNCTION
+run_test() (
+    set -eEo pipefail
+    trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+    # shellcheck source=/dev/null
+    source "$1"
+    "$2"
+)
+
+reset_guest() {
+    systemctl stop memmond.socket memmond-api.socket memmond.service
+    # Also forgets how often the units were started, which would otherwise reach the start limit.
+    systemctl reset-failed
+    rm -f "$settings_file"
+    if [[ -d $drop_in_folder ]]; then
+        rm -r "$drop_in_folder"
+        systemctl daemon-reload
+    fi
+    journalctl --sync
+    test_started=$(date +%s.%6N)
+}
+
+# eventually COMMAND...: repeat it until it succeeds
+eventually() {
+    local deadline=$((SECONDS + patience_seconds))
+    until "$@"; do
+        if ((SECONDS >= deadline)); then
+            echo "still false after $patience_seconds seconds: $*" >&2
+            return 1
+        fi
+        sleep 0.2
+    done
+}
+
+# fails COMMAND...: unlike "!", this stops a test when the command succeeds
+fails() {
+    if "$@" >/dev/null 2>&1; then
+        echo "succeeded, but should have failed: $*" >&2
+        return 1
+    fi
+}
+
+# equals ACTUAL EXPECTED
+equals() {
+    if [[ $1 != "$2" ]]; then
+        echo "got \"$1\", but expected \"$2\"" >&2
+        return 1
+    fi
+}
+
+# write_settings LINE...
+write_settings() {
+    mkdir -p "$(dirname "$settings_file")"
+    printf '%s\n' "$@" >"$settings_file"
+}
+
+# override_service LINE...: add lines to the unit's [Service] section
+override_service() {
+    mkdir -p "$drop_in_folder"
+    printf '%s\n' '[Service]' "$@" >"$drop_in_folder/test.conf"
+    systemctl daemon-reload
+}
+
+# property NAME
+property() {
+    systemctl show --value --property="$1" memmond.service
+}
+
+# fetch CURL-ARGUMENT...
+fetch() {
+    curl --silent --show-error --fail --max-time "$patience_seconds" "$@"
+}
+
+# get PATH, over TCP
+get() {
+    fetch "$default_url$1"
+}
+
+# get_local PATH, over api.sock
+get_local() {
+    fetch --unix-socket "$api_socket" "http://localhost$1"
+}
+
+# metric SERIES
+metric() {
+    get /metrics | awk -v series="$1" '$1 == series { print $2 }'
+}
+
+# journal [JOURNALCTL-ARGUMENT...]: the unit's messages since this test began
+journal() {
+    journalctl --quiet --unit=memmond.service --since="@$test_started" --output=cat "$@"
+}
+
+# logged TEXT [JOURNALCTL-ARGUMENT...]
+logged() {
+    [[ $(journal "${@:2}") == *"$1"* ]]
+}
