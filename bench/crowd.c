@@ -22,7 +22,10 @@
 #include "base/macros.h"
 
 /* The descriptors that a member inherits. */
-enum { READY_FD = 100, SHARED_FD = 101 };
+enum {
+    READY_FD = 100,
+    SHARED_FD = 101
+};
 
 enum {
     SHARED_BYTES = 1 << 20,

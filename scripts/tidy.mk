@@ -1,8 +1,8 @@
 # Read after the generated Makefile, so that clang-tidy gets the build's own sources and flags.
 
 tidy_targets := $(addprefix tidy/,$(sort $(filter %.c,$(SOURCES))))
-# AM_CPPFLAGS, and what single programs add to it
-tidy_flags := $(foreach name,$(filter %_CPPFLAGS,$(.VARIABLES)),$($(name)))
+# The include paths that single programs add
+tidy_includes := $(sort $(filter -I%,$(foreach name,$(filter %_CPPFLAGS,$(.VARIABLES)),$($(name)))))
 
 .PHONY: tidy $(tidy_targets)
 tidy: $(tidy_targets)
@@ -10,4 +10,4 @@ tidy: $(tidy_targets)
 # Without carets, clang does not count the warnings that it hid in system headers.
 $(tidy_targets): tidy/%:
 	clang-tidy --quiet $(abs_top_srcdir)/$* -- -std=gnu11 -fno-caret-diagnostics \
-		$(DEFS) $(DEFAULT_INCLUDES) $(tidy_flags) $(CPPFLAGS)
+		$(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(tidy_includes) $(CPPFLAGS)
