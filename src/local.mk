@@ -1,4 +1,5 @@
-noinst_LIBRARIES += libcommon.a
+noinst_LIBRARIES += libcommon.a libdaemon.a
+sbin_PROGRAMS += memmond
 
 # Shared by the daemon and the command line.
 libcommon_a_SOURCES = \
@@ -20,3 +21,41 @@ libcommon_a_SOURCES = \
 	src/procfs/scan.c src/procfs/scan.h \
 	src/stats/average.c src/stats/average.h \
 	src/stats/estimator.c src/stats/estimator.h
+
+# All of the daemon but main(), so that tests link the real code.
+libdaemon_a_SOURCES = \
+	src/collect/collector.c src/collect/collector.h \
+	src/collect/schedule.c src/collect/schedule.h \
+	src/collect/users.c src/collect/users.h \
+	src/collect/visibility.c src/collect/visibility.h \
+	src/collect/watch.c src/collect/watch.h \
+	src/collect/worker.c src/collect/worker.h \
+	src/config/document.c src/config/document.h \
+	src/config/schema.c src/config/schema.h \
+	src/config/settings.c src/config/settings.h \
+	src/daemon/manager.c src/daemon/manager.h \
+	src/daemon/options.c src/daemon/options.h \
+	src/daemon/sockets.c src/daemon/sockets.h \
+	src/daemon/usage.c src/daemon/usage.h \
+	src/http/api.c src/http/api.h \
+	src/http/negotiate.c src/http/negotiate.h \
+	src/http/reply.c src/http/reply.h \
+	src/http/routes.c src/http/routes.h \
+	src/http/scrape.c src/http/scrape.h \
+	src/http/server.c src/http/server.h \
+	src/model/export.c src/model/export.h \
+	src/model/group.c src/model/group.h \
+	src/model/health.c src/model/health.h \
+	src/model/history.c src/model/history.h \
+	src/model/host.c src/model/host.h \
+	src/model/model.c src/model/model.h \
+	src/model/process.c src/model/process.h \
+	src/model/subject.c src/model/subject.h \
+	src/render/exposition.c src/render/exposition.h \
+	src/render/json.c src/render/json.h \
+	src/render/listing.c src/render/listing.h \
+	src/render/metrics.c src/render/metrics.h \
+	src/render/subject.c src/render/subject.h
+
+memmond_SOURCES = src/daemon/main.c
+memmond_LDADD = libdaemon.a libcommon.a $(DAEMON_LIBS) -lm

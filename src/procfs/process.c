@@ -107,6 +107,11 @@ int proc_status_read(int directory_fd, ProcStatus *ret)
     return 0;
 }
 
+double proc_start_time(const ProcStat *stat)
+{
+    return (double)stat->start_ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
 pid_t proc_pid_from_name(const char *name)
 {
     uint64_t pid;

@@ -57,6 +57,9 @@ int proc_status_read(int directory_fd, ProcStatus *ret);
  * Returns the ID of a thread that still has the address space, or 0. */
 pid_t proc_find_live_thread(int directory_fd);
 
+/* In seconds since boot. */
+double proc_start_time(const ProcStat *stat);
+
 /* Returns the PID that a /proc entry is named after, or 0. */
 pid_t proc_pid_from_name(const char *name);
 

@@ -1,0 +1,205 @@
+#include "collect/collector.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "collect/schedule.h"
+#include "collect/visibility.h"
+#include "collect/watch.h"
+#include "model/host.h"
+
+/* Each held descriptor pins 4.4 KB of kernel memory. */
+enum {
+    MAX_HELD_DESCRIPTORS = 2048
+};
+
+/* The last PID can come round to the same value, and some sandboxes make it up. */
+#define RELIST_SECONDS 10
+
+struct Collector {
+    WatchContext context;
+    Watch **watches;
+    size_t count;
+    size_t capacity;
+    Hashmap watch_by_pid;
+
+    int meminfo_fd;
+    int loadavg_fd; /* -1 if it does not speak of this /proc */
+    pid_t last_pid;
+    unsigned listings_owed;
+    uint64_t listing;
+    double listing_time;
+};
+
+DEFINE_CLEANUP(Collector *, collector_free)
+
+int collector_new(Model *model, const CollectorOptions *options, Collector **ret, Error *error)
+{
+    CLEANUP(collector_freep) Collector *collector = malloc(sizeof *collector);
+    const char *path = options->procfs_path;
+
+    if (!collector)
+        return error_set(error, -ENOMEM, "out of memory");
+    *collector = (Collector){
+        .context = {
+            .model = model,
+            .procfs_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+            .max_held = MIN(options->spare_descriptors, MAX_HELD_DESCRIPTORS),
+        },
+        .meminfo_fd = -1,
+        .loadavg_fd = -1,
+    };
+    int procfs_fd = collector->context.procfs_fd;
+    if (procfs_fd < 0)
+        return error_set(error, -errno, "cannot open %s: %m", path);
+    collector->meminfo_fd = openat(procfs_fd, "meminfo", O_RDONLY | O_CLOEXEC);
+    if (collector->meminfo_fd < 0)
+        log_warning("cannot open %s/meminfo, so the host has no figures: %m", path);
+    if (procfs_is_ours(procfs_fd))
+        collector->loadavg_fd = openat(procfs_fd, "loadavg", O_RDONLY | O_CLOEXEC);
+    if (!(collector->context.worker = worker_new()))
+        return error_set(error, -ENOMEM, "out of memory");
+
+    model->health.processes_hidden = procfs_hides_processes(procfs_fd);
+    if (model->health.processes_hidden)
+        log_warning("%s is mounted with hidepid, so other users' processes cannot be seen; "
+                    "run memmond in the group of the mount's gid= option, or from its systemd unit",
+                    path);
+    collector_reconfigure(collector);
+    *ret = TAKE_POINTER(collector);
+    return 0;
+}
+
+void collector_free(Collector *collector)
+{
+    if (!collector)
+        return;
+    worker_free(collector->context.worker);
+    for (size_t i = 0; i < collector->count; i++)
+        watch_free(&collector->context, collector->watches[i]);
+    free(collector->watches);
+    hashmap_done(&collector->watch_by_pid);
+    closep(&collector->context.procfs_fd);
+    closep(&collector->meminfo_fd);
+    closep(&collector->loadavg_fd);
+    free(collector);
+}
+
+void collector_reconfigure(Collector *collector)
+{
+    collector->context.max_stride = schedule_max_stride(collector->context.model->settings);
+    for (size_t i = 0; i < collector->count; i++)
+        watch_refresh_soon(collector->watches[i]);
+}
+
+static Watch *add_watch(Collector *collector, pid_t pid)
+{
+    CLEANUP(freep) Watch *watch = watch_new(pid);
+
+    if (!watch ||
+        array_reserve(&collector->watches, &collector->capacity, collector->count + 1, sizeof(Watch *)) < 0 ||
+        hashmap_put(&collector->watch_by_pid, (uint64_t)pid, watch) < 0)
+        return NULL;
+    collector->watches[collector->count++] = watch;
+    return TAKE_POINTER(watch);
+}
+
+static int visit_entry(const struct dirent64 *entry, void *context)
+{
+    Collector *collector = context;
+    pid_t pid = proc_pid_from_name(entry->d_name);
+
+    if (pid == 0)
+        return 0;
+    Watch *watch = hashmap_get(&collector->watch_by_pid, (uint64_t)pid);
+    if (!watch && !(watch = add_watch(collector, pid)))
+        return -ENOMEM;
+
+    /* A reused PID gets a new inode. Without a held descriptor that may be the only sign. */
+    if (watch->inode != entry->d_ino && watch->statm_fd < 0)
+        watch_refresh_soon(watch);
+    watch->inode = entry->d_ino;
+    watch->listing = collector->listing;
+    return 0;
+}
+
+static bool listing_is_due(Collector *collector)
+{
+    char text[128];
+    pid_t last_pid = 0;
+
+    if (collector->loadavg_fd < 0 || file_read_once(collector->loadavg_fd, text, sizeof text) < 0 ||
+        loadavg_parse_last_pid(text, &last_pid) < 0)
+        return true;
+    /* Twice, since a PID is handed out a moment before its process shows in /proc. */
+    if (last_pid != collector->last_pid)
+        collector->listings_owed = 2;
+    collector->last_pid = last_pid;
+    return collector->listings_owed > 0 ||
+           collector->context.model->time - collector->listing_time >= RELIST_SECONDS;
+}
+
+/* Returns whether a complete listing was made. */
+static bool discover(Collector *collector)
+{
+    Model *model = collector->context.model;
+
+    if (!listing_is_due(collector))
+        return false;
+    collector->listing++;
+    int r = directory_list(collector->context.procfs_fd, visit_entry, collector);
+    if (r < 0) {
+        health_count_failure(&model->health, SOURCE_STAT, r);
+        return false;
+    }
+    collector->listings_owed -= collector->listings_owed > 0;
+    collector->listing_time = model->time;
+    return true;
+}
+
+/* Keeps the order of discovery, in which a parent usually comes before its children. */
+static void poll_processes(Collector *collector, bool listed)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < collector->count; i++) {
+        Watch *watch = collector->watches[i];
+        bool vanished = listed && watch->listing != collector->listing;
+
+        if (!vanished && watch_poll(&collector->context, watch)) {
+            collector->watches[kept++] = watch;
+            continue;
+        }
+        hashmap_remove(&collector->watch_by_pid, (uint64_t)watch->pid);
+        watch_free(&collector->context, watch);
+    }
+    collector->count = kept;
+}
+
+static void poll_host(Collector *collector)
+{
+    Model *model = collector->context.model;
+    char text[4096];
+    Meminfo memory;
+
+    if (collector->meminfo_fd < 0)
+        return;
+    ssize_t length = file_read_once(collector->meminfo_fd, text, sizeof text);
+    int r = length < 0 ? (int)length : meminfo_parse(text, &memory);
+    if (r < 0)
+        health_count_failure(&model->health, SOURCE_MEMINFO, r);
+    host_sample(model, r < 0 ? NULL : &memory);
+}
+
+void collector_poll(Collector *collector, double time, double boot_unix_time)
+{
+    Model *model = collector->context.model;
+
+    model_begin_poll(model, time, boot_unix_time);
+    poll_host(collector);
+    poll_processes(collector, discover(collector));
+    if (!worker_collect(collector->context.worker))
+        model->health.bound_hits[BOUND_WORKERS]++;
+    model_end_poll(model);
+}

@@ -1,0 +1,21 @@
+/* Finds processes and feeds the model with their figures and the host's. */
+#pragma once
+
+#include "base/error.h"
+#include "model/model.h"
+
+typedef struct Collector Collector;
+
+typedef struct CollectorOptions {
+    const char *procfs_path;
+    unsigned spare_descriptors; /* how many it may keep open */
+} CollectorOptions;
+
+int collector_new(Model *model, const CollectorOptions *options, Collector **ret, Error *error);
+void collector_free(Collector *collector);
+
+/* One poll. What fails is counted in the model's health and tried again later. */
+void collector_poll(Collector *collector, double time, double boot_unix_time);
+
+/* Call after the model has been given new settings. */
+void collector_reconfigure(Collector *collector);

@@ -1,0 +1,244 @@
+#include "collect/watch.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "collect/schedule.h"
+#include "collect/users.h"
+#include "model/group.h"
+
+typedef struct StatmText {
+    ssize_t length; /* or a negative errno */
+    char text[160];
+} StatmText;
+
+Watch *watch_new(pid_t pid)
+{
+    Watch *watch = malloc(sizeof *watch);
+
+    if (watch)
+        *watch = (Watch){ .pid = pid, .statm_fd = -1, .stride = 1 };
+    return watch;
+}
+
+static void release_descriptor(WatchContext *context, Watch *watch)
+{
+    if (watch->statm_fd >= 0)
+        context->model->health.held_descriptors--;
+    closep(&watch->statm_fd);
+}
+
+static void forget_process(WatchContext *context, Watch *watch)
+{
+    release_descriptor(context, watch);
+    if (watch->process)
+        process_free(context->model, watch->process);
+    watch->process = NULL;
+    watch->thread = 0;
+}
+
+void watch_free(WatchContext *context, Watch *watch)
+{
+    forget_process(context, watch);
+    free(watch);
+}
+
+/* Idle processes leave an eighth of the descriptors free, and give way when active ones take those. */
+static bool may_hold(const WatchContext *context, const Watch *watch)
+{
+    unsigned others = context->model->health.held_descriptors - (watch->statm_fd >= 0);
+
+    return others < (watch->stride == 1 ? context->max_held : context->max_held / 8 * 7);
+}
+
+static void read_statm(WatchContext *context, Watch *watch, StatmText *ret)
+{
+    bool hold = may_hold(context, watch);
+
+    if (watch->statm_fd < 0) {
+        char path[48];
+        if (watch->thread)
+            snprintf(path, sizeof path, "%d/task/%d/statm", watch->pid, watch->thread);
+        else
+            snprintf(path, sizeof path, "%d/statm", watch->pid);
+        watch->statm_fd = openat(context->procfs_fd, path, O_RDONLY | O_CLOEXEC);
+        if (watch->statm_fd < 0) {
+            ret->length = -errno;
+            return;
+        }
+        context->model->health.held_descriptors++;
+    }
+    ret->length = file_read_once(watch->statm_fd, ret->text, sizeof ret->text);
+    if (ret->length < 0 || !hold)
+        release_descriptor(context, watch);
+    if (!hold)
+        context->model->health.bound_hits[BOUND_DESCRIPTORS]++;
+}
+
+static uint64_t statm_hash(const StatmText *statm)
+{
+    return statm->length < 0 ? 0 : hash_bytes(statm->text, (size_t)statm->length);
+}
+
+/* Without status, statm still gives some of the figures. */
+static void status_from_statm(const StatmText *text, ProcStatus *ret)
+{
+    double page_bytes = (double)sysconf(_SC_PAGESIZE);
+    ProcStatm statm;
+
+    proc_status_parse("", ret);
+    if (text->length < 0 || proc_statm_parse(text->text, &statm) < 0)
+        return;
+    ret->virtual_bytes = (double)statm.virtual_pages * page_bytes;
+    ret->resident_bytes = (double)statm.resident_pages * page_bytes;
+    ret->anon_bytes = (double)(statm.resident_pages - statm.shared_pages) * page_bytes;
+}
+
+/* Reads the status of a thread that has the address space. Returns -ESRCH if none has. */
+static int read_status(int directory_fd, const ProcStat *stat, ProcStatus *ret, pid_t *ret_thread)
+{
+    int r = proc_status_read(directory_fd, ret);
+
+    *ret_thread = 0;
+    if (r < 0 || !isnan(ret->virtual_bytes))
+        return r;
+    pid_t thread = stat->threads > 1 ? proc_find_live_thread(directory_fd) : 0;
+    if (thread == 0)
+        return -ESRCH;
+
+    char path[32];
+    snprintf(path, sizeof path, "task/%d", thread);
+    CLEANUP(closep) int thread_fd = openat(directory_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    pid_t namespace_pid = ret->namespace_pid;
+    r = thread_fd < 0 ? -errno : proc_status_read(thread_fd, ret);
+    ret->namespace_pid = namespace_pid;
+    *ret_thread = thread;
+    /* One thread's exit says nothing of the others. */
+    return procfs_gone(r) || (r == 0 && isnan(ret->virtual_bytes)) ? -EAGAIN : r;
+}
+
+static void identify(WatchContext *context, Process *process)
+{
+    users_request(context->model, context->worker, process->status.uid);
+    group_assign(process, group_get(context->model, process->comm));
+}
+
+static void schedule_refresh(const WatchContext *context, Watch *watch, double start_time)
+{
+    const Model *model = context->model;
+    /* What has no memory to report gets the slowest rotation. */
+    size_t population = watch->process ? model->subjects[SUBJECT_PROCESS].count : SIZE_MAX;
+
+    watch->refresh_time =
+        model->time +
+        schedule_refresh_delay(model->settings, population, model->time - start_time, (unsigned)watch->pid);
+}
+
+/* Brings the process up to date from status and stat. Returns 1 if it was renamed or is new, or 0, or a
+ * negative errno; -ESRCH means that there is no memory to report. */
+static int read_process(WatchContext *context, Watch *watch, int directory_fd, const ProcStat *stat,
+                        StatmText *statm)
+{
+    Model *model = context->model;
+    ProcStatus status;
+    pid_t thread;
+
+    if (stat->kernel_thread)
+        return -ESRCH;
+    int r = read_status(directory_fd, stat, &status, &thread);
+    if (r == -EAGAIN)
+        return r;
+    if (r < 0) {
+        health_count_failure(&model->health, SOURCE_STATUS, r);
+        if (procfs_gone(r))
+            return -ESRCH;
+        if (!procfs_denied(r) && r != -EBADMSG)
+            return r;
+        status_from_statm(statm, &status);
+    }
+    if (thread != watch->thread) {
+        release_descriptor(context, watch);
+        watch->thread = thread;
+        statm->length = -ESTALE;
+    }
+
+    bool is_new = !watch->process;
+    if (is_new && !(watch->process = process_new(model, watch->pid, stat))) {
+        model->health.bound_hits[BOUND_MEMORY]++;
+        return -ENOMEM;
+    }
+    watch->process->status = status;
+    return process_update(watch->process, stat) || is_new;
+}
+
+/* The folder's descriptor ties the files to one process, even if the PID is reused meanwhile. Returns as
+ * read_process(), and -ENOENT once the PID is gone. */
+static int examine(WatchContext *context, Watch *watch, StatmText *statm, bool refresh)
+{
+    char name[16];
+    ProcStat stat = { 0 };
+
+    snprintf(name, sizeof name, "%d", watch->pid);
+    CLEANUP(closep) int directory_fd = openat(context->procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int r = directory_fd < 0 ? -errno : proc_stat_read(directory_fd, &stat);
+    if (r < 0) {
+        health_count_failure(&context->model->health, SOURCE_STAT, r);
+        if (procfs_denied(r) || r == -EBADMSG) {
+            forget_process(context, watch);
+            schedule_refresh(context, watch, -INFINITY);
+        }
+        return procfs_gone(r) ? -ENOENT : r;
+    }
+
+    if (watch->process && watch->process->start_ticks != stat.start_ticks)
+        forget_process(context, watch);
+    if (!watch->process && !stat.kernel_thread) {
+        watch->stride = 1;
+        read_statm(context, watch, statm);
+    }
+
+    r = read_process(context, watch, directory_fd, &stat, statm);
+    if (r == -ESRCH)
+        forget_process(context, watch);
+    else if (r < 0)
+        return r;
+    if (r == 0 && !refresh)
+        return 0;
+    if (watch->process)
+        identify(context, watch->process);
+    schedule_refresh(context, watch, proc_start_time(&stat));
+    return r;
+}
+
+bool watch_poll(WatchContext *context, Watch *watch)
+{
+    Model *model = context->model;
+    bool refresh = model->time >= watch->refresh_time;
+    StatmText statm = { .length = -ESTALE };
+
+    if (!refresh &&
+        !(watch->process && schedule_is_due(model->health.polls, (unsigned)watch->pid, watch->stride)))
+        return true;
+
+    /* statm comes first: a change that falls between it and status is then seen again next time. */
+    if (watch->process) {
+        read_statm(context, watch, &statm);
+        if (statm.length < 0)
+            health_count_failure(&model->health, SOURCE_STATM, (int)statm.length);
+    }
+    bool changed = statm.length < 0 || statm_hash(&statm) != watch->statm_hash;
+    if (changed || refresh) {
+        int r = examine(context, watch, &statm, refresh);
+        if (r < 0)
+            return r != -ENOENT;
+        changed |= r > 0;
+        watch->statm_hash = statm_hash(&statm);
+    }
+
+    watch->stride = schedule_next_stride(watch->stride, context->max_stride, changed);
+    watch->process->poll_interval_seconds = watch->stride * model->settings->interval_seconds;
+    process_sample(model, watch->process);
+    return true;
+}

@@ -1,0 +1,39 @@
+/* Follows one PID. A poll reads statm, through a held descriptor where there is one, and goes on to the
+ * dearer files only when that changed or a refresh is due. */
+#pragma once
+
+#include "collect/worker.h"
+#include "model/model.h"
+#include "model/process.h"
+
+/* What all watches share. */
+typedef struct WatchContext {
+    Model *model;
+    Worker *worker;
+    int procfs_fd;
+    unsigned max_held;
+    unsigned max_stride;
+} WatchContext;
+
+typedef struct Watch {
+    Process *process; /* NULL for a kernel thread, a zombie or a process that we may not read */
+    double refresh_time;
+    uint64_t statm_hash;
+    uint64_t inode;   /* of /proc/PID when last listed */
+    uint64_t listing; /* the number of that listing */
+    pid_t pid;
+    pid_t thread; /* stands in for a main thread that has exited, else 0 */
+    int statm_fd; /* -1 if not held */
+    unsigned stride;
+} Watch;
+
+Watch *watch_new(pid_t pid);
+void watch_free(WatchContext *context, Watch *watch);
+
+/* Does what is due in this poll. Returns false once the PID is gone. */
+bool watch_poll(WatchContext *context, Watch *watch);
+
+static inline void watch_refresh_soon(Watch *watch)
+{
+    watch->refresh_time = 0;
+}

@@ -1,0 +1,179 @@
+#include "collect/worker.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+enum {
+    MAX_THREADS = 16,
+    STACK_BYTES = 256 << 10, /* NSS modules are the deepest users */
+    GRACE_NS = 5000000,
+};
+
+/* With no job started for this long while others wait, every thread is taken to be stuck. */
+#define STUCK_SECONDS 0.2
+
+typedef struct Queue {
+    Job *first;
+    Job *last;
+} Queue;
+
+struct Worker {
+    pthread_mutex_t lock;
+    pthread_cond_t work_arrived;
+    pthread_cond_t work_done;
+    Queue waiting;
+    Queue done;
+    Job *newest; /* the last job submitted since worker_collect(), until it has run */
+    double progress_time;
+    unsigned threads;
+    unsigned idle_threads;
+    bool abandoned; /* the last thread to leave frees the worker */
+};
+
+static void queue_push(Queue *queue, Job *job)
+{
+    job->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = job;
+    queue->last = job;
+}
+
+static Job *queue_pop(Queue *queue)
+{
+    Job *job = queue->first;
+
+    if (job)
+        queue->first = job->next;
+    return job;
+}
+
+static void unlock_and_release(Worker *worker)
+{
+    bool last = worker->abandoned && worker->threads == 0;
+
+    pthread_mutex_unlock(&worker->lock);
+    if (!last)
+        return;
+    for (Job *job; (job = queue_pop(&worker->waiting)) || (job = queue_pop(&worker->done));)
+        free(job);
+    free(worker);
+}
+
+static void run_job(Worker *worker, Job *job)
+{
+    worker->progress_time = clock_since_boot();
+    pthread_mutex_unlock(&worker->lock);
+    job->run(job);
+    pthread_mutex_lock(&worker->lock);
+    queue_push(&worker->done, job);
+    if (job == worker->newest) {
+        worker->newest = NULL;
+        pthread_cond_signal(&worker->work_done);
+    }
+}
+
+static void *thread_main(void *argument)
+{
+    Worker *worker = argument;
+
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->abandoned) {
+        Job *job = queue_pop(&worker->waiting);
+        if (job) {
+            run_job(worker, job);
+            continue;
+        }
+        if (worker->idle_threads > 0)
+            break; /* one is enough */
+        worker->idle_threads++;
+        pthread_cond_wait(&worker->work_arrived, &worker->lock);
+        worker->idle_threads--;
+    }
+    worker->threads--;
+    unlock_and_release(worker);
+    return NULL;
+}
+
+/* Returns false if a thread is needed and cannot be had. */
+static bool ensure_progress(Worker *worker)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    if (!worker->waiting.first || worker->idle_threads > 0 ||
+        (worker->threads > 0 && clock_since_boot() - worker->progress_time < STUCK_SECONDS))
+        return true;
+    if (worker->threads == MAX_THREADS || pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    bool started = pthread_create(&thread, &attributes, thread_main, worker) == 0;
+    pthread_attr_destroy(&attributes);
+    worker->threads += started;
+    worker->progress_time = clock_since_boot();
+    return started;
+}
+
+Worker *worker_new(void)
+{
+    Worker *worker = malloc(sizeof *worker);
+
+    if (worker)
+        *worker = (Worker){
+            .lock = PTHREAD_MUTEX_INITIALIZER,
+            .work_arrived = PTHREAD_COND_INITIALIZER,
+            .work_done = PTHREAD_COND_INITIALIZER,
+        };
+    return worker;
+}
+
+void worker_free(Worker *worker)
+{
+    if (!worker)
+        return;
+    pthread_mutex_lock(&worker->lock);
+    worker->abandoned = true;
+    pthread_cond_broadcast(&worker->work_arrived);
+    unlock_and_release(worker);
+}
+
+void worker_submit(Worker *worker, Job *job)
+{
+    pthread_mutex_lock(&worker->lock);
+    queue_push(&worker->waiting, job);
+    worker->newest = job;
+    ensure_progress(worker);
+    pthread_cond_signal(&worker->work_arrived);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+static void wait_briefly(Worker *worker)
+{
+    struct timespec deadline;
+
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_nsec += GRACE_NS;
+    deadline.tv_sec += deadline.tv_nsec / 1000000000;
+    deadline.tv_nsec %= 1000000000;
+    while (worker->newest &&
+           pthread_cond_clockwait(&worker->work_done, &worker->lock, CLOCK_MONOTONIC, &deadline) == 0)
+        ;
+    worker->newest = NULL;
+}
+
+bool worker_collect(Worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    bool moving = ensure_progress(worker);
+    wait_briefly(worker);
+    Queue done = worker->done;
+    worker->done = (Queue){ 0 };
+    pthread_mutex_unlock(&worker->lock);
+
+    for (Job *job; (job = queue_pop(&done));) {
+        job->finish(job);
+        free(job);
+    }
+    return moving;
+}

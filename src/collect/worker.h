@@ -1,0 +1,24 @@
+/* Runs the reads that can hang, away from the event loop. A thread that is stuck is left behind and another
+ * takes over, up to a bound; nothing ever waits for it, not even shutdown. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef struct Worker Worker;
+typedef struct Job Job;
+
+/* The first member of one block from malloc(), which the worker frees. */
+struct Job {
+    void (*run)(Job *job);    /* on a worker thread: may touch nothing but the job */
+    void (*finish)(Job *job); /* on the loop, from worker_collect() */
+    Job *next;
+};
+
+Worker *worker_new(void);
+void worker_free(Worker *worker);
+
+void worker_submit(Worker *worker, Job *job);
+
+/* Finishes the jobs that have run. Jobs submitted since the last call get a few milliseconds, so that in the
+ * usual case a poll has its answers at once. Returns false if jobs are waiting and no thread can be had. */
+bool worker_collect(Worker *worker);

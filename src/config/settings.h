@@ -1,0 +1,60 @@
+/* What memmond.yml and the flags that override it can say. A Settings does not change once loaded; a reload
+ * makes another. */
+#pragma once
+
+#include "base/address.h"
+#include "fields/fields.h"
+#include "stats/estimator.h"
+
+enum {
+    MAX_LISTEN_ADDRESSES = 8
+};
+
+#define DEFAULT_LISTEN_ADDRESS "127.0.0.1:10466"
+
+typedef struct AddressList {
+    bool given; /* if not, the default applies unless systemd passed a TCP socket */
+    size_t count;
+    Address items[MAX_LISTEN_ADDRESSES];
+} AddressList;
+
+typedef struct WebSettings {
+    AddressList listen;
+} WebSettings;
+
+typedef struct ExportSettings {
+    unsigned top_processes;
+    unsigned max_groups;
+    bool excluded_fields[FIELD_COUNT];
+} ExportSettings;
+
+typedef struct Settings {
+    double interval_seconds;
+    double max_interval_seconds;
+    EstimatorSettings averages;
+    WebSettings web;
+    ExportSettings export;
+} Settings;
+
+/* Settings from the command line. Start from `{ 0 }`, which overrides nothing. */
+typedef struct Overrides {
+    double interval_seconds;
+    double max_interval_seconds;
+    AddressList listen;
+} Overrides;
+
+int overrides_set_interval(Overrides *overrides, const char *text, Error *error);
+int overrides_set_max_interval(Overrides *overrides, const char *text, Error *error);
+int overrides_add_listen_address(Overrides *overrides, const char *text, Error *error);
+
+/* `name` is the file's, for messages. */
+int settings_parse(const char *name, const char *text, size_t length, const Overrides *overrides,
+                   Settings **ret, Error *error);
+
+/* A NULL path means the default file, which need not exist. */
+int settings_load(const char *path, const Overrides *overrides, Settings **ret, Error *error);
+
+extern const char settings_default_path[];
+
+void settings_free(Settings *settings);
+DEFINE_CLEANUP(Settings *, settings_free)

@@ -1,0 +1,63 @@
+#include <malloc.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "daemon/manager.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static int check_config(const Options *options, Error *error)
+{
+    CLEANUP(settings_freep) Settings *settings = NULL;
+    const char *path = options->config_path ? options->config_path : settings_default_path;
+    int r = settings_load(options->config_path, &options->overrides, &settings, error);
+
+    if (r >= 0)
+        printf("%s: %s\n", path,
+               access(path, F_OK) == 0 ? "the settings are valid" : "absent, so the defaults apply");
+    return r;
+}
+
+/* Large blocks such as a scrape's text go back to the kernel when freed, which a threshold left to itself
+ * stops doing after the first; and the worker's few allocations do not need an arena. */
+static void tune_allocator(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}
+
+int main(int argc, char **argv)
+{
+    Options options;
+    Error error;
+    int r = 0;
+
+    log_open("memmond");
+    if (options_parse(argc, argv, &options, &error) < 0) {
+        log_error("%s; see memmond --help", error.message);
+        return EXIT_USAGE;
+    }
+
+    switch (options.action) {
+    case ACTION_HELP:
+        options_print_help();
+        break;
+    case ACTION_VERSION:
+        puts(PACKAGE_STRING);
+        break;
+    case ACTION_CHECK_CONFIG:
+        r = check_config(&options, &error);
+        break;
+    case ACTION_RUN:
+        tune_allocator();
+        r = manager_run(&options, &error);
+        break;
+    }
+    if (r < 0)
+        log_error("%s", error.message);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

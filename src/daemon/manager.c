@@ -1,0 +1,208 @@
+#include "daemon/manager.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-event.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "collect/collector.h"
+#include "daemon/sockets.h"
+#include "daemon/usage.h"
+#include "http/server.h"
+
+enum {
+    /* For the loop, the listeners and the files that are open for a moment. */
+    RESERVED_DESCRIPTORS = 32,
+    /* Enough for every descriptor that would be held and every connection. */
+    WANTED_DESCRIPTORS = 8192,
+    /* The slack within which the kernel may merge a poll's wake-up with another. */
+    POLL_ACCURACY_US = 1000,
+};
+
+typedef struct Manager {
+    const Options *options;
+    Settings *settings;
+    AddressList listening; /* as at the start */
+    Model *model;
+    Collector *collector;
+    Server *server;
+    Sockets sockets;
+    UsageReader usage;
+    sd_event *event;
+    sd_event_source *poll_timer;
+} Manager;
+
+static void manager_done(Manager *manager)
+{
+    server_free(manager->server);
+    sockets_done(&manager->sockets);
+    collector_free(manager->collector);
+    model_free(manager->model);
+    settings_free(manager->settings);
+    usage_close(&manager->usage);
+    sd_event_source_disable_unref(manager->poll_timer);
+    sd_event_unref(manager->event);
+}
+
+static uint64_t microseconds(double seconds)
+{
+    return (uint64_t)(seconds * 1e6);
+}
+
+static int on_poll_timer(sd_event_source *timer, uint64_t due_us, void *context)
+{
+    Manager *manager = context;
+    Health *health = &manager->model->health;
+    double now = clock_since_boot();
+
+    collector_poll(manager->collector, now, clock_boot_unix_time());
+    usage_read(&manager->usage, now, &health->own);
+    if (health->polls == 1)
+        sd_notify(false, "READY=1");
+
+    /* The next poll is always in the future, so requests get their turn however long a poll takes. */
+    uint64_t interval_us = microseconds(manager->settings->interval_seconds);
+    uint64_t done_us = MAX(microseconds(clock_seconds(CLOCK_MONOTONIC)), due_us);
+    uint64_t missed = (done_us - due_us) / interval_us;
+    if (health->polls > 1)
+        health->missed_polls += missed;
+    sd_event_source_set_time(timer, due_us + (missed + 1) * interval_us);
+    return 0;
+}
+
+static bool same_addresses(const AddressList *a, const AddressList *b)
+{
+    for (size_t i = 0; i < MIN(a->count, b->count); i++)
+        if (!address_equal(&a->items[i], &b->items[i]))
+            return false;
+    return a->count == b->count && a->given == b->given;
+}
+
+static void reload(Manager *manager)
+{
+    Settings *settings;
+    Error error;
+    int r = settings_load(manager->options->config_path, &manager->options->overrides, &settings, &error);
+
+    manager->model->health.reload_failed = r < 0;
+    manager->model->generation++;
+    if (r < 0) {
+        log_error("%s; keeping the old settings", error.message);
+        return;
+    }
+    if (!same_addresses(&settings->web.listen, &manager->listening))
+        log_warning("web.listen_addresses has changed, which takes a restart");
+
+    settings_free(manager->settings);
+    manager->model->settings = manager->settings = settings;
+    collector_reconfigure(manager->collector);
+    sd_event_source_set_time_relative(manager->poll_timer, 0);
+    log_info("reloaded the settings");
+}
+
+static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *info, void *context)
+{
+    Manager *manager = context;
+
+    if (info->ssi_signo != SIGHUP) {
+        sd_notify(false, "STOPPING=1");
+        return sd_event_exit(manager->event, 0);
+    }
+    sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, microseconds(clock_seconds(CLOCK_MONOTONIC)));
+    reload(manager);
+    sd_notify(false, "READY=1");
+    return 0;
+}
+
+/* Runs before any thread exists, so that they all inherit the blocked signals. */
+static int open_loop(Manager *manager)
+{
+    static const int handled[] = { SIGHUP, SIGINT, SIGTERM };
+    sigset_t blocked;
+    int r = sd_event_new(&manager->event);
+
+    signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&blocked);
+    for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(handled); i++) {
+        sigaddset(&blocked, handled[i]);
+        pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+        r = sd_event_add_signal(manager->event, NULL, handled[i], on_signal, manager);
+    }
+    if (r >= 0)
+        r = sd_event_add_time_relative(manager->event, &manager->poll_timer, CLOCK_MONOTONIC, 0,
+                                       POLL_ACCURACY_US, on_poll_timer, manager);
+    if (r >= 0)
+        r = sd_event_source_set_enabled(manager->poll_timer, SD_EVENT_ON);
+    if (r >= 0)
+        r = sd_event_source_set_priority(manager->poll_timer, SD_EVENT_PRIORITY_IMPORTANT);
+    return r < 0 ? r : sd_event_set_watchdog(manager->event, true);
+}
+
+static unsigned raise_descriptor_limit(void)
+{
+    struct rlimit limit = { 0 };
+
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = { MAX(limit.rlim_cur, MIN(limit.rlim_max, WANTED_DESCRIPTORS)), limit.rlim_max };
+    if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        limit = raised;
+    return (unsigned)MIN(limit.rlim_cur, INT32_MAX);
+}
+
+static int serve(Manager *manager, unsigned descriptors, Error *error)
+{
+    Sockets *sockets = &manager->sockets;
+    unsigned connections = MIN(MAX(descriptors / (unsigned)sockets->count, 1), SERVER_MAX_CONNECTIONS);
+
+    if (!(manager->server = server_new(manager->event, manager->model)))
+        return error_set(error, -ENOMEM, "out of memory");
+    for (size_t i = 0; i < sockets->count; i++) {
+        int fd = TAKE_FD(sockets->fds[i]);
+        int r = server_add_listener(manager->server, fd, connections, error);
+        if (r < 0)
+            return r;
+        socket_announce(fd);
+    }
+    return 0;
+}
+
+static int start(Manager *manager, Error *error)
+{
+    const Options *options = manager->options;
+
+    /* Half for processes and half for clients, so that neither can starve the other. */
+    unsigned max_descriptors = raise_descriptor_limit();
+    unsigned share = (MAX(max_descriptors, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS) / 2;
+
+    int r = open_loop(manager);
+    if (r < 0)
+        return error_set(error, r, "cannot set up the event loop: %s", strerror(-r));
+    if ((r = settings_load(options->config_path, &options->overrides, &manager->settings, error)) < 0)
+        return r;
+    manager->listening = manager->settings->web.listen;
+    if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
+        return r;
+    if (!(manager->model = model_new(manager->settings)))
+        return error_set(error, -ENOMEM, "out of memory");
+    usage_open(&manager->usage, &manager->model->health.own, max_descriptors);
+
+    CollectorOptions collector_options = { .procfs_path = options->procfs_path, .spare_descriptors = share };
+    if ((r = collector_new(manager->model, &collector_options, &manager->collector, error)) < 0)
+        return r;
+    return serve(manager, share, error);
+}
+
+int manager_run(const Options *options, Error *error)
+{
+    CLEANUP(manager_done) Manager manager = { .options = options, .usage = { -1, -1 } };
+    int r = start(&manager, error);
+
+    if (r < 0)
+        return r;
+    r = sd_event_loop(manager.event);
+    return r < 0 ? error_set(error, r, "the event loop failed: %s", strerror(-r)) : 0;
+}

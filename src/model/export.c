@@ -1,0 +1,83 @@
+#include "model/export.h"
+
+#include <math.h>
+
+#include "model/group.h"
+#include "model/model.h"
+
+/* An outsider must be this many times larger than an exported subject to take its place. */
+#define INCUMBENT_ADVANTAGE 1.25
+
+typedef struct Candidate {
+    double rank;
+    Subject *subject;
+} Candidate;
+
+/* By the recent peak, so that a place outlasts a dip. */
+static double rank_of(const Subject *subject)
+{
+    /* An empty group keeps its place only while no other wants it. */
+    if (subject->kind == SUBJECT_GROUP && ((const Group *)subject)->members == 0)
+        return subject->exported ? -1 : -2;
+
+    double bytes = estimator_recent_peak(&subject->estimator);
+    return subject->exported ? bytes * INCUMBENT_ADVANTAGE + 1 : bytes;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const Candidate *a = left, *b = right;
+
+    if (a->rank != b->rank)
+        return a->rank > b->rank ? -1 : 1;
+    return a->subject->serial < b->subject->serial ? -1 : 1;
+}
+
+/* True in most polls, which then need no sort. */
+static bool choice_stands(const Model *model, SubjectKind kind, size_t limit)
+{
+    double weakest_inside = INFINITY, strongest_outside = -INFINITY;
+    size_t inside = 0, outside = 0;
+    const Subject *subject;
+
+    SUBJECT_FOREACH (subject, model, kind) {
+        if (subject->synthetic)
+            continue;
+        double rank = rank_of(subject);
+        if (subject->exported) {
+            inside++;
+            weakest_inside = MIN(weakest_inside, rank);
+        } else {
+            outside++;
+            strongest_outside = MAX(strongest_outside, rank);
+        }
+    }
+    return inside == MIN(limit, inside + outside) && strongest_outside <= weakest_inside;
+}
+
+void export_choose(Model *model, SubjectKind kind, size_t limit)
+{
+    if (choice_stands(model, kind, limit))
+        return;
+
+    CLEANUP(freep) Candidate *candidates = calloc(model->subjects[kind].count, sizeof *candidates);
+    if (!candidates) {
+        model->health.bound_hits[BOUND_MEMORY]++;
+        return;
+    }
+
+    size_t count = 0;
+    Subject *subject;
+    SUBJECT_FOREACH (subject, model, kind)
+        if (!subject->synthetic)
+            candidates[count++] = (Candidate){ rank_of(subject), subject };
+    qsort(candidates, count, sizeof *candidates, compare_candidates);
+
+    for (size_t i = 0; i < count; i++) {
+        subject = candidates[i].subject;
+        subject->exported = i < limit;
+        /* A process earns its long history by other rules. Failing leaves the old one, which will do. */
+        if (kind != SUBJECT_PROCESS)
+            (void)history_resize(&subject->history, subject->exported ? HISTORY_LONG : HISTORY_SHORT);
+    }
+}

@@ -1,0 +1,225 @@
+#include "model/group.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/model.h"
+
+/* As long as Prometheus looks back for a sample. */
+#define EMPTY_GROUP_SECONDS (5 * MINUTE_SECONDS)
+
+/* A stream of short-lived processes with new names must not pile up. */
+enum {
+    MAX_EMPTY_GROUPS = 1000
+};
+
+static void read_labels(const Subject *subject, Labels *labels)
+{
+    labels->items[0].value = ((const Group *)subject)->name;
+}
+
+static void read_figures(const Subject *subject, Figures *figures)
+{
+    const Group *group = (const Group *)subject;
+    const GroupSums *sums = &group->sums;
+    double *values = figures->values;
+
+    values[FIELD_CONSUMPTION] = sums->consumption_bytes;
+    values[FIELD_RESIDENT] = sums->resident_bytes;
+    values[FIELD_ANON] = sums->anon_bytes;
+    values[FIELD_FILE] = sums->file_bytes;
+    values[FIELD_SHMEM] = sums->shmem_bytes;
+    values[FIELD_SWAP] = sums->swap_bytes;
+    values[FIELD_HUGETLB] = sums->hugetlb_bytes;
+    values[FIELD_VIRTUAL] = sums->virtual_bytes;
+    values[FIELD_MAX_PROCESS_CONSUMPTION] = sums->max_process_consumption_bytes;
+    values[FIELD_PROCESSES] = (double)sums->processes;
+    values[FIELD_MINOR_FAULTS] = (double)group->faults.minor;
+    values[FIELD_MAJOR_FAULTS] = (double)group->faults.major;
+}
+
+const SubjectType group_type = {
+    .size = sizeof(Group),
+    .label_names = { "group" },
+    .read_labels = read_labels,
+    .read_figures = read_figures,
+};
+
+static Group *group_new(Model *model, const char *name)
+{
+    Group *group = subject_new(model, SUBJECT_GROUP);
+
+    if (!group)
+        return NULL;
+    snprintf(group->name, sizeof group->name, "%s", name);
+    group->occupied_time = model->time;
+    if (hashmap_put_name(&model->group_by_name, group->name, group) < 0) {
+        subject_free(model, &group->subject);
+        return NULL;
+    }
+    return group;
+}
+
+Group *group_new_overflow(Model *model)
+{
+    Group *group = group_new(model, OVERFLOW_GROUP_NAME);
+
+    if (group)
+        group->subject.synthetic = true;
+    return group;
+}
+
+Group *group_find(const Model *model, const char *name)
+{
+    return hashmap_get_name(&model->group_by_name, name);
+}
+
+Group *group_get(Model *model, const char *name)
+{
+    char valid[GROUP_NAME_SIZE];
+
+    if (streq(name, ""))
+        name = "__unnamed__";
+    else if (streq(name, OVERFLOW_GROUP_NAME))
+        name = OVERFLOW_GROUP_NAME "_";
+    text_make_valid(valid, sizeof valid, name);
+
+    Group *group = group_find(model, valid);
+    return group ? group : group_new(model, valid);
+}
+
+void group_free(Model *model, Group *group)
+{
+    hashmap_remove_name(&model->group_by_name, group->name);
+    subject_free(model, &group->subject);
+}
+
+/* Only rises are passed on, so a group's counters cannot fall when a member leaves. */
+static void count_faults(Process *process)
+{
+    process->group->new_faults.minor += process->faults.minor - process->faults_counted.minor;
+    process->group->new_faults.major += process->faults.major - process->faults_counted.major;
+    process->faults_counted = process->faults;
+}
+
+void group_assign(Process *process, Group *group)
+{
+    if (process->group) {
+        count_faults(process);
+        process->group->members--;
+    }
+    process->group = group;
+    if (group)
+        group->members++;
+}
+
+static void add_known(double *sum, double value, bool first)
+{
+    if (first || isnan(*sum))
+        *sum = value;
+    else if (!isnan(value))
+        *sum += value;
+}
+
+static void sums_add(GroupSums *sums, const GroupSums *more)
+{
+    bool first = sums->processes == 0;
+
+    add_known(&sums->consumption_bytes, more->consumption_bytes, first);
+    add_known(&sums->resident_bytes, more->resident_bytes, first);
+    add_known(&sums->anon_bytes, more->anon_bytes, first);
+    add_known(&sums->file_bytes, more->file_bytes, first);
+    add_known(&sums->shmem_bytes, more->shmem_bytes, first);
+    add_known(&sums->swap_bytes, more->swap_bytes, first);
+    add_known(&sums->hugetlb_bytes, more->hugetlb_bytes, first);
+    add_known(&sums->virtual_bytes, more->virtual_bytes, first);
+    sums->max_process_consumption_bytes =
+        fmax(first ? NAN : sums->max_process_consumption_bytes, more->max_process_consumption_bytes);
+    sums->processes += more->processes;
+}
+
+static void add_member(Process *process)
+{
+    const ProcStatus *status = &process->status;
+
+    count_faults(process);
+    sums_add(&process->group->sums, &(GroupSums){
+                                        .consumption_bytes = process_consumption(process),
+                                        .resident_bytes = status->resident_bytes,
+                                        .anon_bytes = status->anon_bytes,
+                                        .file_bytes = status->file_bytes,
+                                        .shmem_bytes = status->shmem_bytes,
+                                        .swap_bytes = status->swap_bytes,
+                                        .hugetlb_bytes = status->hugetlb_bytes,
+                                        .virtual_bytes = status->virtual_bytes,
+                                        .max_process_consumption_bytes = process_consumption(process),
+                                        .processes = 1,
+                                    });
+}
+
+static bool has_expired(Model *model, Group *group, size_t *empty_groups)
+{
+    if (group->members > 0) {
+        group->occupied_time = model->time;
+        return false;
+    }
+    if (model->time - group->occupied_time > EMPTY_GROUP_SECONDS)
+        return true;
+    if (group->subject.exported || ++*empty_groups <= MAX_EMPTY_GROUPS)
+        return false;
+    model->health.bound_hits[BOUND_EMPTY_GROUPS]++;
+    return true;
+}
+
+void groups_settle(Model *model)
+{
+    size_t empty_groups = 0;
+    Process *process;
+    Group *group;
+
+    SUBJECT_FOREACH (group, model, SUBJECT_GROUP)
+        group->sums = (GroupSums){ 0 };
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
+        if (process->group)
+            add_member(process);
+    SUBJECT_FOREACH (group, model, SUBJECT_GROUP) {
+        if (group == model->overflow)
+            continue;
+        if (has_expired(model, group, &empty_groups))
+            group_free(model, group);
+        else
+            subject_sample(model, &group->subject, group->sums.consumption_bytes);
+    }
+}
+
+static void faults_add(Faults *sum, Faults more)
+{
+    sum->minor += more.minor;
+    sum->major += more.major;
+}
+
+void groups_settle_overflow(Model *model)
+{
+    Group *overflow = model->overflow, *group;
+
+    SUBJECT_FOREACH (group, model, SUBJECT_GROUP) {
+        if (group == overflow)
+            continue;
+        faults_add(&group->faults, group->new_faults);
+        if (!group->subject.exported) {
+            faults_add(&overflow->faults, group->new_faults);
+            if (group->members > 0)
+                sums_add(&overflow->sums, &group->sums);
+        }
+        group->new_faults = (Faults){ 0 };
+    }
+
+    if (overflow->sums.processes > 0) {
+        overflow->subject.exported = true;
+        model->health.bound_hits[BOUND_GROUPS]++;
+    }
+    if (overflow->subject.exported)
+        subject_sample(model, &overflow->subject, overflow->sums.consumption_bytes);
+}

@@ -1,0 +1,54 @@
+/* A named set of processes as a subject. A group outlives its last member for a while, so that a service's
+ * counters and history carry over its restart. */
+#pragma once
+
+#include "model/process.h"
+
+/* Holds the sum of the groups that have no series of their own. */
+#define OVERFLOW_GROUP_NAME "__other__"
+
+enum {
+    GROUP_NAME_SIZE = 200
+};
+
+/* NAN where no member's figure is known. */
+typedef struct GroupSums {
+    double consumption_bytes;
+    double resident_bytes;
+    double anon_bytes;
+    double file_bytes;
+    double shmem_bytes;
+    double swap_bytes;
+    double hugetlb_bytes;
+    double virtual_bytes;
+    double max_process_consumption_bytes;
+    size_t processes;
+} GroupSums;
+
+struct Group {
+    Subject subject;
+    GroupSums sums;    /* as of the last poll */
+    Faults faults;     /* of all members, past and present */
+    Faults new_faults; /* since the last poll */
+    size_t members;
+    double occupied_time; /* when it last had one */
+    char name[GROUP_NAME_SIZE];
+};
+
+extern const SubjectType group_type;
+
+/* Finds or makes the group. The name is made valid, cut to fit, and kept apart from the overflow group's.
+ * Returns NULL when out of memory. */
+Group *group_get(Model *model, const char *name);
+Group *group_find(const Model *model, const char *name);
+Group *group_new_overflow(Model *model);
+void group_free(Model *model, Group *group);
+
+/* Moves a process to a group, or to none. */
+void group_assign(Process *process, Group *group);
+
+/* After a poll: sums and samples every group, and drops those that have been empty for long. */
+void groups_settle(Model *model);
+
+/* After the choice of exported groups: sums the rest. */
+void groups_settle_overflow(Model *model);

@@ -1,0 +1,35 @@
+#include "model/health.h"
+
+#include "procfs/process.h"
+
+const char *const source_file_names[SOURCE_COUNT] = {
+    [SOURCE_STAT] = "stat",
+    [SOURCE_STATM] = "statm",
+    [SOURCE_STATUS] = "status",
+    [SOURCE_MEMINFO] = "meminfo",
+};
+
+const char *const bound_names[BOUND_COUNT] = {
+    [BOUND_GROUPS] = "groups",
+    [BOUND_EMPTY_GROUPS] = "empty_groups",
+    [BOUND_LONG_HISTORIES] = "long_histories",
+    [BOUND_DESCRIPTORS] = "descriptors",
+    [BOUND_CONNECTIONS] = "connections",
+    [BOUND_WORKERS] = "workers",
+    [BOUND_USERS] = "users",
+    [BOUND_MEMORY] = "memory",
+};
+
+void health_count_failure(Health *health, SourceFile file, int error)
+{
+    if (procfs_gone(error))
+        return;
+    if (procfs_denied(error))
+        health->denied_reads[file]++;
+    else if (error == -EMFILE || error == -ENFILE)
+        health->bound_hits[BOUND_DESCRIPTORS]++;
+    else if (error == -ENOMEM)
+        health->bound_hits[BOUND_MEMORY]++;
+    else
+        health->malformed_reads[file]++;
+}

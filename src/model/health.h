@@ -1,0 +1,53 @@
+/* What the daemon reports about itself. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum SourceFile {
+    SOURCE_STAT,
+    SOURCE_STATM,
+    SOURCE_STATUS,
+    SOURCE_MEMINFO,
+    SOURCE_COUNT,
+} SourceFile;
+
+typedef enum Bound {
+    BOUND_GROUPS,
+    BOUND_EMPTY_GROUPS,
+    BOUND_LONG_HISTORIES,
+    BOUND_DESCRIPTORS,
+    BOUND_CONNECTIONS,
+    BOUND_WORKERS,
+    BOUND_USERS,
+    BOUND_MEMORY,
+    BOUND_COUNT,
+} Bound;
+
+extern const char *const source_file_names[SOURCE_COUNT];
+extern const char *const bound_names[BOUND_COUNT];
+
+/* NAN where unknown. */
+typedef struct OwnUsage {
+    double cpu_seconds;
+    double resident_bytes;
+    double virtual_bytes;
+    double open_descriptors;
+    double max_descriptors;
+    double start_unix_time;
+} OwnUsage;
+
+typedef struct Health {
+    uint64_t polls;
+    uint64_t missed_polls;
+    uint64_t denied_reads[SOURCE_COUNT];
+    uint64_t malformed_reads[SOURCE_COUNT];
+    uint64_t bound_hits[BOUND_COUNT];
+    unsigned held_descriptors;
+    bool processes_hidden;
+    bool reload_failed;
+    OwnUsage own;
+} Health;
+
+/* Files a read's negative errno under its cause. A target that has gone is no fault, and is not counted. */
+void health_count_failure(Health *health, SourceFile file, int error);

@@ -1,0 +1,94 @@
+#include "model/history.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "base/macros.h"
+#include "base/units.h"
+
+#define MAX_AGE_SECONDS (7 * DAY_SECONDS)
+
+History *history_new(uint32_t capacity)
+{
+    History *history = calloc(1, sizeof *history + capacity * sizeof(HistoryPoint));
+
+    if (history)
+        history->capacity = capacity;
+    return history;
+}
+
+static void remove_points(History *history, uint32_t first, uint32_t count)
+{
+    history->count -= count;
+    memmove(&history->points[first], &history->points[first + count],
+            (history->count - first) * sizeof(HistoryPoint));
+}
+
+/* Folds into its successor the point that leaves the smallest gap for its age. The ends stay. */
+static void thin(History *history)
+{
+    HistoryPoint *points = history->points;
+    uint64_t newest = points[history->count - 1].offset_ms, best_gap = 1, best_age = 0;
+    uint32_t best = 1;
+
+    for (uint32_t i = 1; i + 1 < history->count; i++) {
+        uint64_t gap = points[i + 1].offset_ms - points[i - 1].offset_ms, age = newest - points[i].offset_ms;
+        if (gap * best_age < best_gap * age) {
+            best = i;
+            best_gap = gap;
+            best_age = age;
+        }
+    }
+    HistoryPoint *kept = &points[best + 1];
+    kept->consumption_bytes = MAX(kept->consumption_bytes, points[best].consumption_bytes);
+    kept->padded_bytes = MAX(kept->padded_bytes, points[best].padded_bytes);
+    remove_points(history, best, 1);
+}
+
+int history_resize(History **history, uint32_t capacity)
+{
+    if ((*history)->capacity == capacity)
+        return 0;
+
+    History *resized = history_new(capacity);
+    if (!resized)
+        return -ENOMEM;
+    while ((*history)->count > capacity)
+        thin(*history);
+    resized->origin = (*history)->origin;
+    resized->count = (*history)->count;
+    memcpy(resized->points, (*history)->points, resized->count * sizeof(HistoryPoint));
+    free(*history);
+    *history = resized;
+    return 0;
+}
+
+/* Moving the origin up keeps the offsets far from the 49 days at which they would wrap. */
+static void expire(History *history, double time)
+{
+    uint32_t expired = 0;
+
+    while (expired < history->count && time - history_time(history, expired) > MAX_AGE_SECONDS)
+        expired++;
+    if (expired == 0)
+        return;
+    remove_points(history, 0, expired);
+
+    uint32_t shift_ms = history->points[0].offset_ms;
+    for (uint32_t i = 0; i < history->count; i++)
+        history->points[i].offset_ms -= shift_ms;
+    history->origin += shift_ms / 1000.0;
+}
+
+void history_append(History *history, double time, HistoryPoint point)
+{
+    expire(history, time);
+    if (history->count == 0)
+        history->origin = time;
+    else
+        time = fmax(time, history_time(history, history->count - 1));
+    if (history->count == history->capacity)
+        thin(history);
+    point.offset_ms = (uint32_t)((time - history->origin) * 1000 + 0.5);
+    history->points[history->count++] = point;
+}

@@ -1,0 +1,18 @@
+/* The host as a subject. There is always exactly one. */
+#pragma once
+
+#include "model/subject.h"
+#include "procfs/host.h"
+
+typedef struct Host {
+    Subject subject;
+    Meminfo memory; /* NAN while it cannot be read */
+    size_t processes;
+} Host;
+
+extern const SubjectType host_type;
+
+Host *host_new(Model *model);
+
+/* NULL says that the figures could not be read. */
+void host_sample(Model *model, const Meminfo *memory);

@@ -1,0 +1,83 @@
+#include "model/model.h"
+
+#include "model/export.h"
+#include "model/group.h"
+#include "model/host.h"
+#include "model/process.h"
+
+Model *model_new(const Settings *settings)
+{
+    CLEANUP(model_freep) Model *model = calloc(1, sizeof *model);
+
+    if (!model)
+        return NULL;
+    model->settings = settings;
+    model->host = host_new(model);
+    model->overflow = group_new_overflow(model);
+    return model->host && model->overflow ? TAKE_POINTER(model) : NULL;
+}
+
+void model_free(Model *model)
+{
+    Subject *subject;
+
+    if (!model)
+        return;
+    for (int kind = 0; kind < SUBJECT_KIND_COUNT; kind++) {
+        SUBJECT_FOREACH (subject, model, kind)
+            subject_free(model, subject);
+        free(model->subjects[kind].items);
+    }
+    model_forget_users(model);
+    hashmap_done(&model->by_serial);
+    hashmap_done(&model->process_by_pid);
+    hashmap_done(&model->group_by_name);
+    free(model);
+}
+
+void model_begin_poll(Model *model, double time, double boot_unix_time)
+{
+    model->time = time;
+    model->boot_unix_time = boot_unix_time;
+}
+
+void model_end_poll(Model *model)
+{
+    const ExportSettings *export = &model->settings->export;
+
+    model->host->processes = model->subjects[SUBJECT_PROCESS].count;
+    groups_settle(model);
+    export_choose(model, SUBJECT_PROCESS, export->top_processes);
+    export_choose(model, SUBJECT_GROUP, export->max_groups);
+    groups_settle_overflow(model);
+    model->health.polls++;
+    model->generation++;
+}
+
+const Subject *model_find(const Model *model, SubjectKind kind, const char *key)
+{
+    switch (kind) {
+    case SUBJECT_PROCESS:
+        return (const Subject *)process_find(model, proc_pid_from_name(key));
+    case SUBJECT_GROUP:
+        return (const Subject *)group_find(model, key);
+    default:
+        return &model->host->subject;
+    }
+}
+
+const char *model_user_name(const Model *model, uid_t uid)
+{
+    const User *user = hashmap_get(&model->user_by_uid, uid);
+
+    return user && user->name[0] ? user->name : NULL;
+}
+
+void model_forget_users(Model *model)
+{
+    User *user;
+
+    HASHMAP_FOREACH (user, &model->user_by_uid)
+        free(user);
+    hashmap_done(&model->user_by_uid);
+}

@@ -1,0 +1,59 @@
+/* Everything that the daemon knows. The event loop alone touches it: a poll writes, a request reads. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/hashmap.h"
+#include "config/settings.h"
+#include "model/health.h"
+#include "model/subject.h"
+
+typedef struct SubjectList {
+    Subject **items;
+    size_t count;
+    size_t capacity;
+} SubjectList;
+
+typedef struct User {
+    double checked_time;
+    bool pending;  /* a look-up is under way */
+    char name[64]; /* empty if there is none */
+} User;
+
+struct Model {
+    const Settings *settings; /* not owned */
+    double time;              /* of the latest poll, since boot */
+    double boot_unix_time;    /* added to a time since boot, gives Unix time */
+    uint64_t generation;      /* changes whenever what is served may have */
+    Health health;
+
+    SubjectList subjects[SUBJECT_KIND_COUNT];
+    uint64_t last_serial;
+    Hashmap by_serial;
+    Hashmap process_by_pid;
+    Hashmap group_by_name;
+    Hashmap user_by_uid;
+    struct Host *host;
+    struct Group *overflow;
+    unsigned long_histories; /* among processes */
+};
+
+/* Runs backwards, so the body may free the subject in hand. */
+#define SUBJECT_FOREACH(variable, model, kind) \
+    for (size_t left_ = (model)->subjects[kind].count; \
+         left_ > 0 && ((variable) = (void *)(model)->subjects[kind].items[left_ - 1]); left_--)
+
+Model *model_new(const Settings *settings);
+void model_free(Model *model);
+DEFINE_CLEANUP(Model *, model_free)
+
+/* Samples taken between these two belong to one poll. */
+void model_begin_poll(Model *model, double time, double boot_unix_time);
+void model_end_poll(Model *model);
+
+/* Finds a subject by the value of its first label, which the host does without. */
+const Subject *model_find(const Model *model, SubjectKind kind, const char *key);
+
+/* Returns NULL if the user has no name, or it is not known yet. */
+const char *model_user_name(const Model *model, uid_t uid);
+void model_forget_users(Model *model);

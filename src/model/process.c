@@ -1,0 +1,132 @@
+#include "model/process.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/group.h"
+#include "model/model.h"
+
+/* A long history costs 4 KiB, so it goes to processes that someone may want to plot, 1 MiB in all. */
+#define LARGE_PROCESS_BYTES (32 * MIB)
+enum {
+    CHANGES_TO_EARN_HISTORY = 8,
+    MAX_LONG_HISTORIES = 256,
+};
+
+static void read_labels(const Subject *subject, Labels *labels)
+{
+    const Process *process = (const Process *)subject;
+
+    snprintf(labels->number, sizeof labels->number, "%d", process->pid);
+    labels->items[0].value = labels->number;
+    labels->items[1].value = process->comm;
+    if (process->group)
+        labels->items[2].value = process->group->name;
+}
+
+static void read_figures(const Subject *subject, Figures *figures)
+{
+    const Process *process = (const Process *)subject;
+    const ProcStatus *status = &process->status;
+    double *values = figures->values;
+
+    values[FIELD_CONSUMPTION] = process_consumption(process);
+    values[FIELD_RESIDENT] = status->resident_bytes;
+    values[FIELD_ANON] = status->anon_bytes;
+    values[FIELD_FILE] = status->file_bytes;
+    values[FIELD_SHMEM] = status->shmem_bytes;
+    values[FIELD_SWAP] = status->swap_bytes;
+    values[FIELD_HUGETLB] = status->hugetlb_bytes;
+    values[FIELD_VIRTUAL] = status->virtual_bytes;
+    values[FIELD_PEAK_RESIDENT] = status->peak_resident_bytes;
+    values[FIELD_MINOR_FAULTS] = (double)process->faults.minor;
+    values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
+}
+
+const SubjectType process_type = {
+    .size = sizeof(Process),
+    .label_names = { "pid", "comm", "group" },
+    .read_labels = read_labels,
+    .read_figures = read_figures,
+};
+
+Process *process_new(Model *model, pid_t pid, const ProcStat *stat)
+{
+    Process *process = subject_new(model, SUBJECT_PROCESS);
+
+    if (!process)
+        return NULL;
+    if (hashmap_put(&model->process_by_pid, (uint64_t)pid, process) < 0) {
+        subject_free(model, &process->subject);
+        return NULL;
+    }
+    process->pid = pid;
+    process->start_ticks = stat->start_ticks;
+    process->start_time = proc_start_time(stat);
+    proc_status_parse("", &process->status);
+    process_update(process, stat);
+
+    /* Counting what came before our start would show as a burst in rate() after each restart. */
+    if (model->health.polls == 0)
+        process->faults_counted = process->faults;
+    return process;
+}
+
+void process_free(Model *model, Process *process)
+{
+    if (process->subject.history->capacity == HISTORY_LONG)
+        model->long_histories--;
+    group_assign(process, NULL);
+    hashmap_remove(&model->process_by_pid, (uint64_t)process->pid);
+    subject_free(model, &process->subject);
+}
+
+Process *process_find(const Model *model, pid_t pid)
+{
+    return hashmap_get(&model->process_by_pid, (uint64_t)pid);
+}
+
+bool process_update(Process *process, const ProcStat *stat)
+{
+    char comm[sizeof process->comm];
+
+    process->parent = stat->parent;
+    process->faults.minor = MAX(process->faults.minor, stat->minor_faults);
+    process->faults.major = MAX(process->faults.major, stat->major_faults);
+
+    text_make_valid(comm, sizeof comm, stat->comm);
+    if (streq(comm, process->comm))
+        return false;
+    memcpy(process->comm, comm, sizeof comm);
+    return true;
+}
+
+static void consider_long_history(Model *model, Process *process)
+{
+    Subject *subject = &process->subject;
+    bool earned =
+        process->changes >= CHANGES_TO_EARN_HISTORY || subject->estimator.last_bytes >= LARGE_PROCESS_BYTES;
+
+    if (!earned || subject->history->capacity == HISTORY_LONG)
+        return;
+    /* Those in /metrics are the ones that people look up, and they have a bound of their own. */
+    if (model->long_histories >= MAX_LONG_HISTORIES && !subject->exported)
+        model->health.bound_hits[BOUND_LONG_HISTORIES]++;
+    else if (model->long_histories < 2 * MAX_LONG_HISTORIES &&
+             history_resize(&subject->history, HISTORY_LONG) == 0)
+        model->long_histories++;
+}
+
+void process_sample(Model *model, Process *process)
+{
+    const Estimator *estimator = &process->subject.estimator;
+    double bytes = process_consumption(process);
+
+    if (process->changes < CHANGES_TO_EARN_HISTORY && estimator_started(estimator) && !isnan(bytes) &&
+        bytes != estimator->last_bytes)
+        process->changes++;
+    subject_sample(model, &process->subject, bytes);
+    consider_long_history(model, process);
+}

@@ -1,0 +1,103 @@
+#include "model/subject.h"
+
+#include <math.h>
+
+#include "base/buffer.h"
+#include "model/group.h"
+#include "model/host.h"
+#include "model/model.h"
+#include "model/process.h"
+
+const SubjectType *const subject_types[SUBJECT_KIND_COUNT] = {
+    [SUBJECT_HOST] = &host_type,
+    [SUBJECT_GROUP] = &group_type,
+    [SUBJECT_PROCESS] = &process_type,
+};
+
+void *subject_new(Model *model, SubjectKind kind)
+{
+    SubjectList *list = &model->subjects[kind];
+    CLEANUP(freep) Subject *subject = calloc(1, subject_types[kind]->size);
+    CLEANUP(freep) History *history = history_new(HISTORY_SHORT);
+
+    if (!subject || !history ||
+        array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(Subject *)) < 0 ||
+        hashmap_put(&model->by_serial, model->last_serial + 1, subject) < 0)
+        return NULL;
+    subject->kind = kind;
+    subject->serial = ++model->last_serial;
+    subject->history = TAKE_POINTER(history);
+    subject->index = list->count++;
+    list->items[subject->index] = subject;
+    return TAKE_POINTER(subject);
+}
+
+void subject_free(Model *model, Subject *subject)
+{
+    SubjectList *list = &model->subjects[subject->kind];
+
+    list->items[subject->index] = list->items[--list->count];
+    list->items[subject->index]->index = subject->index;
+    hashmap_remove(&model->by_serial, subject->serial);
+    free(subject->history);
+    free(subject);
+}
+
+void subject_sample(Model *model, Subject *subject, double consumption_bytes)
+{
+    const EstimatorSettings *settings = &model->settings->averages;
+    const PaddedAverage *average = &subject->estimator.consumption;
+
+    if (isnan(consumption_bytes))
+        return;
+    estimator_sample(&subject->estimator, settings, model->time, consumption_bytes);
+    history_append(subject->history, model->time,
+                   (HistoryPoint){
+                       .consumption_bytes = (float)consumption_bytes,
+                       .average_bytes = (float)average->average,
+                       .padded_bytes = (float)padded_average_value(average, settings->padding),
+                   });
+}
+
+void figures_clear(Figures *figures)
+{
+    for (int id = 0; id < FIELD_COUNT; id++)
+        figures->values[id] = NAN;
+}
+
+void subject_figures(const Model *model, const Subject *subject, Figures *ret)
+{
+    Estimate estimate = estimator_read(&subject->estimator, &model->settings->averages);
+    double *values = ret->values;
+
+    figures_clear(ret);
+    values[FIELD_AVERAGE] = estimate.average_bytes;
+    values[FIELD_DEVIATION] = estimate.deviation_bytes;
+    values[FIELD_PADDED] = estimate.padded_bytes;
+    values[FIELD_PEAK] = estimate.peak_bytes;
+    values[FIELD_RECENT_PEAK] = estimate.recent_peak_bytes;
+    values[FIELD_OBSERVED] = estimate.observed_seconds;
+    values[FIELD_DEMAND] = estimate.demand_bytes_per_second;
+    values[FIELD_DESIRED] = estimate.desired_bytes;
+    subject_types[subject->kind]->read_figures(subject, ret);
+}
+
+void subject_labels(const Subject *subject, Labels *ret)
+{
+    const SubjectType *type = subject_types[subject->kind];
+
+    for (ret->count = 0; ret->count < MAX_LABELS && type->label_names[ret->count]; ret->count++)
+        ret->items[ret->count] = (Label){ type->label_names[ret->count], "" };
+    if (type->read_labels)
+        type->read_labels(subject, ret);
+}
+
+int subject_label_index(SubjectKind kind, const char *name)
+{
+    const char *const *names = subject_types[kind]->label_names;
+
+    for (int i = 0; i < MAX_LABELS && names[i]; i++)
+        if (streq(names[i], name))
+            return i;
+    return -1;
+}

@@ -1,0 +1,67 @@
+/* A subject is anything whose memory is a series of numbers. Each kind starts with a Subject, and all share
+ * its estimator, history and fields. The Model owns them. */
+#pragma once
+
+#include <stddef.h>
+
+#include "fields/fields.h"
+#include "model/history.h"
+#include "stats/estimator.h"
+
+typedef struct Model Model;
+
+typedef struct Subject {
+    SubjectKind kind;
+    bool exported;   /* has series in /metrics */
+    bool synthetic;  /* sums other subjects, so lists leave it out */
+    uint64_t serial; /* never reused, so it can be kept where a pointer might dangle */
+    size_t index;    /* in the model's list of its kind */
+    History *history;
+    Estimator estimator;
+} Subject;
+
+/* Indexed by FieldId; NAN is unknown. */
+typedef struct Figures {
+    double values[FIELD_COUNT];
+} Figures;
+
+enum {
+    MAX_LABELS = 6
+};
+
+typedef struct Label {
+    const char *name;
+    const char *value; /* valid UTF-8; empty if it does not apply */
+} Label;
+
+/* The values point into the subject, or into `number`, so a Labels is not copied or kept. */
+typedef struct Labels {
+    Label items[MAX_LABELS];
+    size_t count;
+    char number[12];
+} Labels;
+
+/* What differs between the kinds. */
+typedef struct SubjectType {
+    size_t size;
+    const char *label_names[MAX_LABELS]; /* the first identifies a subject */
+    void (*read_labels)(const Subject *subject, Labels *labels);
+    void (*read_figures)(const Subject *subject, Figures *figures);
+} SubjectType;
+
+extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];
+
+/* Returns a zeroed subject of the kind's size, in the model's list, or NULL. */
+void *subject_new(Model *model, SubjectKind kind);
+void subject_free(Model *model, Subject *subject);
+
+/* Records consumption at the model's time. NAN is skipped. */
+void subject_sample(Model *model, Subject *subject, double consumption_bytes);
+
+void subject_figures(const Model *model, const Subject *subject, Figures *ret);
+void subject_labels(const Subject *subject, Labels *ret);
+
+/* Returns the position of a label in this kind's Labels, or -1. */
+int subject_label_index(SubjectKind kind, const char *name);
+
+void figures_clear(Figures *figures);

@@ -1,0 +1,114 @@
+#include "render/listing.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "render/subject.h"
+
+typedef struct Entry {
+    double key;
+    uint64_t serial;
+} Entry;
+
+struct Listing {
+    const Model *model;
+    Buffer pending;
+    size_t sent; /* of `pending` */
+    Json json;
+    bool closed;
+    size_t next;
+    size_t count;
+    Entry entries[];
+};
+
+static bool matches(const Subject *subject, const ListingQuery *query)
+{
+    Labels labels;
+
+    subject_labels(subject, &labels);
+    for (size_t i = 0; i < labels.count; i++)
+        if (query->labels[i] && !streq(query->labels[i], labels.items[i].value))
+            return false;
+    return true;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const Entry *a = left, *b = right;
+
+    if (a->key != b->key)
+        return a->key > b->key ? -1 : 1;
+    return a->serial < b->serial ? -1 : 1;
+}
+
+Listing *listing_new(const Model *model, const ListingQuery *query)
+{
+    Listing *listing = calloc(1, sizeof *listing + model->subjects[query->kind].count * sizeof(Entry));
+    const Subject *subject;
+
+    if (!listing)
+        return NULL;
+    SUBJECT_FOREACH (subject, model, query->kind) {
+        if (subject->synthetic || !matches(subject, query))
+            continue;
+        Figures figures;
+        subject_figures(model, subject, &figures);
+        double key = figures.values[query->sort];
+        listing->entries[listing->count++] = (Entry){ isnan(key) ? -INFINITY : key, subject->serial };
+    }
+    qsort(listing->entries, listing->count, sizeof(Entry), compare_entries);
+    listing->count = MIN(listing->count, query->limit);
+
+    listing->model = model;
+    listing->json.output = &listing->pending;
+    json_open_object(&listing->json, NULL);
+    render_time(&listing->json, model);
+    json_open_array(&listing->json, subject_names[query->kind].plural);
+    return listing;
+}
+
+void listing_free(Listing *listing)
+{
+    if (listing)
+        buffer_done(&listing->pending);
+    free(listing);
+}
+
+static void render_next(Listing *listing)
+{
+    Json *json = &listing->json;
+
+    if (listing->next == listing->count) {
+        json_close_array(json);
+        json_close_object(json);
+        buffer_append_text(json->output, "\n");
+        listing->closed = true;
+        return;
+    }
+    const Subject *subject =
+        hashmap_get(&listing->model->by_serial, listing->entries[listing->next++].serial);
+    if (subject) {
+        json_open_object(json, NULL);
+        render_subject(json, listing->model, subject);
+        json_close_object(json);
+    }
+}
+
+ssize_t listing_read(Listing *listing, char *output, size_t size)
+{
+    Buffer *pending = &listing->pending;
+    size_t written = 0;
+
+    while (!pending->failed) {
+        size_t piece = MIN(size - written, pending->length - listing->sent);
+        memcpy(output + written, buffer_text(pending) + listing->sent, piece);
+        written += piece;
+        listing->sent += piece;
+        if (written == size || listing->closed)
+            return (ssize_t)written;
+        buffer_clear(pending);
+        listing->sent = 0;
+        render_next(listing);
+    }
+    return -ENOMEM;
+}

@@ -1,0 +1,23 @@
+/* A sorted, filtered list of subjects as JSON, written a piece at a time so that its size does not matter.
+ * The members and their order are fixed at the start. Polls go on meanwhile: a subject shows its figures as
+ * of when its turn comes, and is skipped if it has gone by then. */
+#pragma once
+
+#include "base/buffer.h"
+#include "model/model.h"
+
+typedef struct Listing Listing;
+
+typedef struct ListingQuery {
+    SubjectKind kind;
+    FieldId sort; /* largest first, unknown last */
+    size_t limit;
+    const char *labels[MAX_LABELS]; /* values to match, by the label's position; NULL matches any */
+} ListingQuery;
+
+/* Returns NULL when out of memory. The model must outlive the listing; the query need not. */
+Listing *listing_new(const Model *model, const ListingQuery *query);
+void listing_free(Listing *listing);
+
+/* Returns how many bytes it wrote, 0 at the end, or -ENOMEM. */
+ssize_t listing_read(Listing *listing, char *output, size_t size);

@@ -1,0 +1,133 @@
+#include "render/metrics.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* A family's series must be together, so each subject is read once and then visited for each field. */
+typedef struct Row {
+    size_t labels_offset;
+    Figures figures;
+} Row;
+
+typedef struct Table {
+    Row *rows;
+    size_t count;
+    size_t capacity;
+    Buffer labels; /* each row's, terminated */
+} Table;
+
+static void table_done(Table *table)
+{
+    free(table->rows);
+    buffer_done(&table->labels);
+}
+
+static int table_add(Table *table, const Model *model, const Subject *subject)
+{
+    Labels labels;
+
+    if (array_reserve(&table->rows, &table->capacity, table->count + 1, sizeof(Row)) < 0)
+        return -ENOMEM;
+    Row *row = &table->rows[table->count++];
+    row->labels_offset = table->labels.length;
+    subject_figures(model, subject, &row->figures);
+    subject_labels(subject, &labels);
+    for (size_t i = 0; i < labels.count; i++)
+        exposition_append_label(&table->labels, row->labels_offset, labels.items[i].name,
+                                labels.items[i].value);
+    buffer_append(&table->labels, "", 1);
+    return table->labels.failed ? -ENOMEM : 0;
+}
+
+static int render_subjects(Exposition *exposition, const Model *model, SubjectKind kind)
+{
+    CLEANUP(table_done) Table table = { 0 };
+    const Subject *subject;
+
+    SUBJECT_FOREACH (subject, model, kind)
+        if (subject->exported && table_add(&table, model, subject) < 0)
+            return -ENOMEM;
+
+    for (FieldId id = 0; id < FIELD_COUNT; id++) {
+        if (!field_applies(id, kind) || model->settings->export.excluded_fields[id])
+            continue;
+        char name[96];
+        snprintf(name, sizeof name, "memmond_%s_%s", subject_names[kind].singular, fields[id].name);
+        exposition_family(exposition, name, fields[id].help);
+        for (size_t i = 0; i < table.count; i++)
+            exposition_sample(exposition, table.labels.data + table.rows[i].labels_offset,
+                              table.rows[i].figures.values[id], field_decimals(id));
+    }
+    return 0;
+}
+
+static void render_single(Exposition *exposition, const char *name, const char *help, double value)
+{
+    exposition_family(exposition, name, help);
+    exposition_sample(exposition, "", value, 3);
+}
+
+static void render_counts(Exposition *exposition, const char *label, const char *const *names,
+                          const uint64_t *counts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char labels[64];
+        snprintf(labels, sizeof labels, "%s=\"%s\"", label, names[i]);
+        exposition_sample(exposition, labels, (double)counts[i], 0);
+    }
+}
+
+static void render_health(Exposition *exposition, const Model *model, double now)
+{
+    const Health *health = &model->health;
+
+    exposition_family(exposition, "memmond_build_info", "Always 1, with the version as a label.");
+    exposition_sample(exposition, "version=\"" PACKAGE_VERSION "\"", 1, 0);
+    render_single(exposition, "memmond_snapshot_age_seconds", "Time since the latest poll.",
+                  now - model->time);
+    render_single(exposition, "memmond_polls_total", "Polls made.", (double)health->polls);
+    render_single(exposition, "memmond_missed_polls_total", "Polls skipped because the daemon was late.",
+                  (double)health->missed_polls);
+    render_single(exposition, "memmond_held_descriptors", "Descriptors held open on processes.",
+                  health->held_descriptors);
+    render_single(exposition, "memmond_processes_hidden", "1 if hidepid hides the processes of other users.",
+                  health->processes_hidden);
+    render_single(exposition, "memmond_config_last_reload_successful",
+                  "0 if the latest reload failed and the old settings apply.", !health->reload_failed);
+
+    exposition_family(exposition, "memmond_denied_reads_total", "Reads refused for lack of privilege.");
+    render_counts(exposition, "file", source_file_names, health->denied_reads, SOURCE_COUNT);
+    exposition_family(exposition, "memmond_malformed_reads_total", "Reads that failed or made no sense.");
+    render_counts(exposition, "file", source_file_names, health->malformed_reads, SOURCE_COUNT);
+    exposition_family(exposition, "memmond_bound_hits_total",
+                      "Times that one of the daemon's bounds applied.");
+    render_counts(exposition, "bound", bound_names, health->bound_hits, BOUND_COUNT);
+}
+
+static void render_own_usage(Exposition *exposition, const OwnUsage *own)
+{
+    render_single(exposition, "process_cpu_seconds_total", "CPU time used by the daemon.", own->cpu_seconds);
+    render_single(exposition, "process_resident_memory_bytes", "Resident memory of the daemon.",
+                  own->resident_bytes);
+    render_single(exposition, "process_virtual_memory_bytes", "Address space of the daemon.",
+                  own->virtual_bytes);
+    render_single(exposition, "process_open_fds", "Descriptors that the daemon has open.",
+                  own->open_descriptors);
+    render_single(exposition, "process_max_fds", "Descriptors that the daemon may open.",
+                  own->max_descriptors);
+    render_single(exposition, "process_start_time_seconds", "Unix time at which the daemon started.",
+                  own->start_unix_time);
+}
+
+int metrics_render(const Model *model, MetricsFormat format, double now, Buffer *output)
+{
+    Exposition exposition = { .output = output, .format = format };
+
+    for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
+        if (render_subjects(&exposition, model, kind) < 0)
+            return -ENOMEM;
+    render_health(&exposition, model, now);
+    render_own_usage(&exposition, &model->health.own);
+    exposition_end(&exposition);
+    return output->failed ? -ENOMEM : 0;
+}

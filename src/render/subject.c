@@ -1,0 +1,69 @@
+#include "render/subject.h"
+
+#include <math.h>
+
+#include "model/process.h"
+
+void render_time(Json *json, const Model *model)
+{
+    json_number(json, "time", model->boot_unix_time + model->time, 3);
+}
+
+static void render_labels(Json *json, const Subject *subject)
+{
+    Labels labels;
+
+    subject_labels(subject, &labels);
+    for (size_t i = 0; i < labels.count; i++)
+        if (labels.items[i].value == labels.number)
+            json_number(json, labels.items[i].name, strtod(labels.number, NULL), 0);
+        else
+            json_string(json, labels.items[i].name, labels.items[i].value);
+}
+
+static void render_process_details(Json *json, const Model *model, const Process *process)
+{
+    const ProcStatus *status = &process->status;
+
+    json_number(json, "ppid", process->parent, 0);
+    json_number(json, "namespace_pid", status->namespace_pid > 0 ? (double)status->namespace_pid : NAN, 0);
+    json_number(json, "uid", status->uid != UID_UNKNOWN ? (double)status->uid : NAN, 0);
+    json_string(json, "user", model_user_name(model, status->uid));
+    json_number(json, "start_time_seconds", model->boot_unix_time + process->start_time, 2);
+    json_number(json, "poll_interval_seconds", process->poll_interval_seconds, 3);
+}
+
+void render_subject(Json *json, const Model *model, const Subject *subject)
+{
+    Figures figures;
+
+    render_labels(json, subject);
+    if (subject->kind == SUBJECT_PROCESS)
+        render_process_details(json, model, (const Process *)subject);
+
+    subject_figures(model, subject, &figures);
+    for (FieldId id = 0; id < FIELD_COUNT; id++)
+        if (field_applies(id, subject->kind))
+            json_number(json, fields[id].name, figures.values[id], field_decimals(id));
+}
+
+void render_history(Json *json, const Model *model, const Subject *subject)
+{
+    const History *history = subject->history;
+
+    json_string(json, "subject", subject_names[subject->kind].singular);
+    render_labels(json, subject);
+    json_number(json, "capacity", history->capacity, 0);
+    json_open_array(json, "points");
+    for (uint32_t i = 0; i < history->count; i++) {
+        const HistoryPoint *point = &history->points[i];
+
+        json_open_object(json, NULL);
+        json_number(json, "time", model->boot_unix_time + history_time(history, i), 3);
+        json_number(json, fields[FIELD_CONSUMPTION].name, point->consumption_bytes, 0);
+        json_number(json, fields[FIELD_AVERAGE].name, point->average_bytes, 0);
+        json_number(json, fields[FIELD_PADDED].name, point->padded_bytes, 0);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
