@@ -1,0 +1,13 @@
+exampledir = $(docdir)/examples
+dist_example_DATA = etc/memmond.yml
+dist_doc_DATA = README.md docs/architecture.md docs/performance.md
+
+settings_file = $(DESTDIR)$(sysconfdir)/memmond/memmond.yml
+
+# Settings that the operator has edited are neither replaced nor removed.
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)/memmond'
+	test -e '$(settings_file)' || $(INSTALL_DATA) $(srcdir)/etc/memmond.yml '$(settings_file)'
+
+uninstall-local:
+	if cmp -s $(srcdir)/etc/memmond.yml '$(settings_file)'; then rm -f '$(settings_file)'; fi

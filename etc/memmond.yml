@@ -1,0 +1,22 @@
+# Settings for memmond; see memmond.yml(5). The values shown are the defaults.
+# Check a change with "memmond --check-config", and apply it with "systemctl reload memmond".
+
+# Time between polls, and how far a process that does not change backs off.
+#interval: 1s
+#max_interval: 5s
+
+# padded = average + padding * deviation, where each new sample has this weight in per cent.
+#averages:
+#  weight: 25
+#  padding: 3
+#  threshold: 10ms
+
+# There is no authentication, so think before you listen beyond loopback. A change takes a restart.
+#web:
+#  listen_addresses: ["127.0.0.1:10466"]
+
+# What has series in /metrics. The JSON API has everything.
+#export:
+#  top_processes: 20
+#  max_groups: 200
+#  exclude_fields: []
