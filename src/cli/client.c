@@ -1,0 +1,183 @@
+#include "cli/client.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "cli/endpoint.h"
+
+enum {
+    CONNECT_TIMEOUT_SECONDS = 5,
+    REQUEST_TIMEOUT_SECONDS = 30,
+    MAX_REPLY_MIB = 128, /* a listing takes under 1 KiB for each process */
+    HTTP_OK = 200,
+    HTTP_NOT_FOUND = 404,
+};
+
+struct Client {
+    CURL *curl;
+    Endpoint endpoints[MAX_ENDPOINTS];
+    int endpoint_count;
+    int current;
+    bool answered; /* from then on no other endpoint is tried */
+    Buffer reply;
+    bool reply_too_large;
+    char curl_message[CURL_ERROR_SIZE];
+};
+
+static size_t receive(char *data, UNUSED size_t one, size_t length, void *context)
+{
+    Client *client = context;
+
+    client->reply_too_large = client->reply.length + length > (size_t)MAX_REPLY_MIB << 20;
+    if (!client->reply_too_large)
+        buffer_append(&client->reply, data, length);
+    return client->reply_too_large || client->reply.failed ? 0 : length;
+}
+
+int client_new(const char *url, Client **ret, Error *error)
+{
+    CLEANUP(client_freep) Client *client = calloc(1, sizeof *client);
+
+    if (!client)
+        return error_set(error, -ENOMEM, "out of memory");
+    int r = url ? endpoint_parse(url, client->endpoints, error)
+                : endpoint_list_defaults(client->endpoints, error);
+    if (r < 0)
+        return r;
+    client->endpoint_count = url ? 1 : r;
+
+    CURL *curl = client->curl = curl_easy_init();
+    if (!curl)
+        return error_set(error, -ENOMEM, "cannot start libcurl");
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "memmon/" PACKAGE_VERSION);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)REQUEST_TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_message);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
+    *ret = TAKE_POINTER(client);
+    return 0;
+}
+
+void client_free(Client *client)
+{
+    if (!client)
+        return;
+    curl_easy_cleanup(client->curl);
+    buffer_done(&client->reply);
+    free(client);
+}
+
+static CURLcode transfer(Client *client, const char *route)
+{
+    const Endpoint *endpoint = &client->endpoints[client->current];
+    CLEANUP(buffer_done) Buffer url = { 0 };
+
+    buffer_clear(&client->reply);
+    client->reply_too_large = false;
+    client->curl_message[0] = '\0';
+    buffer_printf(&url, "%s%s", endpoint->url, route);
+    if (url.failed)
+        return CURLE_OUT_OF_MEMORY;
+
+    /* An empty proxy overrides the environment's. */
+    CURLcode code = curl_easy_setopt(client->curl, CURLOPT_PROXY, endpoint->is_local ? "" : NULL);
+    if (code == CURLE_OK && endpoint->is_socket)
+        code = curl_easy_setopt(client->curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->name);
+    if (code == CURLE_OK)
+        code = curl_easy_setopt(client->curl, CURLOPT_URL, url.data);
+    return code == CURLE_OK ? curl_easy_perform(client->curl) : code;
+}
+
+static int explain_no_connection(const Client *client, Error *error)
+{
+    const char *name = client->endpoints[client->current].name;
+    long cause = 0;
+
+    curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &cause);
+    if (cause != 0 && cause != ENOENT && cause != ECONNREFUSED)
+        return error_set(error, -ECONNREFUSED, "cannot connect to %.200s: %s", name, strerror((int)cause));
+    return error_set(
+        error, -ECONNREFUSED,
+        "no daemon is listening at %.110s%s%.200s. Start one with \"systemctl start memmond\" or "
+        "by running \"memmond\", or name another with --url",
+        client->current > 0 ? client->endpoints[0].name : "", client->current > 0 ? " or " : "", name);
+}
+
+static int explain_failure(const Client *client, CURLcode code, Error *error)
+{
+    const char *name = client->endpoints[client->current].name;
+
+    if (code == CURLE_COULDNT_CONNECT)
+        return explain_no_connection(client, error);
+    if (client->reply_too_large)
+        return error_set(error, -EFBIG, "the reply from %.200s is larger than %d MiB", name, MAX_REPLY_MIB);
+    if (client->reply.failed)
+        return error_set(error, -ENOMEM, "out of memory");
+    return error_set(error, -EIO, "no answer from %.200s: %s", name,
+                     client->curl_message[0] ? client->curl_message : curl_easy_strerror(code));
+}
+
+static int parse_reply(const Client *client, cJSON **ret, Error *error)
+{
+    const char *name = client->endpoints[client->current].name;
+    long status = 0;
+
+    /* cJSON refuses trailing junk only if the terminator is counted. */
+    CLEANUP(cJSON_Deletep) cJSON *document = NULL;
+    document = cJSON_ParseWithLengthOpts(buffer_text(&client->reply), client->reply.length + 1, NULL, true);
+    const char *sentence = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "error"));
+
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (status != HTTP_OK && sentence)
+        return error_set(error, status == HTTP_NOT_FOUND ? -ENOENT : -EREMOTEIO, "%s", sentence);
+    if (status != HTTP_OK)
+        return error_set(error, -EREMOTEIO, "%.200s answered with HTTP status %ld", name, status);
+    if (!cJSON_IsObject(document))
+        return error_set(error, -EBADMSG, "the reply from %.200s is not a JSON object; is that memmond?",
+                         name);
+    *ret = TAKE_POINTER(document);
+    return 0;
+}
+
+int client_get(Client *client, const char *route, cJSON **ret, Error *error)
+{
+    CURLcode code;
+
+    /* A killed daemon leaves its socket behind, so only an attempt tells which one is live. */
+    while ((code = transfer(client, route)) == CURLE_COULDNT_CONNECT && !client->answered &&
+           client->current + 1 < client->endpoint_count)
+        client->current++;
+    if (code != CURLE_OK)
+        return explain_failure(client, code, error);
+    client->answered = true;
+    return parse_reply(client, ret, error);
+}
+
+int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error)
+{
+    CLEANUP(cJSON_Deletep) cJSON *process = NULL;
+    char route[64];
+
+    snprintf(route, sizeof route, "/api/v1/processes/%d", pid);
+    int r = client_get(client, route, &process, error);
+    if (r < 0)
+        return r;
+    if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(process, "pid")) != pid)
+        return error_set(error, -EBADMSG, "the reply is not about process %d; is that memmond?", pid);
+    *ret = TAKE_POINTER(process);
+    return 0;
+}
+
+void route_add_parameter(Buffer *route, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    char *escaped = curl_easy_escape(NULL, value, 0);
+    if (escaped)
+        buffer_printf(route, "%c%s=%s", strchr(buffer_text(route), '?') ? '&' : '?', name, escaped);
+    else
+        route->failed = true;
+    curl_free(escaped);
+}

@@ -1,0 +1,77 @@
+#include "cli/columns.h"
+
+#include <assert.h>
+
+#include "base/macros.h"
+
+enum {
+    GROUP = 1 << SUBJECT_GROUP,
+    PROCESS = 1 << SUBJECT_PROCESS,
+};
+
+/* The keys of the API that are not fields. */
+static const struct {
+    Column column;
+    unsigned subjects;
+} attributes[] = {
+    { { "time", "time", COLUMN_TIME }, 0 },
+    { { "pid", "PID", COLUMN_NUMBER }, PROCESS },
+    { { "comm", "command", COLUMN_TEXT }, PROCESS },
+    { { "group", "group", COLUMN_TEXT }, PROCESS | GROUP },
+    { { "ppid", "parent PID", COLUMN_NUMBER }, PROCESS },
+    { { "namespace_pid", "namespace PID", COLUMN_NUMBER }, PROCESS },
+    { { "uid", "UID", COLUMN_NUMBER }, PROCESS },
+    { { "user", "user", COLUMN_TEXT }, PROCESS },
+    { { "start_time_seconds", "started", COLUMN_DATE }, PROCESS },
+    { { "poll_interval_seconds", "poll interval", COLUMN_DURATION }, PROCESS },
+};
+
+static_assert(ARRAY_SIZE(attributes) <= MAX_ATTRIBUTES, "raise MAX_ATTRIBUTES");
+
+static void append(Columns *columns, Column column)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        if (streq(columns->items[i].key, column.key))
+            return;
+    columns->items[columns->count++] = column;
+}
+
+static ColumnType type_of(FieldUnit unit)
+{
+    switch (unit) {
+    case UNIT_BYTES:
+        return COLUMN_BYTES;
+    case UNIT_BYTES_PER_SECOND:
+        return COLUMN_BYTES_PER_SECOND;
+    case UNIT_SECONDS:
+        return COLUMN_DURATION;
+    case UNIT_COUNT:
+        break;
+    }
+    return COLUMN_NUMBER;
+}
+
+void columns_add_field(Columns *columns, FieldId id)
+{
+    append(columns, (Column){ fields[id].name, fields[id].title, type_of(fields[id].unit) });
+}
+
+void columns_add(Columns *columns, const char *key)
+{
+    size_t i = 0;
+
+    while (i < ARRAY_SIZE(attributes) && !streq(attributes[i].column.key, key))
+        i++;
+    assert(i < ARRAY_SIZE(attributes));
+    append(columns, attributes[i].column);
+}
+
+void columns_add_all(Columns *columns, SubjectKind kind)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
+        if (attributes[i].subjects & 1U << kind)
+            append(columns, attributes[i].column);
+    for (FieldId id = 0; id < FIELD_COUNT; id++)
+        if (field_applies(id, kind))
+            columns_add_field(columns, id);
+}

@@ -1,0 +1,60 @@
+/* What a command declares, and its parsed command line. The declaration also gives its --help. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "cli/client.h"
+#include "cli/writer.h"
+
+enum {
+    EXIT_USAGE = 2,
+    COMMAND_MAX_OPTIONS = 16,
+};
+
+typedef struct Option {
+    const char *name;
+    const char *value_name; /* NULL for a switch */
+    const char *help;
+} Option;
+
+typedef struct Invocation Invocation;
+
+typedef struct Command {
+    const char *name;
+    const char *operands; /* for the usage line; NULL if there are none */
+    int min_operands;
+    int max_operands;
+    const char *summary;
+    const char *example;
+    bool prints_data; /* takes --output */
+    bool asks_daemon; /* takes --url */
+    Option options[COMMAND_MAX_OPTIONS];
+
+    /* Returns 0, or a negative errno with `error` set. -EINVAL means wrong usage, and nothing else. */
+    int (*run)(const Invocation *invocation, Error *error);
+} Command;
+
+struct Invocation {
+    const Command *command;
+    const char *values[COMMAND_MAX_OPTIONS];
+    char **operands;
+    int operand_count;
+    const Writer *writer; /* if the command prints data */
+    Client *client;       /* if it asks a daemon */
+};
+
+extern const Command list_command, show_command, watch_command;
+
+/* Parses the arguments, of which argv[0] is the command's name, and runs it or prints its help. */
+int command_run(const Command *command, int argc, char **argv, Error *error);
+
+/* Returns the value of one of the command's options: "" for a switch, and NULL if it was not given. */
+const char *invocation_option(const Invocation *invocation, const char *name);
+
+/* A whole number from 1 to INT_MAX. An option that was not given reads as 0. */
+int invocation_count(const Invocation *invocation, const char *name, int *ret, Error *error);
+
+/* The first operand, as a PID. */
+int invocation_pid(const Invocation *invocation, pid_t *ret, Error *error);
