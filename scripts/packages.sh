@@ -44,8 +44,8 @@ apt_get() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get --quiet=2 -o DPkg::Lock::Timeout=120 "$@" >&2
 }
 
-# A runtime mask keeps a new service from starting, and does not outlive an interrupted installation
-# by more than one boot.
+# A mask keeps a new service from starting; the package's script complains of it, and goes on. It is a
+# runtime mask, so one that an interruption leaves behind is gone at the next boot.
 install_without_services() {
     local package server servers=() mask=false status=0
     for package; do
