@@ -17,6 +17,7 @@ import pytest
 from support import MEMMOND, SUBJECT
 from support.daemon import Daemon
 from support.namespace import Namespace
+from support.procfs import FakeProcfs
 from support.prometheus import Prometheus
 from support.subject import Subject
 
@@ -117,6 +118,12 @@ def make_namespace(cleanup):
 @pytest.fixture
 def namespace(make_namespace):
     return make_namespace()
+
+
+@pytest.fixture
+def procfs(make_folder):
+    """A made-up tree, for --path.procfs."""
+    return FakeProcfs(make_folder())
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What the integration tests share. The fixtures that hand these out are in conftest.py."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -17,6 +18,11 @@ NOBODY = 65534
 
 # Only a failing test waits this long.
 PATIENCE_SECONDS = 30
+
+
+def field_names():
+    """Every name in the table of fields."""
+    return re.findall(r'\[FIELD_\w+\] = \{\s*"(\w+)"', (SOURCE / "src/fields/fields.c").read_text())
 
 
 def wait_for(condition, what=None, timeout=PATIENCE_SECONDS):

@@ -1,5 +1,6 @@
 """HTTP over TCP or a Unix socket, with no proxy, redirect or decoding in between."""
 
+import contextlib
 import http.client
 import json
 import socket
@@ -53,7 +54,9 @@ class Client:
     def request(self, path, method="GET", headers=None, body=None):
         connection = self.connection()
         try:
-            connection.request(method, path, body, headers or {})
+            # A server may answer and hang up without waiting for the body.
+            with contextlib.suppress(BrokenPipeError):
+                connection.request(method, path, body, headers or {})
             response = connection.getresponse()
             return Response(response.status, response.headers, response.read())
         finally:

@@ -1,5 +1,6 @@
 """A memmond with a folder of its own for settings, sockets, state and log."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -95,6 +96,15 @@ class Daemon:
         self.child.send_signal(signal.SIGHUP)
         wait_for(lambda: re.search("reloaded the settings|keeping the old settings", self.log[start:]))
         return self.log[start:]
+
+    @contextlib.contextmanager
+    def stopped(self):
+        self.child.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        try:
+            yield
+        finally:
+            self.child.send_signal(signal.SIGCONT)
 
     def wait_for_exit(self):
         """Return the exit status, which the caller is then to judge."""
