@@ -86,7 +86,7 @@ static void free_listing(void *listing)
     listing_free(listing);
 }
 
-static Outcome reply_listing(const Model *model, Connection *connection, SubjectKind kind,
+static Outcome reply_listing(const Model *model, Connection *connection, const char *method, SubjectKind kind,
                              const Parameters *parameters)
 {
     ListingQuery query = { .kind = kind, .sort = FIELD_CONSUMPTION, .limit = SIZE_MAX };
@@ -103,6 +103,9 @@ static Outcome reply_listing(const Model *model, Connection *connection, Subject
                                                            read_listing, listing, free_listing);
     if (!response)
         listing_free(listing);
+    /* libmicrohttpd 0.9.75 sends a closing chunk even after HEAD, so that reply must not be chunked. */
+    else if (streq(method, MHD_HTTP_METHOD_HEAD))
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
     return reply(connection, MHD_HTTP_OK, response_set_type(response, CONTENT_TYPE_JSON));
 }
 
@@ -160,7 +163,7 @@ static Outcome reply_one(const Model *model, Connection *connection, SubjectKind
     return reply_subject(model, connection, kind, key, render_subject);
 }
 
-Outcome api_reply(const Model *model, Connection *connection, const char *path)
+Outcome api_reply(const Model *model, Connection *connection, const char *method, const char *path)
 {
     Parameters parameters = { 0 };
 
@@ -174,7 +177,7 @@ Outcome api_reply(const Model *model, Connection *connection, const char *path)
         return reply_one(model, connection, SUBJECT_HOST, "", &parameters);
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         if (subject_names[kind].plural && streq(path, subject_names[kind].plural))
-            return reply_listing(model, connection, kind, &parameters);
+            return reply_listing(model, connection, method, kind, &parameters);
 
     const char *pid = skip_prefix(path, "processes/");
     if (pid && *pid && !strchr(pid, '/'))

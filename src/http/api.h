@@ -7,4 +7,4 @@
 #define API_PREFIX "/api/v1/"
 
 /* `path` is what follows API_PREFIX. */
-Outcome api_reply(const Model *model, Connection *connection, const char *path);
+Outcome api_reply(const Model *model, Connection *connection, const char *method, const char *path);

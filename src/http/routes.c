@@ -26,7 +26,7 @@ Outcome routes_reply(Routes *routes, Connection *connection, const char *method,
     if (streq(path, "/metrics"))
         return scrape_reply(&routes->scrapes, routes->model, connection);
     if (skip_prefix(path, API_PREFIX))
-        return api_reply(routes->model, connection, skip_prefix(path, API_PREFIX));
+        return api_reply(routes->model, connection, method, skip_prefix(path, API_PREFIX));
     if (streq(path, "/-/ready"))
         return reply_text(connection, CONTENT_TYPE_TEXT, "memmond is ready.\n");
     if (streq(path, "/"))

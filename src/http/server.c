@@ -8,7 +8,10 @@
 #include "http/routes.h"
 
 enum {
-    /* Longer than Prometheus's default of a minute between scrapes, so that its connection is reused. */
+    /* Until a first request is complete. The library can miss a hang-up that comes with half of one. */
+    FIRST_REQUEST_SECONDS = 5,
+    /* After that: longer than Prometheus's default of a minute between scrapes, so that its connection is
+     * reused. */
     IDLE_TIMEOUT_SECONDS = 75,
     /* Holds the request's headers, so it is their limit too. */
     CONNECTION_BYTES = 32 << 10,
@@ -45,6 +48,7 @@ static Outcome on_request(void *context, Connection *connection, const char *pat
      */
     if (!*request_state && !has_body) {
         *request_state = server;
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_SECONDS);
         return MHD_YES;
     }
     *upload_size = 0;
@@ -137,7 +141,7 @@ int server_add_listener(Server *server, int fd, unsigned max_connections, Error 
         MHD_OPTION_EXTERNAL_LOGGER, on_library_message, NULL,
         MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_CONNECTION_LIMIT, max_connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_SECONDS,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)FIRST_REQUEST_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener,
         MHD_OPTION_END);
