@@ -73,13 +73,18 @@ int directory_list(int directory_fd, DirectoryVisitor *visit, void *context)
 int directory_create(const char *path, mode_t mode)
 {
     CLEANUP(freep) char *partial = strdup(path);
+    struct stat status;
 
     if (!partial)
         return -ENOMEM;
     for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+        if (slash[strspn(slash, "/")] == '\0')
+            break;
         *slash = '\0';
         (void)mkdir(partial, 0755); /* a failure that matters shows below */
         *slash = '/';
     }
-    return mkdir(path, mode) < 0 && errno != EEXIST ? -errno : 0;
+    if ((mkdir(path, mode) < 0 && errno != EEXIST) || stat(path, &status) < 0)
+        return -errno;
+    return S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
 }
