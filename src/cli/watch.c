@@ -10,8 +10,8 @@
 
 #define PERIOD_SECONDS 1.0
 
-/* Start times come in ticks of 10 ms, and their conversion to Unix time may move the last digit. */
-#define SAME_START_SECONDS 0.005
+/* Start times are rounded to 10 ms, and their conversion to Unix time may move that last digit. */
+#define SAME_START_SECONDS 0.015
 
 /* With its default settings the daemon may take this long to notice that a process has gone. */
 #define NOTICE_SECONDS 6.0
