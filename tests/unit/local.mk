@@ -3,9 +3,26 @@ check_PROGRAMS += tests/unit/run
 TESTS += tests/unit/run
 
 tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests/unit
-tests_unit_run_LDADD = libcommon.a $(CHECK_LIBS) -lm
+tests_unit_run_LDADD = libcli.a libcommon.a $(CLI_LIBS) $(CHECK_LIBS) -lm
 tests_unit_run_SOURCES = \
 	tests/unit/harness.c tests/unit/harness.h \
 	tests/unit/random.c tests/unit/random.h \
-	tests/unit/stats/test-average.c
+	tests/unit/base/test-address.c \
+	tests/unit/base/test-buffer.c \
+	tests/unit/base/test-error.c \
+	tests/unit/base/test-file.c \
+	tests/unit/base/test-hashmap.c \
+	tests/unit/base/test-log.c \
+	tests/unit/base/test-paths.c \
+	tests/unit/base/test-text.c \
+	tests/unit/base/test-units.c \
+	tests/unit/cli/test-endpoint.c \
+	tests/unit/cli/test-writer.c \
+	tests/unit/fields/test-fields.c \
+	tests/unit/procfs/test-host.c \
+	tests/unit/procfs/test-mountinfo.c \
+	tests/unit/procfs/test-process.c \
+	tests/unit/procfs/test-scan.c \
+	tests/unit/stats/test-average.c \
+	tests/unit/stats/test-estimator.c
 endif
