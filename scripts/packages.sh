@@ -11,7 +11,7 @@ packages_for() {
     local extra
     case $1 in
     run) extra=() ;;
-    test) extra=(check python3 python3-pytest python3-pytest-xdist prometheus curl mount) ;;
+    test) extra=(check python3 python3-pytest python3-pytest-xdist prometheus curl mount systemd) ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy shellcheck mandoc) ;;
