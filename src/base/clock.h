@@ -20,5 +20,10 @@ static inline double clock_since_boot(void)
 /* What to add to clock_since_boot() to get Unix time. It changes when the wall clock is set. */
 static inline double clock_boot_unix_time(void)
 {
-    return clock_seconds(CLOCK_REALTIME) - clock_since_boot();
+    /* Being preempted between the two clocks would make every start time seem to move. */
+    for (int tries = 3;; tries--) {
+        double before = clock_since_boot(), offset = clock_seconds(CLOCK_REALTIME) - before;
+        if (clock_since_boot() - before < 1e-3 || tries == 0)
+            return offset;
+    }
 }

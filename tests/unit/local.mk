@@ -3,7 +3,7 @@ check_PROGRAMS += tests/unit/run
 TESTS += tests/unit/run
 
 tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests/unit
-tests_unit_run_LDADD = libcli.a libcommon.a $(CLI_LIBS) $(CHECK_LIBS) -lm
+tests_unit_run_LDADD = libcli.a libdaemon.a libcommon.a $(DAEMON_LIBS) $(CLI_LIBS) $(CHECK_LIBS) -lm
 tests_unit_run_SOURCES = \
 	tests/unit/harness.c tests/unit/harness.h \
 	tests/unit/random.c tests/unit/random.h \
@@ -18,11 +18,20 @@ tests_unit_run_SOURCES = \
 	tests/unit/base/test-units.c \
 	tests/unit/cli/test-endpoint.c \
 	tests/unit/cli/test-writer.c \
+	tests/unit/collect/test-schedule.c \
+	tests/unit/collect/test-worker.c \
+	tests/unit/config/parse.h \
+	tests/unit/config/test-settings.c \
 	tests/unit/fields/test-fields.c \
+	tests/unit/http/test-negotiate.c \
+	tests/unit/model/stage.h \
+	tests/unit/model/test-groups.c \
+	tests/unit/model/test-history.c \
 	tests/unit/procfs/test-host.c \
 	tests/unit/procfs/test-mountinfo.c \
 	tests/unit/procfs/test-process.c \
 	tests/unit/procfs/test-scan.c \
+	tests/unit/render/test-listing.c \
 	tests/unit/stats/test-average.c \
 	tests/unit/stats/test-estimator.c
 endif
