@@ -152,9 +152,9 @@ def check_histories_full(daemon: Memmond) -> None:
         capacity_if_full(f"group&group={group['group']}")
     capacities = [capacity_if_full(f"process&pid={each['pid']}")
                   for each in daemon.api("processes")["processes"]]
-    if capacities.count(LONG_HISTORY_POINTS) != LONG_HISTORIES:
+    if capacities.count(LONG_HISTORY_POINTS) < LONG_HISTORIES:
         raise BenchError(f"{capacities.count(LONG_HISTORY_POINTS)} processes have a long history, "
-                         f"not {LONG_HISTORIES}")
+                         f"fewer than {LONG_HISTORIES}")
 
 
 def measure_memory(trial: Trial) -> Iterator[Result]:

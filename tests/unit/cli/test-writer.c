@@ -102,7 +102,7 @@ TEST(no_name_puts_a_control_character_or_a_second_line_in_any_format)
         CLEANUP(buffer_done) Buffer output = { 0 };
         char name[16], printable[1024];
 
-    /* NOLINTNEXTLINE(misc-misleading-bidirectional): the override is what is under test */
+        /* NOLINTNEXTLINE(misc-misleading-bidirectional): the override is what is under test */
         random_text(name, sizeof name, i % 2 ? "\n\r\x1b\x7f\xc2\x9b\xae\x80\xe2\"," : NULL);
         CLEANUP(cJSON_Deletep) cJSON *row = row_of(name, 1);
         writers[i % 3]->write_next(&output, &columns, row, false);

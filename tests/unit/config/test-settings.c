@@ -74,7 +74,7 @@ TEST(any_jumble_of_yaml_is_read_or_refused_with_a_line)
 
         for (int64_t left = random_range(1, 12); left > 0; left--)
             buffer_append_text(&text, pieces[random_range(0, ARRAY_SIZE(pieces) - 1)]);
-        if (try_settings(text.data, &settings, &error) < 0)
+        if (try_settings(buffer_text(&text), &settings, &error) < 0)
             assert_that(skip_prefix(error.message, "test.yml:") && strtol(error.message + 9, NULL, 10) > 0,
                         "%s gave %s", text.data, error.message);
         else
