@@ -15,24 +15,39 @@ libcommon_a_SOURCES = \
 	src/base/text.c src/base/text.h \
 	src/base/units.c src/base/units.h \
 	src/fields/fields.c src/fields/fields.h \
+	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
+	src/procfs/slow.c src/procfs/slow.h \
+	src/procfs/workload.c src/procfs/workload.h \
 	src/stats/average.c src/stats/average.h \
 	src/stats/estimator.c src/stats/estimator.h
 
 # All of the daemon but main(), so that tests link the real code.
 libdaemon_a_SOURCES = \
+	src/collect/cgroups.c src/collect/cgroups.h \
 	src/collect/collector.c src/collect/collector.h \
+	src/collect/context.h \
+	src/collect/grouping.c src/collect/grouping.h \
+	src/collect/hierarchy.c src/collect/hierarchy.h \
+	src/collect/host.c src/collect/host.h \
+	src/collect/match.c src/collect/match.h \
+	src/collect/membership.c src/collect/membership.h \
+	src/collect/pss.c src/collect/pss.h \
 	src/collect/schedule.c src/collect/schedule.h \
 	src/collect/users.c src/collect/users.h \
 	src/collect/visibility.c src/collect/visibility.h \
 	src/collect/watch.c src/collect/watch.h \
 	src/collect/worker.c src/collect/worker.h \
 	src/config/document.c src/config/document.h \
+	src/config/pattern.c src/config/pattern.h \
+	src/config/regex.c src/config/regex.h \
+	src/config/rules.c src/config/rules.h \
 	src/config/schema.c src/config/schema.h \
 	src/config/settings.c src/config/settings.h \
+	src/config/template.c src/config/template.h \
 	src/daemon/manager.c src/daemon/manager.h \
 	src/daemon/options.c src/daemon/options.h \
 	src/daemon/sockets.c src/daemon/sockets.h \
@@ -43,18 +58,22 @@ libdaemon_a_SOURCES = \
 	src/http/routes.c src/http/routes.h \
 	src/http/scrape.c src/http/scrape.h \
 	src/http/server.c src/http/server.h \
+	src/model/cgroup.c src/model/cgroup.h \
 	src/model/export.c src/model/export.h \
 	src/model/group.c src/model/group.h \
 	src/model/health.c src/model/health.h \
 	src/model/history.c src/model/history.h \
 	src/model/host.c src/model/host.h \
 	src/model/model.c src/model/model.h \
+	src/model/placement.c src/model/placement.h \
 	src/model/process.c src/model/process.h \
+	src/model/room.c src/model/room.h \
 	src/model/subject.c src/model/subject.h \
 	src/render/exposition.c src/render/exposition.h \
 	src/render/json.c src/render/json.h \
 	src/render/listing.c src/render/listing.h \
 	src/render/metrics.c src/render/metrics.h \
+	src/render/process-exporter.c src/render/process-exporter.h \
 	src/render/subject.c src/render/subject.h
 
 memmond_SOURCES = src/daemon/main.c

@@ -96,6 +96,13 @@ bool text_resembles(const char *text, const char *name)
     return within_edits(text, name, strlen(name) > 4 ? 2 : 1);
 }
 
+const char *path_last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
 char *text_trim(char *text)
 {
     size_t length = strlen(text);

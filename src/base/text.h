@@ -18,5 +18,8 @@ void text_make_printable(char *output, size_t size, const char *text);
 /* Whether `text` is close enough to `name` to be a slip of the finger. */
 bool text_resembles(const char *text, const char *name);
 
+/* What follows the last slash. */
+const char *path_last_component(const char *path);
+
 /* Removes blanks at both ends, in place. */
 char *text_trim(char *text);

@@ -2,9 +2,15 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "cli/endpoint.h"
+#include "procfs/process.h"
+
+/* Three polls at the default interval. */
+#define NEWBORN_SECONDS 3
 
 enum {
     CONNECT_TIMEOUT_SECONDS = 5,
@@ -168,6 +174,27 @@ int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error)
         return error_set(error, -EBADMSG, "the reply is not about process %d; is that memmond?", pid);
     *ret = TAKE_POINTER(process);
     return 0;
+}
+
+static bool is_newborn(pid_t pid)
+{
+    char path[32];
+    ProcStat stat = { 0 };
+
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    CLEANUP(closep) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && proc_stat_read(fd, &stat) == 0 &&
+           clock_since_boot() - proc_start_time(&stat) < NEWBORN_SECONDS;
+}
+
+int client_await_process(Client *client, pid_t pid, cJSON **ret, Error *error)
+{
+    for (;;) {
+        int r = client_get_process(client, pid, ret, error);
+        if (r != -ENOENT || !is_newborn(pid))
+            return r;
+        usleep(100000);
+    }
 }
 
 void route_add_parameter(Buffer *route, const char *name, const char *value)

@@ -19,6 +19,10 @@ void client_free(Client *client);
 int client_get(Client *client, const char *route, cJSON **ret, Error *error);
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error);
 
+/* Likewise, but waits a moment for a process that the daemon has yet to see, as in `cmd & memmon watch $!`.
+ */
+int client_await_process(Client *client, pid_t pid, cJSON **ret, Error *error);
+
 /* Adds NAME=VALUE to a route's query, unless the value is NULL. */
 void route_add_parameter(Buffer *route, const char *name, const char *value);
 

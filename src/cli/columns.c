@@ -5,6 +5,7 @@
 #include "base/macros.h"
 
 enum {
+    CGROUP = 1 << SUBJECT_CGROUP,
     GROUP = 1 << SUBJECT_GROUP,
     PROCESS = 1 << SUBJECT_PROCESS,
 };
@@ -18,12 +19,20 @@ static const struct {
     { { "pid", "PID", COLUMN_NUMBER }, PROCESS },
     { { "comm", "command", COLUMN_TEXT }, PROCESS },
     { { "group", "group", COLUMN_TEXT }, PROCESS | GROUP },
+    { { "cgroup", "cgroup", COLUMN_TEXT }, PROCESS | CGROUP },
+    { { "kind", "kind", COLUMN_TEXT }, CGROUP },
+    { { "unit", "unit", COLUMN_TEXT }, PROCESS | CGROUP },
+    { { "container_id", "container", COLUMN_TEXT }, PROCESS | CGROUP },
+    { { "pod_uid", "pod", COLUMN_TEXT }, PROCESS | CGROUP },
     { { "ppid", "parent PID", COLUMN_NUMBER }, PROCESS },
     { { "namespace_pid", "namespace PID", COLUMN_NUMBER }, PROCESS },
     { { "uid", "UID", COLUMN_NUMBER }, PROCESS },
     { { "user", "user", COLUMN_TEXT }, PROCESS },
     { { "start_time_seconds", "started", COLUMN_DATE }, PROCESS },
     { { "poll_interval_seconds", "poll interval", COLUMN_DURATION }, PROCESS },
+    { { "pss_status", "PSS status", COLUMN_TEXT }, PROCESS },
+    { { "limit_kind", "limited by", COLUMN_TEXT }, PROCESS | CGROUP },
+    { { "limit_cgroup", "limiting cgroup", COLUMN_TEXT }, PROCESS | CGROUP },
 };
 
 static_assert(ARRAY_SIZE(attributes) <= MAX_ATTRIBUTES, "raise MAX_ATTRIBUTES");

@@ -10,7 +10,7 @@
 
 enum {
     EXIT_USAGE = 2,
-    COMMAND_MAX_OPTIONS = 16,
+    COMMAND_MAX_OPTIONS = 12,
 };
 
 typedef struct Option {

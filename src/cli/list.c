@@ -1,4 +1,4 @@
-/* memmon list: processes or groups, largest first. */
+/* memmon list: processes, groups or cgroups, largest first. */
 
 #include <errno.h>
 
@@ -6,9 +6,20 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
-/* Far more than any group's name, and far less than the daemon allows a request. */
+/* Far more than any label, and far less than the daemon allows a request. */
 enum {
     MAX_FILTER_BYTES = 1024
+};
+
+static const struct {
+    const char *option;
+    const char *label;
+    SubjectKind other_kind; /* that has the label, beside processes */
+} filters[] = {
+    { "group", "group", SUBJECT_GROUP },
+    { "unit", "unit", SUBJECT_CGROUP },
+    { "container", "container_id", SUBJECT_CGROUP },
+    { "pod", "pod_uid", SUBJECT_CGROUP },
 };
 
 static bool could_mean(const char *text, const char *name)
@@ -35,7 +46,8 @@ static int parse_sort(const char *name, SubjectKind kind, FieldId *ret, Error *e
 static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sort)
 {
     static const FieldId brief[] = {
-        FIELD_PROCESSES, FIELD_CONSUMPTION, FIELD_AVERAGE, FIELD_PADDED, FIELD_PEAK, FIELD_RESIDENT,
+        FIELD_PROCESSES, FIELD_CONSUMPTION, FIELD_AVERAGE,  FIELD_PADDED,
+        FIELD_PEAK,      FIELD_RESIDENT,    FIELD_HEADROOM,
     };
 
     columns_add(columns, subject_names[kind].key);
@@ -51,20 +63,26 @@ static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sor
 
 static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, cJSON **ret, Error *error)
 {
-    const char *group = invocation_option(invocation, "group");
     CLEANUP(buffer_done) Buffer route = { 0 };
     int limit;
 
     int r = invocation_count(invocation, "limit", &limit, error);
     if (r < 0)
         return r;
-    if (group && strlen(group) > MAX_FILTER_BYTES)
-        return error_set(error, -EINVAL, "the value of --group is longer than %d bytes", MAX_FILTER_BYTES);
 
     buffer_printf(&route, "/api/v1/%s?sort=%s", subject_names[kind].plural, fields[sort].name);
     if (limit > 0)
         buffer_printf(&route, "&limit=%d", limit);
-    route_add_parameter(&route, "group", group);
+    for (size_t i = 0; i < ARRAY_SIZE(filters); i++) {
+        const char *option = filters[i].option, *value = invocation_option(invocation, option);
+
+        if (value && kind != SUBJECT_PROCESS && kind != filters[i].other_kind)
+            return error_set(error, -EINVAL, "--%s does not apply to %s", option, subject_names[kind].plural);
+        if (value && strlen(value) > MAX_FILTER_BYTES)
+            return error_set(error, -EINVAL, "the value of --%s is longer than %d bytes", option,
+                             MAX_FILTER_BYTES);
+        route_add_parameter(&route, filters[i].label, value);
+    }
     if (route.failed)
         return error_set(error, -ENOMEM, "out of memory");
     return client_get(invocation->client, route.data, ret, error);
@@ -72,12 +90,15 @@ static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, c
 
 static int run(const Invocation *invocation, Error *error)
 {
-    SubjectKind kind = invocation_option(invocation, "groups") ? SUBJECT_GROUP : SUBJECT_PROCESS;
+    bool groups = invocation_option(invocation, "groups"), cgroups = invocation_option(invocation, "cgroups");
+    SubjectKind kind = groups ? SUBJECT_GROUP : cgroups ? SUBJECT_CGROUP : SUBJECT_PROCESS;
     CLEANUP(cJSON_Deletep) cJSON *document = NULL;
     CLEANUP(buffer_done) Buffer text = { 0 };
     FieldId sort = FIELD_CONSUMPTION;
     Columns columns = { 0 };
 
+    if (groups && cgroups)
+        return error_set(error, -EINVAL, "give only one of --groups and --cgroups");
     int r = parse_sort(invocation_option(invocation, "sort"), kind, &sort, error);
     if (r >= 0)
         r = fetch(invocation, kind, sort, &document, error);
@@ -98,13 +119,17 @@ static int run(const Invocation *invocation, Error *error)
 
 const Command list_command = {
     .name = "list",
-    .summary = "List processes or groups, largest first",
+    .summary = "List processes, groups or cgroups, largest first",
     .example = "memmon list --sort peak_bytes --limit 10",
     .prints_data = true,
     .asks_daemon = true,
     .options = {
         { "groups", NULL, "list groups in place of processes" },
+        { "cgroups", NULL, "list cgroups in place of processes" },
         { "group", "NAME", "only this group" },
+        { "unit", "UNIT", "only this systemd unit, such as nginx.service" },
+        { "container", "ID", "only this container; the start of its ID will do" },
+        { "pod", "UID", "only this Kubernetes pod" },
         { "sort", "FIELD", "order by this field (default: consumption_bytes)" },
         { "limit", "N", "only the first N" },
     },

@@ -12,7 +12,7 @@ static int run(const Invocation *invocation, Error *error)
 
     int r = invocation_pid(invocation, &pid, error);
     if (r >= 0)
-        r = client_get_process(invocation->client, pid, &process, error);
+        r = client_await_process(invocation->client, pid, &process, error);
     if (r < 0)
         return r;
 

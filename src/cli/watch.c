@@ -76,7 +76,7 @@ static int watch(const Invocation *invocation, pid_t pid, int count, Error *erro
     for (bool first = true;; first = false) {
         CLEANUP(cJSON_Deletep) cJSON *process = NULL;
 
-        int r = client_get_process(invocation->client, pid, &process, error);
+        int r = (first ? client_await_process : client_get_process)(invocation->client, pid, &process, error);
         if (r == -ENOENT && !first) {
             log_info("process %d has exited", pid);
             return 0;

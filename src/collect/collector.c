@@ -1,9 +1,14 @@
 #include "collect/collector.h"
 
 #include <fcntl.h>
+#include <math.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "collect/cgroups.h"
+#include "collect/grouping.h"
+#include "collect/host.h"
+#include "collect/pss.h"
 #include "collect/schedule.h"
 #include "collect/visibility.h"
 #include "collect/watch.h"
@@ -18,13 +23,13 @@ enum {
 #define RELIST_SECONDS 10
 
 struct Collector {
-    WatchContext context;
+    CollectContext context;
     Watch **watches;
     size_t count;
     size_t capacity;
     Hashmap watch_by_pid;
 
-    int meminfo_fd;
+    HostFiles host_files;
     int loadavg_fd; /* -1 if it does not speak of this /proc */
     pid_t last_pid;
     unsigned listings_owed;
@@ -33,6 +38,21 @@ struct Collector {
 };
 
 DEFINE_CLEANUP(Collector *, collector_free)
+
+static void report_blind_spots(const CollectContext *context, const char *procfs_path)
+{
+    Health *health = &context->model->health;
+
+    health->processes_hidden = procfs_hides_processes(context->procfs_fd);
+    if (health->processes_hidden)
+        log_warning("%s is mounted with hidepid, so other users' processes cannot be seen; "
+                    "run memmond in the group of the mount's gid= option, or from its systemd unit",
+                    procfs_path);
+    health->cgroup_version = context->hierarchy.version;
+    if (health->cgroup_version == CGROUP_NONE)
+        log_warning("no cgroup hierarchy with the memory controller is mounted, so headroom leaves out "
+                    "cgroup limits; --path.cgroupfs names one");
+}
 
 int collector_new(Model *model, const CollectorOptions *options, Collector **ret, Error *error)
 {
@@ -46,26 +66,25 @@ int collector_new(Model *model, const CollectorOptions *options, Collector **ret
             .model = model,
             .procfs_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
             .max_held = MIN(options->spare_descriptors, MAX_HELD_DESCRIPTORS),
+            .hierarchy.root_fd = -1,
         },
-        .meminfo_fd = -1,
+        .host_files = { -1, -1, -1, -1 },
         .loadavg_fd = -1,
     };
     int procfs_fd = collector->context.procfs_fd;
     if (procfs_fd < 0)
         return error_set(error, -errno, "cannot open %s: %m", path);
-    collector->meminfo_fd = openat(procfs_fd, "meminfo", O_RDONLY | O_CLOEXEC);
-    if (collector->meminfo_fd < 0)
-        log_warning("cannot open %s/meminfo, so the host has no figures: %m", path);
-    if (procfs_is_ours(procfs_fd))
-        collector->loadavg_fd = openat(procfs_fd, "loadavg", O_RDONLY | O_CLOEXEC);
+    int r = hierarchy_open(&collector->context.hierarchy, procfs_fd, options->cgroupfs_path, error);
+    if (r < 0)
+        return r;
     if (!(collector->context.worker = worker_new()))
         return error_set(error, -ENOMEM, "out of memory");
+    if ((r = host_files_open(&collector->host_files, procfs_fd)) < 0)
+        log_warning("cannot open %s/meminfo, so the host has no figures: %s", path, strerror(-r));
+    if (procfs_is_ours(procfs_fd))
+        collector->loadavg_fd = openat(procfs_fd, "loadavg", O_RDONLY | O_CLOEXEC);
 
-    model->health.processes_hidden = procfs_hides_processes(procfs_fd);
-    if (model->health.processes_hidden)
-        log_warning("%s is mounted with hidepid, so other users' processes cannot be seen; "
-                    "run memmond in the group of the mount's gid= option, or from its systemd unit",
-                    path);
+    report_blind_spots(&collector->context, path);
     collector_reconfigure(collector);
     *ret = TAKE_POINTER(collector);
     return 0;
@@ -81,7 +100,8 @@ void collector_free(Collector *collector)
     free(collector->watches);
     hashmap_done(&collector->watch_by_pid);
     closep(&collector->context.procfs_fd);
-    closep(&collector->meminfo_fd);
+    hierarchy_close(&collector->context.hierarchy);
+    host_files_close(&collector->host_files);
     closep(&collector->loadavg_fd);
     free(collector);
 }
@@ -91,6 +111,9 @@ void collector_reconfigure(Collector *collector)
     collector->context.max_stride = schedule_max_stride(collector->context.model->settings);
     for (size_t i = 0; i < collector->count; i++)
         watch_refresh_soon(collector->watches[i]);
+    cgroups_reconfigure(&collector->context);
+    grouping_reconfigure(&collector->context);
+    pss_reconfigure(&collector->context);
 }
 
 static Watch *add_watch(Collector *collector, pid_t pid)
@@ -117,7 +140,7 @@ static int visit_entry(const struct dirent64 *entry, void *context)
         return -ENOMEM;
 
     /* A reused PID gets a new inode. Without a held descriptor that may be the only sign. */
-    if (watch->inode != entry->d_ino && watch->statm_fd < 0)
+    if (watch->inode != entry->d_ino)
         watch_refresh_soon(watch);
     watch->inode = entry->d_ino;
     watch->listing = collector->listing;
@@ -177,29 +200,23 @@ static void poll_processes(Collector *collector, bool listed)
     collector->count = kept;
 }
 
-static void poll_host(Collector *collector)
-{
-    Model *model = collector->context.model;
-    char text[4096];
-    Meminfo memory;
-
-    if (collector->meminfo_fd < 0)
-        return;
-    ssize_t length = file_read_once(collector->meminfo_fd, text, sizeof text);
-    int r = length < 0 ? (int)length : meminfo_parse(text, &memory);
-    if (r < 0)
-        health_count_failure(&model->health, SOURCE_MEMINFO, r);
-    host_sample(model, r < 0 ? NULL : &memory);
-}
-
 void collector_poll(Collector *collector, double time, double boot_unix_time)
 {
-    Model *model = collector->context.model;
+    CollectContext *context = &collector->context;
+    Model *model = context->model;
 
+    if (model->health.polls == 0)
+        context->boot_unix_time = floor(boot_unix_time);
     model_begin_poll(model, time, boot_unix_time);
-    poll_host(collector);
+    host_poll(context, &collector->host_files);
+    cgroups_poll(context);
     poll_processes(collector, discover(collector));
-    if (!worker_collect(collector->context.worker))
+    cgroups_catch_up(context);
+
+    grouping_submit(context);
+    pss_poll(context);
+    if (!worker_collect(context->worker))
         model->health.bound_hits[BOUND_WORKERS]++;
+    grouping_settle(context);
     model_end_poll(model);
 }

@@ -1,4 +1,4 @@
-/* Finds processes and feeds the model with their figures and the host's. */
+/* Feeds the model with the figures of the host, its cgroups and its processes. */
 #pragma once
 
 #include "base/error.h"
@@ -8,6 +8,7 @@ typedef struct Collector Collector;
 
 typedef struct CollectorOptions {
     const char *procfs_path;
+    const char *cgroupfs_path;  /* NULL finds it in mountinfo */
     unsigned spare_descriptors; /* how many it may keep open */
 } CollectorOptions;
 

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/units.h"
+
 /* A refresh costs about 20 reads of statm, so a host gets this many a second, until the rotation would
  * take longer than the maximum. */
 #define REFRESHES_PER_SECOND 20
@@ -9,6 +11,12 @@
 
 /* A process settles its name, user and cgroup early, so it is refreshed at ages that grow by this factor. */
 #define YOUTH_FACTOR 4
+
+/* Waking 10,000 idle processes for every ripple would undo their back-off, so on a crowded host a rise must
+ * be larger, or a real share of the room that is left. */
+#define SURGE_BYTES (8 * MIB)
+#define SURGE_BYTES_PER_PROCESS (32 * KIB)
+#define SURGE_SHARE_OF_HEADROOM (1.0 / 32)
 
 unsigned schedule_max_stride(const Settings *settings)
 {
@@ -28,4 +36,10 @@ double schedule_refresh_delay(const Settings *settings, size_t population, doubl
     double spread = 1 - (phase % 64) / 256.0; /* so that those born together drift apart */
 
     return fmin(rotation, fmax(age_seconds, 0) * (YOUTH_FACTOR - 1)) * spread;
+}
+
+bool schedule_is_surge(double rise_bytes, double headroom_bytes, size_t processes)
+{
+    return rise_bytes >= fmax(SURGE_BYTES, fmin((double)processes * SURGE_BYTES_PER_PROCESS,
+                                                headroom_bytes * SURGE_SHARE_OF_HEADROOM));
 }

@@ -22,3 +22,6 @@ static inline bool schedule_is_due(uint64_t poll, unsigned phase, unsigned strid
  * `population` subjects. */
 double schedule_refresh_delay(const Settings *settings, size_t population, double age_seconds,
                               unsigned phase);
+
+/* Whether a cgroup or the host has risen so much that its idle processes should be read at once. */
+bool schedule_is_surge(double rise_bytes, double headroom_bytes, size_t processes);

@@ -17,17 +17,25 @@ typedef struct UserJob {
     Job job;
     Model *model; /* for finish() alone */
     uid_t uid;
-    char name[sizeof((User *)NULL)->name];
+    char name[USER_NAME_SIZE];
 } UserJob;
+
+bool user_look_up(uid_t uid, char ret[static USER_NAME_SIZE])
+{
+    struct passwd entry, *found = NULL;
+    char strings[4096];
+
+    if (getpwuid_r(uid, &entry, strings, sizeof strings, &found) != 0 || !found)
+        return false;
+    text_make_valid(ret, USER_NAME_SIZE, found->pw_name);
+    return true;
+}
 
 static void look_up(Job *job)
 {
     UserJob *lookup = (UserJob *)job;
-    struct passwd entry, *found = NULL;
-    char strings[4096];
 
-    if (getpwuid_r(lookup->uid, &entry, strings, sizeof strings, &found) == 0 && found)
-        text_make_valid(lookup->name, sizeof lookup->name, found->pw_name);
+    user_look_up(lookup->uid, lookup->name);
 }
 
 static void finish(Job *job)
@@ -62,15 +70,15 @@ static User *add_user(Model *model, uid_t uid)
     return user;
 }
 
-bool users_request(Model *model, Worker *worker, uid_t uid)
+void users_request(Model *model, Worker *worker, uid_t uid)
 {
     if (uid == UID_UNKNOWN)
-        return true;
+        return;
 
     User *user = hashmap_get(&model->user_by_uid, uid);
     if (!user && !(user = add_user(model, uid)))
-        return false;
-    if (!user->pending && model->time - user->checked_time > FRESH_SECONDS) {
+        return;
+    if (!user->pending && model->time - user->checked_time > FRESH_SECONDS && worker_has_room(worker)) {
         UserJob *lookup = malloc(sizeof *lookup);
         if (lookup) {
             *lookup = (UserJob){ .job = { .run = look_up, .finish = finish }, .model = model, .uid = uid };
@@ -78,5 +86,4 @@ bool users_request(Model *model, Worker *worker, uid_t uid)
             worker_submit(worker, &lookup->job);
         }
     }
-    return isfinite(user->checked_time);
 }

@@ -5,5 +5,8 @@
 #include "collect/worker.h"
 #include "model/model.h"
 
-/* Starts a look-up unless the name is fresh. Returns whether an answer, perhaps "no name", is at hand. */
-bool users_request(Model *model, Worker *worker, uid_t uid);
+/* Starts a look-up unless the name is fresh. */
+void users_request(Model *model, Worker *worker, uid_t uid);
+
+/* For worker threads only. Returns whether the user has a name. */
+bool user_look_up(uid_t uid, char ret[static USER_NAME_SIZE]);

@@ -5,9 +5,11 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "collect/cgroups.h"
+#include "collect/grouping.h"
+#include "collect/membership.h"
 #include "collect/schedule.h"
 #include "collect/users.h"
-#include "model/group.h"
 
 typedef struct StatmText {
     ssize_t length; /* or a negative errno */
@@ -23,44 +25,45 @@ Watch *watch_new(pid_t pid)
     return watch;
 }
 
-static void release_descriptor(WatchContext *context, Watch *watch)
+static void release_descriptor(CollectContext *context, Watch *watch)
 {
     if (watch->statm_fd >= 0)
         context->model->health.held_descriptors--;
     closep(&watch->statm_fd);
 }
 
-static void forget_process(WatchContext *context, Watch *watch)
+static void forget_process(CollectContext *context, Watch *watch)
 {
     release_descriptor(context, watch);
-    if (watch->process)
+    if (watch->process) {
+        cgroups_wake(watch->process->cgroup);
         process_free(context->model, watch->process);
+    }
     watch->process = NULL;
-    watch->thread = 0;
 }
 
-void watch_free(WatchContext *context, Watch *watch)
+void watch_free(CollectContext *context, Watch *watch)
 {
     forget_process(context, watch);
     free(watch);
 }
 
 /* Idle processes leave an eighth of the descriptors free, and give way when active ones take those. */
-static bool may_hold(const WatchContext *context, const Watch *watch)
+static bool may_hold(const CollectContext *context, const Watch *watch)
 {
     unsigned others = context->model->health.held_descriptors - (watch->statm_fd >= 0);
 
     return others < (watch->stride == 1 ? context->max_held : context->max_held / 8 * 7);
 }
 
-static void read_statm(WatchContext *context, Watch *watch, StatmText *ret)
+static void read_statm(CollectContext *context, Watch *watch, StatmText *ret)
 {
     bool hold = may_hold(context, watch);
 
     if (watch->statm_fd < 0) {
         char path[48];
-        if (watch->thread)
-            snprintf(path, sizeof path, "%d/task/%d/statm", watch->pid, watch->thread);
+        if (watch->process && watch->process->thread)
+            snprintf(path, sizeof path, "%d/task/%d/statm", watch->pid, watch->process->thread);
         else
             snprintf(path, sizeof path, "%d/statm", watch->pid);
         watch->statm_fd = openat(context->procfs_fd, path, O_RDONLY | O_CLOEXEC);
@@ -108,24 +111,26 @@ static int read_status(int directory_fd, const ProcStat *stat, ProcStatus *ret, 
     if (thread == 0)
         return -ESRCH;
 
-    char path[32];
-    snprintf(path, sizeof path, "task/%d", thread);
-    CLEANUP(closep) int thread_fd = openat(directory_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CLEANUP(closep) int thread_fd = proc_open_thread(directory_fd, thread);
     pid_t namespace_pid = ret->namespace_pid;
-    r = thread_fd < 0 ? -errno : proc_status_read(thread_fd, ret);
+    r = thread_fd < 0 ? thread_fd : proc_status_read(thread_fd, ret);
     ret->namespace_pid = namespace_pid;
     *ret_thread = thread;
     /* One thread's exit says nothing of the others. */
     return procfs_gone(r) || (r == 0 && isnan(ret->virtual_bytes)) ? -EAGAIN : r;
 }
 
-static void identify(WatchContext *context, Process *process)
+static void identify(CollectContext *context, Process *process, int directory_fd, bool changed)
 {
+    /* A main thread that has exited is moved out of its v1 cgroups. */
+    CLEANUP(closep) int thread_fd = process->thread ? proc_open_thread(directory_fd, process->thread) : -1;
+
+    changed |= membership_refresh(context, process, thread_fd >= 0 ? thread_fd : directory_fd);
     users_request(context->model, context->worker, process->status.uid);
-    group_assign(process, group_get(context->model, process->comm));
+    grouping_review(context, process, changed);
 }
 
-static void schedule_refresh(const WatchContext *context, Watch *watch, double start_time)
+static void schedule_refresh(const CollectContext *context, Watch *watch, double start_time)
 {
     const Model *model = context->model;
     /* What has no memory to report gets the slowest rotation. */
@@ -136,9 +141,9 @@ static void schedule_refresh(const WatchContext *context, Watch *watch, double s
         schedule_refresh_delay(model->settings, population, model->time - start_time, (unsigned)watch->pid);
 }
 
-/* Brings the process up to date from status and stat. Returns 1 if it was renamed or is new, or 0, or a
- * negative errno; -ESRCH means that there is no memory to report. */
-static int read_process(WatchContext *context, Watch *watch, int directory_fd, const ProcStat *stat,
+/* Brings the process up to date from status and stat. Returns 1 if it, its name or its user is new, or 0, or
+ * a negative errno; -ESRCH means that there is no memory to report. */
+static int read_process(CollectContext *context, Watch *watch, int directory_fd, const ProcStat *stat,
                         StatmText *statm)
 {
     Model *model = context->model;
@@ -158,24 +163,33 @@ static int read_process(WatchContext *context, Watch *watch, int directory_fd, c
             return r;
         status_from_statm(statm, &status);
     }
-    if (thread != watch->thread) {
-        release_descriptor(context, watch);
-        watch->thread = thread;
-        statm->length = -ESTALE;
-    }
 
     bool is_new = !watch->process;
     if (is_new && !(watch->process = process_new(model, watch->pid, stat))) {
         model->health.bound_hits[BOUND_MEMORY]++;
         return -ENOMEM;
     }
-    watch->process->status = status;
-    return process_update(watch->process, stat) || is_new;
+
+    Process *process = watch->process;
+    if (thread != process->thread) {
+        release_descriptor(context, watch);
+        process->thread = thread;
+        statm->length = -ESTALE;
+    }
+    bool new_user = status.uid != process->status.uid;
+    bool renamed = process_update(process, stat);
+
+    /* Only exec lowers the high-water mark along with a new name. The old figures were another program's, and
+     * after a fork its parent's. */
+    if (renamed && status.peak_resident_bytes < process->status.peak_resident_bytes)
+        subject_restart(&process->subject);
+    process->status = status;
+    return renamed || is_new || new_user;
 }
 
 /* The folder's descriptor ties the files to one process, even if the PID is reused meanwhile. Returns as
  * read_process(), and -ENOENT once the PID is gone. */
-static int examine(WatchContext *context, Watch *watch, StatmText *statm, bool refresh)
+static int examine(CollectContext *context, Watch *watch, StatmText *statm, bool refresh)
 {
     char name[16];
     ProcStat stat = { 0 };
@@ -207,19 +221,31 @@ static int examine(WatchContext *context, Watch *watch, StatmText *statm, bool r
     if (r == 0 && !refresh)
         return 0;
     if (watch->process)
-        identify(context, watch->process);
+        identify(context, watch->process, directory_fd, r > 0);
     schedule_refresh(context, watch, proc_start_time(&stat));
     return r;
 }
 
-bool watch_poll(WatchContext *context, Watch *watch)
+static bool is_due(const CollectContext *context, const Watch *watch)
+{
+    const Model *model = context->model;
+
+    if (!watch->process)
+        return false;
+    if (schedule_is_due(model->health.polls, (unsigned)watch->pid, watch->stride) ||
+        context->host_surge_time == model->time)
+        return true;
+    const Cgroup *cgroup = context->surge_time == model->time ? cgroup_charged(watch->process->cgroup) : NULL;
+    return cgroup && cgroup->surge_time == model->time;
+}
+
+bool watch_poll(CollectContext *context, Watch *watch)
 {
     Model *model = context->model;
     bool refresh = model->time >= watch->refresh_time;
     StatmText statm = { .length = -ESTALE };
 
-    if (!refresh &&
-        !(watch->process && schedule_is_due(model->health.polls, (unsigned)watch->pid, watch->stride)))
+    if (!refresh && !is_due(context, watch))
         return true;
 
     /* statm comes first: a change that falls between it and status is then seen again next time. */
@@ -237,6 +263,8 @@ bool watch_poll(WatchContext *context, Watch *watch)
         watch->statm_hash = statm_hash(&statm);
     }
 
+    if (changed)
+        cgroups_wake(watch->process->cgroup);
     watch->stride = schedule_next_stride(watch->stride, context->max_stride, changed);
     watch->process->poll_interval_seconds = watch->stride * model->settings->interval_seconds;
     process_sample(model, watch->process);

@@ -2,18 +2,8 @@
  * dearer files only when that changed or a refresh is due. */
 #pragma once
 
-#include "collect/worker.h"
-#include "model/model.h"
+#include "collect/context.h"
 #include "model/process.h"
-
-/* What all watches share. */
-typedef struct WatchContext {
-    Model *model;
-    Worker *worker;
-    int procfs_fd;
-    unsigned max_held;
-    unsigned max_stride;
-} WatchContext;
 
 typedef struct Watch {
     Process *process; /* NULL for a kernel thread, a zombie or a process that we may not read */
@@ -22,16 +12,15 @@ typedef struct Watch {
     uint64_t inode;   /* of /proc/PID when last listed */
     uint64_t listing; /* the number of that listing */
     pid_t pid;
-    pid_t thread; /* stands in for a main thread that has exited, else 0 */
     int statm_fd; /* -1 if not held */
     unsigned stride;
 } Watch;
 
 Watch *watch_new(pid_t pid);
-void watch_free(WatchContext *context, Watch *watch);
+void watch_free(CollectContext *context, Watch *watch);
 
 /* Does what is due in this poll. Returns false once the PID is gone. */
-bool watch_poll(WatchContext *context, Watch *watch);
+bool watch_poll(CollectContext *context, Watch *watch);
 
 static inline void watch_refresh_soon(Watch *watch)
 {

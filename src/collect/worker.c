@@ -7,6 +7,7 @@
 
 enum {
     MAX_THREADS = 16,
+    MAX_JOBS = 2048,
     STACK_BYTES = 256 << 10, /* NSS modules are the deepest users */
     GRACE_NS = 5000000,
 };
@@ -25,12 +26,20 @@ struct Worker {
     pthread_cond_t work_done;
     Queue waiting;
     Queue done;
-    Job *newest; /* the last job submitted since worker_collect(), until it has run */
+    Job *newest;   /* the last job submitted since worker_collect(), until it has run */
+    unsigned jobs; /* not yet finished; the loop's alone */
     double progress_time;
     unsigned threads;
     unsigned idle_threads;
     bool abandoned; /* the last thread to leave frees the worker */
 };
+
+void job_free(Job *job)
+{
+    if (job->release)
+        job->release(job);
+    free(job);
+}
 
 static void queue_push(Queue *queue, Job *job)
 {
@@ -56,7 +65,7 @@ static void unlock_and_release(Worker *worker)
     if (!last)
         return;
     for (Job *job; (job = queue_pop(&worker->waiting)) || (job = queue_pop(&worker->done));)
-        free(job);
+        job_free(job);
     free(worker);
 }
 
@@ -138,8 +147,14 @@ void worker_free(Worker *worker)
     unlock_and_release(worker);
 }
 
+bool worker_has_room(const Worker *worker)
+{
+    return worker->jobs < MAX_JOBS;
+}
+
 void worker_submit(Worker *worker, Job *job)
 {
+    worker->jobs++;
     pthread_mutex_lock(&worker->lock);
     queue_push(&worker->waiting, job);
     worker->newest = job;
@@ -173,7 +188,8 @@ bool worker_collect(Worker *worker)
 
     for (Job *job; (job = queue_pop(&done));) {
         job->finish(job);
-        free(job);
+        job_free(job);
+        worker->jobs--;
     }
     return moving;
 }

@@ -9,14 +9,19 @@ typedef struct Job Job;
 
 /* The first member of one block from malloc(), which the worker frees. */
 struct Job {
-    void (*run)(Job *job);    /* on a worker thread: may touch nothing but the job */
-    void (*finish)(Job *job); /* on the loop, from worker_collect() */
+    void (*run)(Job *job);     /* on a worker thread: may touch nothing but the job */
+    void (*finish)(Job *job);  /* on the loop, from worker_collect() */
+    void (*release)(Job *job); /* optional; on any thread, whether or not the job ran */
     Job *next;
 };
+
+void job_free(Job *job);
 
 Worker *worker_new(void);
 void worker_free(Worker *worker);
 
+/* Ask before each of many jobs, so that they cannot pile up behind stuck threads. */
+bool worker_has_room(const Worker *worker);
 void worker_submit(Worker *worker, Job *job);
 
 /* Finishes the jobs that have run. Jobs submitted since the last call get a few milliseconds, so that in the

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdbool.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 /* libyaml looks each alias up in a list, so many anchors would take minutes. */
 enum {
     MAX_ANCHORS = 1000
@@ -12,6 +14,8 @@ static const char *advice_for(const yaml_parser_t *parser, const char *text, siz
 {
     if (parser->error == YAML_READER_ERROR)
         return " (save the file as UTF-8 text)";
+    if (memmem(text, length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return " (the file has no-break spaces, as pasted text often does; replace them with plain ones)";
     if (strstr(parser->problem, "unknown escape"))
         return " (put a regular expression in single quotes)";
     if (strstr(parser->problem, "cannot start any token") && memchr(text, '\t', length))

@@ -58,6 +58,20 @@ int key_parse_decimal(const Key *key, const char *text, void *target, Error *err
     return 0;
 }
 
+int key_parse_size(const Key *key, const char *text, void *target, Error *error)
+{
+    double bytes;
+    int r = parse_size(text, &bytes);
+
+    if (r == -EINVAL)
+        return error_set(error, r, "\"%.80s\" is not a size such as 512M, 1.5GiB or plain bytes", text);
+    if (r < 0 || bytes < key->min || bytes > key->max)
+        return error_set(error, -ERANGE, "%.80s is not between %s and %s", text, format_size(key->min).text,
+                         format_size(key->max).text);
+    *(double *)target = bytes;
+    return 0;
+}
+
 int key_parse_duration(const Key *key, const char *text, void *target, Error *error)
 {
     double seconds;
@@ -119,6 +133,18 @@ static int refuse_key(Reader *reader, const Key *keys, const yaml_node_t *node)
     return FAIL(reader, node, "unknown key \"%.80s\" (the keys here are %s)", name, buffer_text(&known));
 }
 
+/* The key that the message starts with, or else the whole mapping. */
+static const yaml_node_t *culprit_in(Reader *reader, const yaml_node_t *mapping)
+{
+    for (const yaml_node_pair_t *pair = mapping->data.mapping.pairs.start;
+         pair < mapping->data.mapping.pairs.top; pair++) {
+        const yaml_node_t *name = yaml_document_get_node(&reader->document, pair->key);
+        if (skip_prefix(reader->error->message, scalar_of(name)))
+            return name;
+    }
+    return mapping;
+}
+
 static int read_mapping(Reader *reader, const Key *parent, const yaml_node_t *node, void *target)
 {
     uint64_t seen = 0;
@@ -150,7 +176,7 @@ static int read_mapping(Reader *reader, const Key *parent, const yaml_node_t *no
     }
 
     int r = parent->check ? parent->check(target, reader->error) : 0;
-    return r < 0 ? locate(reader, node, r) : 0;
+    return r < 0 ? locate(reader, culprit_in(reader, node), r) : 0;
 }
 
 static int read_item(Reader *reader, const Key *key, const yaml_node_t *node, void *target)
@@ -167,7 +193,7 @@ static int read_item(Reader *reader, const Key *key, const yaml_node_t *node, vo
 static int read_value(Reader *reader, const Key *key, const yaml_node_t *node, void *target)
 {
     /* What is left when everything under a key has been commented out. */
-    if (is_null(node) && (key->keys || key->max_items > 0))
+    if (is_null(node) && (key->keys || key->max_items > 0 || key->optional))
         return 0;
     if (key->begin)
         key->begin(target);

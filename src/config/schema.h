@@ -17,6 +17,7 @@ struct Key {
     size_t offset;    /* of the target in the enclosing struct */
     KeyParser *parse; /* for a scalar, or for each item of a list of scalars */
     const Key *keys;  /* for a mapping, or for each item of a list of mappings */
+    bool optional;    /* a scalar that may be left blank */
     double min, max;  /* for numbers and durations */
 
     size_t max_items;                       /* not 0 for a list */
@@ -28,6 +29,7 @@ struct Key {
 KeyParser key_parse_bool;     /* bool */
 KeyParser key_parse_count;    /* unsigned */
 KeyParser key_parse_decimal;  /* double */
+KeyParser key_parse_size;     /* double, in bytes */
 KeyParser key_parse_duration; /* double, in seconds */
 
 /* `root` describes the whole document, and `name` is the file's, for messages. */

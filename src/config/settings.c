@@ -63,7 +63,20 @@ static const Key web_keys[] = {
 static const Key export_keys[] = {
     { "top_processes", offsetof(ExportSettings, top_processes), key_parse_count, .max = 10000 },
     { "max_groups", offsetof(ExportSettings, max_groups), key_parse_count, .max = 10000 },
+    { "max_cgroups", offsetof(ExportSettings, max_cgroups), key_parse_count, .max = 10000 },
+    STRING_LIST_KEY("exclude_cgroups", ExportSettings, excluded_cgroups, key_parse_cgroup_pattern),
+    { "process_exporter_names", offsetof(ExportSettings, process_exporter_names), .parse = key_parse_bool },
     { "exclude_fields", offsetof(ExportSettings, excluded_fields), parse_excluded_field, .max_items = 256 },
+    { 0 },
+};
+
+static const Key pss_keys[] = {
+    { "enabled", offsetof(PssSettings, enabled), .parse = key_parse_bool },
+    { "interval", offsetof(PssSettings, interval_seconds), key_parse_duration, .min = 0.01,
+      .max = DAY_SECONDS },
+    { "budget", offsetof(PssSettings, budget_seconds), key_parse_duration, .min = 0.001, .max = 1 },
+    { "max_resident", offsetof(PssSettings, max_resident_bytes), key_parse_size, .min = MIB,
+      .max = 1024 * 1024 * GIB },
     { 0 },
 };
 
@@ -78,6 +91,10 @@ static const Key top_keys[] = {
     { "averages", offsetof(Settings, averages), .keys = average_keys },
     { "web", offsetof(Settings, web), .keys = web_keys },
     { "export", offsetof(Settings, export), .keys = export_keys },
+    { "pss", offsetof(Settings, pss), .keys = pss_keys },
+    { "children", offsetof(Settings, children), .parse = key_parse_bool },
+    { "process_names", offsetof(Settings, rules), .keys = rule_keys, .max_items = MAX_PATTERNS,
+      .begin = rules_begin, .add = rules_add, .check = rule_check },
     { 0 },
 };
 
@@ -99,35 +116,49 @@ int overrides_add_listen_address(Overrides *overrides, const char *text, Error *
     return parse_address(NULL, text, &overrides->listen, error);
 }
 
-static int check_intervals(void *target, Error *error)
+static int check_order(double interval, double max_interval, const char *prefix, const char *max_name,
+                       Error *error)
 {
-    const Settings *settings = target;
-
-    if (settings->max_interval_seconds > 0 && settings->max_interval_seconds < settings->interval_seconds)
-        return error_set(error, -EINVAL, "max_interval (%s) is shorter than interval (%s)",
-                         format_duration(settings->max_interval_seconds).text,
-                         format_duration(settings->interval_seconds).text);
+    if (max_interval > 0 && max_interval < interval)
+        return error_set(error, -EINVAL, "%s (%s) is shorter than %sinterval (%s)", max_name,
+                         format_duration(max_interval).text, prefix, format_duration(interval).text);
     return 0;
 }
 
-static int apply_overrides(Settings *settings, const Overrides *overrides, Error *error)
+static int check_settings(void *target, Error *error)
+{
+    const Settings *settings = target;
+
+    return check_order(settings->interval_seconds, settings->max_interval_seconds, "", "max_interval", error);
+}
+
+int overrides_check(const Overrides *overrides, Error *error)
+{
+    return check_order(overrides->interval_seconds, overrides->max_interval_seconds, "--", "--max-interval",
+                       error);
+}
+
+/* A flag wins, so the other interval gives way to it. */
+static void apply_overrides(Settings *settings, const Overrides *overrides)
 {
     if (overrides->listen.given)
         settings->web.listen = overrides->listen;
+    if (settings->max_interval_seconds == 0)
+        settings->max_interval_seconds = DEFAULT_MAX_INTERVAL_SECONDS;
     if (overrides->interval_seconds > 0)
         settings->interval_seconds = overrides->interval_seconds;
-    if (overrides->max_interval_seconds > 0)
+    if (overrides->max_interval_seconds > 0) {
         settings->max_interval_seconds = overrides->max_interval_seconds;
-    if (settings->max_interval_seconds == 0)
-        settings->max_interval_seconds = fmax(DEFAULT_MAX_INTERVAL_SECONDS, settings->interval_seconds);
-    return check_intervals(settings, error);
+        settings->interval_seconds = fmin(settings->interval_seconds, settings->max_interval_seconds);
+    }
+    settings->max_interval_seconds = fmax(settings->max_interval_seconds, settings->interval_seconds);
 }
 
 int settings_parse(const char *name, const char *text, size_t length, const Overrides *overrides,
                    Settings **ret, Error *error)
 {
     bool flags_have_a_say = overrides->interval_seconds > 0 || overrides->max_interval_seconds > 0;
-    const Key root = { "settings", .keys = top_keys, .check = flags_have_a_say ? NULL : check_intervals };
+    const Key root = { "settings", .keys = top_keys, .check = flags_have_a_say ? NULL : check_settings };
     CLEANUP(settings_freep) Settings *settings = malloc(sizeof *settings);
 
     if (!settings)
@@ -135,14 +166,18 @@ int settings_parse(const char *name, const char *text, size_t length, const Over
     *settings = (Settings){
         .interval_seconds = 1,
         .averages = ESTIMATOR_DEFAULTS,
-        .export = { .top_processes = 20, .max_groups = 200 },
+        .export = { .top_processes = 20, .max_groups = 200, .max_cgroups = 500 },
+        .pss = { .interval_seconds = 10, .budget_seconds = 0.01, .max_resident_bytes = 4 * GIB },
+        .children = true,
+        .rules = rules_new(),
     };
+    if (!settings->rules)
+        return error_set(error, -ENOMEM, "%s: out of memory", name);
 
     int r = schema_read(&root, name, text, length, settings, error);
-    if (r >= 0)
-        r = apply_overrides(settings, overrides, error);
     if (r < 0)
         return r;
+    apply_overrides(settings, overrides);
     *ret = TAKE_POINTER(settings);
     return 0;
 }
@@ -165,5 +200,9 @@ int settings_load(const char *path, const Overrides *overrides, Settings **ret, 
 
 void settings_free(Settings *settings)
 {
+    if (!settings)
+        return;
+    string_list_done(&settings->export.excluded_cgroups);
+    rules_unref(settings->rules);
     free(settings);
 }

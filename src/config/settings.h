@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "config/rules.h"
 #include "fields/fields.h"
 #include "stats/estimator.h"
 
@@ -25,8 +26,18 @@ typedef struct WebSettings {
 typedef struct ExportSettings {
     unsigned top_processes;
     unsigned max_groups;
+    unsigned max_cgroups;
     bool excluded_fields[FIELD_COUNT];
+    StringList excluded_cgroups;
+    bool process_exporter_names;
 } ExportSettings;
+
+typedef struct PssSettings {
+    bool enabled;
+    double interval_seconds;
+    double budget_seconds; /* of CPU time in each second */
+    double max_resident_bytes;
+} PssSettings;
 
 typedef struct Settings {
     double interval_seconds;
@@ -34,6 +45,9 @@ typedef struct Settings {
     EstimatorSettings averages;
     WebSettings web;
     ExportSettings export;
+    PssSettings pss;
+    bool children;
+    Rules *rules;
 } Settings;
 
 /* Settings from the command line. Start from `{ 0 }`, which overrides nothing. */
@@ -46,6 +60,7 @@ typedef struct Overrides {
 int overrides_set_interval(Overrides *overrides, const char *text, Error *error);
 int overrides_set_max_interval(Overrides *overrides, const char *text, Error *error);
 int overrides_add_listen_address(Overrides *overrides, const char *text, Error *error);
+int overrides_check(const Overrides *overrides, Error *error);
 
 /* `name` is the file's, for messages. */
 int settings_parse(const char *name, const char *text, size_t length, const Overrides *overrides,

@@ -190,7 +190,9 @@ static int start(Manager *manager, Error *error)
         return error_set(error, -ENOMEM, "out of memory");
     usage_open(&manager->usage, &manager->model->health.own, max_descriptors);
 
-    CollectorOptions collector_options = { .procfs_path = options->procfs_path, .spare_descriptors = share };
+    CollectorOptions collector_options = { .procfs_path = options->procfs_path,
+                                           .cgroupfs_path = options->cgroupfs_path,
+                                           .spare_descriptors = share };
     if ((r = collector_new(manager->model, &collector_options, &manager->collector, error)) < 0)
         return r;
     return serve(manager, share, error);

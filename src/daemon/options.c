@@ -36,6 +36,8 @@ static const Flag flags[] = {
       .path_offset = offsetof(Options, state_directory) },
     { "--path.procfs", "DIR", "where proc is mounted (/proc)",
       .path_offset = offsetof(Options, procfs_path) },
+    { "--path.cgroupfs", "DIR", "where cgroups are mounted (found in mountinfo)",
+      .path_offset = offsetof(Options, cgroupfs_path) },
     { "--log.level", "LEVEL", "error, warning, info or debug (info)", .override = set_log_level },
     { "--check-config", NULL, "check the settings and exit", .action = ACTION_CHECK_CONFIG },
     { "--version", NULL, "print the version and exit", .action = ACTION_VERSION },
@@ -103,6 +105,8 @@ int options_parse(int argc, char **argv, Options *ret, Error *error)
         if (r < 0)
             return r;
     }
+    if (overrides_check(&options.overrides, error) < 0)
+        return -EINVAL;
     *ret = options;
     return 0;
 }

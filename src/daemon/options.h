@@ -17,6 +17,7 @@ typedef struct Options {
     const char *runtime_directory;
     const char *state_directory;
     const char *procfs_path;
+    const char *cgroupfs_path;
     Overrides overrides;
 } Options;
 

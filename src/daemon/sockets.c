@@ -71,30 +71,40 @@ static bool is_open(const Sockets *sockets, const Address *wanted)
     return false;
 }
 
-static int listen_on_tcp(const Address *address)
+static int listen_on_tcp(const Address *address, int v6_only)
 {
-    static const int on = 1, off = 0;
+    static const int on = 1;
     int family = address->any.sa_family;
     CLEANUP(closep) int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     /* ":PORT" means every address, also on a kernel without IPv6. */
     if (fd < 0 && errno == EAFNOSUPPORT && family == AF_INET6 &&
         IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr))
-        return listen_on_tcp(
-            &(Address){ .v4 = { .sin_family = AF_INET, .sin_port = address->v6.sin6_port } });
+        return listen_on_tcp(&(Address){ .v4 = { .sin_family = AF_INET, .sin_port = address->v6.sin6_port } },
+                             false);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
-        (family == AF_INET6 && setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) < 0) ||
+        (family == AF_INET6 && setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &v6_only, sizeof v6_only) < 0) ||
         bind(fd, &address->any, address_length(address)) < 0 || listen(fd, SOMAXCONN) < 0)
         return -errno;
     return TAKE_FD(fd);
 }
 
-static int open_tcp(Sockets *sockets, const Address *address, Error *error)
+/* "[::]" takes IPv4 as well, unless that would clash with an IPv4 address on the same port. */
+static bool shares_port_with_v4(const AddressList *addresses, const Address *address)
+{
+    for (size_t i = 0; i < addresses->count; i++)
+        if (addresses->items[i].any.sa_family == AF_INET &&
+            addresses->items[i].v4.sin_port == address->v6.sin6_port)
+            return true;
+    return false;
+}
+
+static int open_tcp(Sockets *sockets, const AddressList *addresses, const Address *address, Error *error)
 {
     if (is_open(sockets, address))
         return 0;
 
-    int fd = listen_on_tcp(address);
+    int fd = listen_on_tcp(address, shares_port_with_v4(addresses, address));
     if (fd < 0)
         return error_set(
             error, fd, "cannot listen on %s: %s%s", address_format(address).text, strerror(-fd),
@@ -167,9 +177,9 @@ int sockets_open(Sockets *sockets, const AddressList *addresses, const char *run
 
     if (r >= 0 && !addresses->given && sockets->count == passed_local &&
         (r = address_parse(DEFAULT_LISTEN_ADDRESS, &fallback, error)) >= 0)
-        r = open_tcp(sockets, &fallback, error);
+        r = open_tcp(sockets, addresses, &fallback, error);
     for (size_t i = 0; r >= 0 && i < addresses->count; i++)
-        r = open_tcp(sockets, &addresses->items[i], error);
+        r = open_tcp(sockets, addresses, &addresses->items[i], error);
     if (r >= 0 && passed_local == 0)
         r = open_local(sockets, runtime_directory, error);
     return r;

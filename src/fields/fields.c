@@ -4,13 +4,16 @@
 
 enum {
     HOST = 1 << SUBJECT_HOST,
+    CGROUP = 1 << SUBJECT_CGROUP,
     GROUP = 1 << SUBJECT_GROUP,
     PROCESS = 1 << SUBJECT_PROCESS,
     ALL = (1 << SUBJECT_KIND_COUNT) - 1,
+    LIMITED = ALL & ~GROUP, /* a group's members may be under different limits */
 };
 
 const SubjectNames subject_names[SUBJECT_KIND_COUNT] = {
     [SUBJECT_HOST] = { "host", NULL, NULL },
+    [SUBJECT_CGROUP] = { "cgroup", "cgroups", "cgroup" },
     [SUBJECT_GROUP] = { "group", "groups", "group" },
     [SUBJECT_PROCESS] = { "process", "processes", "pid" },
 };
@@ -32,6 +35,14 @@ const Field fields[FIELD_COUNT] = {
                        "Padded average of the rate at which consumption rises." },
     [FIELD_DESIRED] = { "desired_bytes", UNIT_BYTES, ALL, "desired",
                         "Memory that may be wanted before the next sample." },
+    [FIELD_LIMIT] = { "limit_bytes", UNIT_BYTES, LIMITED, "limit",
+                      "The limit that leaves the least room; others may share it." },
+    [FIELD_HEADROOM] = { "headroom_bytes", UNIT_BYTES, LIMITED, "headroom",
+                         "Least room left under any limit that applies." },
+    [FIELD_SWAP_HEADROOM] = { "swap_headroom_bytes", UNIT_BYTES, LIMITED, "headroom in swap",
+                              "The part of the headroom that is swap." },
+    [FIELD_SURPLUS] = { "surplus_bytes", UNIT_BYTES, LIMITED, "surplus",
+                        "Headroom less the memory that may be wanted before the next sample." },
     [FIELD_RESIDENT] = { "resident_bytes", UNIT_BYTES, PROCESS | GROUP, "resident",
                          "Resident memory: anonymous, file and shared." },
     [FIELD_ANON] = { "anon_bytes", UNIT_BYTES, PROCESS | GROUP, "anonymous", "Resident anonymous memory." },
@@ -49,12 +60,35 @@ const Field fields[FIELD_COUNT] = {
                              "Page faults that waited for storage." },
     [FIELD_PEAK_RESIDENT] = { "peak_resident_bytes", UNIT_BYTES, PROCESS, "peak resident",
                               "High-water mark of resident memory, as the kernel keeps it." },
+    [FIELD_PSS] = { "pss_bytes", UNIT_BYTES, PROCESS | GROUP, "PSS",
+                    "Resident memory, with each page divided among those who map it." },
+    [FIELD_SWAP_PSS] = { "swap_pss_bytes", UNIT_BYTES, PROCESS | GROUP, "swap PSS",
+                         "Swap, with each page divided among those who map it." },
+    [FIELD_USS] = { "uss_bytes", UNIT_BYTES, PROCESS | GROUP, "USS",
+                    "Resident memory that no other process maps." },
+    [FIELD_LAZY_FREE] = { "lazy_free_bytes", UNIT_BYTES, PROCESS | GROUP, "lazily freed",
+                          "Memory given up with MADV_FREE that is still resident." },
+    [FIELD_PSS_AGE] = { "pss_age_seconds", UNIT_SECONDS, PROCESS | GROUP, "PSS age",
+                        "Age of the oldest PSS reading." },
     [FIELD_PROCESSES] = { "processes", UNIT_COUNT, GROUP | HOST, "processes", "Number of processes." },
     [FIELD_MAX_PROCESS_CONSUMPTION] = { "max_process_consumption_bytes", UNIT_BYTES, GROUP, "largest process",
                                         "Consumption of the largest member." },
     [FIELD_TOTAL] = { "total_bytes", UNIT_BYTES, HOST, "total", "Usable RAM." },
     [FIELD_AVAILABLE] = { "available_bytes", UNIT_BYTES, HOST, "available",
                           "RAM that can be handed out without swapping." },
+    [FIELD_USAGE] = { "usage_bytes", UNIT_BYTES, CGROUP | HOST, "usage",
+                      "All memory in use, file cache included." },
+    [FIELD_WORKING_SET] = { "working_set_bytes", UNIT_BYTES, CGROUP | HOST, "working set",
+                            "Usage less the inactive file cache, as cAdvisor defines it." },
+    [FIELD_OWN_LIMIT] = { "own_limit_bytes", UNIT_BYTES, CGROUP, "own limit",
+                          "The limit set on this very cgroup." },
+    [FIELD_HIGH] = { "high_bytes", UNIT_BYTES, CGROUP, "high", "Usage above which the cgroup is throttled." },
+    [FIELD_OOM_KILLS] = { "oom_kills_total", UNIT_COUNT, CGROUP | HOST, "OOM kills",
+                          "Processes killed for lack of memory." },
+    [FIELD_PRESSURE_SOME] = { "pressure_some_seconds_total", UNIT_SECONDS, CGROUP | HOST, "some stalled",
+                              "Time in which some task waited for memory." },
+    [FIELD_PRESSURE_FULL] = { "pressure_full_seconds_total", UNIT_SECONDS, CGROUP | HOST, "all stalled",
+                              "Time in which all runnable tasks waited for memory." },
 };
 
 int field_from_name(const char *name)

@@ -137,7 +137,7 @@ static Outcome reply_history(const Model *model, Connection *connection, const P
 
     if (kind < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST,
-                           "The parameter \"subject\" must be process, group or host.");
+                           "The parameter \"subject\" must be process, group, cgroup or host.");
 
     /* All of a subject's labels may be passed back, though the first is enough. */
     for (size_t i = 0; i < parameters->count; i++) {

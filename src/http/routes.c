@@ -8,6 +8,7 @@ static const char index_page[] =
     "<ul>\n"
     "<li><a href=\"metrics\">Metrics</a>\n"
     "<li><a href=\"api/v1/host\">Host</a>\n"
+    "<li><a href=\"api/v1/cgroups\">Cgroups</a>\n"
     "<li><a href=\"api/v1/groups\">Groups</a>\n"
     "<li><a href=\"api/v1/processes?limit=20\">Largest processes</a>\n"
     "</ul>\n";

@@ -1,5 +1,6 @@
 #include "model/export.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "model/group.h"
@@ -16,12 +17,19 @@ typedef struct Candidate {
 /* By the recent peak, so that a place outlasts a dip. */
 static double rank_of(const Subject *subject)
 {
+    if (subject->kind == SUBJECT_GROUP && ((const Group *)subject)->pinned)
+        return DBL_MAX;
     /* An empty group keeps its place only while no other wants it. */
     if (subject->kind == SUBJECT_GROUP && ((const Group *)subject)->members == 0)
         return subject->exported ? -1 : -2;
 
     double bytes = estimator_recent_peak(&subject->estimator);
     return subject->exported ? bytes * INCUMBENT_ADVANTAGE + 1 : bytes;
+}
+
+static bool is_eligible(const Subject *subject)
+{
+    return !subject->unlisted && !subject->excluded;
 }
 
 static int compare_candidates(const void *left, const void *right)
@@ -34,14 +42,14 @@ static int compare_candidates(const void *left, const void *right)
 }
 
 /* True in most polls, which then need no sort. */
-static bool choice_stands(const Model *model, SubjectKind kind, size_t limit)
+static bool choice_stands(const Model *model, SubjectKind kind, size_t limit, size_t *ret_eligible)
 {
     double weakest_inside = INFINITY, strongest_outside = -INFINITY;
     size_t inside = 0, outside = 0;
     const Subject *subject;
 
     SUBJECT_FOREACH (subject, model, kind) {
-        if (subject->synthetic)
+        if (!is_eligible(subject))
             continue;
         double rank = rank_of(subject);
         if (subject->exported) {
@@ -52,14 +60,12 @@ static bool choice_stands(const Model *model, SubjectKind kind, size_t limit)
             strongest_outside = MAX(strongest_outside, rank);
         }
     }
+    *ret_eligible = inside + outside;
     return inside == MIN(limit, inside + outside) && strongest_outside <= weakest_inside;
 }
 
-void export_choose(Model *model, SubjectKind kind, size_t limit)
+static void choose_anew(Model *model, SubjectKind kind, size_t limit)
 {
-    if (choice_stands(model, kind, limit))
-        return;
-
     CLEANUP(freep) Candidate *candidates = calloc(model->subjects[kind].count, sizeof *candidates);
     if (!candidates) {
         model->health.bound_hits[BOUND_MEMORY]++;
@@ -69,7 +75,7 @@ void export_choose(Model *model, SubjectKind kind, size_t limit)
     size_t count = 0;
     Subject *subject;
     SUBJECT_FOREACH (subject, model, kind)
-        if (!subject->synthetic)
+        if (is_eligible(subject))
             candidates[count++] = (Candidate){ rank_of(subject), subject };
     qsort(candidates, count, sizeof *candidates, compare_candidates);
 
@@ -80,4 +86,13 @@ void export_choose(Model *model, SubjectKind kind, size_t limit)
         if (kind != SUBJECT_PROCESS)
             (void)history_resize(&subject->history, subject->exported ? HISTORY_LONG : HISTORY_SHORT);
     }
+}
+
+bool export_choose(Model *model, SubjectKind kind, size_t limit)
+{
+    size_t eligible;
+
+    if (!choice_stands(model, kind, limit, &eligible))
+        choose_anew(model, kind, limit);
+    return eligible <= limit;
 }

@@ -4,5 +4,5 @@
 #include "model/subject.h"
 
 /* Marks as exported the `limit` largest subjects of a kind. The choice is sticky, because each change of
- * mind starts a new series in Prometheus. */
-void export_choose(Model *model, SubjectKind kind, size_t limit);
+ * mind starts a new series in Prometheus. Returns whether there was room for all. */
+bool export_choose(Model *model, SubjectKind kind, size_t limit);

@@ -20,7 +20,7 @@ static void read_labels(const Subject *subject, Labels *labels)
     labels->items[0].value = ((const Group *)subject)->name;
 }
 
-static void read_figures(const Subject *subject, Figures *figures)
+static void read_figures(const Model *model, const Subject *subject, Figures *figures)
 {
     const Group *group = (const Group *)subject;
     const GroupSums *sums = &group->sums;
@@ -38,6 +38,8 @@ static void read_figures(const Subject *subject, Figures *figures)
     values[FIELD_PROCESSES] = (double)sums->processes;
     values[FIELD_MINOR_FAULTS] = (double)group->faults.minor;
     values[FIELD_MAJOR_FAULTS] = (double)group->faults.major;
+    if (model->settings->pss.enabled && !sums->rollup_partial && (sums->rollups > 0 || sums->processes == 0))
+        rollup_figures(&sums->rollup, sums->rollups > 0 ? model->time - sums->rollup_time : NAN, figures);
 }
 
 const SubjectType group_type = {
@@ -67,7 +69,7 @@ Group *group_new_overflow(Model *model)
     Group *group = group_new(model, OVERFLOW_GROUP_NAME);
 
     if (group)
-        group->subject.synthetic = true;
+        group->subject.unlisted = true;
     return group;
 }
 
@@ -138,6 +140,16 @@ static void sums_add(GroupSums *sums, const GroupSums *more)
     sums->max_process_consumption_bytes =
         fmax(first ? NAN : sums->max_process_consumption_bytes, more->max_process_consumption_bytes);
     sums->processes += more->processes;
+
+    sums->rollup_partial |= more->rollup_partial;
+    if (more->rollups == 0)
+        return;
+    sums->rollup.pss_bytes += more->rollup.pss_bytes;
+    sums->rollup.swap_pss_bytes += more->rollup.swap_pss_bytes;
+    sums->rollup.uss_bytes += more->rollup.uss_bytes;
+    sums->rollup.lazy_free_bytes += more->rollup.lazy_free_bytes;
+    sums->rollup_time = sums->rollups > 0 ? fmin(sums->rollup_time, more->rollup_time) : more->rollup_time;
+    sums->rollups += more->rollups;
 }
 
 static void add_member(Process *process)
@@ -145,23 +157,28 @@ static void add_member(Process *process)
     const ProcStatus *status = &process->status;
 
     count_faults(process);
-    sums_add(&process->group->sums, &(GroupSums){
-                                        .consumption_bytes = process_consumption(process),
-                                        .resident_bytes = status->resident_bytes,
-                                        .anon_bytes = status->anon_bytes,
-                                        .file_bytes = status->file_bytes,
-                                        .shmem_bytes = status->shmem_bytes,
-                                        .swap_bytes = status->swap_bytes,
-                                        .hugetlb_bytes = status->hugetlb_bytes,
-                                        .virtual_bytes = status->virtual_bytes,
-                                        .max_process_consumption_bytes = process_consumption(process),
-                                        .processes = 1,
-                                    });
+    sums_add(&process->group->sums,
+             &(GroupSums){
+                 .consumption_bytes = process_consumption(process),
+                 .resident_bytes = status->resident_bytes,
+                 .anon_bytes = status->anon_bytes,
+                 .file_bytes = status->file_bytes,
+                 .shmem_bytes = status->shmem_bytes,
+                 .swap_bytes = status->swap_bytes,
+                 .hugetlb_bytes = status->hugetlb_bytes,
+                 .virtual_bytes = status->virtual_bytes,
+                 .max_process_consumption_bytes = process_consumption(process),
+                 .processes = 1,
+                 .rollup = process->pss.rollup,
+                 .rollup_time = process->pss.time,
+                 .rollups = process->pss.state == PSS_READ,
+                 .rollup_partial = process->pss.state == PSS_TOO_LARGE || process->pss.state == PSS_DENIED,
+             });
 }
 
 static bool has_expired(Model *model, Group *group, size_t *empty_groups)
 {
-    if (group->members > 0) {
+    if (group->members > 0 || group->pinned) {
         group->occupied_time = model->time;
         return false;
     }

@@ -23,6 +23,10 @@ typedef struct GroupSums {
     double virtual_bytes;
     double max_process_consumption_bytes;
     size_t processes;
+    ProcRollup rollup;  /* of the members that have been read */
+    double rollup_time; /* of the oldest reading */
+    size_t rollups;
+    bool rollup_partial; /* some member cannot be read */
 } GroupSums;
 
 struct Group {
@@ -31,6 +35,7 @@ struct Group {
     Faults faults;     /* of all members, past and present */
     Faults new_faults; /* since the last poll */
     size_t members;
+    bool pinned;          /* a rule names it, so it stays when empty */
     double occupied_time; /* when it last had one */
     char name[GROUP_NAME_SIZE];
 };

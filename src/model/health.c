@@ -6,12 +6,22 @@ const char *const source_file_names[SOURCE_COUNT] = {
     [SOURCE_STAT] = "stat",
     [SOURCE_STATM] = "statm",
     [SOURCE_STATUS] = "status",
+    [SOURCE_LIMITS] = "limits",
+    [SOURCE_CGROUP] = "cgroup",
+    [SOURCE_CMDLINE] = "cmdline",
+    [SOURCE_SMAPS_ROLLUP] = "smaps_rollup",
     [SOURCE_MEMINFO] = "meminfo",
+    [SOURCE_CGROUPFS] = "cgroupfs",
 };
 
 const char *const bound_names[BOUND_COUNT] = {
     [BOUND_GROUPS] = "groups",
     [BOUND_EMPTY_GROUPS] = "empty_groups",
+    [BOUND_CGROUPS] = "cgroups",
+    [BOUND_TRACKED_CGROUPS] = "tracked_cgroups",
+    [BOUND_REGEX] = "regex",
+    [BOUND_PSS_BUDGET] = "pss_budget",
+    [BOUND_PSS_SIZE] = "pss_size",
     [BOUND_LONG_HISTORIES] = "long_histories",
     [BOUND_DESCRIPTORS] = "descriptors",
     [BOUND_CONNECTIONS] = "connections",

@@ -8,13 +8,23 @@ typedef enum SourceFile {
     SOURCE_STAT,
     SOURCE_STATM,
     SOURCE_STATUS,
+    SOURCE_LIMITS,
+    SOURCE_CGROUP,
+    SOURCE_CMDLINE,
+    SOURCE_SMAPS_ROLLUP,
     SOURCE_MEMINFO,
+    SOURCE_CGROUPFS,
     SOURCE_COUNT,
 } SourceFile;
 
 typedef enum Bound {
     BOUND_GROUPS,
     BOUND_EMPTY_GROUPS,
+    BOUND_CGROUPS,
+    BOUND_TRACKED_CGROUPS,
+    BOUND_REGEX,
+    BOUND_PSS_BUDGET,
+    BOUND_PSS_SIZE,
     BOUND_LONG_HISTORIES,
     BOUND_DESCRIPTORS,
     BOUND_CONNECTIONS,
@@ -44,6 +54,7 @@ typedef struct Health {
     uint64_t malformed_reads[SOURCE_COUNT];
     uint64_t bound_hits[BOUND_COUNT];
     unsigned held_descriptors;
+    unsigned cgroup_version;
     bool processes_hidden;
     bool reload_failed;
     OwnUsage own;

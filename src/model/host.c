@@ -2,9 +2,10 @@
 
 #include <math.h>
 
+#include "model/cgroup.h"
 #include "model/model.h"
 
-static const Meminfo unknown_memory = { NAN, NAN, NAN, NAN };
+static const Meminfo unknown_memory = { NAN, NAN, NAN, NAN, NAN, NAN };
 
 static double swap_used(const Meminfo *memory)
 {
@@ -16,15 +17,19 @@ static double consumption(const Meminfo *memory)
     return memory->total_bytes - memory->available_bytes + swap_used(memory);
 }
 
-static void read_figures(const Subject *subject, Figures *figures)
+static void read_figures(UNUSED const Model *model, const Subject *subject, Figures *figures)
 {
     const Host *host = (const Host *)subject;
+    double usage = host->memory.total_bytes - host->memory.free_bytes;
 
     figures->values[FIELD_CONSUMPTION] = consumption(&host->memory);
     figures->values[FIELD_SWAP] = swap_used(&host->memory);
     figures->values[FIELD_TOTAL] = host->memory.total_bytes;
     figures->values[FIELD_AVAILABLE] = host->memory.available_bytes;
     figures->values[FIELD_PROCESSES] = (double)host->processes;
+    figures->values[FIELD_USAGE] = usage;
+    figures->values[FIELD_WORKING_SET] = usage - host->memory.inactive_file_bytes;
+    events_figures(&host->events, figures);
 }
 
 const SubjectType host_type = { .size = sizeof(Host), .read_figures = read_figures };
@@ -36,6 +41,7 @@ Host *host_new(Model *model)
     if (!host)
         return NULL;
     host->memory = unknown_memory;
+    host->events = (MemoryEvents){ NAN, NAN, NAN };
     host->subject.exported = true;
     (void)history_resize(&host->subject.history, HISTORY_LONG); /* a short one will do */
     return host;

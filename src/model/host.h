@@ -2,11 +2,14 @@
 #pragma once
 
 #include "model/subject.h"
+#include "procfs/cgroup.h"
 #include "procfs/host.h"
 
 typedef struct Host {
     Subject subject;
     Meminfo memory; /* NAN while it cannot be read */
+    MemoryEvents events;
+    double swappiness;
     size_t processes;
 } Host;
 

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "model/cgroup.h"
 #include "model/export.h"
 #include "model/group.h"
 #include "model/host.h"
@@ -19,10 +20,16 @@ Model *model_new(const Settings *settings)
 
 void model_free(Model *model)
 {
+    Placement *placement;
     Subject *subject;
+    Cgroup *cgroup;
 
     if (!model)
         return;
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
+        free(cgroup->raw_path);
+    HASHMAP_FOREACH (placement, &model->placement_by_path)
+        free(placement);
     for (int kind = 0; kind < SUBJECT_KIND_COUNT; kind++) {
         SUBJECT_FOREACH (subject, model, kind)
             subject_free(model, subject);
@@ -32,6 +39,8 @@ void model_free(Model *model)
     hashmap_done(&model->by_serial);
     hashmap_done(&model->process_by_pid);
     hashmap_done(&model->group_by_name);
+    hashmap_done(&model->cgroup_by_path);
+    hashmap_done(&model->placement_by_path);
     free(model);
 }
 
@@ -50,13 +59,20 @@ void model_end_poll(Model *model)
     export_choose(model, SUBJECT_PROCESS, export->top_processes);
     export_choose(model, SUBJECT_GROUP, export->max_groups);
     groups_settle_overflow(model);
+    if (!export_choose(model, SUBJECT_CGROUP, export->max_cgroups))
+        model->health.bound_hits[BOUND_CGROUPS]++;
     model->health.polls++;
     model->generation++;
 }
 
 const Subject *model_find(const Model *model, SubjectKind kind, const char *key)
 {
+    const Cgroup *cgroup;
+
     switch (kind) {
+    case SUBJECT_CGROUP:
+        cgroup = cgroup_find(model, key);
+        return cgroup && !cgroup->subject.unlisted ? &cgroup->subject : NULL;
     case SUBJECT_PROCESS:
         return (const Subject *)process_find(model, proc_pid_from_name(key));
     case SUBJECT_GROUP:

@@ -14,10 +14,14 @@ typedef struct SubjectList {
     size_t capacity;
 } SubjectList;
 
+enum {
+    USER_NAME_SIZE = 64
+};
+
 typedef struct User {
     double checked_time;
-    bool pending;  /* a look-up is under way */
-    char name[64]; /* empty if there is none */
+    bool pending;              /* a look-up is under way */
+    char name[USER_NAME_SIZE]; /* empty if there is none */
 } User;
 
 struct Model {
@@ -32,6 +36,8 @@ struct Model {
     Hashmap by_serial;
     Hashmap process_by_pid;
     Hashmap group_by_name;
+    Hashmap cgroup_by_path;
+    Hashmap placement_by_path;
     Hashmap user_by_uid;
     struct Host *host;
     struct Group *overflow;

@@ -24,9 +24,19 @@ static void read_labels(const Subject *subject, Labels *labels)
     labels->items[1].value = process->comm;
     if (process->group)
         labels->items[2].value = process->group->name;
+    workload_labels(process->placement, &labels->items[3]);
 }
 
-static void read_figures(const Subject *subject, Figures *figures)
+void rollup_figures(const ProcRollup *rollup, double age_seconds, Figures *figures)
+{
+    figures->values[FIELD_PSS] = rollup->pss_bytes;
+    figures->values[FIELD_SWAP_PSS] = rollup->swap_pss_bytes;
+    figures->values[FIELD_USS] = rollup->uss_bytes;
+    figures->values[FIELD_LAZY_FREE] = rollup->lazy_free_bytes;
+    figures->values[FIELD_PSS_AGE] = age_seconds;
+}
+
+static void read_figures(const Model *model, const Subject *subject, Figures *figures)
 {
     const Process *process = (const Process *)subject;
     const ProcStatus *status = &process->status;
@@ -43,11 +53,13 @@ static void read_figures(const Subject *subject, Figures *figures)
     values[FIELD_PEAK_RESIDENT] = status->peak_resident_bytes;
     values[FIELD_MINOR_FAULTS] = (double)process->faults.minor;
     values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
+    if (process->pss.state == PSS_READ)
+        rollup_figures(&process->pss.rollup, model->time - process->pss.time, figures);
 }
 
 const SubjectType process_type = {
     .size = sizeof(Process),
-    .label_names = { "pid", "comm", "group" },
+    .label_names = { "pid", "comm", "group", "unit", "container_id", "pod_uid" },
     .read_labels = read_labels,
     .read_figures = read_figures,
 };
@@ -65,6 +77,7 @@ Process *process_new(Model *model, pid_t pid, const ProcStat *stat)
     process->pid = pid;
     process->start_ticks = stat->start_ticks;
     process->start_time = proc_start_time(stat);
+    process->limits = (ProcLimits){ INFINITY, INFINITY };
     proc_status_parse("", &process->status);
     process_update(process, stat);
 
@@ -79,6 +92,7 @@ void process_free(Model *model, Process *process)
     if (process->subject.history->capacity == HISTORY_LONG)
         model->long_histories--;
     group_assign(process, NULL);
+    process_place(model, process, NULL, NULL);
     hashmap_remove(&model->process_by_pid, (uint64_t)process->pid);
     subject_free(model, &process->subject);
 }
@@ -101,6 +115,34 @@ bool process_update(Process *process, const ProcStat *stat)
         return false;
     memcpy(process->comm, comm, sizeof comm);
     return true;
+}
+
+void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *placement)
+{
+    if (process->cgroup)
+        process->cgroup->references--;
+    if (cgroup)
+        cgroup->references++;
+    process->cgroup = cgroup;
+    placement_put(model, process->placement);
+    process->placement = placement;
+}
+
+const char *process_cgroup_path(const Process *process)
+{
+    const Placement *placement = process->cgroup ? process->cgroup->placement : process->placement;
+
+    return placement ? placement->path : "";
+}
+
+const char *process_pss_status(const Model *model, const Process *process)
+{
+    static const char *const names[] = {
+        [PSS_OFF] = "pending",         [PSS_PENDING] = "pending", [PSS_READ] = "ok",
+        [PSS_TOO_LARGE] = "too-large", [PSS_DENIED] = "denied",
+    };
+
+    return model->settings->pss.enabled ? names[process->pss.state] : NULL;
 }
 
 static void consider_long_history(Model *model, Process *process)

@@ -2,8 +2,9 @@
  * is reused. */
 #pragma once
 
-#include "model/subject.h"
-#include "procfs/process.h"
+#include "config/rules.h"
+#include "model/cgroup.h"
+#include "procfs/slow.h"
 
 typedef struct Group Group;
 
@@ -12,14 +13,48 @@ typedef struct Faults {
     uint64_t major;
 } Faults;
 
+/* Where a process stands with the rules. */
+typedef struct Match {
+    Verdict verdict;
+    pid_t leader; /* its parent when it was found unmatched */
+    bool wanted;
+    bool running;
+    double asked_time;
+    uint64_t pass;
+} Match;
+
+typedef enum PssState {
+    PSS_OFF, /* or its turn has not come */
+    PSS_PENDING,
+    PSS_READ,
+    PSS_TOO_LARGE,
+    PSS_DENIED,
+} PssState;
+
+typedef struct Pss {
+    PssState state;
+    bool running;
+    double asked_time;
+    double time; /* of the reading */
+    ProcRollup rollup;
+} Pss;
+
 typedef struct Process {
     Subject subject;
-    Group *group; /* may be NULL */
+    Group *group;         /* may be NULL */
+    Cgroup *cgroup;       /* may be NULL */
+    Placement *placement; /* for its labels; may be NULL */
+    bool cgroup_unknown;  /* it is in one that cannot be read */
+    uint64_t cgroup_hash;
     ProcStatus status;
+    ProcLimits limits;
+    Match match;
+    Pss pss;
     Faults faults;
     Faults faults_counted; /* how many of them a group's counters already hold */
     pid_t pid;
     pid_t parent;
+    pid_t thread; /* stands in for a main thread that has exited, else 0 */
     uint64_t start_ticks;
     double start_time; /* since boot */
     double poll_interval_seconds;
@@ -37,10 +72,25 @@ Process *process_find(const Model *model, pid_t pid);
 /* Takes the name, parent and counters. Returns whether the name changed. */
 bool process_update(Process *process, const ProcStat *stat);
 
+/* Takes over the reference to the placement. */
+void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *placement);
+
+/* Empty if unknown. */
+const char *process_cgroup_path(const Process *process);
+
+/* NULL while PSS is off. */
+const char *process_pss_status(const Model *model, const Process *process);
+void rollup_figures(const ProcRollup *rollup, double age_seconds, Figures *figures);
+
 /* Records the consumption that `status` now shows. */
 void process_sample(Model *model, Process *process);
 
 static inline double process_consumption(const Process *process)
 {
     return process->status.anon_bytes + process->status.swap_bytes;
+}
+
+static inline ProcIdentity process_identity(const Process *process)
+{
+    return (ProcIdentity){ process->pid, process->thread, process->start_ticks };
 }

@@ -7,9 +7,11 @@
 #include "model/host.h"
 #include "model/model.h"
 #include "model/process.h"
+#include "model/room.h"
 
 const SubjectType *const subject_types[SUBJECT_KIND_COUNT] = {
     [SUBJECT_HOST] = &host_type,
+    [SUBJECT_CGROUP] = &cgroup_type,
     [SUBJECT_GROUP] = &group_type,
     [SUBJECT_PROCESS] = &process_type,
 };
@@ -59,6 +61,11 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
                    });
 }
 
+void subject_restart(Subject *subject)
+{
+    subject->estimator = (Estimator){ 0 };
+}
+
 void figures_clear(Figures *figures)
 {
     for (int id = 0; id < FIELD_COUNT; id++)
@@ -68,6 +75,7 @@ void figures_clear(Figures *figures)
 void subject_figures(const Model *model, const Subject *subject, Figures *ret)
 {
     Estimate estimate = estimator_read(&subject->estimator, &model->settings->averages);
+    Room room = subject_room(model, subject);
     double *values = ret->values;
 
     figures_clear(ret);
@@ -79,7 +87,11 @@ void subject_figures(const Model *model, const Subject *subject, Figures *ret)
     values[FIELD_OBSERVED] = estimate.observed_seconds;
     values[FIELD_DEMAND] = estimate.demand_bytes_per_second;
     values[FIELD_DESIRED] = estimate.desired_bytes;
-    subject_types[subject->kind]->read_figures(subject, ret);
+    values[FIELD_LIMIT] = room.limit_bytes;
+    values[FIELD_HEADROOM] = room.headroom_bytes;
+    values[FIELD_SWAP_HEADROOM] = room.swap_bytes;
+    values[FIELD_SURPLUS] = room.headroom_bytes - estimate.desired_bytes;
+    subject_types[subject->kind]->read_figures(model, subject, ret);
 }
 
 void subject_labels(const Subject *subject, Labels *ret)

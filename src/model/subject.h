@@ -13,7 +13,8 @@ typedef struct Model Model;
 typedef struct Subject {
     SubjectKind kind;
     bool exported;   /* has series in /metrics */
-    bool synthetic;  /* sums other subjects, so lists leave it out */
+    bool unlisted;   /* is in no list, and is not chosen for /metrics */
+    bool excluded;   /* the settings keep it out of /metrics */
     uint64_t serial; /* never reused, so it can be kept where a pointer might dangle */
     size_t index;    /* in the model's list of its kind */
     History *history;
@@ -46,7 +47,7 @@ typedef struct SubjectType {
     size_t size;
     const char *label_names[MAX_LABELS]; /* the first identifies a subject */
     void (*read_labels)(const Subject *subject, Labels *labels);
-    void (*read_figures)(const Subject *subject, Figures *figures);
+    void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
 } SubjectType;
 
 extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];
@@ -57,6 +58,9 @@ void subject_free(Model *model, Subject *subject);
 
 /* Records consumption at the model's time. NAN is skipped. */
 void subject_sample(Model *model, Subject *subject, double consumption_bytes);
+
+/* Forgets the averages and peaks. The history stays. */
+void subject_restart(Subject *subject);
 
 void subject_figures(const Model *model, const Subject *subject, Figures *ret);
 void subject_labels(const Subject *subject, Labels *ret);

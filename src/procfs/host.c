@@ -12,6 +12,8 @@ int meminfo_parse(const char *text, Meminfo *ret)
     static const ScanKey keys[] = {
         SCAN_KEY("MemTotal:", Meminfo, total_bytes),
         SCAN_KEY("MemAvailable:", Meminfo, available_bytes),
+        SCAN_KEY("MemFree:", Meminfo, free_bytes),
+        SCAN_KEY("Inactive(file):", Meminfo, inactive_file_bytes),
         SCAN_KEY("SwapTotal:", Meminfo, swap_total_bytes),
         SCAN_KEY("SwapFree:", Meminfo, swap_free_bytes),
     };

@@ -8,6 +8,8 @@ typedef struct Meminfo {
     double available_bytes;
     double swap_total_bytes;
     double swap_free_bytes;
+    double free_bytes;
+    double inactive_file_bytes;
 } Meminfo;
 
 int meminfo_parse(const char *text, Meminfo *ret);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -85,6 +86,34 @@ void proc_status_parse(const char *text, ProcStatus *ret)
         ret->namespace_pid = (pid_t)number;
 }
 
+static double scan_limit(const char **cursor)
+{
+    uint64_t bytes;
+
+    if (!*cursor)
+        return NAN;
+    *cursor += strspn(*cursor, " ");
+    if (skip_prefix(*cursor, "unlimited"))
+        return INFINITY;
+    return scan_number(cursor, &bytes) ? (double)bytes : NAN;
+}
+
+/* "Max data size             1048576              unlimited            bytes": soft, then hard. */
+int proc_limits_parse(const char *text, ProcLimits *ret)
+{
+    const char *address_space = scan_find_line(text, "Max address space "),
+               *data = scan_find_line(text, "Max data size ");
+    ProcLimits limits = { scan_limit(&address_space), scan_limit(&data) };
+
+    /* For Valgrind's sake the kernel holds mappings to the hard limit when the soft one is 0. */
+    if (limits.data_bytes == 0)
+        limits.data_bytes = scan_limit(&data);
+    if (isnan(limits.address_space_bytes) || isnan(limits.data_bytes))
+        return -EBADMSG;
+    *ret = limits;
+    return 0;
+}
+
 int proc_stat_read(int directory_fd, ProcStat *ret)
 {
     char text[1024];
@@ -138,4 +167,13 @@ pid_t proc_find_live_thread(int directory_fd)
     int found = task_fd < 0 ? 0 : directory_list(task_fd, visit_thread, &task_fd);
 
     return MAX(found, 0);
+}
+
+int proc_open_thread(int directory_fd, pid_t thread)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "task/%d", thread);
+    int fd = openat(directory_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
 }

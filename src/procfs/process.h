@@ -45,6 +45,13 @@ typedef struct ProcStatus {
     double peak_resident_bytes;
 } ProcStatus;
 
+/* The soft limits; INFINITY where there is none. */
+typedef struct ProcLimits {
+    double address_space_bytes;
+    double data_bytes;
+} ProcLimits;
+
+int proc_limits_parse(const char *text, ProcLimits *ret);
 int proc_stat_parse(const char *text, ProcStat *ret);
 int proc_statm_parse(const char *text, ProcStatm *ret);
 void proc_status_parse(const char *text, ProcStatus *ret);
@@ -56,6 +63,7 @@ int proc_status_read(int directory_fd, ProcStatus *ret);
 /* Once the main thread has exited, /proc/PID shows a zombie with no memory although the process lives on.
  * Returns the ID of a thread that still has the address space, or 0. */
 pid_t proc_find_live_thread(int directory_fd);
+int proc_open_thread(int directory_fd, pid_t thread);
 
 /* In seconds since boot. */
 double proc_start_time(const ProcStat *stat);

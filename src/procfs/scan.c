@@ -48,11 +48,25 @@ const char *scan_next_line(const char *line)
 const char *scan_find_line(const char *text, const char *key)
 {
     for (const char *line = text; line; line = scan_next_line(line)) {
-        const char *rest = line[0] == key[0] ? skip_prefix(line, key) : NULL;
+        const char *rest = line[0] == key[0] || !key[0] ? skip_prefix(line, key) : NULL;
         if (rest)
             return rest;
     }
     return NULL;
+}
+
+static double parse_value(const char *text)
+{
+    uint64_t value;
+
+    if (!text || !scan_number(&text, &value))
+        return NAN;
+    return (double)value * (skip_prefix(text, " kB") ? 1024 : 1);
+}
+
+double scan_value(const char *text, const char *key)
+{
+    return parse_value(scan_find_line(text, key));
 }
 
 static double *member_of(void *result, const ScanKey *key)
@@ -71,10 +85,7 @@ void scan_keys(const char *text, const ScanKey *keys, size_t count, void *result
         for (size_t i = 0; i < count; i++) {
             if (line[0] != keys[i].name[0] || strncmp(line, keys[i].name, keys[i].length) != 0)
                 continue;
-            const char *cursor = line + keys[i].length;
-            uint64_t value;
-            if (scan_number(&cursor, &value))
-                *member_of(result, &keys[i]) = (double)value * (skip_prefix(cursor, " kB") ? 1024 : 1);
+            *member_of(result, &keys[i]) = parse_value(line + keys[i].length);
             missing--;
             break;
         }

@@ -17,6 +17,9 @@ const char *scan_next_line(const char *line);
 /* Returns what follows `key` on the first line that starts with it, or NULL. */
 const char *scan_find_line(const char *text, const char *key);
 
+/* The number after `key`, read as scan_keys() does. */
+double scan_value(const char *text, const char *key);
+
 typedef struct ScanKey {
     const char *name; /* with its separator: "VmRSS:" or "anon " */
     size_t length;

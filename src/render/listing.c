@@ -21,13 +21,20 @@ struct Listing {
     Entry entries[];
 };
 
+/* People know a container by the start of its ID. */
+static bool label_matches(const Label *label, const char *wanted)
+{
+    return streq(label->value, wanted) ||
+           (wanted[0] && streq(label->name, "container_id") && skip_prefix(label->value, wanted));
+}
+
 static bool matches(const Subject *subject, const ListingQuery *query)
 {
     Labels labels;
 
     subject_labels(subject, &labels);
     for (size_t i = 0; i < labels.count; i++)
-        if (query->labels[i] && !streq(query->labels[i], labels.items[i].value))
+        if (query->labels[i] && !label_matches(&labels.items[i], query->labels[i]))
             return false;
     return true;
 }
@@ -49,7 +56,7 @@ Listing *listing_new(const Model *model, const ListingQuery *query)
     if (!listing)
         return NULL;
     SUBJECT_FOREACH (subject, model, query->kind) {
-        if (subject->synthetic || !matches(subject, query))
+        if (subject->unlisted || !matches(subject, query))
             continue;
         Figures figures;
         subject_figures(model, subject, &figures);

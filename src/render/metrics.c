@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "render/process-exporter.h"
+
 /* A family's series must be together, so each subject is read once and then visited for each field. */
 typedef struct Row {
     size_t labels_offset;
@@ -90,6 +92,9 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   (double)health->missed_polls);
     render_single(exposition, "memmond_held_descriptors", "Descriptors held open on processes.",
                   health->held_descriptors);
+    render_single(exposition, "memmond_cgroup_version",
+                  "Version of the cgroup hierarchy with the memory controller, or 0.",
+                  health->cgroup_version);
     render_single(exposition, "memmond_processes_hidden", "1 if hidepid hides the processes of other users.",
                   health->processes_hidden);
     render_single(exposition, "memmond_config_last_reload_successful",
@@ -126,6 +131,9 @@ int metrics_render(const Model *model, MetricsFormat format, double now, Buffer 
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         if (render_subjects(&exposition, model, kind) < 0)
             return -ENOMEM;
+    if (model->settings->export.process_exporter_names &&
+        render_process_exporter_names(&exposition, model) < 0)
+        return -ENOMEM;
     render_health(&exposition, model, now);
     render_own_usage(&exposition, &model->health.own);
     exposition_end(&exposition);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/process.h"
+#include "model/room.h"
 
 void render_time(Json *json, const Model *model)
 {
@@ -29,6 +30,8 @@ static void render_process_details(Json *json, const Model *model, const Process
     json_number(json, "namespace_pid", status->namespace_pid > 0 ? (double)status->namespace_pid : NAN, 0);
     json_number(json, "uid", status->uid != UID_UNKNOWN ? (double)status->uid : NAN, 0);
     json_string(json, "user", model_user_name(model, status->uid));
+    json_string(json, "cgroup", process_cgroup_path(process));
+    json_string(json, "pss_status", process_pss_status(model, process));
     json_number(json, "start_time_seconds", model->boot_unix_time + process->start_time, 2);
     json_number(json, "poll_interval_seconds", process->poll_interval_seconds, 3);
 }
@@ -40,6 +43,12 @@ void render_subject(Json *json, const Model *model, const Subject *subject)
     render_labels(json, subject);
     if (subject->kind == SUBJECT_PROCESS)
         render_process_details(json, model, (const Process *)subject);
+
+    if (field_applies(FIELD_LIMIT, subject->kind)) {
+        Room room = subject_room(model, subject);
+        json_string(json, "limit_kind", limit_kind_name(room.kind));
+        json_string(json, "limit_cgroup", room.cgroup ? room.cgroup->placement->path : NULL);
+    }
 
     subject_figures(model, subject, &figures);
     for (FieldId id = 0; id < FIELD_COUNT; id++)

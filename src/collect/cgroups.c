@@ -1,0 +1,222 @@
+#include "collect/cgroups.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "collect/schedule.h"
+#include "model/host.h"
+#include "model/room.h"
+
+#define WALK_SECONDS 10
+
+/* A removed cgroup keeps its averages this long, since a service that restarts gets the same path again. */
+#define LINGER_SECONDS (5 * MINUTE_SECONDS)
+
+/* At its limit a cgroup's charge stands still while anonymous memory replaces the cache. */
+#define NEARLY_FULL 0.9
+
+enum {
+    MAX_CGROUPS = 10000,
+    MAX_LINGERING = 1000,
+};
+
+static void read_details(CollectContext *context, Cgroup *cgroup, int directory_fd)
+{
+    Model *model = context->model;
+    CgroupVersion version = context->hierarchy.version;
+
+    cgroup_read_limits(directory_fd, version, !cgroup->parent, &cgroup->limits);
+    if (version == CGROUP_V2)
+        cgroup->limits.may_swap = model->host->swappiness != 0;
+    cgroup_read_events(directory_fd, version, &cgroup->events);
+    cgroup->details_time =
+        model->time + schedule_refresh_delay(model->settings, model->subjects[SUBJECT_CGROUP].count,
+                                             model->time - cgroup->found_time,
+                                             (unsigned)cgroup->subject.serial);
+}
+
+static bool is_nearly_full(const Cgroup *cgroup)
+{
+    for (; cgroup; cgroup = cgroup->parent)
+        if (!cgroup->subject.unlisted &&
+            cgroup->usage.usage_bytes >
+                NEARLY_FULL * fmin(cgroup->limits.max_bytes, cgroup->limits.high_bytes))
+            return true;
+    return false;
+}
+
+/* Returns whether it changed, or a negative errno. */
+static int read_figures(CollectContext *context, Cgroup *cgroup, const char *folder)
+{
+    Model *model = context->model;
+    const Hierarchy *hierarchy = &context->hierarchy;
+    CgroupUsage before = cgroup->usage;
+    double charge = 0;
+
+    int r = cgroup_read_charge(hierarchy->root_fd, folder, hierarchy->version, &charge);
+    if (r < 0)
+        return r;
+    bool details_due = cgroup->subject.unlisted || model->time >= cgroup->details_time;
+    if (charge == before.usage_bytes && !details_due && !cgroup->woken && !is_nearly_full(cgroup))
+        return false;
+
+    CLEANUP(closep) int fd = openat(hierarchy->root_fd, folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    r = fd < 0 ? -errno
+               : cgroup_read_usage(fd, hierarchy->version, model->host->memory.swap_total_bytes != 0, charge,
+                                   &cgroup->usage);
+    if (r < 0)
+        return r;
+    if (details_due)
+        read_details(context, cgroup, fd);
+
+    bool changed = charge != before.usage_bytes || cgroup->usage.pinned_bytes != before.pinned_bytes;
+    if (changed)
+        cgroup->details_time =
+            fmin(cgroup->details_time, model->time + model->settings->max_interval_seconds);
+    return changed;
+}
+
+static void handle_failure(CollectContext *context, Cgroup *cgroup, const char *folder, int error)
+{
+    bool absent = error == -ENOENT || error == -ENODEV;
+
+    if (!absent)
+        health_count_failure(&context->model->health, SOURCE_CGROUPFS, error);
+    if (error == -EMFILE || error == -ENFILE || error == -ENOMEM)
+        return;
+    cgroup_unlist(cgroup);
+    cgroup->unreadable = !absent;
+    cgroup->gone = absent && faccessat(context->hierarchy.root_fd, folder, F_OK, 0) < 0;
+}
+
+static void read_cgroup(CollectContext *context, Cgroup *cgroup)
+{
+    Model *model = context->model;
+    const char *folder = hierarchy_folder(&context->hierarchy, cgroup->raw_path);
+    double before = cgroup->subject.unlisted ? NAN : cgroup_consumption(cgroup);
+
+    /* The root of v1 has figures, but they are a poor copy of the host's. Only it has this file. */
+    bool is_host = !cgroup->parent && faccessat(context->hierarchy.root_fd, "release_agent", F_OK, 0) == 0;
+    int r = is_host ? -ENOENT : read_figures(context, cgroup, folder);
+
+    cgroup->woken = false;
+    cgroup->read_time = model->time;
+    cgroup->stride = schedule_next_stride(cgroup->stride, context->max_stride, r > 0);
+    if (r < 0) {
+        handle_failure(context, cgroup, folder, r);
+        return;
+    }
+    cgroup->unreadable = false;
+    cgroup_sample(model, cgroup);
+    if (r > 0 &&
+        schedule_is_surge(cgroup_consumption(cgroup) - before,
+                          subject_room(model, &cgroup->subject).headroom_bytes, model->host->processes))
+        context->surge_time = cgroup->surge_time = model->time;
+}
+
+static void apply_exclusions(const Model *model, Cgroup *cgroup)
+{
+    cgroup->subject.excluded =
+        string_list_matches(&model->settings->export.excluded_cgroups, cgroup->placement->path);
+    if (cgroup->subject.excluded)
+        cgroup->subject.exported = false;
+}
+
+static void admit(CollectContext *context, Cgroup *cgroup)
+{
+    Model *model = context->model;
+
+    cgroup->gone = false;
+    cgroup->stride = 1;
+    cgroup->found_time = model->time;
+    apply_exclusions(model, cgroup);
+    read_cgroup(context, cgroup);
+}
+
+Cgroup *cgroups_get(CollectContext *context, const char *path)
+{
+    Model *model = context->model;
+    char other[CGROUP_PATH_MAX];
+
+    text_make_printable(other, sizeof other, path);
+    Cgroup *cgroup = cgroup_find(model, other), *parent = NULL;
+    if (cgroup && !streq(cgroup->raw_path, path))
+        return NULL;
+    if (cgroup && !cgroup->gone)
+        return cgroup;
+
+    if (!streq(hierarchy_folder(&context->hierarchy, path), ".")) {
+        snprintf(other, sizeof other, "%.*s", (int)MAX(strrchr(path, '/') - path, 1), path);
+        if (!(parent = cgroups_get(context, other)))
+            return NULL;
+    }
+    if (!cgroup && (model->subjects[SUBJECT_CGROUP].count >= MAX_CGROUPS ||
+                    !(cgroup = cgroup_new(model, parent, path)))) {
+        model->health.bound_hits[BOUND_TRACKED_CGROUPS]++;
+        return NULL;
+    }
+    admit(context, cgroup);
+    return cgroup;
+}
+
+static bool visit_cgroup(const char *path, void *context)
+{
+    return cgroups_get(context, path) ||
+           ((CollectContext *)context)->model->subjects[SUBJECT_CGROUP].count < MAX_CGROUPS;
+}
+
+void cgroups_poll(CollectContext *context)
+{
+    Model *model = context->model;
+    unsigned lingering = 0;
+    Cgroup *cgroup;
+
+    if (context->hierarchy.version == CGROUP_NONE)
+        return;
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP) {
+        if (!cgroup->gone) {
+            if (schedule_is_due(model->health.polls, (unsigned)cgroup->subject.serial, cgroup->stride))
+                read_cgroup(context, cgroup);
+        } else if (cgroup->references == 0 &&
+                   (model->time - cgroup->read_time > LINGER_SECONDS || ++lingering > MAX_LINGERING)) {
+            cgroup_free(model, cgroup);
+        }
+    }
+    if (model->time >= context->walk_time) {
+        context->walk_time = model->time + fmin(WALK_SECONDS, 2 * model->settings->max_interval_seconds);
+        cgroups_get(context, context->hierarchy.top[0] ? context->hierarchy.top : "/");
+        hierarchy_walk(&context->hierarchy, visit_cgroup, context);
+    }
+}
+
+void cgroups_wake(Cgroup *cgroup)
+{
+    for (; cgroup; cgroup = cgroup->parent)
+        cgroup->woken = true;
+}
+
+void cgroups_catch_up(CollectContext *context)
+{
+    Cgroup *cgroup;
+
+    SUBJECT_FOREACH (cgroup, context->model, SUBJECT_CGROUP) {
+        if (cgroup->woken && !cgroup->gone && cgroup->read_time < context->model->time)
+            read_cgroup(context, cgroup);
+        cgroup->woken = false;
+    }
+}
+
+void cgroups_reconfigure(CollectContext *context)
+{
+    Cgroup *cgroup;
+
+    SUBJECT_FOREACH (cgroup, context->model, SUBJECT_CGROUP) {
+        apply_exclusions(context->model, cgroup);
+        cgroup->stride = 1;
+        cgroup->details_time = 0;
+    }
+}

@@ -1,0 +1,18 @@
+/* Finds cgroups and polls them. Like a process, a cgroup costs one small read while its charge stands still,
+ * and backs off. */
+#pragma once
+
+#include "collect/context.h"
+#include "model/cgroup.h"
+
+/* Finds or makes the cgroup at a full path, and its ancestors. Returns NULL if that is beyond a bound. */
+Cgroup *cgroups_get(CollectContext *context, const char *path);
+
+/* Before the processes: reads the cgroups that are due, and now and then looks for empty ones. */
+void cgroups_poll(CollectContext *context);
+
+/* Has a cgroup and its ancestors read by cgroups_catch_up(), because a process in it has changed. */
+void cgroups_wake(Cgroup *cgroup);
+void cgroups_catch_up(CollectContext *context);
+
+void cgroups_reconfigure(CollectContext *context);

@@ -1,0 +1,27 @@
+/* What the parts of the collector share. */
+#pragma once
+
+#include "collect/hierarchy.h"
+#include "collect/worker.h"
+#include "model/model.h"
+
+typedef struct CollectContext {
+    Model *model;
+    Worker *worker;
+    int procfs_fd;
+    unsigned max_held;
+    unsigned max_stride;
+
+    Hierarchy hierarchy;
+    double walk_time;       /* when the hierarchy is next walked */
+    double surge_time;      /* the last poll in which any cgroup rose enough to wake its processes */
+    double host_surge_time; /* likewise for the host */
+
+    double boot_unix_time;     /* in whole seconds and never corrected, so that group names hold */
+    unsigned rules_generation; /* tells a match made under earlier rules */
+    bool grouping_pending;     /* some process waits for a match, or for its parent's group */
+
+    double pss_credit_seconds;
+    size_t pss_cursor;
+    bool pss_denial_logged;
+} CollectContext;

@@ -1,0 +1,104 @@
+#include "collect/grouping.h"
+
+#include "base/units.h"
+#include "collect/match.h"
+#include "model/group.h"
+
+/* A wrapper script may exec the real program, or a server set its title, without a change of name. After this
+ * age a match stands, so that a title that shows the current query does not move a process about. */
+#define YOUNG_SECONDS MINUTE_SECONDS
+
+/* After this long the command line is taken to be stuck. */
+#define PATIENCE_SECONDS 2
+
+void grouping_review(CollectContext *context, Process *process, bool changed)
+{
+    Model *model = context->model;
+
+    if (!model->settings->rules->given) {
+        group_assign(process, group_get(model, process->comm));
+        return;
+    }
+    if (changed || process->match.verdict != VERDICT_MATCHED ||
+        model->time - process->start_time < YOUNG_SECONDS) {
+        if (!process->match.wanted && !process->match.running)
+            process->match.asked_time = model->time;
+        process->match.wanted = context->grouping_pending = true;
+    }
+}
+
+void grouping_submit(CollectContext *context)
+{
+    Model *model = context->model;
+    Process *process;
+
+    if (!context->grouping_pending)
+        return;
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        Match *match = &process->match;
+
+        /* One read at a time, or a stuck process would take every thread. */
+        if (match->wanted && !match->running && match_submit(context, process))
+            match->wanted = false;
+        else if ((match->wanted || match->running) && match->verdict == VERDICT_UNKNOWN &&
+                 model->time - match->asked_time > PATIENCE_SECONDS)
+            match_without_cmdline(context, process);
+    }
+}
+
+/* Returns the parent that an unmatched process follows, if that is still there. */
+static Process *leader_of(const Model *model, const Process *process)
+{
+    Process *parent =
+        process->match.verdict == VERDICT_UNMATCHED ? process_find(model, process->match.leader) : NULL;
+
+    return parent && parent->start_ticks <= process->start_ticks ? parent : NULL;
+}
+
+/* An orphan keeps the group that it had. Marking each step keeps a long chain of descendants linear. */
+static void follow_ancestors(Model *model, Process *process)
+{
+    uint64_t pass = model->health.polls + 1;
+    Process *top = process, *leader;
+    size_t steps = 0;
+
+    for (; top->match.pass != pass && (leader = leader_of(model, top)); top = leader, steps++)
+        top->match.pass = pass;
+    for (; steps > 0; steps--, process = leader_of(model, process))
+        group_assign(process, top->group);
+}
+
+void grouping_settle(CollectContext *context)
+{
+    Model *model = context->model;
+    Process *process;
+
+    if (!context->grouping_pending)
+        return;
+    context->grouping_pending = false;
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        context->grouping_pending |= process->match.wanted || process->match.running;
+        if (model->settings->children)
+            follow_ancestors(model, process);
+    }
+}
+
+void grouping_reconfigure(CollectContext *context)
+{
+    Model *model = context->model;
+    const Rules *rules = model->settings->rules;
+    Process *process;
+    Group *group;
+
+    context->rules_generation++;
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
+        process->match = (Match){ .running = process->match.running, .asked_time = model->time };
+
+    SUBJECT_FOREACH (group, model, SUBJECT_GROUP)
+        group->pinned = false;
+    for (size_t i = 0; i < rules->count; i++) {
+        const char *name = template_fixed_text(&rules->items[i].name);
+        if (name && (group = group_get(model, name)))
+            group->pinned = true;
+    }
+}

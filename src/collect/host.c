@@ -1,0 +1,76 @@
+#include "collect/host.h"
+
+#include <fcntl.h>
+#include <math.h>
+
+#include "base/file.h"
+#include "collect/schedule.h"
+#include "model/host.h"
+#include "procfs/process.h"
+#include "procfs/scan.h"
+
+int host_files_open(HostFiles *files, int procfs_fd)
+{
+    files->vmstat_fd = openat(procfs_fd, "vmstat", O_RDONLY | O_CLOEXEC);
+    files->pressure_fd = openat(procfs_fd, "pressure/memory", O_RDONLY | O_CLOEXEC);
+    files->swappiness_fd = openat(procfs_fd, "sys/vm/swappiness", O_RDONLY | O_CLOEXEC);
+    files->meminfo_fd = openat(procfs_fd, "meminfo", O_RDONLY | O_CLOEXEC);
+    return files->meminfo_fd < 0 ? -errno : 0;
+}
+
+void host_files_close(HostFiles *files)
+{
+    closep(&files->meminfo_fd);
+    closep(&files->vmstat_fd);
+    closep(&files->pressure_fd);
+    closep(&files->swappiness_fd);
+}
+
+/* Unlike the other files, vmstat comes a page at a time. */
+static double read_oom_kills(int vmstat_fd)
+{
+    char text[16384];
+    size_t used = 0;
+    double kills = NAN;
+
+    for (ssize_t length;
+         isnan(kills) && (length = pread(vmstat_fd, text + used, sizeof text - 1 - used, (off_t)used)) > 0;) {
+        text[used += (size_t)length] = '\0';
+        if (text[used - 1] == '\n')
+            kills = scan_value(text, "oom_kill ");
+    }
+    return kills;
+}
+
+static void read_details(Host *host, const HostFiles *files)
+{
+    char text[256];
+
+    host->events = (MemoryEvents){ read_oom_kills(files->vmstat_fd), NAN, NAN };
+    if (file_read_once(files->pressure_fd, text, sizeof text) > 0)
+        pressure_parse(text, &host->events);
+    host->swappiness =
+        file_read_once(files->swappiness_fd, text, sizeof text) > 0 ? scan_value(text, "") : NAN;
+}
+
+void host_poll(CollectContext *context, const HostFiles *files)
+{
+    Model *model = context->model;
+    double available_before = model->host->memory.available_bytes;
+    char text[4096];
+    Meminfo memory;
+
+    read_details(model->host, files);
+    if (files->meminfo_fd < 0)
+        return;
+    ssize_t length = file_read_once(files->meminfo_fd, text, sizeof text);
+    int r = length < 0 ? (int)length : meminfo_parse(text, &memory);
+    if (r < 0)
+        health_count_failure(&model->health, SOURCE_MEMINFO, r);
+    host_sample(model, r < 0 ? NULL : &memory);
+
+    double available = model->host->memory.available_bytes;
+    if (schedule_is_surge(available_before - available, available + model->host->memory.swap_free_bytes,
+                          model->host->processes))
+        context->host_surge_time = model->time;
+}

@@ -1,0 +1,72 @@
+#include "config/pattern.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "base/buffer.h"
+
+void string_list_done(StringList *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+}
+
+bool string_list_contains(const StringList *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (streq(list->items[i], text))
+            return true;
+    return false;
+}
+
+/* A backslash is itself, since systemd writes "\x2d" in names. */
+bool pattern_matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
+}
+
+bool string_list_matches(const StringList *patterns, const char *text)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (pattern_matches(patterns->items[i], text))
+            return true;
+    return false;
+}
+
+void key_begin_strings(void *list)
+{
+    ((StringList *)list)->given = true;
+}
+
+int key_parse_string(UNUSED const Key *key, const char *text, void *target, Error *error)
+{
+    StringList *list = target;
+
+    if (strlen(text) > MAX_PATTERN_BYTES)
+        return error_set(error, -E2BIG, "a value is longer than %d bytes", MAX_PATTERN_BYTES);
+    if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(char *)) < 0 ||
+        !(list->items[list->count] = strdup(text)))
+        return error_set(error, -ENOMEM, "out of memory");
+    list->count++;
+    return 0;
+}
+
+int key_parse_cgroup_pattern(const Key *key, const char *text, void *target, Error *error)
+{
+    StringList *list = target;
+
+    if (text[0] != '/' && text[0] != '*')
+        return error_set(error, -EINVAL,
+                         "\"%.80s\" can match no cgroup: write a shell pattern that starts with / or *",
+                         text);
+    int r = key_parse_string(key, text, list, error);
+    if (r < 0)
+        return r;
+
+    /* "/user.slice/" means "/user.slice", and "/" everything. */
+    char *last = strchr(list->items[list->count - 1], '\0') - 1;
+    if (*last == '/')
+        *last = '\0';
+    return 0;
+}

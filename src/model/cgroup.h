@@ -1,0 +1,53 @@
+/* A cgroup as a subject. Every ancestor of a known cgroup is known. One that has no memory figures, because
+ * it is the root, lacks the controller or has been removed, is unlisted. */
+#pragma once
+
+#include "model/placement.h"
+#include "model/subject.h"
+#include "procfs/cgroup.h"
+
+typedef struct Cgroup Cgroup;
+
+struct Cgroup {
+    Subject subject;
+    Cgroup *parent; /* NULL at the top of what can be seen */
+    Placement *placement;
+    unsigned references; /* from processes and child cgroups */
+    CgroupUsage usage;
+    CgroupLimits limits;
+    MemoryEvents events;
+    bool unreadable; /* so its limits are not known */
+
+    /* The collector's. */
+    char *raw_path;
+    bool gone;
+    bool woken; /* a process in it has changed in this poll */
+    unsigned stride;
+    double read_time;
+    double details_time; /* when the limits and events are next due */
+    double found_time;
+    double surge_time; /* the last poll in which it rose enough to wake its processes */
+};
+
+extern const SubjectType cgroup_type;
+
+/* Returns NULL when out of memory, or if another cgroup's path looks the same once it is made printable. */
+Cgroup *cgroup_new(Model *model, Cgroup *parent, const char *raw_path);
+
+/* Only when nothing refers to it. */
+void cgroup_free(Model *model, Cgroup *cgroup);
+
+/* By the printable path. */
+Cgroup *cgroup_find(const Model *model, const char *path);
+
+/* Records what `usage` now shows, and lists the cgroup. */
+void cgroup_sample(Model *model, Cgroup *cgroup);
+void cgroup_unlist(Cgroup *cgroup);
+
+/* The nearest cgroup at or above this one that is charged for its memory, or NULL. */
+Cgroup *cgroup_charged(Cgroup *cgroup);
+
+double cgroup_consumption(const Cgroup *cgroup);
+
+void workload_labels(const Placement *placement, Label labels[static 3]);
+void events_figures(const MemoryEvents *events, Figures *figures);
