@@ -128,13 +128,16 @@ def measure_idle(trial: Trial) -> Iterator[Result]:
 
 
 def earn_long_histories(daemon: Memmond, pids: list[int]) -> None:
-    """Make these members change until the last of them has a long history. They end as they began."""
+    """Make these members change until the long histories are taken. They end as they began."""
+    # The daemon and this program may earn theirs first, so the last few members can miss out.
+    witness = pids[-8]
+
     def change_twice_and_check() -> bool:
         for _ in range(2):
             for pid in pids:
                 os.kill(pid, signal.SIGUSR1)
             daemon.wait_for_polls(2)
-        return bool(daemon.api(f"history?subject=process&pid={pids[-1]}")["capacity"] == LONG_HISTORY_POINTS)
+        return bool(daemon.api(f"history?subject=process&pid={witness}")["capacity"] == LONG_HISTORY_POINTS)
 
     wait_until(change_twice_and_check, "long histories", pause_seconds=0)
 
