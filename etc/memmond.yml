@@ -19,4 +19,25 @@
 #export:
 #  top_processes: 20
 #  max_groups: 200
+#  max_cgroups: 500
 #  exclude_fields: []
+#  exclude_cgroups: []
+#  process_exporter_names: false
+
+# Proportional set sizes. Reading them briefly stalls the process that is read.
+#pss:
+#  enabled: false
+#  interval: 10s
+#  budget: 10ms
+#  max_resident: 4G
+
+# Without rules, every process is grouped by its name. These rules are an example; the first match wins,
+# and with "children" a process that none matches joins its parent's group.
+#children: true
+#process_names:
+#  - name: database
+#    unit: ["postgresql*"]
+#  - name: "java:{{.Matches.jar}}"
+#    cmdline: ['-jar (?P<jar>\S+)']
+#  - name: "{{.Comm}}"
+#    cmdline: ['.+']

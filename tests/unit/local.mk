@@ -18,15 +18,19 @@ tests_unit_run_SOURCES = \
 	tests/unit/base/test-units.c \
 	tests/unit/cli/test-endpoint.c \
 	tests/unit/cli/test-writer.c \
+	tests/unit/collect/test-hierarchy.c \
 	tests/unit/collect/test-schedule.c \
 	tests/unit/collect/test-worker.c \
 	tests/unit/config/parse.h \
+	tests/unit/config/test-rules.c \
 	tests/unit/config/test-settings.c \
 	tests/unit/fields/test-fields.c \
 	tests/unit/http/test-negotiate.c \
 	tests/unit/model/stage.h \
 	tests/unit/model/test-groups.c \
 	tests/unit/model/test-history.c \
+	tests/unit/model/test-room.c \
+	tests/unit/procfs/test-cgroup.c \
 	tests/unit/procfs/test-host.c \
 	tests/unit/procfs/test-mountinfo.c \
 	tests/unit/procfs/test-process.c \
