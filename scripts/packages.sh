@@ -2,16 +2,23 @@
 # The Debian packages that each ./dev command needs, and how to install the missing ones.
 
 build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
-    libcjson-dev libyaml-dev libdeflate-dev libcurl4-gnutls-dev)
+    libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev)
 
-# Debian starts and enables a service of the same name for each of these. Only the programs are wanted.
-server_packages=(prometheus prometheus-process-exporter)
+# Debian starts and enables a service for each of these packages. Only the programs are wanted.
+declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter
+    [postgresql-common]=postgresql)
+
+# While this exists, installing PostgreSQL creates no database cluster.
+no_cluster_file=/etc/postgresql-common/createcluster.d/memmond-dev.conf
 
 packages_for() {
     local extra
     case $1 in
     run) extra=() ;;
-    test) extra=(check python3 python3-pytest python3-pytest-xdist prometheus curl mount systemd) ;;
+    test)
+        extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
+            postgresql-common postgresql-15 smem curl mount systemd)
+        ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy shellcheck mandoc) ;;
@@ -47,18 +54,22 @@ apt_get() {
 # A mask keeps a new service from starting; the package's script complains of it, and goes on. It is a
 # runtime mask, so one that an interruption leaves behind is gone at the next boot.
 install_without_services() {
-    local package server servers=() mask=false status=0
+    local package service services=() mask=false database=false status=0
     for package; do
-        [[ " ${server_packages[*]} " != *" $package "* ]] || servers+=("$package")
+        [[ -z ${service_of[$package]:-} ]] || services+=("${service_of[$package]}")
+        [[ $package != postgresql-* ]] || database=true
     done
-    [[ ${#servers[@]} == 0 || ! -d /run/systemd/system ]] || mask=true
+    [[ ${#services[@]} == 0 || ! -d /run/systemd/system ]] || mask=true
 
     apt_get update || echo "dev: going on with the package lists at hand" >&2
-    ! $mask || as_root systemctl --quiet --runtime mask "${servers[@]}"
+    ! $mask || as_root systemctl --quiet --runtime mask "${services[@]}"
+    ! $database || as_root install -D --mode=644 /dev/stdin "$no_cluster_file" <<<'create_main_cluster = false'
     apt_get install --yes --no-install-recommends "$@" || status=$?
-    ! $mask || as_root systemctl --quiet --runtime unmask "${servers[@]}"
-    for server in "${servers[@]}"; do
-        ! is_installed "$server" || as_root env PATH=/usr/sbin:/usr/bin:/sbin:/bin update-rc.d "$server" disable
+    ! $database || as_root rm -f "$no_cluster_file"
+    ! $mask || as_root systemctl --quiet --runtime unmask "${services[@]}"
+    for service in "${services[@]}"; do
+        [[ ! -e /etc/init.d/$service ]] ||
+            as_root env PATH=/usr/sbin:/usr/bin:/sbin:/bin update-rc.d "$service" disable
     done
     return "$status"
 }
