@@ -23,7 +23,12 @@ libcommon_a_SOURCES = \
 	src/procfs/slow.c src/procfs/slow.h \
 	src/procfs/workload.c src/procfs/workload.h \
 	src/stats/average.c src/stats/average.h \
-	src/stats/estimator.c src/stats/estimator.h
+	src/stats/ceiling.c src/stats/ceiling.h \
+	src/stats/codec.c src/stats/codec.h \
+	src/stats/estimator.c src/stats/estimator.h \
+	src/stats/forecast.c src/stats/forecast.h \
+	src/stats/ladder.c src/stats/ladder.h \
+	src/stats/rung.c src/stats/rung.h
 
 # All of the daemon but main(), so that tests link the real code.
 libdaemon_a_SOURCES = \

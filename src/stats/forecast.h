@@ -1,0 +1,56 @@
+/* Whether a subject is growing, when it will reach its limit, and whether that deserves an alert, in constant
+ * time and memory per sample. docs/forecast.md explains the method. Start from `{ 0 }`. A forecast keeps its
+ * own clock, so a saved one needs no shifting. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "stats/ceiling.h"
+#include "stats/codec.h"
+#include "stats/ladder.h"
+
+typedef enum Trend {
+    TREND_LEARNING,
+    TREND_STEADY,
+    TREND_GROWING
+} Trend;
+typedef enum Alert {
+    ALERT_NONE,
+    ALERT_WARNING,
+    ALERT_CRITICAL
+} Alert;
+
+typedef struct ForecastInput {
+    double elapsed_seconds; /* since the last sample, >= 0 */
+    double bytes;
+    double headroom_bytes; /* NAN if unknown: no alert, no time */
+    double horizon_seconds;
+    bool warming_up; /* the trend forgets, and stays learning; the ceiling goes on */
+} ForecastInput;
+
+typedef struct Outlook {
+    Trend trend;
+    Alert alert;
+    double growth_bytes_per_second; /* 0 if steady, NAN if learning */
+    double time_to_limit_seconds;   /* NAN unless growing */
+    double ceiling_bytes;
+} Outlook;
+
+typedef struct Forecast {
+    Ceiling ceiling;
+    Ladder ladder;
+    Growth growth;
+    float headroom_bytes; /* INFINITY if unknown */
+    float calm_seconds;   /* for how long the alert has been higher than the growth deserves */
+    uint8_t alert;
+    bool started;
+} Forecast;
+
+void forecast_sample(Forecast *forecast, const ForecastInput *input);
+
+/* As of the last sample. */
+Outlook forecast_read(const Forecast *forecast);
+
+/* Part of the state file's format. */
+void forecast_transfer(Codec *codec, Forecast *forecast);
