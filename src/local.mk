@@ -14,7 +14,9 @@ libcommon_a_SOURCES = \
 	src/base/paths.c src/base/paths.h \
 	src/base/text.c src/base/text.h \
 	src/base/units.c src/base/units.h \
+	src/base/worker.c src/base/worker.h \
 	src/fields/fields.c src/fields/fields.h \
+	src/fields/figures.c src/fields/figures.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
@@ -42,10 +44,10 @@ libdaemon_a_SOURCES = \
 	src/collect/membership.c src/collect/membership.h \
 	src/collect/pss.c src/collect/pss.h \
 	src/collect/schedule.c src/collect/schedule.h \
+	src/collect/urgent.c src/collect/urgent.h \
 	src/collect/users.c src/collect/users.h \
 	src/collect/visibility.c src/collect/visibility.h \
 	src/collect/watch.c src/collect/watch.h \
-	src/collect/worker.c src/collect/worker.h \
 	src/config/document.c src/config/document.h \
 	src/config/pattern.c src/config/pattern.h \
 	src/config/regex.c src/config/regex.h \
@@ -63,7 +65,9 @@ libdaemon_a_SOURCES = \
 	src/http/routes.c src/http/routes.h \
 	src/http/scrape.c src/http/scrape.h \
 	src/http/server.c src/http/server.h \
+	src/model/alerts.c src/model/alerts.h \
 	src/model/cgroup.c src/model/cgroup.h \
+	src/model/danger.c src/model/danger.h \
 	src/model/export.c src/model/export.h \
 	src/model/group.c src/model/group.h \
 	src/model/health.c src/model/health.h \
@@ -71,15 +75,20 @@ libdaemon_a_SOURCES = \
 	src/model/host.c src/model/host.h \
 	src/model/model.c src/model/model.h \
 	src/model/placement.c src/model/placement.h \
+	src/model/policy.c src/model/policy.h \
 	src/model/process.c src/model/process.h \
 	src/model/room.c src/model/room.h \
 	src/model/subject.c src/model/subject.h \
+	src/render/danger.c src/render/danger.h \
 	src/render/exposition.c src/render/exposition.h \
 	src/render/json.c src/render/json.h \
 	src/render/listing.c src/render/listing.h \
 	src/render/metrics.c src/render/metrics.h \
 	src/render/process-exporter.c src/render/process-exporter.h \
-	src/render/subject.c src/render/subject.h
+	src/render/subject.c src/render/subject.h \
+	src/store/format.c src/store/format.h \
+	src/store/state.c src/store/state.h \
+	src/store/store.c src/store/store.h
 
 memmond_SOURCES = src/daemon/main.c
 memmond_LDADD = libdaemon.a libcommon.a $(DAEMON_LIBS) -lm

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 ssize_t file_read_once(int fd, char *text, size_t size)
@@ -45,6 +47,29 @@ int file_read_all_at(int directory_fd, const char *path, size_t max_bytes, Buffe
     CLEANUP(closep) int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
     return fd < 0 ? -errno : file_read_all(fd, max_bytes, contents);
+}
+
+static int write_and_sync(int fd, const char *data, size_t length)
+{
+    for (ssize_t written; length > 0; data += written, length -= (size_t)written)
+        if ((written = write(fd, data, length)) < 0)
+            return -errno;
+    return fsync(fd) < 0 ? -errno : 0;
+}
+
+int file_replace(int directory_fd, const char *name, const void *data, size_t length)
+{
+    char draft[NAME_MAX + 1];
+
+    snprintf(draft, sizeof draft, "%s.new", name);
+    (void)unlinkat(directory_fd, draft, 0); /* left by a crash */
+    CLEANUP(closep) int fd = openat(directory_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int r = fd < 0 ? -errno : write_and_sync(fd, data, length);
+    if (r == 0 && (renameat(directory_fd, draft, directory_fd, name) < 0 || fsync(directory_fd) < 0))
+        r = -errno;
+    if (r < 0)
+        (void)unlinkat(directory_fd, draft, 0);
+    return r;
 }
 
 int directory_list(int directory_fd, DirectoryVisitor *visit, void *context)

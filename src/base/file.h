@@ -15,6 +15,9 @@ ssize_t file_read_once_at(int directory_fd, const char *path, char *text, size_t
 int file_read_all(int fd, size_t max_bytes, Buffer *contents);
 int file_read_all_at(int directory_fd, const char *path, size_t max_bytes, Buffer *contents);
 
+/* Writes NAME.new, syncs it and renames it, so that a crash leaves the old file or the new one. */
+int file_replace(int directory_fd, const char *name, const void *data, size_t length);
+
 /* Calls `visit` for each entry but "." and "..", and stops at its first non-zero result, which it returns.
  * It needs no new descriptor and no heap, so it works when both have run out. */
 typedef int DirectoryVisitor(const struct dirent64 *entry, void *context);

@@ -54,6 +54,8 @@ static ColumnType type_of(FieldUnit unit)
         return COLUMN_BYTES_PER_SECOND;
     case UNIT_SECONDS:
         return COLUMN_DURATION;
+    case UNIT_WORD:
+        return COLUMN_TEXT;
     case UNIT_COUNT:
         break;
     }

@@ -46,8 +46,8 @@ static int parse_sort(const char *name, SubjectKind kind, FieldId *ret, Error *e
 static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sort)
 {
     static const FieldId brief[] = {
-        FIELD_PROCESSES, FIELD_CONSUMPTION, FIELD_AVERAGE,  FIELD_PADDED,
-        FIELD_PEAK,      FIELD_RESIDENT,    FIELD_HEADROOM,
+        FIELD_PROCESSES, FIELD_CONSUMPTION, FIELD_AVERAGE, FIELD_PADDED, FIELD_PEAK,
+        FIELD_RESIDENT,  FIELD_HEADROOM,    FIELD_TREND,   FIELD_ALERT,
     };
 
     columns_add(columns, subject_names[kind].key);

@@ -9,7 +9,6 @@
 #include "base/units.h"
 #include "collect/schedule.h"
 #include "model/host.h"
-#include "model/room.h"
 
 #define WALK_SECONDS 10
 
@@ -93,7 +92,7 @@ static void handle_failure(CollectContext *context, Cgroup *cgroup, const char *
     cgroup->gone = absent && faccessat(context->hierarchy.root_fd, folder, F_OK, 0) < 0;
 }
 
-static void read_cgroup(CollectContext *context, Cgroup *cgroup)
+void cgroups_read(CollectContext *context, Cgroup *cgroup)
 {
     Model *model = context->model;
     const char *folder = hierarchy_folder(&context->hierarchy, cgroup->raw_path);
@@ -112,9 +111,10 @@ static void read_cgroup(CollectContext *context, Cgroup *cgroup)
     }
     cgroup->unreadable = false;
     cgroup_sample(model, cgroup);
-    if (r > 0 &&
-        schedule_is_surge(cgroup_consumption(cgroup) - before,
-                          subject_room(model, &cgroup->subject).headroom_bytes, model->host->processes))
+    if (isfinite(urgent_consider(&context->urgent, model, &cgroup->subject)))
+        cgroup->stride = 1;
+    if (r > 0 && schedule_is_surge(cgroup_consumption(cgroup) - before, cgroup->subject.headroom_bytes,
+                                   model->host->processes))
         context->surge_time = cgroup->surge_time = model->time;
 }
 
@@ -134,7 +134,7 @@ static void admit(CollectContext *context, Cgroup *cgroup)
     cgroup->stride = 1;
     cgroup->found_time = model->time;
     apply_exclusions(model, cgroup);
-    read_cgroup(context, cgroup);
+    cgroups_read(context, cgroup);
 }
 
 Cgroup *cgroups_get(CollectContext *context, const char *path)
@@ -180,7 +180,7 @@ void cgroups_poll(CollectContext *context)
     SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP) {
         if (!cgroup->gone) {
             if (schedule_is_due(model->health.polls, (unsigned)cgroup->subject.serial, cgroup->stride))
-                read_cgroup(context, cgroup);
+                cgroups_read(context, cgroup);
         } else if (cgroup->references == 0 &&
                    (model->time - cgroup->read_time > LINGER_SECONDS || ++lingering > MAX_LINGERING)) {
             cgroup_free(model, cgroup);
@@ -205,7 +205,7 @@ void cgroups_catch_up(CollectContext *context)
 
     SUBJECT_FOREACH (cgroup, context->model, SUBJECT_CGROUP) {
         if (cgroup->woken && !cgroup->gone && cgroup->read_time < context->model->time)
-            read_cgroup(context, cgroup);
+            cgroups_read(context, cgroup);
         cgroup->woken = false;
     }
 }

@@ -208,6 +208,7 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
     if (model->health.polls == 0)
         context->boot_unix_time = floor(boot_unix_time);
     model_begin_poll(model, time, boot_unix_time);
+    context->urgent.count = 0;
     host_poll(context, &collector->host_files);
     cgroups_poll(context);
     poll_processes(collector, discover(collector));
@@ -219,4 +220,42 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
         model->health.bound_hits[BOUND_WORKERS]++;
     grouping_settle(context);
     model_end_poll(model);
+}
+
+double collector_urgent_interval(const Collector *collector)
+{
+    return urgent_interval(&collector->context.urgent);
+}
+
+static void read_subject(Collector *collector, Subject *subject)
+{
+    CollectContext *context = &collector->context;
+
+    if (subject->kind == SUBJECT_HOST) {
+        host_poll(context, &collector->host_files);
+    } else if (subject->kind == SUBJECT_CGROUP) {
+        cgroups_read(context, (Cgroup *)subject);
+    } else {
+        /* One that has gone is left for the next poll to remove. */
+        (void)watch_poll(context, hashmap_get(&collector->watch_by_pid, (uint64_t)((Process *)subject)->pid));
+    }
+}
+
+void collector_poll_urgent(Collector *collector, double time)
+{
+    CollectContext *context = &collector->context;
+    Model *model = context->model;
+    UrgentList due = context->urgent;
+
+    model_begin_poll(model, time, model->boot_unix_time);
+    context->urgent.count = 0;
+    /* The host and cgroups first, since a process's headroom rests on theirs. */
+    for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
+        for (size_t i = 0; i < due.count; i++) {
+            Subject *subject = hashmap_get(&model->by_serial, due.serials[i]);
+            if (subject && subject->kind == kind)
+                read_subject(collector, subject);
+        }
+    cgroups_catch_up(context);
+    model->generation++;
 }

@@ -18,5 +18,11 @@ void collector_free(Collector *collector);
 /* One poll. What fails is counted in the model's health and tried again later. */
 void collector_poll(Collector *collector, double time, double boot_unix_time);
 
+/* How soon the subjects that are close to their limit should be read again; INFINITY if there are none. */
+double collector_urgent_interval(const Collector *collector);
+
+/* Reads only those, between two polls. */
+void collector_poll_urgent(Collector *collector, double time);
+
 /* Call after the model has been given new settings. */
 void collector_reconfigure(Collector *collector);

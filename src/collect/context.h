@@ -1,8 +1,9 @@
 /* What the parts of the collector share. */
 #pragma once
 
+#include "base/worker.h"
 #include "collect/hierarchy.h"
-#include "collect/worker.h"
+#include "collect/urgent.h"
 #include "model/model.h"
 
 typedef struct CollectContext {
@@ -11,6 +12,7 @@ typedef struct CollectContext {
     int procfs_fd;
     unsigned max_held;
     unsigned max_stride;
+    UrgentList urgent;
 
     Hierarchy hierarchy;
     double walk_time;       /* when the hierarchy is next walked */

@@ -69,6 +69,8 @@ void host_poll(CollectContext *context, const HostFiles *files)
         health_count_failure(&model->health, SOURCE_MEMINFO, r);
     host_sample(model, r < 0 ? NULL : &memory);
 
+    urgent_consider(&context->urgent, model, &model->host->subject);
+
     double available = model->host->memory.available_bytes;
     if (schedule_is_surge(available_before - available, available + model->host->memory.swap_free_bytes,
                           model->host->processes))

@@ -2,7 +2,7 @@
  * looks them up. */
 #pragma once
 
-#include "collect/worker.h"
+#include "base/worker.h"
 #include "model/model.h"
 
 /* Starts a look-up unless the name is fresh. */

@@ -265,8 +265,12 @@ bool watch_poll(CollectContext *context, Watch *watch)
 
     if (changed)
         cgroups_wake(watch->process->cgroup);
-    watch->stride = schedule_next_stride(watch->stride, context->max_stride, changed);
-    watch->process->poll_interval_seconds = watch->stride * model->settings->interval_seconds;
     process_sample(model, watch->process);
+
+    double urgent_seconds = urgent_consider(&context->urgent, model, &watch->process->subject);
+    watch->stride =
+        schedule_next_stride(watch->stride, context->max_stride, changed || isfinite(urgent_seconds));
+    watch->process->poll_interval_seconds =
+        fmin(watch->stride * model->settings->interval_seconds, urgent_seconds);
     return true;
 }

@@ -36,6 +36,9 @@ static int parse_excluded_field(UNUSED const Key *key, const char *text, void *t
 {
     int id = field_from_name(text);
 
+    for (FieldId other = 0; id < 0 && other < FIELD_COUNT; other++)
+        if (streq(text, field_metric_name(other)))
+            id = (int)other;
     if (id >= 0) {
         ((bool *)target)[id] = true;
         return 0;
@@ -51,6 +54,48 @@ static const Key average_keys[] = {
     { "weight", offsetof(EstimatorSettings, weight_percent), key_parse_count, .min = 1, .max = 100 },
     { "padding", offsetof(EstimatorSettings, padding), key_parse_decimal, .max = 100 },
     { "threshold", offsetof(EstimatorSettings, threshold_seconds), key_parse_duration, .max = HOUR_SECONDS },
+    { 0 },
+};
+
+static void *add_override(void *target)
+{
+    ForecastSettings *forecast = target;
+
+    if (array_reserve(&forecast->overrides, &forecast->capacity, forecast->count + 1,
+                      sizeof(ForecastOverride)) < 0)
+        return NULL;
+    forecast->overrides[forecast->count] = (ForecastOverride){ .alerts = true };
+    return &forecast->overrides[forecast->count++];
+}
+
+static int check_override(void *target, Error *error)
+{
+    const ForecastOverride *override = target;
+
+    if (!override->group.given && !override->unit.given)
+        return error_set(error, -EINVAL, "this override has no selector: give group or unit");
+    return 0;
+}
+
+static const Key override_keys[] = {
+    STRING_LIST_KEY("group", ForecastOverride, group, key_parse_string),
+    STRING_LIST_KEY("unit", ForecastOverride, unit, key_parse_string),
+    { "warmup", offsetof(ForecastOverride, warmup_seconds), key_parse_duration, .max = 365 * DAY_SECONDS },
+    { "alerts", offsetof(ForecastOverride, alerts), .parse = key_parse_bool },
+    { 0 },
+};
+
+static const Key forecast_keys[] = {
+    { "horizon", offsetof(ForecastSettings, horizon_seconds), key_parse_duration, .min = MINUTE_SECONDS,
+      .max = 7 * DAY_SECONDS },
+    { "overrides", 0, .keys = override_keys, .max_items = MAX_PATTERNS, .add = add_override,
+      .check = check_override },
+    { 0 },
+};
+
+static const Key state_keys[] = {
+    { "save_interval", offsetof(StateSettings, save_interval_seconds), key_parse_duration, .min = 0.01,
+      .max = DAY_SECONDS },
     { 0 },
 };
 
@@ -89,6 +134,8 @@ static const Key top_keys[] = {
     INTERVAL_KEY("interval", interval_seconds),
     INTERVAL_KEY("max_interval", max_interval_seconds),
     { "averages", offsetof(Settings, averages), .keys = average_keys },
+    { "forecast", offsetof(Settings, forecast), .keys = forecast_keys },
+    { "state", offsetof(Settings, state), .keys = state_keys },
     { "web", offsetof(Settings, web), .keys = web_keys },
     { "export", offsetof(Settings, export), .keys = export_keys },
     { "pss", offsetof(Settings, pss), .keys = pss_keys },
@@ -168,6 +215,8 @@ int settings_parse(const char *name, const char *text, size_t length, const Over
         .averages = ESTIMATOR_DEFAULTS,
         .export = { .top_processes = 20, .max_groups = 200, .max_cgroups = 500 },
         .pss = { .interval_seconds = 10, .budget_seconds = 0.01, .max_resident_bytes = 4 * GIB },
+        .forecast.horizon_seconds = ESTIMATOR_DEFAULTS.horizon_seconds,
+        .state.save_interval_seconds = 5 * MINUTE_SECONDS,
         .children = true,
         .rules = rules_new(),
     };
@@ -178,6 +227,7 @@ int settings_parse(const char *name, const char *text, size_t length, const Over
     if (r < 0)
         return r;
     apply_overrides(settings, overrides);
+    settings->averages.horizon_seconds = settings->forecast.horizon_seconds;
     *ret = TAKE_POINTER(settings);
     return 0;
 }
@@ -203,6 +253,11 @@ void settings_free(Settings *settings)
     if (!settings)
         return;
     string_list_done(&settings->export.excluded_cgroups);
+    for (size_t i = 0; i < settings->forecast.count; i++) {
+        string_list_done(&settings->forecast.overrides[i].group);
+        string_list_done(&settings->forecast.overrides[i].unit);
+    }
+    free(settings->forecast.overrides);
     rules_unref(settings->rules);
     free(settings);
 }

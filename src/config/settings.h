@@ -39,10 +39,30 @@ typedef struct PssSettings {
     double max_resident_bytes;
 } PssSettings;
 
+typedef struct ForecastOverride {
+    StringList group;
+    StringList unit;
+    double warmup_seconds;
+    bool alerts;
+} ForecastOverride;
+
+typedef struct ForecastSettings {
+    double horizon_seconds;
+    ForecastOverride *overrides;
+    size_t count;
+    size_t capacity;
+} ForecastSettings;
+
+typedef struct StateSettings {
+    double save_interval_seconds;
+} StateSettings;
+
 typedef struct Settings {
     double interval_seconds;
     double max_interval_seconds;
     EstimatorSettings averages;
+    ForecastSettings forecast;
+    StateSettings state;
     WebSettings web;
     ExportSettings export;
     PssSettings pss;

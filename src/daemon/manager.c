@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -13,6 +14,7 @@
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
 #include "http/server.h"
+#include "store/store.h"
 
 enum {
     /* For the loop, the listeners and the files that are open for a moment. */
@@ -29,17 +31,20 @@ typedef struct Manager {
     AddressList listening; /* as at the start */
     Model *model;
     Collector *collector;
+    Store *store;
     Server *server;
     Sockets sockets;
     UsageReader usage;
     sd_event *event;
     sd_event_source *poll_timer;
+    uint64_t poll_due_us; /* the timer goes off sooner for urgent subjects */
 } Manager;
 
 static void manager_done(Manager *manager)
 {
     server_free(manager->server);
     sockets_done(&manager->sockets);
+    store_free(manager->store);
     collector_free(manager->collector);
     model_free(manager->model);
     settings_free(manager->settings);
@@ -53,13 +58,13 @@ static uint64_t microseconds(double seconds)
     return (uint64_t)(seconds * 1e6);
 }
 
-static int on_poll_timer(sd_event_source *timer, uint64_t due_us, void *context)
+static void poll_everything(Manager *manager, uint64_t due_us)
 {
-    Manager *manager = context;
     Health *health = &manager->model->health;
     double now = clock_since_boot();
 
     collector_poll(manager->collector, now, clock_boot_unix_time());
+    store_tend(manager->store, manager->model);
     usage_read(&manager->usage, now, &health->own);
     if (health->polls == 1)
         sd_notify(false, "READY=1");
@@ -70,7 +75,22 @@ static int on_poll_timer(sd_event_source *timer, uint64_t due_us, void *context)
     uint64_t missed = (done_us - due_us) / interval_us;
     if (health->polls > 1)
         health->missed_polls += missed;
-    sd_event_source_set_time(timer, due_us + (missed + 1) * interval_us);
+    manager->poll_due_us = due_us + (missed + 1) * interval_us;
+}
+
+static int on_poll_timer(sd_event_source *timer, uint64_t due_us, void *context)
+{
+    Manager *manager = context;
+
+    if (due_us >= manager->poll_due_us)
+        poll_everything(manager, due_us);
+    else
+        collector_poll_urgent(manager->collector, clock_since_boot());
+
+    /* An urgent read just before a poll would be wasted. */
+    double now = clock_seconds(CLOCK_MONOTONIC), urgent = collector_urgent_interval(manager->collector);
+    bool fits = isfinite(urgent) && microseconds(now + 1.25 * urgent) < manager->poll_due_us;
+    sd_event_source_set_time(timer, fits ? microseconds(now + urgent) : manager->poll_due_us);
     return 0;
 }
 
@@ -97,9 +117,11 @@ static void reload(Manager *manager)
     if (!same_addresses(&settings->web.listen, &manager->listening))
         log_warning("web.listen_addresses has changed, which takes a restart");
 
+    model_reconfigure(manager->model, settings);
     settings_free(manager->settings);
-    manager->model->settings = manager->settings = settings;
+    manager->settings = settings;
     collector_reconfigure(manager->collector);
+    manager->poll_due_us = 0;
     sd_event_source_set_time_relative(manager->poll_timer, 0);
     log_info("reloaded the settings");
 }
@@ -110,6 +132,7 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
 
     if (info->ssi_signo != SIGHUP) {
         sd_notify(false, "STOPPING=1");
+        store_save_now(manager->store, manager->model);
         return sd_event_exit(manager->event, 0);
     }
     sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, microseconds(clock_seconds(CLOCK_MONOTONIC)));
@@ -126,6 +149,7 @@ static int open_loop(Manager *manager)
     int r = sd_event_new(&manager->event);
 
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&blocked);
     for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(handled); i++) {
         sigaddset(&blocked, handled[i]);
@@ -186,7 +210,9 @@ static int start(Manager *manager, Error *error)
     manager->listening = manager->settings->web.listen;
     if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
         return r;
-    if (!(manager->model = model_new(manager->settings)))
+    manager->model = model_new(manager->settings);
+    manager->store = store_new(options->state_directory, options->procfs_path);
+    if (!manager->model || !manager->store)
         return error_set(error, -ENOMEM, "out of memory");
     usage_open(&manager->usage, &manager->model->health.own, max_descriptors);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "stats/forecast.h"
+
 enum {
     HOST = 1 << SUBJECT_HOST,
     CGROUP = 1 << SUBJECT_CGROUP,
@@ -35,6 +37,8 @@ const Field fields[FIELD_COUNT] = {
                        "Padded average of the rate at which consumption rises." },
     [FIELD_DESIRED] = { "desired_bytes", UNIT_BYTES, ALL, "desired",
                         "Memory that may be wanted before the next sample." },
+    [FIELD_CEILING] = { "ceiling_bytes", UNIT_BYTES, ALL, "ceiling",
+                        "Consumption that is unlikely to be exceeded within the forecast horizon." },
     [FIELD_LIMIT] = { "limit_bytes", UNIT_BYTES, LIMITED, "limit",
                       "The limit that leaves the least room; others may share it." },
     [FIELD_HEADROOM] = { "headroom_bytes", UNIT_BYTES, LIMITED, "headroom",
@@ -43,6 +47,13 @@ const Field fields[FIELD_COUNT] = {
                               "The part of the headroom that is swap." },
     [FIELD_SURPLUS] = { "surplus_bytes", UNIT_BYTES, LIMITED, "surplus",
                         "Headroom less the memory that may be wanted before the next sample." },
+    [FIELD_GROWTH] = { "growth_bytes_per_second", UNIT_BYTES_PER_SECOND, LIMITED, "growth",
+                       "Rate of sustained growth, or 0 if steady." },
+    [FIELD_TIME_TO_LIMIT] = { "time_to_limit_seconds", UNIT_SECONDS, LIMITED, "time to limit",
+                              "Time until the headroom is used up, while growing." },
+    [FIELD_TREND] = { "trend", UNIT_WORD, LIMITED, "trend", "1 while consumption shows sustained growth." },
+    [FIELD_ALERT] = { "alert", UNIT_WORD, LIMITED, "alert",
+                      "0 for no alert, 1 for a warning, 2 for critical." },
     [FIELD_RESIDENT] = { "resident_bytes", UNIT_BYTES, PROCESS | GROUP, "resident",
                          "Resident memory: anonymous, file and shared." },
     [FIELD_ANON] = { "anon_bytes", UNIT_BYTES, PROCESS | GROUP, "anonymous", "Resident anonymous memory." },
@@ -71,6 +82,8 @@ const Field fields[FIELD_COUNT] = {
     [FIELD_PSS_AGE] = { "pss_age_seconds", UNIT_SECONDS, PROCESS | GROUP, "PSS age",
                         "Age of the oldest PSS reading." },
     [FIELD_PROCESSES] = { "processes", UNIT_COUNT, GROUP | HOST, "processes", "Number of processes." },
+    [FIELD_GROWING_PROCESSES] = { "growing_processes", UNIT_COUNT, GROUP | HOST, "growing",
+                                  "Number of processes that are growing." },
     [FIELD_MAX_PROCESS_CONSUMPTION] = { "max_process_consumption_bytes", UNIT_BYTES, GROUP, "largest process",
                                         "Consumption of the largest member." },
     [FIELD_TOTAL] = { "total_bytes", UNIT_BYTES, HOST, "total", "Usable RAM." },
@@ -105,6 +118,23 @@ int subject_kind_from_name(const char *singular)
         if (strcmp(subject_names[kind].singular, singular) == 0)
             return kind;
     return -1;
+}
+
+const char *field_word(FieldId id, double value)
+{
+    if (id == FIELD_TREND)
+        return value == TREND_GROWING ? "growing" : value == TREND_STEADY ? "steady" : "learning";
+    return value == ALERT_CRITICAL ? "critical" : value == ALERT_WARNING ? "warning" : "none";
+}
+
+const char *field_metric_name(FieldId id)
+{
+    return id == FIELD_TREND ? "growing" : id == FIELD_ALERT ? "alert_level" : fields[id].name;
+}
+
+double field_metric_value(FieldId id, double value)
+{
+    return id == FIELD_TREND ? value == TREND_GROWING : value;
 }
 
 bool field_is_counter(FieldId id)

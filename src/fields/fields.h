@@ -22,10 +22,15 @@ typedef enum FieldId {
     FIELD_OBSERVED,
     FIELD_DEMAND,
     FIELD_DESIRED,
+    FIELD_CEILING,
     FIELD_LIMIT,
     FIELD_HEADROOM,
     FIELD_SWAP_HEADROOM,
     FIELD_SURPLUS,
+    FIELD_GROWTH,
+    FIELD_TIME_TO_LIMIT,
+    FIELD_TREND,
+    FIELD_ALERT,
     FIELD_RESIDENT,
     FIELD_ANON,
     FIELD_FILE,
@@ -42,6 +47,7 @@ typedef enum FieldId {
     FIELD_LAZY_FREE,
     FIELD_PSS_AGE,
     FIELD_PROCESSES,
+    FIELD_GROWING_PROCESSES,
     FIELD_MAX_PROCESS_CONSUMPTION,
     FIELD_TOTAL,
     FIELD_AVAILABLE,
@@ -60,6 +66,7 @@ typedef enum FieldUnit {
     UNIT_BYTES_PER_SECOND,
     UNIT_SECONDS,
     UNIT_COUNT,
+    UNIT_WORD, /* see field_word() */
 } FieldUnit;
 
 typedef struct Field {
@@ -82,6 +89,11 @@ extern const SubjectNames subject_names[SUBJECT_KIND_COUNT];
 /* Both return -1 for an unknown name. */
 int field_from_name(const char *name);
 int subject_kind_from_name(const char *singular);
+
+/* A field that is a word in JSON is a number under another name in Prometheus. */
+const char *field_word(FieldId id, double value);
+const char *field_metric_name(FieldId id);
+double field_metric_value(FieldId id, double value);
 
 bool field_is_counter(FieldId id);
 unsigned field_decimals(FieldId id);

@@ -17,6 +17,8 @@ typedef struct Candidate {
 /* By the recent peak, so that a place outlasts a dip. */
 static double rank_of(const Subject *subject)
 {
+    if (subject_alert(subject) != ALERT_NONE)
+        return DBL_MAX / (subject_alert(subject) == ALERT_CRITICAL ? 1 : 2);
     if (subject->kind == SUBJECT_GROUP && ((const Group *)subject)->pinned)
         return DBL_MAX;
     /* An empty group keeps its place only while no other wants it. */

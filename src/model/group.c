@@ -36,6 +36,7 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     values[FIELD_VIRTUAL] = sums->virtual_bytes;
     values[FIELD_MAX_PROCESS_CONSUMPTION] = sums->max_process_consumption_bytes;
     values[FIELD_PROCESSES] = (double)sums->processes;
+    values[FIELD_GROWING_PROCESSES] = (double)sums->growing_processes;
     values[FIELD_MINOR_FAULTS] = (double)group->faults.minor;
     values[FIELD_MAJOR_FAULTS] = (double)group->faults.major;
     if (model->settings->pss.enabled && !sums->rollup_partial && (sums->rollups > 0 || sums->processes == 0))
@@ -140,6 +141,7 @@ static void sums_add(GroupSums *sums, const GroupSums *more)
     sums->max_process_consumption_bytes =
         fmax(first ? NAN : sums->max_process_consumption_bytes, more->max_process_consumption_bytes);
     sums->processes += more->processes;
+    sums->growing_processes += more->growing_processes;
 
     sums->rollup_partial |= more->rollup_partial;
     if (more->rollups == 0)
@@ -169,6 +171,7 @@ static void add_member(Process *process)
                  .virtual_bytes = status->virtual_bytes,
                  .max_process_consumption_bytes = process_consumption(process),
                  .processes = 1,
+                 .growing_processes = process->subject.growing,
                  .rollup = process->pss.rollup,
                  .rollup_time = process->pss.time,
                  .rollups = process->pss.state == PSS_READ,

@@ -23,6 +23,7 @@ typedef struct GroupSums {
     double virtual_bytes;
     double max_process_consumption_bytes;
     size_t processes;
+    size_t growing_processes;
     ProcRollup rollup;  /* of the members that have been read */
     double rollup_time; /* of the oldest reading */
     size_t rollups;

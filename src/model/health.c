@@ -22,6 +22,7 @@ const char *const bound_names[BOUND_COUNT] = {
     [BOUND_REGEX] = "regex",
     [BOUND_PSS_BUDGET] = "pss_budget",
     [BOUND_PSS_SIZE] = "pss_size",
+    [BOUND_URGENT] = "urgent",
     [BOUND_LONG_HISTORIES] = "long_histories",
     [BOUND_DESCRIPTORS] = "descriptors",
     [BOUND_CONNECTIONS] = "connections",

@@ -4,9 +4,6 @@
 #include <math.h>
 
 #include "base/macros.h"
-#include "base/units.h"
-
-#define MAX_AGE_SECONDS (7 * DAY_SECONDS)
 
 History *history_new(uint32_t capacity)
 {
@@ -15,6 +12,23 @@ History *history_new(uint32_t capacity)
     if (history)
         history->capacity = capacity;
     return history;
+}
+
+static History *copy_with_capacity(const History *history, uint32_t capacity)
+{
+    History *copy = history_new(capacity);
+
+    if (!copy)
+        return NULL;
+    copy->origin = history->origin;
+    copy->count = history->count;
+    memcpy(copy->points, history->points, history->count * sizeof(HistoryPoint));
+    return copy;
+}
+
+History *history_copy(const History *history)
+{
+    return copy_with_capacity(history, history->capacity);
 }
 
 static void remove_points(History *history, uint32_t first, uint32_t count)
@@ -50,14 +64,12 @@ int history_resize(History **history, uint32_t capacity)
     if ((*history)->capacity == capacity)
         return 0;
 
-    History *resized = history_new(capacity);
-    if (!resized)
-        return -ENOMEM;
     while ((*history)->count > capacity)
         thin(*history);
-    resized->origin = (*history)->origin;
-    resized->count = (*history)->count;
-    memcpy(resized->points, (*history)->points, resized->count * sizeof(HistoryPoint));
+
+    History *resized = copy_with_capacity(*history, capacity);
+    if (!resized)
+        return -ENOMEM;
     free(*history);
     *history = resized;
     return 0;
@@ -68,7 +80,7 @@ static void expire(History *history, double time)
 {
     uint32_t expired = 0;
 
-    while (expired < history->count && time - history_time(history, expired) > MAX_AGE_SECONDS)
+    while (expired < history->count && time - history_time(history, expired) > HISTORY_MAX_AGE_SECONDS)
         expired++;
     if (expired == 0)
         return;
@@ -91,4 +103,23 @@ void history_append(History *history, double time, HistoryPoint point)
         thin(history);
     point.offset_ms = (uint32_t)((time - history->origin) * 1000 + 0.5);
     history->points[history->count++] = point;
+}
+
+void history_transfer(Codec *codec, History *history)
+{
+    codec_double(codec, &history->origin);
+    codec_u32(codec, &history->capacity);
+    codec_u32(codec, &history->count);
+    codec_require(codec, isfinite(history->origin) && history->count <= history->capacity &&
+                             (history->capacity == HISTORY_SHORT || history->capacity == HISTORY_LONG));
+    for (uint32_t i = 0; i < history->count && !codec->failed; i++) {
+        HistoryPoint *point = &history->points[i];
+
+        codec_u32(codec, &point->offset_ms);
+        codec_float(codec, &point->consumption_bytes);
+        codec_float(codec, &point->average_bytes);
+        codec_float(codec, &point->padded_bytes);
+        codec_require(codec, point->offset_ms <= 2000 * HISTORY_MAX_AGE_SECONDS &&
+                                 (i == 0 || point[-1].offset_ms <= point->offset_ms));
+    }
 }

@@ -4,6 +4,11 @@
 
 #include <stdint.h>
 
+#include "base/units.h"
+#include "stats/codec.h"
+
+#define HISTORY_MAX_AGE_SECONDS (7 * DAY_SECONDS)
+
 enum {
     HISTORY_SHORT = 32,
     HISTORY_LONG = 256,
@@ -25,12 +30,16 @@ typedef struct History {
 } History;
 
 History *history_new(uint32_t capacity);
+History *history_copy(const History *history);
 
-/* Returns -ENOMEM and leaves the history as it was, or 0. */
+/* Returns 0, or -ENOMEM and leaves the capacity as it was. */
 int history_resize(History **history, uint32_t capacity);
 
 /* `point.offset_ms` is filled in from `time`. Points over a week old are dropped. */
 void history_append(History *history, double time, HistoryPoint point);
+
+/* To be read into, a history must have been made with the long capacity. */
+void history_transfer(Codec *codec, History *history);
 
 static inline double history_time(const History *history, uint32_t index)
 {

@@ -17,7 +17,7 @@ static double consumption(const Meminfo *memory)
     return memory->total_bytes - memory->available_bytes + swap_used(memory);
 }
 
-static void read_figures(UNUSED const Model *model, const Subject *subject, Figures *figures)
+static void read_figures(const Model *model, const Subject *subject, Figures *figures)
 {
     const Host *host = (const Host *)subject;
     double usage = host->memory.total_bytes - host->memory.free_bytes;
@@ -27,6 +27,7 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     figures->values[FIELD_TOTAL] = host->memory.total_bytes;
     figures->values[FIELD_AVAILABLE] = host->memory.available_bytes;
     figures->values[FIELD_PROCESSES] = (double)host->processes;
+    figures->values[FIELD_GROWING_PROCESSES] = (double)model->growing.count;
     figures->values[FIELD_USAGE] = usage;
     figures->values[FIELD_WORKING_SET] = usage - host->memory.inactive_file_bytes;
     events_figures(&host->events, figures);

@@ -1,10 +1,17 @@
 #include "model/model.h"
 
+#include "model/alerts.h"
 #include "model/cgroup.h"
 #include "model/export.h"
 #include "model/group.h"
 #include "model/host.h"
+#include "model/policy.h"
 #include "model/process.h"
+
+/* Exported on top of the largest. */
+enum {
+    MAX_ALERTING_PROCESSES = 100
+};
 
 Model *model_new(const Settings *settings)
 {
@@ -36,12 +43,19 @@ void model_free(Model *model)
         free(model->subjects[kind].items);
     }
     model_forget_users(model);
+    free(model->growing.serials);
     hashmap_done(&model->by_serial);
     hashmap_done(&model->process_by_pid);
     hashmap_done(&model->group_by_name);
     hashmap_done(&model->cgroup_by_path);
     hashmap_done(&model->placement_by_path);
     free(model);
+}
+
+void model_reconfigure(Model *model, const Settings *settings)
+{
+    model->settings = settings;
+    policy_forget(model);
 }
 
 void model_begin_poll(Model *model, double time, double boot_unix_time)
@@ -55,8 +69,10 @@ void model_end_poll(Model *model)
     const ExportSettings *export = &model->settings->export;
 
     model->host->processes = model->subjects[SUBJECT_PROCESS].count;
+    policy_apply(model);
+    size_t alerting = alerts_settle(model);
     groups_settle(model);
-    export_choose(model, SUBJECT_PROCESS, export->top_processes);
+    export_choose(model, SUBJECT_PROCESS, export->top_processes + MIN(alerting, MAX_ALERTING_PROCESSES));
     export_choose(model, SUBJECT_GROUP, export->max_groups);
     groups_settle_overflow(model);
     if (!export_choose(model, SUBJECT_CGROUP, export->max_cgroups))

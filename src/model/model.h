@@ -24,6 +24,12 @@ typedef struct User {
     char name[USER_NAME_SIZE]; /* empty if there is none */
 } User;
 
+typedef struct SerialList {
+    uint64_t *serials;
+    size_t count;
+    size_t capacity;
+} SerialList;
+
 struct Model {
     const Settings *settings; /* not owned */
     double time;              /* of the latest poll, since boot */
@@ -39,6 +45,7 @@ struct Model {
     Hashmap cgroup_by_path;
     Hashmap placement_by_path;
     Hashmap user_by_uid;
+    SerialList growing; /* processes, as of the latest poll */
     struct Host *host;
     struct Group *overflow;
     unsigned long_histories; /* among processes */
@@ -52,6 +59,8 @@ struct Model {
 Model *model_new(const Settings *settings);
 void model_free(Model *model);
 DEFINE_CLEANUP(Model *, model_free)
+
+void model_reconfigure(Model *model, const Settings *settings);
 
 /* Samples taken between these two belong to one poll. */
 void model_begin_poll(Model *model, double time, double boot_unix_time);

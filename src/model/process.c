@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/alerts.h"
 #include "model/group.h"
 #include "model/model.h"
 
@@ -12,7 +13,6 @@
 #define LARGE_PROCESS_BYTES (32 * MIB)
 enum {
     CHANGES_TO_EARN_HISTORY = 8,
-    MAX_LONG_HISTORIES = 256,
 };
 
 static void read_labels(const Subject *subject, Labels *labels)
@@ -91,6 +91,7 @@ void process_free(Model *model, Process *process)
 {
     if (process->subject.history->capacity == HISTORY_LONG)
         model->long_histories--;
+    alerts_note_exit(&process->subject);
     group_assign(process, NULL);
     process_place(model, process, NULL, NULL);
     hashmap_remove(&model->process_by_pid, (uint64_t)process->pid);

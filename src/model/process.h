@@ -8,6 +8,11 @@
 
 typedef struct Group Group;
 
+/* Those in /metrics may have as many again. */
+enum {
+    MAX_LONG_HISTORIES = 256
+};
+
 typedef struct Faults {
     uint64_t minor;
     uint64_t major;
@@ -58,6 +63,8 @@ typedef struct Process {
     uint64_t start_ticks;
     double start_time; /* since boot */
     double poll_interval_seconds;
+    uint64_t policy_key; /* tells when forecast.overrides must be matched again */
+    double warmup_seconds;
     unsigned changes;
     char comm[3 * COMM_SIZE]; /* made valid, which can triple it */
 } Process;

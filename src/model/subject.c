@@ -52,7 +52,14 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
 
     if (isnan(consumption_bytes))
         return;
-    estimator_sample(&subject->estimator, settings, model->time, consumption_bytes);
+    subject->headroom_bytes = subject_room(model, subject).headroom_bytes;
+    estimator_sample(
+        &subject->estimator, settings,
+        &(Sample){ model->time, consumption_bytes, subject->headroom_bytes, subject->warming_up });
+
+    Outlook outlook = forecast_read(&subject->estimator.forecast);
+    subject->growing = outlook.trend == TREND_GROWING;
+    subject->alert = (uint8_t)outlook.alert;
     history_append(subject->history, model->time,
                    (HistoryPoint){
                        .consumption_bytes = (float)consumption_bytes,
@@ -66,31 +73,40 @@ void subject_restart(Subject *subject)
     subject->estimator = (Estimator){ 0 };
 }
 
-void figures_clear(Figures *figures)
+void subject_restore(Model *model, Subject *subject, const Estimator *estimator, const History *history)
 {
-    for (int id = 0; id < FIELD_COUNT; id++)
-        figures->values[id] = NAN;
+    double latest_bytes = subject->estimator.last_bytes;
+    History *copy = history_copy(history);
+
+    if (!copy)
+        return;
+    bool is_process = subject->kind == SUBJECT_PROCESS;
+    bool gains_length = copy->capacity > subject->history->capacity;
+    if (gains_length && is_process && model->long_histories < 2 * MAX_LONG_HISTORIES)
+        model->long_histories++;
+    else if ((is_process || !gains_length) && history_resize(&copy, subject->history->capacity) < 0) {
+        free(copy);
+        return;
+    }
+    free(subject->history);
+    subject->history = copy;
+    subject->estimator = *estimator;
+
+    /* The time away is no measure of the time between samples. */
+    subject->estimator.rate_time = model->time;
+    subject->estimator.rate_bytes = latest_bytes;
+    subject_sample(model, subject, latest_bytes);
 }
 
 void subject_figures(const Model *model, const Subject *subject, Figures *ret)
 {
     Estimate estimate = estimator_read(&subject->estimator, &model->settings->averages);
     Room room = subject_room(model, subject);
-    double *values = ret->values;
 
-    figures_clear(ret);
-    values[FIELD_AVERAGE] = estimate.average_bytes;
-    values[FIELD_DEVIATION] = estimate.deviation_bytes;
-    values[FIELD_PADDED] = estimate.padded_bytes;
-    values[FIELD_PEAK] = estimate.peak_bytes;
-    values[FIELD_RECENT_PEAK] = estimate.recent_peak_bytes;
-    values[FIELD_OBSERVED] = estimate.observed_seconds;
-    values[FIELD_DEMAND] = estimate.demand_bytes_per_second;
-    values[FIELD_DESIRED] = estimate.desired_bytes;
-    values[FIELD_LIMIT] = room.limit_bytes;
-    values[FIELD_HEADROOM] = room.headroom_bytes;
-    values[FIELD_SWAP_HEADROOM] = room.swap_bytes;
-    values[FIELD_SURPLUS] = room.headroom_bytes - estimate.desired_bytes;
+    figures_from_estimate(ret, &estimate, room.headroom_bytes);
+    ret->values[FIELD_ALERT] = subject_alert(subject);
+    ret->values[FIELD_LIMIT] = room.limit_bytes;
+    ret->values[FIELD_SWAP_HEADROOM] = room.swap_bytes;
     subject_types[subject->kind]->read_figures(model, subject, ret);
 }
 

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "fields/fields.h"
+#include "fields/figures.h"
 #include "model/history.h"
 #include "stats/estimator.h"
 
@@ -12,19 +12,21 @@ typedef struct Model Model;
 
 typedef struct Subject {
     SubjectKind kind;
-    bool exported;   /* has series in /metrics */
-    bool unlisted;   /* is in no list, and is not chosen for /metrics */
-    bool excluded;   /* the settings keep it out of /metrics */
+    bool exported; /* has series in /metrics */
+    bool unlisted; /* is in no list, and is not chosen for /metrics */
+    bool excluded; /* the settings keep it out of /metrics */
+    bool silent;   /* the settings suppress its alert */
+    bool warming_up;
+    uint8_t logged_alert;
+    bool
+        growing; /* this and the next two are as of the last sample, to keep passes over all subjects cheap */
+    uint8_t alert;
+    double headroom_bytes;
     uint64_t serial; /* never reused, so it can be kept where a pointer might dangle */
     size_t index;    /* in the model's list of its kind */
     History *history;
     Estimator estimator;
 } Subject;
-
-/* Indexed by FieldId; NAN is unknown. */
-typedef struct Figures {
-    double values[FIELD_COUNT];
-} Figures;
 
 enum {
     MAX_LABELS = 6
@@ -62,10 +64,16 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes);
 /* Forgets the averages and peaks. The history stays. */
 void subject_restart(Subject *subject);
 
+/* Puts a saved past in place of the subject's own, and carries on from there with its latest sample. */
+void subject_restore(Model *model, Subject *subject, const Estimator *estimator, const History *history);
+
+static inline Alert subject_alert(const Subject *subject)
+{
+    return subject->silent || subject->unlisted ? ALERT_NONE : (Alert)subject->alert;
+}
+
 void subject_figures(const Model *model, const Subject *subject, Figures *ret);
 void subject_labels(const Subject *subject, Labels *ret);
 
 /* Returns the position of a label in this kind's Labels, or -1. */
 int subject_label_index(SubjectKind kind, const char *name);
-
-void figures_clear(Figures *figures);

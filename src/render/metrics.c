@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "render/danger.h"
 #include "render/process-exporter.h"
 
 /* A family's series must be together, so each subject is read once and then visited for each field. */
@@ -54,11 +55,11 @@ static int render_subjects(Exposition *exposition, const Model *model, SubjectKi
         if (!field_applies(id, kind) || model->settings->export.excluded_fields[id])
             continue;
         char name[96];
-        snprintf(name, sizeof name, "memmond_%s_%s", subject_names[kind].singular, fields[id].name);
+        snprintf(name, sizeof name, "memmond_%s_%s", subject_names[kind].singular, field_metric_name(id));
         exposition_family(exposition, name, fields[id].help);
         for (size_t i = 0; i < table.count; i++)
             exposition_sample(exposition, table.labels.data + table.rows[i].labels_offset,
-                              table.rows[i].figures.values[id], field_decimals(id));
+                              field_metric_value(id, table.rows[i].figures.values[id]), field_decimals(id));
     }
     return 0;
 }
@@ -131,6 +132,8 @@ int metrics_render(const Model *model, MetricsFormat format, double now, Buffer 
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         if (render_subjects(&exposition, model, kind) < 0)
             return -ENOMEM;
+    if (render_dangers(&exposition, model) < 0)
+        return -ENOMEM;
     if (model->settings->export.process_exporter_names &&
         render_process_exporter_names(&exposition, model) < 0)
         return -ENOMEM;

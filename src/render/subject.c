@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "model/process.h"
-#include "model/room.h"
+#include "model/danger.h"
 
 void render_time(Json *json, const Model *model)
 {
@@ -36,6 +35,22 @@ static void render_process_details(Json *json, const Model *model, const Process
     json_number(json, "poll_interval_seconds", process->poll_interval_seconds, 3);
 }
 
+static void render_growers(Json *json, const Model *model, const Subject *scope)
+{
+    Growers growers = growers_in(model, scope);
+
+    json_open_array(json, "growers");
+    for (size_t i = 0; i < growers.count; i++) {
+        json_open_object(json, NULL);
+        json_number(json, "pid", growers.processes[i]->pid, 0);
+        json_string(json, "comm", growers.processes[i]->comm);
+        json_number(json, fields[FIELD_GROWTH].name, growers.bytes_per_second[i],
+                    field_decimals(FIELD_GROWTH));
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 void render_subject(Json *json, const Model *model, const Subject *subject)
 {
     Figures figures;
@@ -44,6 +59,8 @@ void render_subject(Json *json, const Model *model, const Subject *subject)
     if (subject->kind == SUBJECT_PROCESS)
         render_process_details(json, model, (const Process *)subject);
 
+    if (subject->kind == SUBJECT_CGROUP || subject->kind == SUBJECT_HOST)
+        render_growers(json, model, subject);
     if (field_applies(FIELD_LIMIT, subject->kind)) {
         Room room = subject_room(model, subject);
         json_string(json, "limit_kind", limit_kind_name(room.kind));
@@ -51,9 +68,14 @@ void render_subject(Json *json, const Model *model, const Subject *subject)
     }
 
     subject_figures(model, subject, &figures);
-    for (FieldId id = 0; id < FIELD_COUNT; id++)
-        if (field_applies(id, subject->kind))
+    for (FieldId id = 0; id < FIELD_COUNT; id++) {
+        if (!field_applies(id, subject->kind))
+            continue;
+        if (fields[id].unit == UNIT_WORD)
+            json_string(json, fields[id].name, field_word(id, figures.values[id]));
+        else
             json_number(json, fields[id].name, figures.values[id], field_decimals(id));
+    }
 }
 
 void render_history(Json *json, const Model *model, const Subject *subject)

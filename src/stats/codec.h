@@ -1,5 +1,5 @@
-/* Turns state into bytes and back. One function lists a struct's members for both directions, so the two cannot
- * drift apart. Numbers are little-endian, and floating point is IEEE 754. */
+/* Turns state into bytes and back. One function lists a struct's members for both directions, so the two
+ * cannot drift apart. Numbers are little-endian, and floating point is IEEE 754. */
 #pragma once
 
 #include <stdbool.h>

@@ -2,6 +2,12 @@
 
 #include <math.h>
 
+/* At the padded demand, this many samples fall before the headroom is gone. */
+#define SAMPLES_BEFORE_LIMIT 10
+#define MIN_INTERVAL_SECONDS 0.1
+/* Demand decays but never reaches 0; less than a page a second is none. */
+#define MIN_DEMAND_BYTES_PER_SECOND 4096
+
 static double slice_of(const Estimator *estimator, double time)
 {
     return floor((time - estimator->first_time) / RECENT_PEAK_SLICE_SECONDS);
@@ -34,8 +40,10 @@ static void sample_demand(Estimator *estimator, const EstimatorSettings *setting
     estimator->rate_bytes = bytes;
 }
 
-void estimator_sample(Estimator *estimator, const EstimatorSettings *settings, double time, double bytes)
+void estimator_sample(Estimator *estimator, const EstimatorSettings *settings, const Sample *sample)
 {
+    double time = sample->time, bytes = sample->bytes;
+
     if (!estimator_started(estimator)) {
         estimator->first_time = estimator->last_time = estimator->rate_time = time;
         estimator->rate_bytes = bytes;
@@ -45,6 +53,13 @@ void estimator_sample(Estimator *estimator, const EstimatorSettings *settings, d
     padded_average_sample(&estimator->consumption, bytes, settings->weight_percent);
     sample_peaks(estimator, time, bytes);
     sample_demand(estimator, settings, time, bytes);
+    forecast_sample(&estimator->forecast, &(ForecastInput){
+                                              .elapsed_seconds = time - estimator->last_time,
+                                              .bytes = bytes,
+                                              .headroom_bytes = sample->headroom_bytes,
+                                              .horizon_seconds = settings->horizon_seconds,
+                                              .warming_up = sample->warming_up,
+                                          });
     estimator->last_time = time;
     estimator->last_bytes = bytes;
 }
@@ -62,7 +77,9 @@ double estimator_recent_peak(const Estimator *estimator)
 Estimate estimator_read(const Estimator *estimator, const EstimatorSettings *settings)
 {
     if (!estimator_started(estimator))
-        return (Estimate){ NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN };
+        return (Estimate){ NAN, NAN, NAN,
+                           NAN, NAN, NAN,
+                           NAN, NAN, { TREND_LEARNING, ALERT_NONE, NAN, NAN, NAN } };
 
     double demand =
         estimator->demand.samples > 0 ? padded_average_value(&estimator->demand, settings->padding) : NAN;
@@ -75,5 +92,48 @@ Estimate estimator_read(const Estimator *estimator, const EstimatorSettings *set
         .observed_seconds = estimator->last_time - estimator->first_time,
         .demand_bytes_per_second = demand,
         .desired_bytes = demand * padded_average_value(&estimator->period, settings->padding),
+        .outlook = forecast_read(&estimator->forecast),
     };
+}
+
+double estimator_safe_interval(const Estimator *estimator, const EstimatorSettings *settings,
+                               double headroom_bytes)
+{
+    double demand = padded_average_value(&estimator->demand, settings->padding);
+
+    if (demand < MIN_DEMAND_BYTES_PER_SECOND || isnan(headroom_bytes))
+        return INFINITY;
+    return fmax(headroom_bytes / demand / SAMPLES_BEFORE_LIMIT, MIN_INTERVAL_SECONDS);
+}
+
+static void transfer_average(Codec *codec, PaddedAverage *average)
+{
+    codec_double(codec, &average->average);
+    codec_double(codec, &average->deviation);
+    codec_u32(codec, &average->samples);
+}
+
+void estimator_transfer(Codec *codec, Estimator *estimator)
+{
+    codec_double(codec, &estimator->first_time);
+    codec_double(codec, &estimator->last_time);
+    codec_double(codec, &estimator->last_bytes);
+    codec_double(codec, &estimator->peak_bytes);
+    codec_double(codec, &estimator->rate_time);
+    codec_double(codec, &estimator->rate_bytes);
+    transfer_average(codec, &estimator->consumption);
+    transfer_average(codec, &estimator->demand);
+    transfer_average(codec, &estimator->period);
+    for (int i = 0; i < RECENT_PEAK_SLICES; i++)
+        codec_double(codec, &estimator->recent_peaks[i]);
+    forecast_transfer(codec, &estimator->forecast);
+    codec_require(codec,
+                  isfinite(estimator->last_time - estimator->first_time) && isfinite(estimator->rate_time));
+}
+
+void estimator_shift(Estimator *estimator, double seconds)
+{
+    estimator->first_time += seconds;
+    estimator->last_time += seconds;
+    estimator->rate_time += seconds;
 }

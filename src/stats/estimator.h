@@ -5,15 +5,26 @@
 #include <stdbool.h>
 
 #include "stats/average.h"
+#include "stats/codec.h"
+#include "stats/forecast.h"
 
 typedef struct EstimatorSettings {
     unsigned weight_percent;
     double padding;
     double threshold_seconds; /* a shorter gap between samples is too noisy to give a rate */
+    double horizon_seconds;   /* how far ahead the ceiling holds */
 } EstimatorSettings;
 
+typedef struct Sample {
+    double time;
+    double bytes;
+    double headroom_bytes; /* NAN if unknown */
+    bool warming_up;       /* growth is expected, and says nothing */
+} Sample;
+
 #define ESTIMATOR_DEFAULTS \
-    ((EstimatorSettings){ .weight_percent = 25, .padding = 3, .threshold_seconds = 0.01 })
+    ((EstimatorSettings){ \
+        .weight_percent = 25, .padding = 3, .threshold_seconds = 0.01, .horizon_seconds = 3600 })
 
 /* The current slice and six whole ones: between 120 and 140 s. */
 enum {
@@ -32,6 +43,7 @@ typedef struct Estimator {
     PaddedAverage demand;
     PaddedAverage period;
     double recent_peaks[RECENT_PEAK_SLICES]; /* newest first */
+    Forecast forecast;
 } Estimator;
 
 /* NAN where there are too few samples to tell. */
@@ -44,11 +56,23 @@ typedef struct Estimate {
     double observed_seconds;
     double demand_bytes_per_second;
     double desired_bytes;
+    Outlook outlook;
 } Estimate;
 
-void estimator_sample(Estimator *estimator, const EstimatorSettings *settings, double time, double bytes);
+void estimator_sample(Estimator *estimator, const EstimatorSettings *settings, const Sample *sample);
 Estimate estimator_read(const Estimator *estimator, const EstimatorSettings *settings);
 double estimator_recent_peak(const Estimator *estimator);
+
+/* The time between samples at which the headroom cannot vanish unseen: 100 ms at the least, and INFINITY
+ * without demand. It rests on the headroom and not on the surplus, which sampling faster would raise again.
+ */
+double estimator_safe_interval(const Estimator *estimator, const EstimatorSettings *settings,
+                               double headroom_bytes);
+
+void estimator_transfer(Codec *codec, Estimator *estimator);
+
+/* Moves it onto a clock that reads `seconds` more. */
+void estimator_shift(Estimator *estimator, double seconds);
 
 static inline bool estimator_started(const Estimator *estimator)
 {

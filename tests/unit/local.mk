@@ -16,11 +16,11 @@ tests_unit_run_SOURCES = \
 	tests/unit/base/test-paths.c \
 	tests/unit/base/test-text.c \
 	tests/unit/base/test-units.c \
+	tests/unit/base/test-worker.c \
 	tests/unit/cli/test-endpoint.c \
 	tests/unit/cli/test-writer.c \
 	tests/unit/collect/test-hierarchy.c \
 	tests/unit/collect/test-schedule.c \
-	tests/unit/collect/test-worker.c \
 	tests/unit/config/parse.h \
 	tests/unit/config/test-rules.c \
 	tests/unit/config/test-settings.c \

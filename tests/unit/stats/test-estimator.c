@@ -4,7 +4,8 @@
 
 static Estimate sample(Estimator *estimator, double time, double bytes)
 {
-    estimator_sample(estimator, &ESTIMATOR_DEFAULTS, time, bytes);
+    estimator_sample(estimator, &ESTIMATOR_DEFAULTS,
+                     &(Sample){ .time = time, .bytes = bytes, .headroom_bytes = NAN });
     return estimator_read(estimator, &ESTIMATOR_DEFAULTS);
 }
 
@@ -32,11 +33,11 @@ TEST(one_sample_gives_a_level_but_no_demand)
 
 TEST(the_settings_give_the_weight_and_the_padding)
 {
-    EstimatorSettings settings = { .weight_percent = 75, .padding = 2 };
+    EstimatorSettings settings = { .weight_percent = 75, .padding = 2, .horizon_seconds = 3600 };
     Estimator estimator = { 0 };
 
-    estimator_sample(&estimator, &settings, 0, 100);
-    estimator_sample(&estimator, &settings, 1, 200);
+    estimator_sample(&estimator, &settings, &(Sample){ .time = 0, .bytes = 100, .headroom_bytes = NAN });
+    estimator_sample(&estimator, &settings, &(Sample){ .time = 1, .bytes = 200, .headroom_bytes = NAN });
     Estimate estimate = estimator_read(&estimator, &settings);
     ck_assert_double_eq(estimate.average_bytes, 175);
     ck_assert_double_eq(estimate.deviation_bytes, 18.75);
@@ -95,12 +96,14 @@ TEST(a_sample_within_the_threshold_gives_no_rate_and_its_rise_counts_later)
 
 TEST(a_time_in_the_past_counts_as_the_present_even_with_no_threshold)
 {
-    EstimatorSettings settings = { .weight_percent = 25, .padding = 3, .threshold_seconds = 0 };
+    EstimatorSettings settings = {
+        .weight_percent = 25, .padding = 3, .threshold_seconds = 0, .horizon_seconds = 3600
+    };
     Estimator estimator = { 0 };
 
-    estimator_sample(&estimator, &settings, 100, 0);
-    estimator_sample(&estimator, &settings, 101, 10);
-    estimator_sample(&estimator, &settings, 50, 500);
+    estimator_sample(&estimator, &settings, &(Sample){ .time = 100, .bytes = 0, .headroom_bytes = NAN });
+    estimator_sample(&estimator, &settings, &(Sample){ .time = 101, .bytes = 10, .headroom_bytes = NAN });
+    estimator_sample(&estimator, &settings, &(Sample){ .time = 50, .bytes = 500, .headroom_bytes = NAN });
     Estimate estimate = estimator_read(&estimator, &settings);
     ck_assert_double_eq(estimate.observed_seconds, 1);
     ck_assert_double_eq(estimate.demand_bytes_per_second, 10);

@@ -1,6 +1,6 @@
 #include <sched.h>
 
-#include "collect/worker.h"
+#include "base/worker.h"
 #include "harness.h"
 
 typedef struct PipeJob {

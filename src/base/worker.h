@@ -1,4 +1,4 @@
-/* Runs the reads that can hang, away from the event loop. A thread that is stuck is left behind and another
+/* Runs the work that can hang, away from the event loop. A thread that is stuck is left behind and another
  * takes over, up to a bound; nothing ever waits for it, not even shutdown. */
 #pragma once
 

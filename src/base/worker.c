@@ -1,4 +1,4 @@
-#include "collect/worker.h"
+#include "base/worker.h"
 
 #include <pthread.h>
 

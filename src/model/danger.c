@@ -1,0 +1,96 @@
+#include "model/danger.h"
+
+#include <math.h>
+
+#include "model/host.h"
+#include "model/model.h"
+
+static bool contains(const Subject *scope, const Subject *subject)
+{
+    if (scope == subject || scope->kind == SUBJECT_HOST)
+        return true;
+
+    const Cgroup *cgroup = subject->kind == SUBJECT_PROCESS  ? ((const Process *)subject)->cgroup
+                           : subject->kind == SUBJECT_CGROUP ? (const Cgroup *)subject
+                                                             : NULL;
+    while (cgroup && &cgroup->subject != scope)
+        cgroup = cgroup->parent;
+    return cgroup;
+}
+
+static void growers_add(Growers *growers, const Process *process)
+{
+    double rate = forecast_read(&process->subject.estimator.forecast).growth_bytes_per_second;
+    size_t place = growers->count;
+
+    if (place == MAX_GROWERS && rate <= growers->bytes_per_second[--place])
+        return;
+    growers->count = place + 1;
+    for (; place > 0 && growers->bytes_per_second[place - 1] < rate; place--) {
+        growers->processes[place] = growers->processes[place - 1];
+        growers->bytes_per_second[place] = growers->bytes_per_second[place - 1];
+    }
+    growers->processes[place] = process;
+    growers->bytes_per_second[place] = rate;
+}
+
+Growers growers_in(const Model *model, const Subject *scope)
+{
+    Growers growers = { 0 };
+
+    for (size_t i = 0; i < model->growing.count; i++) {
+        const Process *process = hashmap_get(&model->by_serial, model->growing.serials[i]);
+        if (process && process->subject.growing && contains(scope, &process->subject))
+            growers_add(&growers, process);
+    }
+    return growers;
+}
+
+static void dangers_add(Dangers *dangers, const Model *model, const Subject *subject)
+{
+    Room room = subject_room(model, subject);
+    const Subject *owner = room.kind == LIMIT_HOST ? &model->host->subject
+                           : room.cgroup           ? &room.cgroup->subject
+                                                   : subject;
+    size_t i = 0;
+
+    while (i < dangers->count && dangers->items[i].owner != owner)
+        i++;
+    if (room.kind == LIMIT_UNKNOWN || i == MAX_DANGERS)
+        return;
+
+    Danger *danger = &dangers->items[i];
+    if (i == dangers->count) {
+        *danger = (Danger){ room.kind, owner, ALERT_NONE, NAN, false };
+        dangers->count++;
+    }
+    danger->alert = MAX(danger->alert, subject_alert(subject));
+    danger->time_to_limit_seconds = fmin(danger->time_to_limit_seconds,
+                                         forecast_read(&subject->estimator.forecast).time_to_limit_seconds);
+    danger->binds_process |= subject->kind == SUBJECT_PROCESS;
+}
+
+/* Growth under a tighter limit also counts toward those around it, but will never reach them. */
+static bool is_echo(const Dangers *dangers, const Danger *outer)
+{
+    for (const Danger *inner = dangers->items;
+         !outer->binds_process && inner < dangers->items + dangers->count; inner++)
+        if (inner != outer && inner->alert >= outer->alert && contains(outer->owner, inner->owner))
+            return true;
+    return false;
+}
+
+void dangers_find(const Model *model, Dangers *ret)
+{
+    const Subject *subject;
+    Dangers all;
+
+    all.count = ret->count = 0;
+    for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
+        SUBJECT_FOREACH (subject, model, kind)
+            if (subject_alert(subject) != ALERT_NONE)
+                dangers_add(&all, model, subject);
+    for (size_t i = 0; i < all.count; i++)
+        if (!is_echo(&all, &all.items[i]))
+            ret->items[ret->count++] = all.items[i];
+}

@@ -1,0 +1,36 @@
+/* Who is growing, and which limits that endangers. One leak raises an alert on its process and on every
+ * cgroup up to the limit; people want to hear of it once. */
+#pragma once
+
+#include "model/process.h"
+#include "model/room.h"
+
+enum {
+    MAX_GROWERS = 5,
+    MAX_DANGERS = 100,
+};
+
+/* Fastest first. */
+typedef struct Growers {
+    const Process *processes[MAX_GROWERS];
+    double bytes_per_second[MAX_GROWERS];
+    size_t count;
+} Growers;
+
+typedef struct Danger {
+    LimitKind kind;
+    const Subject *owner; /* the host, the cgroup that has the limit, or the process that has the rlimit */
+    Alert alert;          /* the worst of the subjects that it binds */
+    double time_to_limit_seconds;
+    bool binds_process; /* one that has an alert */
+} Danger;
+
+typedef struct Dangers {
+    Danger items[MAX_DANGERS];
+    size_t count;
+} Dangers;
+
+/* The growing processes in a cgroup or on the host; for a process, itself. */
+Growers growers_in(const Model *model, const Subject *scope);
+
+void dangers_find(const Model *model, Dangers *ret);
