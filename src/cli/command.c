@@ -17,7 +17,7 @@ static const Option help_option = { "help", NULL, "print this help" };
 enum {
     MAX_OPTIONS = COMMAND_MAX_OPTIONS + 3,
     FIRST_OPTION_CODE = 256, /* above any short option */
-    HELP_COLUMN = 20,
+    HELP_COLUMN = 22,
 };
 
 /* A command's own options, in their order, and then the shared ones that it takes. */

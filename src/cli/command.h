@@ -45,7 +45,7 @@ struct Invocation {
     Client *client;       /* if it asks a daemon */
 };
 
-extern const Command list_command, show_command, watch_command;
+extern const Command list_command, replay_command, show_command, watch_command;
 
 /* Parses the arguments, of which argv[0] is the command's name, and runs it or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);

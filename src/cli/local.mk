@@ -12,6 +12,16 @@ libcli_a_SOURCES = \
 	src/cli/endpoint.c src/cli/endpoint.h \
 	src/cli/list.c \
 	src/cli/output.c src/cli/output.h \
+	src/cli/plot.c src/cli/plot.h \
+	src/cli/replay.c \
+	src/cli/replay-summary.c src/cli/replay-summary.h \
+	src/cli/series.c src/cli/series.h src/cli/series-formats.h \
+	src/cli/series-cells.c src/cli/series-cells.h \
+	src/cli/series-csv.c \
+	src/cli/series-date.c src/cli/series-date.h \
+	src/cli/series-heading.c src/cli/series-heading.h \
+	src/cli/series-input.c src/cli/series-input.h \
+	src/cli/series-prometheus.c \
 	src/cli/show.c \
 	src/cli/watch.c \
 	src/cli/writer.c src/cli/writer.h \

@@ -14,6 +14,7 @@ static const Command *const commands[] = {
     &list_command,
     &show_command,
     &watch_command,
+    &replay_command,
 };
 
 static int print_help(Error *error)
