@@ -37,8 +37,10 @@ typedef struct Reader {
     size_t columns;
     unsigned preamble_rows;
     uint64_t title_unit_line; /* a title that mentions a unit, which may or may not be the column's */
-    Error first_failure;      /* of the first row of the preamble that had a size but no time */
-    uint64_t first_failure_line;
+    bool names_time_unit;
+    Error
+        failure; /* of the first row that may be a damaged sample; a header below it shows that it was not */
+    uint64_t failure_line;
 } Reader;
 
 /* A comma comes last, since beside the others it is a decimal mark. */
@@ -119,48 +121,60 @@ static int read_header(Reader *reader, const Row *row, Error *error)
         return error_set(
             error, -EBADMSG,
             "cannot turn " QUOTED " into bytes; give sizes, and name one unit, as in \"RSS (MiB)\"", size);
-    if (seconds > 0)
+    if (seconds > 0) {
         notation->seconds_per_unit = seconds;
+        reader->names_time_unit = true;
+    }
     if (bytes > 0)
         notation->bytes_per_unit = bytes;
     return 0;
 }
 
-/* If no sample follows, such a row was one, and what is wrong with its time is the thing to say. */
+static bool is_size(const char *cell)
+{
+    double bytes;
+
+    return isdigit((unsigned char)*cell) &&
+           cell_parse_size(cell, &(Notation){ .decimal_mark = strchr(cell, ',') ? ',' : '.' }, &bytes,
+                           &(Error){ 0 }) == 0;
+}
+
 static void note_failure(Reader *reader, const Row *row)
 {
     SeriesPoint point;
 
-    if (reader->first_failure_line > 0)
+    if (reader->failure_line > 0)
         return;
     if (row->count == 1 && isdigit((unsigned char)row->cells[0][0]))
-        error_set(&reader->first_failure, -EBADMSG,
+        error_set(&reader->failure, -EBADMSG,
                   "only one column; put a comma, a semicolon or a tab between the time and the size");
-    else if (!isdigit((unsigned char)*cell_at(row, 1)) ||
-             cell_parse_time(row->cells[0], &(Notation){ 0 }, &point, &reader->first_failure) == 0)
+    else if (!is_size(cell_at(row, 1)) ||
+             cell_parse_time(row->cells[0], &(Notation){ 0 }, &point, &reader->failure) == 0)
         return;
-    reader->first_failure_line = reader->series->line;
+    reader->failure_line = reader->series->line;
 }
 
-static int reject_preamble(Reader *reader, Error *error)
+static int report_failure(Reader *reader, Error *error)
 {
-    if (reader->first_failure_line == 0)
-        return error_set(error, -EBADMSG,
-                         "no sample in the first %d rows; expected rows of a time and a size",
-                         MAX_PREAMBLE_ROWS);
-    reader->series->line = reader->first_failure_line;
-    *error = reader->first_failure;
+    reader->series->line = reader->failure_line;
+    *error = reader->failure;
     return -EBADMSG;
 }
 
 static int read_preamble_row(Reader *reader, const Row *row, Error *error)
 {
-    note_failure(reader, row);
     if (++reader->preamble_rows > MAX_PREAMBLE_ROWS)
-        return reject_preamble(reader, error);
+        return reader->failure_line > 0
+                   ? report_failure(reader, error)
+                   : error_set(error, -EBADMSG, "no sample in the first %d rows; expected a time and a size",
+                               MAX_PREAMBLE_ROWS);
 
-    if (find_own_columns(reader, row) || (row->count == 2 && !isdigit((unsigned char)row->cells[1][0])))
+    if (find_own_columns(reader, row) ||
+        (row->count == 2 && (names_time(row->cells[0]) || !is_size(row->cells[1])))) {
+        reader->failure_line = 0;
         return read_header(reader, row, error);
+    }
+    note_failure(reader, row);
     for (size_t i = 0; i < row->count; i++)
         if (heading_bytes(row->cells[i], &(Notation){ 0 }) > 1)
             reader->title_unit_line = reader->series->line;
@@ -182,6 +196,13 @@ static bool is_like_sample(const Row *row)
         return false;
     return row->count > 1 ||
            (row->delimited && cell_parse_time(row->cells[0], &(Notation){ 0 }, &point, &ignored) == 0);
+}
+
+/* A spreadsheet that loses a date's format writes days since 1900: 46053.5868 is in January 2026. */
+static bool is_like_spreadsheet_day(const SeriesPoint *first, const SeriesPoint *second)
+{
+    return first->style == TIME_NUMBER && first->seconds > 40000 && first->seconds < 60000 &&
+           second->seconds > first->seconds && second->seconds < first->seconds + 0.5;
 }
 
 static int read_sample(Reader *reader, const Row *row, Error *error)
@@ -211,6 +232,11 @@ static int read_sample(Reader *reader, const Row *row, Error *error)
                                 " mentions one; name the unit in the header, "
                                 "as in \"time,bytes\" or \"time,MiB\"",
                          size, reader->title_unit_line);
+    if (reader->series->points == 1 && !reader->names_time_unit &&
+        is_like_spreadsheet_day(&reader->series->last, &point))
+        return error_set(error, -EBADMSG,
+                         QUOTED " may be a spreadsheet's date; head the column \"days\" or \"seconds\"",
+                         row->cells[0]);
     return series_add(reader->series, &point, error);
 }
 
@@ -231,6 +257,8 @@ static int read_row(Reader *reader, char *line, Error *error)
     if (in_preamble) {
         if (!is_like_sample(&row))
             return read_preamble_row(reader, &row, error);
+        if (reader->failure_line > 0)
+            return report_failure(reader, error);
         reader->delimiter = row.delimiter;
         reader->series->notation.point_may_group = row.delimiter == ';';
     }
@@ -246,7 +274,7 @@ int series_read_csv(Series *series, Error *error)
 
         int r = input_read_line(&series->input, &line, error);
         if (r == 0)
-            return series->points == 0 && reader.first_failure_line > 0 ? reject_preamble(&reader, error) : 0;
+            return reader.failure_line > 0 ? report_failure(&reader, error) : 0;
         if (r > 0)
             r = read_row(&reader, line, error);
         if (r < 0)
