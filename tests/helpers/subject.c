@@ -1,30 +1,35 @@
-/* A process whose state a test dictates: subject [NAME]
+/* A process whose state a test dictates: subject [NAME [IGNORED...]]
  *
  * It prints "ok PID" once started, then obeys one command a line from standard input and answers "ok NUMBER"
  * when the new state holds, so that tests need no sleeps. It and its children end when the input closes.
  *
  *   anon BYTES             touch private memory
+ *   lazy BYTES             the same, then let the kernel take it back when it likes
  *   shared BYTES           touch shared memory
  *   file BYTES DIRECTORY   touch a mapping of a new, unlinked file
  *   reserve BYTES          map address space and leave it untouched
  *   free BYTES             unmap what was mapped last
  *   rename HEX             take these bytes as its name
  *   user UID               become another user
- *   exec PATH              run PATH, which answers in its place
- *   fork                   start an idle child, and answer with its PID
+ *   exec PATH [WORD...]    run PATH, which answers in its place
+ *   fault PATH             have a thread read PATH while it holds the lock of the address space
+ *   fork [NAME]            start an idle child, and answer with its PID
  *   zombie                 the same, but the child has exited and is not reaped
  *   end-main-thread        leave a second thread to obey further commands */
 
 #include <err.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,6 +38,7 @@
 enum {
     REGIONS_MAX = 4096,
     NAME_SIZE = 16,
+    WORDS_MAX = 16,
 };
 
 typedef struct Region {
@@ -90,6 +96,12 @@ static long touch(size_t bytes, int flags, int fd)
 static long command_anon(const char *argument)
 {
     return touch(parse_bytes(argument), MAP_PRIVATE | MAP_ANONYMOUS, -1);
+}
+
+static long command_lazy(const char *argument)
+{
+    command_anon(argument);
+    return madvise(regions[region_count - 1].start, regions[region_count - 1].bytes, MADV_FREE);
 }
 
 static long command_shared(const char *argument)
@@ -157,14 +169,49 @@ static long command_user(const char *argument)
 
 static long command_exec(const char *argument)
 {
-    return execl(argument, argument, (char *)NULL);
+    char line[PATH_MAX], *cursor = line, *words[WORDS_MAX + 1] = { line };
+
+    snprintf(line, sizeof line, "%s", argument);
+    for (size_t i = 0; i < WORDS_MAX && cursor; i++)
+        words[i] = strsep(&cursor, " ");
+    return execv(line, words);
+}
+
+/* An ordinary page fault lets go of the lock while it waits for the file; one taken for a futex does not. */
+static void *fault_through_futex(void *address)
+{
+    uint32_t unused = 0;
+
+    syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, NULL, address, FUTEX_OP(FUTEX_OP_SET, 0, 0, 0));
+    return NULL;
+}
+
+static long command_fault(const char *argument)
+{
+    int fd = open(argument, O_RDONLY);
+    pthread_t thread;
+
+    /* The seek makes the kernel learn the file's size. */
+    if (fd < 0 || lseek(fd, 0, SEEK_END) < 0)
+        return -1;
+    if (pthread_create(&thread, NULL, fault_through_futex, map(page_bytes(), MAP_PRIVATE, fd)) != 0)
+        errx(EXIT_FAILURE, "cannot start a thread");
+    return 0;
 }
 
 static long command_fork(const char *argument)
 {
-    pid_t child = fork();
+    int named[2];
 
-    (void)argument;
+    if (pipe(named) < 0)
+        return -1;
+    pid_t child = fork();
+    if (child == 0 && argument[0])
+        prctl(PR_SET_NAME, argument);
+    close(named[1]);
+    poll(&(struct pollfd){ .fd = named[0] }, 1, -1);
+    close(named[0]);
+
     if (child == 0) {
         /* Asking for no event waits for the hang-up, and leaves the commands to the parent. */
         poll(&(struct pollfd){ .fd = STDIN_FILENO }, 1, -1);
@@ -212,6 +259,7 @@ static long run(const char *name, const char *argument)
         long (*run)(const char *argument);
     } commands[] = {
         { "anon", command_anon },
+        { "lazy", command_lazy },
         { "shared", command_shared },
         { "file", command_file },
         { "reserve", command_reserve },
@@ -219,6 +267,7 @@ static long run(const char *name, const char *argument)
         { "rename", command_rename },
         { "user", command_user },
         { "exec", command_exec },
+        { "fault", command_fault },
         { "fork", command_fork },
         { "zombie", command_zombie },
         { "end-main-thread", command_end_main_thread },

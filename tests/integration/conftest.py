@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from support import MEMMOND, SUBJECT
-from support.daemon import Daemon
+from support.daemon import Daemon, run
 from support.namespace import Namespace
 from support.procfs import FakeProcfs
 from support.prometheus import Prometheus
@@ -93,10 +93,20 @@ def daemon(start_daemon):
 
 
 @pytest.fixture
+def check(tmp_path):
+    """check(text or bytes of a settings file) runs memmond --check-config."""
+    def check_config(settings):
+        path = tmp_path / "memmond.yml"
+        path.write_bytes(settings if isinstance(settings, bytes) else settings.encode())
+        return run(MEMMOND, "--check-config", "--config.file", path)
+    return check_config
+
+
+@pytest.fixture
 def spawn(cleanup):
-    """spawn(name=None, touch=0, namespace=None). By default its name, and so its group, is unique."""
-    def start(name=None, touch=0, namespace=None):
-        subject = Subject(f"test-{secrets.token_hex(4)}" if name is None else name, namespace)
+    """spawn(name=None, touch=0, **options of Subject). By default its name, and so its group, is unique."""
+    def start(name=None, touch=0, namespace=None, **options):
+        subject = Subject(f"test-{secrets.token_hex(4)}" if name is None else name, namespace, **options)
         cleanup.callback(subject.exit)
         if touch:
             subject.touch(touch)

@@ -123,6 +123,10 @@ def test_the_version_is_the_daemons(daemon):
     pytest.param("list --group " + "x" * 1025, "longer than 1024 bytes", id="long group"),
     ("list --sort peak", 'did you mean "peak_bytes"'),
     ("list --sort processes", "processes have no field"),
+    ("list --groups --cgroups", "only one"),
+    ("list --groups --unit a.service", "--unit does not apply to groups"),
+    ("list --cgroups --group a", "--group does not apply to cgroups"),
+    ("list --container=", "is empty"),
     ("list --output xml", "table, json or csv"),
     ("list --url nowhere", "unix:PATH"),
     ("list 1", 'unexpected argument "1"'),
@@ -144,6 +148,7 @@ def test_list_shows_a_process_in_units_for_people(daemon, subject):
     cells = dict(zip(heading, row, strict=True))
     assert (cells["PID"], cells["COMMAND"]) == (str(subject.pid), subject.name)
     assert re.fullmatch(r"6[45]\.\d MiB", cells["CONSUMPTION"])
+    assert re.fullmatch(r"[\d.]+ [MGT]iB", cells["HEADROOM"])
 
 
 def test_list_is_largest_first(daemon, subject):
@@ -167,6 +172,32 @@ def test_list_groups_counts_the_members(daemon, subject, spawn):
     daemon.wait_for_group(subject.name, processes=2)
     heading, row = table_cells(output(daemon, "list", "--groups", "--group", subject.name))
     assert (heading[:2], row[:2]) == (["GROUP", "PROCESSES"], [subject.name, "2"])
+
+
+CONTAINER = "3f" + "0123456789abcdef" * 3 + "e" * 14
+POD = "0b6d3a52-1c7e-4f0a-9d11-5e2f8a7c4b90"
+IN_POD = f"/kubepods/burstable/pod{POD}"
+
+
+@pytest.mark.parametrize("flags, pids", [
+    (["--unit", "nginx.service"], [11]),
+    (["--unit", "nginx"], []),
+    (["--container", CONTAINER], [12]),
+    (["--container", CONTAINER[:12]], [12]),
+    (["--container", CONTAINER[2:14]], []),
+    (["--pod", POD], [13, 12]),
+    (["--pod", POD, "--group", "process-13"], [13]),
+], ids=lambda value: str(value)[:40])
+def test_list_filters_by_unit_container_and_pod(start_daemon, procfs, make_folder, flags, pids):
+    cgroupfs = make_folder()
+    (cgroupfs / "cgroup.controllers").write_text("memory\n")
+    for pid, cgroup in enumerate(["/system.slice/nginx.service", f"{IN_POD}/{CONTAINER}",
+                                  f"{IN_POD}/{'a' * 64}", "/"], start=11):
+        procfs.set_process(pid, f"process-{pid}", anon=pid * MIB)
+        procfs.set_identity(pid, cgroup=cgroup)
+    daemon = start_daemon("--path.procfs", procfs.root, "--path.cgroupfs", cgroupfs)
+
+    assert [int(row["pid"]) for row in csv_rows(output(daemon, "list", *flags, "--output=csv"))] == pids
 
 
 def test_a_filter_that_matches_nothing_gives_only_the_heading(daemon):
@@ -221,7 +252,7 @@ def test_an_odd_name_can_be_asked_for_and_stays_text(daemon, spawn, name, in_tab
 def test_wide_names_are_aligned_in_any_locale(daemon, spawn):
     daemon.wait_for_process(spawn("日本語日本").pid, group="日本語日本")
     heading, row = output(daemon, "list", "--group", "日本語日本", LC_ALL="C").splitlines()[:2]
-    assert len(heading) == len(row) + 5
+    assert heading.index("CONSUMPTION") + len("CONSUMPTION") == row.index("iB") + len("iB") + 5
 
 
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])

@@ -153,7 +153,11 @@ def test_metrics_and_json_give_the_same_figures(start_daemon, procfs):
                           ("process", daemon.process(10))]:
         served = {name.removeprefix(f"memmond_{kind}_"): metrics.value(name)
                   for name in metrics.names if name.startswith(f"memmond_{kind}_")}
-        assert served == {field: subject[field] for field in field_names() if subject.get(field) is not None}
+        figures = {field: subject[field] for field in field_names() if subject.get(field) is not None}
+        if "trend" in figures:
+            figures["growing"] = figures.pop("trend") == "growing"
+            figures["alert_level"] = ("none", "warning", "critical").index(figures.pop("alert"))
+        assert served == figures
 
 
 def test_the_daemon_reports_on_itself(start_daemon):

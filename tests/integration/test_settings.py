@@ -12,15 +12,6 @@ BOM = b"\xef\xbb\xbf"
 
 
 @pytest.fixture
-def check(tmp_path):
-    def check_config(settings):
-        path = tmp_path / "memmond.yml"
-        path.write_bytes(settings)
-        return run(MEMMOND, "--check-config", "--config.file", path)
-    return check_config
-
-
-@pytest.fixture
 def start_paced_by_file(start_daemon, procfs):
     """Starts a daemon with no flag for the intervals, on a host whose one process, 10, never changes."""
     procfs.set_process(10, "idle")
@@ -78,6 +69,14 @@ BAD_SETTINGS = [
     (b"export:\n  top_processes: " + b"9" * 30, 2, "top_processes"),
     (b"export:\n  exclude_fields:\n    - peak_bytes\n    - anon_byte", 4, "anon_byte"),
     (b"web:\n  listen_addresses: ['127.0.0.1:99999']", 2, "99999"),
+    (b"export:\n  max_cgroups: 1,000", 2, "1,000"),
+    (b"export:\n  exclude_cgroups: [user.slice]", 2, "user.slice.*starts with /"),
+    (b"pss: true", 1, "enabled"),
+    (b"pss:\n  enabled: maybe", 2, "maybe"),
+    (b"pss:\n  budget: 10", 2, "budget.*duration"),
+    (b"pss:\n  max_resident: 1,5G", 2, "1,5G"),
+    (b"pss:\n  max_resident: 4", 2, "max_resident.*between"),
+    (b"children: 2", 1, "children"),
     (b"- interval", 1, ""),
     (b"? [a]\n: b", 1, ""),
     (b"export:\n\tmax_groups: 1", 2, ""),

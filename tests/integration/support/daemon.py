@@ -175,6 +175,11 @@ class Daemon:
         groups = self.unix.json("/api/v1/groups")["groups"]
         return next((group for group in groups if group["group"] == name), None)
 
+    def members(self):
+        """The number of processes in each group that has any."""
+        groups = self.unix.json("/api/v1/groups")["groups"]
+        return {group["group"]: group["processes"] for group in groups if group["processes"]}
+
     def history(self, subject, **labels):
         return self.unix.json("/api/v1/history", subject=subject, **labels)
 
@@ -185,6 +190,13 @@ class Daemon:
 
     def wait_for_group(self, name, **expected):
         return wait_for(lambda: having(self.group(name), expected), f"group {name!r}")
+
+    def wait_for_members(self, expected):
+        def compare():
+            found = self.members()
+            assert found == expected, f"the groups are {found}, not {expected}"
+            return True
+        wait_for(compare)
 
     def wait_for_polls(self, count=2):
         """Two polls make sure that one began after the call."""

@@ -29,6 +29,11 @@ class FakeProcfs:
         self.write("meminfo", sizes({"MemTotal": total, "MemFree": available // 2, "MemAvailable": available,
                                      "SwapTotal": swap_total, "SwapFree": swap_free}))
 
+    def set_identity(self, pid, *arguments, cgroup="/"):
+        """Give a process a command line and a v2 cgroup."""
+        self.write(f"{pid}/cmdline", "".join(f"{argument}\0" for argument in arguments))
+        self.write(f"{pid}/cgroup", f"0::{cgroup}\n")
+
     def set_process(self, pid, name, anon=MIB, file=MIB, shmem=0, swap=0, hugetlb=0, faults=(0, 0)):
         """Add a process, or change it."""
         folder = self.root / str(pid)

@@ -15,12 +15,16 @@ def kernel_figures(path):
 
 
 class Subject:
-    """`pid` is the PID in its own namespace, and `outer_pid` the one in the test's."""
+    """`pid` is the PID in its own namespace, and `outer_pid` the one in the test's.
 
-    def __init__(self, name, namespace=None):
+    Its command line is `argv0`, `name` and `arguments`. If `wrapper` forks, `outer_pid` is the wrapper's.
+    """
+
+    def __init__(self, name, namespace=None, arguments=(), argv0=None, wrapper=()):
         self.name = name
+        program = [SUBJECT] if argv0 is None else ["bash", "-c", 'exec -a "$0" "$@"', argv0, SUBJECT]
         self.child = (namespace.popen if namespace else subprocess.Popen)(
-            [SUBJECT, name], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            [*wrapper, *program, name, *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.outer_pid = self.child.pid
         self.pid = self._answer()
 
@@ -30,13 +34,20 @@ class Subject:
             raise RuntimeError(f"the subject answered {line!r}")
         return int(line.split()[1])
 
-    def command(self, line):
+    def send(self, line):
+        """Unlike the rest, this does not wait."""
         self.child.stdin.write(os.fsencode(line) + b"\n")
         self.child.stdin.flush()
+
+    def command(self, line):
+        self.send(line)
         return self._answer()
 
     def touch(self, size):
         self.command(f"anon {size}")
+
+    def touch_and_free_lazily(self, size):
+        self.command(f"lazy {size}")
 
     def touch_shared(self, size):
         self.command(f"shared {size}")
@@ -58,12 +69,12 @@ class Subject:
     def become_user(self, uid):
         self.command(f"user {uid}")
 
-    def exec(self, path):
-        self.command(f"exec {path}")
-        self.name = Path(path).name
+    def exec(self, path, *words):
+        self.command(" ".join(["exec", str(path), *words]))
+        self.name = words[0] if words else Path(path).name
 
-    def fork(self):
-        return self.command("fork")
+    def fork(self, name=""):
+        return self.command(f"fork {name}")
 
     def fork_zombie(self):
         return self.command("zombie")
@@ -73,6 +84,9 @@ class Subject:
 
     def status(self):
         return kernel_figures(f"/proc/{self.outer_pid}/status")
+
+    def rollup(self):
+        return kernel_figures(f"/proc/{self.outer_pid}/smaps_rollup")
 
     def exit(self):
         """End it and its children, and reap it. It may be called again."""
