@@ -18,6 +18,9 @@ tests_unit_run_SOURCES = \
 	tests/unit/base/test-units.c \
 	tests/unit/base/test-worker.c \
 	tests/unit/cli/test-endpoint.c \
+	tests/unit/cli/test-series-cells.c \
+	tests/unit/cli/test-series-plot.c \
+	tests/unit/cli/test-series.c \
 	tests/unit/cli/test-writer.c \
 	tests/unit/collect/test-hierarchy.c \
 	tests/unit/collect/test-schedule.c \
