@@ -8,3 +8,5 @@ EXTRA_DIST += bench/main.py bench/measure.py bench/report.py bench/servers.py
 # ./dev and the rest of what it runs
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .flake8 .mypy.ini \
 	scripts/check-install scripts/check_includes.py scripts/lint scripts/packages.sh scripts/tidy.mk
+
+include bench/record/local.mk
