@@ -11,6 +11,16 @@
 #  padding: 3
 #  threshold: 10ms
 
+# The overrides are an example.
+#forecast:
+#  horizon: 1h
+#  overrides:
+#    - {group: search, warmup: 6h}
+#    - {unit: backup.service, alerts: false}
+
+#state:
+#  save_interval: 5m
+
 # There is no authentication, so think before you listen beyond loopback. A change takes a restart.
 #web:
 #  listen_addresses: ["127.0.0.1:10466"]

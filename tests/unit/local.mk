@@ -30,6 +30,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/fields/test-fields.c \
 	tests/unit/http/test-negotiate.c \
 	tests/unit/model/stage.h \
+	tests/unit/model/test-danger.c \
 	tests/unit/model/test-groups.c \
 	tests/unit/model/test-history.c \
 	tests/unit/model/test-room.c \
@@ -40,5 +41,6 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-scan.c \
 	tests/unit/render/test-listing.c \
 	tests/unit/stats/test-average.c \
-	tests/unit/stats/test-estimator.c
+	tests/unit/stats/test-estimator.c \
+	tests/unit/store/test-state.c
 endif

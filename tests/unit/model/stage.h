@@ -5,7 +5,10 @@
 
 #include "config/parse.h"
 #include "model/group.h"
+#include "model/host.h"
 #include "model/model.h"
+
+#define STAGE_HOST_BYTES (4 * GIB)
 
 typedef struct Stage {
     Settings *settings;
@@ -37,14 +40,39 @@ static inline Process *stage_start(Stage *stage, pid_t pid, const char *name, do
     return process;
 }
 
+static inline Cgroup *stage_cgroup(Stage *stage, Cgroup *parent, const char *path, double max, double pinned)
+{
+    Cgroup *cgroup = cgroup_new(stage->model, parent, path);
+
+    cgroup->limits = (CgroupLimits){ max, INFINITY, INFINITY, INFINITY, true };
+    cgroup->usage = (CgroupUsage){ .pinned_bytes = pinned };
+    cgroup_sample(stage->model, cgroup);
+    return cgroup;
+}
+
+/* Each cgroup, and the host, is charged with what its processes hold. */
 static inline void stage_poll(Stage *stage, double seconds_later)
 {
+    Model *model = stage->model;
+    Meminfo host = { .total_bytes = STAGE_HOST_BYTES, .available_bytes = STAGE_HOST_BYTES };
     Process *process;
+    Cgroup *cgroup;
 
-    model_begin_poll(stage->model, stage->model->time + seconds_later, 0);
-    SUBJECT_FOREACH (process, stage->model, SUBJECT_PROCESS)
-        process_sample(stage->model, process);
-    model_end_poll(stage->model);
+    model_begin_poll(model, model->time + seconds_later, model->boot_unix_time);
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
+        cgroup->usage.pinned_bytes = 0;
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        host.available_bytes -= process_consumption(process);
+        for (cgroup = process->cgroup; cgroup; cgroup = cgroup->parent)
+            cgroup->usage.pinned_bytes += process_consumption(process);
+    }
+
+    host_sample(model, &host);
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
+        cgroup_sample(model, cgroup);
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
+        process_sample(model, process);
+    model_end_poll(model);
 }
 
 static inline double stage_figure(const Stage *stage, const void *subject, FieldId id)

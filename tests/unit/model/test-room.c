@@ -2,16 +2,6 @@
 #include "model/room.h"
 #include "model/stage.h"
 
-static Cgroup *add_cgroup(Stage *stage, Cgroup *parent, const char *path, double max, double pinned)
-{
-    Cgroup *cgroup = cgroup_new(stage->model, parent, path);
-
-    cgroup->limits = (CgroupLimits){ max, INFINITY, INFINITY, INFINITY, true };
-    cgroup->usage = (CgroupUsage){ .pinned_bytes = pinned };
-    cgroup_sample(stage->model, cgroup);
-    return cgroup;
-}
-
 TEST(headroom_is_the_least_room_over_all_ancestors_and_the_host)
 {
     for (int round = 0; round < 300; round++) {
@@ -25,7 +15,7 @@ TEST(headroom_is_the_least_room_over_all_ancestors_and_the_host)
             double max = random_range(0, 1) ? INFINITY : (double)random_range(500, 2000);
             double pinned = (double)random_range(0, 600);
             memcpy(path + strlen(path), "/a", sizeof "/a");
-            cgroup = add_cgroup(&stage, cgroup, path, max, pinned);
+            cgroup = stage_cgroup(&stage, cgroup, path, max, pinned);
             least = fmin(least, fmax(max - pinned, 0));
         }
         Room room = subject_room(stage.model, &cgroup->subject);
@@ -38,8 +28,8 @@ TEST(headroom_is_the_least_room_over_all_ancestors_and_the_host)
 TEST(swap_is_room_only_as_far_as_it_may_be_used)
 {
     CLEANUP(stage_done) Stage stage = stage_new("");
-    Cgroup *slice = add_cgroup(&stage, NULL, "/a", INFINITY, 70),
-           *service = add_cgroup(&stage, slice, "/a/b", 100, 60);
+    Cgroup *slice = stage_cgroup(&stage, NULL, "/a", INFINITY, 70),
+           *service = stage_cgroup(&stage, slice, "/a/b", 100, 60);
 
     host_sample(stage.model, &(Meminfo){ 9000, 8000, .swap_total_bytes = 900, .swap_free_bytes = 500 });
     ck_assert(stage_figure(&stage, service, FIELD_HEADROOM) == 540);
@@ -60,8 +50,8 @@ TEST(swap_is_room_only_as_far_as_it_may_be_used)
 TEST(a_limit_that_cannot_be_read_makes_the_headroom_unknown)
 {
     CLEANUP(stage_done) Stage stage = stage_new("");
-    Cgroup *slice = add_cgroup(&stage, NULL, "/a", NAN, 70),
-           *service = add_cgroup(&stage, slice, "/a/b", 100, 60);
+    Cgroup *slice = stage_cgroup(&stage, NULL, "/a", NAN, 70),
+           *service = stage_cgroup(&stage, slice, "/a/b", 100, 60);
 
     host_sample(stage.model, &(Meminfo){ .total_bytes = 9000, .available_bytes = 8000 });
     ck_assert(isnan(stage_figure(&stage, service, FIELD_HEADROOM)));
