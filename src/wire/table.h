@@ -1,0 +1,162 @@
+/* The table that an agent keeps in a sealed memfd, and passes to the daemon over agent.sock. The agent needs
+ * no thread and no system call to report, and the daemon can read the table even after the process was
+ * killed.
+ *
+ * Agents outlive upgrades of the daemon: to change the layout, raise the version and go on reading the old
+ * ones. Both sides run on one host, so numbers are in its byte order; widths and offsets are the same for 32
+ * and 64 bits. Neither side trusts an index that it reads from here. The file is sparse, and only what is
+ * used takes memory. */
+#pragma once
+
+#include <assert.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TABLE_MAGIC UINT64_C(0x6d656d6d6f6e5442)
+
+/* The line that the memfd is attached to. */
+#define TABLE_GREETING "{\"version\":1,\"agent\":\"native\"}\n"
+
+enum {
+    TABLE_VERSION = 1,
+
+    TABLE_MAX_MODULES = 1024,
+    TABLE_MAX_PATH_BYTES = 256 << 10, /* of all modules together */
+    TABLE_MAX_NODES = 1 << 18,
+    TABLE_MAX_SITES = 1 << 15,
+    TABLE_MAX_GARBAGE = 4096,
+    TABLE_MAX_POOLS = 16,
+    TABLE_MAX_DEPTH = 128, /* a deeper stack keeps its innermost frames */
+    TABLE_SIZE_CLASSES = 40,
+    TABLE_POOL_NAME_SIZE = 64,
+    TABLE_BUILD_ID_SIZE = 32,
+
+    /* Estimated counts of objects are fractions, in these parts. */
+    TABLE_OBJECT_SCALE = 1024,
+
+    TABLE_DEFAULT_SAMPLE_BYTES = 512 << 10,
+    TABLE_DEFAULT_GARBAGE = 200,
+};
+
+#define TABLE_MAX_SAMPLE_BYTES (UINT64_C(1) << 32)
+
+/* Both sides write this. The agent looks at it whenever its countdown runs out. */
+typedef struct TableControl {
+    uint64_t sample_bytes; /* the mean distance between samples; 0 samples everything */
+    uint32_t garbage;      /* how many recent samples and frequent stacks to show, up to TABLE_MAX_GARBAGE */
+    uint32_t enabled;
+} TableControl;
+
+/* Estimates for all allocations, not only the sampled ones. They only rise, by atomic additions; what is live
+ * is the difference. A sample's death takes away exactly what its birth added. */
+typedef struct TableCounts {
+    uint64_t born_bytes;
+    uint64_t born_objects;
+    uint64_t dead_bytes;
+    uint64_t dead_objects;
+} TableCounts;
+
+typedef struct TableModule {
+    uint32_t path_offset; /* in `paths` */
+    uint16_t path_length; /* written last; 0 until the entry is complete */
+    uint16_t build_id_length;
+    uint8_t build_id[TABLE_BUILD_ID_SIZE];
+} TableModule;
+
+/* Stacks share their outer frames in a tree that only grows. Node 0 is the root and has no frame; a parent
+ * comes before its children. Module 0 is the main program. */
+typedef struct TableNode {
+    uint64_t frame; /* see table_frame() */
+    uint32_t parent;
+    uint32_t first_child; /* this and the rest are the agent's own */
+    uint32_t next_sibling;
+    uint32_t site;
+} TableNode;
+
+/* A stack that has allocated. Its nodes and modules are complete before it counts anything. */
+typedef struct TableSite {
+    uint32_t node; /* the innermost frame; 0 if the stack could not be walked */
+    uint32_t reserved;
+    TableCounts counts;
+} TableSite;
+
+/* Death number n, from 1, goes to slot (n - 1) % TABLE_MAX_GARBAGE. The writer clears `number`, fills in the
+ * rest, and then sets it. */
+typedef struct TableGarbage {
+    uint64_t number;
+    uint64_t bytes;
+    uint32_t objects;
+    uint32_t site;
+} TableGarbage;
+
+/* `sequence` is 0 in a free slot, and odd while the slot is being written. */
+typedef struct TablePool {
+    uint64_t sequence;
+    uint64_t used_bytes;
+    uint64_t limit_bytes; /* 0 for none */
+    char name[TABLE_POOL_NAME_SIZE];
+} TablePool;
+
+typedef struct TableHeader {
+    uint64_t magic;
+    uint32_t version;
+    uint32_t reserved;
+    TableControl control;
+
+    uint64_t samples;
+    uint64_t dropped_samples; /* some table was full; they are in no count */
+    uint64_t deaths;          /* of samples */
+
+    /* Entries handed out, of which the last may not be complete. */
+    uint32_t modules;
+    uint32_t path_bytes;
+    uint32_t nodes;
+    uint32_t sites;
+
+    TableCounts size_classes[TABLE_SIZE_CLASSES]; /* see table_size_class(); they add up to the whole heap */
+    TablePool pools[TABLE_MAX_POOLS];
+} TableHeader;
+
+typedef struct Table {
+    TableHeader header;
+    TableModule modules[TABLE_MAX_MODULES];
+    char paths[TABLE_MAX_PATH_BYTES];
+    TableGarbage garbage[TABLE_MAX_GARBAGE];
+    TableSite sites[TABLE_MAX_SITES];
+    TableNode nodes[TABLE_MAX_NODES];
+} Table;
+
+static_assert(sizeof(TableHeader) == 2760 && sizeof(Table) == 8006344, "the layout of version 1 is fixed");
+
+/* For code that belongs to no module, such as a JIT's. Its address is left out, as it would reveal the
+ * layout. */
+#define TABLE_NO_MODULE 0xffffU
+
+/* `address` is a return address less one, as the module's ELF file numbers it. */
+static inline uint64_t table_frame(uint32_t module, uint64_t address)
+{
+    return (uint64_t)module << 48 | (address & ((UINT64_C(1) << 48) - 1));
+}
+
+static inline uint32_t table_frame_module(uint64_t frame)
+{
+    return (uint32_t)(frame >> 48);
+}
+
+static inline uint64_t table_frame_address(uint64_t frame)
+{
+    return frame & ((UINT64_C(1) << 48) - 1);
+}
+
+/* Class n holds sizes up to 16 << n; the last holds the rest. */
+static inline unsigned table_size_class(uint64_t bytes)
+{
+    unsigned index = bytes <= 16 ? 0 : 60 - (unsigned)__builtin_clzll(bytes - 1);
+
+    return index < TABLE_SIZE_CLASSES ? index : TABLE_SIZE_CLASSES - 1;
+}
+
+static inline uint64_t table_size_class_max(unsigned index)
+{
+    return UINT64_C(16) << index;
+}
