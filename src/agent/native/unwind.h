@@ -1,0 +1,33 @@
+/* Walks the calling thread's stack from inside malloc.
+ *
+ * On x86-64 with glibc 2.35 or later, nothing here but unwind_init() allocates, locks, makes a system call or
+ * changes errno, so it is safe in a signal handler, after fork and under seccomp. Elsewhere libgcc and
+ * dl_iterate_phdr() stand in, and they may lock and allocate. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A loaded ELF object. The pointers are the loader's, and last until it is unloaded. */
+typedef struct UnwindObject {
+    uintptr_t start; /* where its ELF header is mapped */
+    uintptr_t end;
+    uintptr_t bias;   /* an address in memory less the same in the file's numbering */
+    const char *path; /* as the loader has it: empty for the main program, and perhaps relative */
+    const uint8_t *eh_frame_header; /* NULL if it has none */
+} UnwindObject;
+
+/* Call once, before the rest. It may allocate. */
+void unwind_init(void);
+
+/* Stores at most `max` return addresses, innermost first, and returns how many. The first is in the function
+ * that called this. Each, less one, lies in the instruction that its frame was executing, also where a signal
+ * interrupted it. The walk ends at the first address that has no unwind information, such as a JIT's. */
+size_t unwind_stack(uintptr_t *return_addresses, size_t max);
+
+/* False if no loaded object holds the address. */
+bool unwind_find_object(uintptr_t address, UnwindObject *ret_object);
+
+/* The length of the object's GNU build ID, or 0 if it has none. */
+size_t unwind_object_build_id(const UnwindObject *object, const uint8_t **ret_build_id);
