@@ -26,11 +26,13 @@ libcommon_a_SOURCES = \
 	src/procfs/workload.c src/procfs/workload.h \
 	src/stats/average.c src/stats/average.h \
 	src/stats/ceiling.c src/stats/ceiling.h \
+	src/stats/climb.c src/stats/climb.h \
 	src/stats/codec.c src/stats/codec.h \
 	src/stats/estimator.c src/stats/estimator.h \
 	src/stats/forecast.c src/stats/forecast.h \
 	src/stats/ladder.c src/stats/ladder.h \
-	src/stats/rung.c src/stats/rung.h
+	src/stats/rung.c src/stats/rung.h \
+	src/wire/table.h
 
 # All of the daemon but main(), so that tests link the real code.
 libdaemon_a_SOURCES = \
@@ -60,11 +62,21 @@ libdaemon_a_SOURCES = \
 	src/daemon/sockets.c src/daemon/sockets.h \
 	src/daemon/usage.c src/daemon/usage.h \
 	src/http/api.c src/http/api.h \
+	src/http/heap.c src/http/heap.h \
 	src/http/negotiate.c src/http/negotiate.h \
 	src/http/reply.c src/http/reply.h \
+	src/http/request.c src/http/request.h \
 	src/http/routes.c src/http/routes.h \
+	src/http/sampling.c src/http/sampling.h \
 	src/http/scrape.c src/http/scrape.h \
 	src/http/server.c src/http/server.h \
+	src/ingest/agents.c src/ingest/agents.h \
+	src/ingest/heap.c src/ingest/heap.h \
+	src/ingest/inbox.c src/ingest/inbox.h \
+	src/ingest/message.c src/ingest/message.h \
+	src/ingest/symbolizer.c src/ingest/symbolizer.h \
+	src/ingest/symbols.c src/ingest/symbols.h \
+	src/ingest/table.c src/ingest/table.h \
 	src/model/alerts.c src/model/alerts.h \
 	src/model/cgroup.c src/model/cgroup.h \
 	src/model/danger.c src/model/danger.h \
@@ -76,14 +88,18 @@ libdaemon_a_SOURCES = \
 	src/model/model.c src/model/model.h \
 	src/model/placement.c src/model/placement.h \
 	src/model/policy.c src/model/policy.h \
+	src/model/pool.c src/model/pool.h \
 	src/model/process.c src/model/process.h \
+	src/model/profile.c src/model/profile.h \
 	src/model/room.c src/model/room.h \
 	src/model/subject.c src/model/subject.h \
 	src/render/danger.c src/render/danger.h \
 	src/render/exposition.c src/render/exposition.h \
+	src/render/heap.c src/render/heap.h \
 	src/render/json.c src/render/json.h \
 	src/render/listing.c src/render/listing.h \
 	src/render/metrics.c src/render/metrics.h \
+	src/render/pprof.c src/render/pprof.h \
 	src/render/process-exporter.c src/render/process-exporter.h \
 	src/render/subject.c src/render/subject.h \
 	src/store/format.c src/store/format.h \

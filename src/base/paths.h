@@ -8,6 +8,10 @@
 #define SYSTEM_RUNTIME_DIRECTORY "/run/memmond"
 #define API_SOCKET_NAME "api.sock"
 
+/* In a folder of its own, which a container can mount. */
+#define AGENT_SOCKET_FOLDER "agent"
+#define AGENT_SOCKET_NAME AGENT_SOCKET_FOLDER "/agent.sock"
+
 /* The runtime directory of a daemon started by this user: the system's for root, else one under
  * XDG_RUNTIME_DIR, else one in /tmp. */
 void runtime_directory_default(char ret[static PATH_MAX]);

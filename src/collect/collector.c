@@ -219,7 +219,6 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
     if (!worker_collect(context->worker))
         model->health.bound_hits[BOUND_WORKERS]++;
     grouping_settle(context);
-    model_end_poll(model);
 }
 
 double collector_urgent_interval(const Collector *collector)
@@ -258,4 +257,18 @@ void collector_poll_urgent(Collector *collector, double time)
         }
     cgroups_catch_up(context);
     model->generation++;
+}
+
+Process *collector_find_process(Collector *collector, pid_t pid)
+{
+    Watch *watch = hashmap_get(&collector->watch_by_pid, (uint64_t)pid);
+
+    /* In another namespace's /proc the number would be that of some other process. */
+    if (pid <= 0 || collector->loadavg_fd < 0 || (!watch && !(watch = add_watch(collector, pid))))
+        return NULL;
+    /* One that was read in this very poll is not sampled twice, however often it connects. */
+    if (watch->process && watch->process->subject.estimator.last_time == collector->context.model->time)
+        return watch->process;
+    watch_refresh_soon(watch);
+    return watch_poll(&collector->context, watch) ? watch->process : NULL;
 }

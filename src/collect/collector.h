@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "model/model.h"
+#include "model/process.h"
 
 typedef struct Collector Collector;
 
@@ -15,7 +16,8 @@ typedef struct CollectorOptions {
 int collector_new(Model *model, const CollectorOptions *options, Collector **ret, Error *error);
 void collector_free(Collector *collector);
 
-/* One poll. What fails is counted in the model's health and tried again later. */
+/* The reading for one poll, which the caller ends with model_end_poll(). What fails is counted in the model's
+ * health and tried again later. */
 void collector_poll(Collector *collector, double time, double boot_unix_time);
 
 /* How soon the subjects that are close to their limit should be read again; INFINITY if there are none. */
@@ -23,6 +25,9 @@ double collector_urgent_interval(const Collector *collector);
 
 /* Reads only those, between two polls. */
 void collector_poll_urgent(Collector *collector, double time);
+
+/* Reads a process at once, even if no poll has found it yet. Returns NULL if it cannot be seen. */
+Process *collector_find_process(Collector *collector, pid_t pid);
 
 /* Call after the model has been given new settings. */
 void collector_reconfigure(Collector *collector);

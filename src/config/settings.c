@@ -109,6 +109,7 @@ static const Key export_keys[] = {
     { "top_processes", offsetof(ExportSettings, top_processes), key_parse_count, .max = 10000 },
     { "max_groups", offsetof(ExportSettings, max_groups), key_parse_count, .max = 10000 },
     { "max_cgroups", offsetof(ExportSettings, max_cgroups), key_parse_count, .max = 10000 },
+    { "max_pools", offsetof(ExportSettings, max_pools), key_parse_count, .max = 10000 },
     STRING_LIST_KEY("exclude_cgroups", ExportSettings, excluded_cgroups, key_parse_cgroup_pattern),
     { "process_exporter_names", offsetof(ExportSettings, process_exporter_names), .parse = key_parse_bool },
     { "exclude_fields", offsetof(ExportSettings, excluded_fields), parse_excluded_field, .max_items = 256 },
@@ -213,7 +214,7 @@ int settings_parse(const char *name, const char *text, size_t length, const Over
     *settings = (Settings){
         .interval_seconds = 1,
         .averages = ESTIMATOR_DEFAULTS,
-        .export = { .top_processes = 20, .max_groups = 200, .max_cgroups = 500 },
+        .export = { .top_processes = 20, .max_groups = 200, .max_cgroups = 500, .max_pools = 200 },
         .pss = { .interval_seconds = 10, .budget_seconds = 0.01, .max_resident_bytes = 4 * GIB },
         .forecast.horizon_seconds = ESTIMATOR_DEFAULTS.horizon_seconds,
         .state.save_interval_seconds = 5 * MINUTE_SECONDS,

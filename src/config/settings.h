@@ -27,6 +27,7 @@ typedef struct ExportSettings {
     unsigned top_processes;
     unsigned max_groups;
     unsigned max_cgroups;
+    unsigned max_pools;
     bool excluded_fields[FIELD_COUNT];
     StringList excluded_cgroups;
     bool process_exporter_names;

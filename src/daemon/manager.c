@@ -14,11 +14,12 @@
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
 #include "http/server.h"
+#include "ingest/inbox.h"
 #include "store/store.h"
 
 enum {
     /* For the loop, the listeners and the files that are open for a moment. */
-    RESERVED_DESCRIPTORS = 32,
+    RESERVED_DESCRIPTORS = 40,
     /* Enough for every descriptor that would be held and every connection. */
     WANTED_DESCRIPTORS = 8192,
     /* The slack within which the kernel may merge a poll's wake-up with another. */
@@ -31,6 +32,9 @@ typedef struct Manager {
     AddressList listening; /* as at the start */
     Model *model;
     Collector *collector;
+    Agents *agents;
+    Inbox *inbox; /* may be NULL */
+    Symbols *symbols;
     Store *store;
     Server *server;
     Sockets sockets;
@@ -43,6 +47,9 @@ typedef struct Manager {
 static void manager_done(Manager *manager)
 {
     server_free(manager->server);
+    inbox_free(manager->inbox);
+    symbols_free(manager->symbols);
+    agents_free(manager->agents);
     sockets_done(&manager->sockets);
     store_free(manager->store);
     collector_free(manager->collector);
@@ -64,6 +71,14 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     double now = clock_since_boot();
 
     collector_poll(manager->collector, now, clock_boot_unix_time());
+    if (health->polls == 0)
+        sockets_restore_tables(&manager->sockets, manager->agents);
+    agents_poll(manager->agents);
+    model_end_poll(manager->model);
+
+    if (manager->inbox)
+        inbox_tend(manager->inbox);
+    server_tend(manager->server);
     store_tend(manager->store, manager->model);
     usage_read(&manager->usage, now, &health->own);
     if (health->polls == 1)
@@ -150,7 +165,9 @@ static int open_loop(Manager *manager)
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* ignoring it, as a parent may have, would hide the symbolizer's exit */
     sigemptyset(&blocked);
+    sigaddset(&blocked, SIGCHLD);
     for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(handled); i++) {
         sigaddset(&blocked, handled[i]);
         pthread_sigmask(SIG_BLOCK, &blocked, NULL);
@@ -182,7 +199,7 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
     Sockets *sockets = &manager->sockets;
     unsigned connections = MIN(MAX(descriptors / (unsigned)sockets->count, 1), SERVER_MAX_CONNECTIONS);
 
-    if (!(manager->server = server_new(manager->event, manager->model)))
+    if (!(manager->server = server_new(manager->event, manager->model, manager->agents, manager->symbols)))
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < sockets->count; i++) {
         int fd = TAKE_FD(sockets->fds[i]);
@@ -194,13 +211,33 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
     return 0;
 }
 
+static Process *find_process(pid_t pid, void *collector)
+{
+    return collector_find_process(collector, pid);
+}
+
+static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
+{
+    manager->agents = agents_new(manager->model, descriptors / 2);
+    manager->symbols = symbols_new(manager->event, manager->options->procfs_path);
+    if (!manager->agents || !manager->symbols)
+        return error_set(error, -ENOMEM, "out of memory");
+    if (manager->sockets.agent_fd < 0)
+        return 0;
+
+    InboxOptions options = { manager->event, manager->model,     manager->agents,
+                             find_process,   manager->collector, descriptors / 2 };
+    int r = inbox_new(&options, TAKE_FD(manager->sockets.agent_fd), &manager->inbox);
+    return r < 0 ? error_set(error, r, "cannot listen for agents: %s", strerror(-r)) : 0;
+}
+
 static int start(Manager *manager, Error *error)
 {
     const Options *options = manager->options;
 
-    /* Half for processes and half for clients, so that neither can starve the other. */
+    /* A third each for processes, agents and clients, so that none can starve another. */
     unsigned max_descriptors = raise_descriptor_limit();
-    unsigned share = (MAX(max_descriptors, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS) / 2;
+    unsigned share = (MAX(max_descriptors, RESERVED_DESCRIPTORS) - RESERVED_DESCRIPTORS) / 3;
 
     int r = open_loop(manager);
     if (r < 0)
@@ -221,12 +258,14 @@ static int start(Manager *manager, Error *error)
                                            .spare_descriptors = share };
     if ((r = collector_new(manager->model, &collector_options, &manager->collector, error)) < 0)
         return r;
-    return serve(manager, share, error);
+    r = hear_agents(manager, share, error);
+    return r < 0 ? r : serve(manager, share, error);
 }
 
 int manager_run(const Options *options, Error *error)
 {
-    CLEANUP(manager_done) Manager manager = { .options = options, .usage = { -1, -1 } };
+    CLEANUP(manager_done)
+    Manager manager = { .options = options, .sockets = SOCKETS_NONE, .usage = { -1, -1 } };
     int r = start(&manager, error);
 
     if (r < 0)

@@ -30,7 +30,7 @@ static const Flag flags[] = {
     { "--interval", "DURATION", "time between polls (1s)", .override = overrides_set_interval },
     { "--max-interval", "DURATION", "how far an unchanging process backs off (5s)",
       .override = overrides_set_max_interval },
-    { "--runtime-dir", "DIR", "for api.sock (/run/memmond, or under XDG_RUNTIME_DIR)",
+    { "--runtime-dir", "DIR", "for the Unix sockets (/run/memmond, or under XDG_RUNTIME_DIR)",
       .path_offset = offsetof(Options, runtime_directory) },
     { "--state-dir", "DIR", "for what outlasts a restart (STATE_DIRECTORY, or under XDG_STATE_HOME)",
       .path_offset = offsetof(Options, state_directory) },

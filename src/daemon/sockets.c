@@ -9,6 +9,10 @@
 #include "base/log.h"
 #include "base/paths.h"
 
+enum {
+    MAX_PASSED = SERVER_MAX_LISTENERS - MAX_LISTEN_ADDRESSES - 1
+};
+
 typedef union AnyAddress {
     Address inet;
     struct sockaddr_un local;
@@ -35,21 +39,36 @@ void socket_announce(int fd)
 
 static int adopt_passed(Sockets *sockets, Error *error)
 {
-    int count = sd_listen_fds(true);
+    int count = sd_listen_fds_with_names(true, &sockets->passed_names);
 
     if (count < 0)
         return error_set(error, count, "cannot take over the sockets passed in: %s", strerror(-count));
-    if (count > SERVER_MAX_LISTENERS - MAX_LISTEN_ADDRESSES - 1)
-        return error_set(error, -E2BIG, "more than %d sockets were passed in",
-                         SERVER_MAX_LISTENERS - MAX_LISTEN_ADDRESSES - 1);
-    for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
+    for (int i = 0; i < count; i++) {
+        int fd = SD_LISTEN_FDS_START + i;
+
+        if (skip_prefix(sockets->passed_names[i], STORED_TABLE_PREFIX))
+            continue;
         if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) <= 0)
             return error_set(
                 error, -ENOTSOCK,
                 "descriptor %d is not a listening stream socket; use ListenStream= and Accept=no", fd);
-        sockets->fds[sockets->count++] = fd;
+        if (sockets->count == MAX_PASSED)
+            return error_set(error, -E2BIG, "more than %d sockets were passed in", MAX_PASSED);
+        if (!streq(sockets->passed_names[i], "agent"))
+            sockets->fds[sockets->count++] = fd;
+        else if (sockets->agent_fd < 0 && address_of(fd).local.sun_family == AF_UNIX)
+            sockets->agent_fd = fd;
+        else
+            return error_set(error, -EINVAL, "only one Unix socket may be named \"agent\"");
     }
     return 0;
+}
+
+void sockets_restore_tables(const Sockets *sockets, Agents *agents)
+{
+    for (int i = 0; sockets->passed_names && sockets->passed_names[i]; i++)
+        if (skip_prefix(sockets->passed_names[i], STORED_TABLE_PREFIX))
+            agents_restore(agents, sockets->passed_names[i], SD_LISTEN_FDS_START + i);
 }
 
 static size_t count_local(const Sockets *sockets)
@@ -132,30 +151,41 @@ static int remove_stale_socket(const struct sockaddr_un *address, Error *error)
     return 0;
 }
 
-static int open_local(Sockets *sockets, const char *directory, Error *error)
+/* Whatever the umask, since every user's programs must reach the sockets. */
+static int make_folder(const char *path, Error *error)
+{
+    mode_t mask = umask(0022);
+    int r = directory_create(path, 0755);
+
+    umask(mask);
+    return r < 0
+               ? error_set(error, r, "cannot create %s: %s (--runtime-dir picks another)", path, strerror(-r))
+               : 0;
+}
+
+/* Returns the descriptor. Anyone may connect: what a peer may do depends on its credentials. */
+static int open_local(Sockets *sockets, const char *given_directory, const char *name, Error *error)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
-    char default_directory[PATH_MAX];
+    char directory[PATH_MAX];
 
-    if (!directory) {
-        runtime_directory_default(default_directory);
-        directory = default_directory;
-    }
-    if ((size_t)snprintf(address.sun_path, sizeof address.sun_path, "%s/" API_SOCKET_NAME, directory) >=
-        sizeof address.sun_path)
+    if (given_directory)
+        snprintf(directory, sizeof directory, "%s", given_directory);
+    else
+        runtime_directory_default(directory);
+    if (strlen(directory) + sizeof "/" AGENT_SOCKET_NAME > sizeof address.sun_path)
         return error_set(error, -ENAMETOOLONG, "%.200s is too long: a socket's path has at most %zu bytes",
                          directory, sizeof address.sun_path - 1);
+    stpcpy(stpcpy(stpcpy(address.sun_path, directory), "/"), name);
 
-    int r = directory_create(directory, 0755);
-    if (r < 0)
-        return error_set(error, r, "cannot create %s: %s (--runtime-dir picks another)", directory,
-                         strerror(-r));
-    if (directory == default_directory && (r = runtime_directory_check_owner(directory, error)) < 0)
-        return r;
-    if ((r = remove_stale_socket(&address, error)) < 0)
+    int r = make_folder(directory, error);
+    if (r >= 0 && !given_directory)
+        r = runtime_directory_check_owner(directory, error);
+    snprintf(directory, sizeof directory, "%.*s", (int)(strrchr(address.sun_path, '/') - address.sun_path),
+             address.sun_path);
+    if (r < 0 || (r = make_folder(directory, error)) < 0 || (r = remove_stale_socket(&address, error)) < 0)
         return r;
 
-    /* Anyone may connect: it serves what /proc and the TCP port show to anyone. */
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     mode_t mask = umask(0111);
     r = fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0
@@ -164,9 +194,8 @@ static int open_local(Sockets *sockets, const char *directory, Error *error)
     umask(mask);
     if (r < 0)
         return error_set(error, r, "cannot listen on %s: %s", address.sun_path, strerror(-r));
-    memcpy(sockets->own_path, address.sun_path, sizeof sockets->own_path);
-    sockets->fds[sockets->count++] = TAKE_FD(fd);
-    return 0;
+    sockets->made[sockets->made_count++] = address;
+    return TAKE_FD(fd);
 }
 
 int sockets_open(Sockets *sockets, const AddressList *addresses, const char *runtime_directory, Error *error)
@@ -180,15 +209,27 @@ int sockets_open(Sockets *sockets, const AddressList *addresses, const char *run
         r = open_tcp(sockets, addresses, &fallback, error);
     for (size_t i = 0; r >= 0 && i < addresses->count; i++)
         r = open_tcp(sockets, addresses, &addresses->items[i], error);
-    if (r >= 0 && passed_local == 0)
-        r = open_local(sockets, runtime_directory, error);
-    return r;
+    if (r >= 0 && passed_local == 0 &&
+        (r = open_local(sockets, runtime_directory, API_SOCKET_NAME, error)) >= 0)
+        sockets->fds[sockets->count++] = r;
+    if (r < 0 || sockets->agent_fd >= 0)
+        return MIN(r, 0);
+
+    /* Where systemd owns the folder but passed no such socket, the rest is still worth running. */
+    sockets->agent_fd = r = open_local(sockets, runtime_directory, AGENT_SOCKET_NAME, error);
+    if (r < 0 && passed_local > 0)
+        log_warning("%s, so agents cannot connect", error->message);
+    return passed_local > 0 ? 0 : MIN(r, 0);
 }
 
 void sockets_done(Sockets *sockets)
 {
-    if (sockets->own_path[0])
-        (void)unlink(sockets->own_path);
+    for (size_t i = 0; i < sockets->made_count; i++)
+        (void)unlink(sockets->made[i].sun_path);
     for (size_t i = 0; i < sockets->count; i++)
         closep(&sockets->fds[i]);
+    closep(&sockets->agent_fd);
+    for (char **name = sockets->passed_names; name && *name; name++)
+        free(*name);
+    free(sockets->passed_names);
 }

@@ -9,15 +9,15 @@ enum {
     CGROUP = 1 << SUBJECT_CGROUP,
     GROUP = 1 << SUBJECT_GROUP,
     PROCESS = 1 << SUBJECT_PROCESS,
+    POOL = 1 << SUBJECT_POOL,
     ALL = (1 << SUBJECT_KIND_COUNT) - 1,
     LIMITED = ALL & ~GROUP, /* a group's members may be under different limits */
 };
 
 const SubjectNames subject_names[SUBJECT_KIND_COUNT] = {
-    [SUBJECT_HOST] = { "host", NULL, NULL },
-    [SUBJECT_CGROUP] = { "cgroup", "cgroups", "cgroup" },
-    [SUBJECT_GROUP] = { "group", "groups", "group" },
-    [SUBJECT_PROCESS] = { "process", "processes", "pid" },
+    [SUBJECT_HOST] = { "host", NULL, NULL },          [SUBJECT_CGROUP] = { "cgroup", "cgroups", "cgroup" },
+    [SUBJECT_GROUP] = { "group", "groups", "group" }, [SUBJECT_PROCESS] = { "process", "processes", "pid" },
+    [SUBJECT_POOL] = { "pool", "pools", "pool" },
 };
 
 const Field fields[FIELD_COUNT] = {
@@ -60,7 +60,7 @@ const Field fields[FIELD_COUNT] = {
     [FIELD_FILE] = { "file_bytes", UNIT_BYTES, PROCESS | GROUP, "file", "Resident pages of mapped files." },
     [FIELD_SHMEM] = { "shmem_bytes", UNIT_BYTES, PROCESS | GROUP, "shared",
                       "Resident shared memory and mapped tmpfs files." },
-    [FIELD_SWAP] = { "swap_bytes", UNIT_BYTES, ALL, "swap", "Swap in use." },
+    [FIELD_SWAP] = { "swap_bytes", UNIT_BYTES, ALL & ~POOL, "swap", "Swap in use." },
     [FIELD_HUGETLB] = { "hugetlb_bytes", UNIT_BYTES, PROCESS | GROUP, "hugetlb",
                         "Mapped hugetlb pages, which are not counted as resident." },
     [FIELD_VIRTUAL] = { "virtual_bytes", UNIT_BYTES, PROCESS | GROUP, "virtual",
@@ -71,6 +71,8 @@ const Field fields[FIELD_COUNT] = {
                              "Page faults that waited for storage." },
     [FIELD_PEAK_RESIDENT] = { "peak_resident_bytes", UNIT_BYTES, PROCESS, "peak resident",
                               "High-water mark of resident memory, as the kernel keeps it." },
+    [FIELD_BEYOND_HEAP] = { "beyond_heap_bytes", UNIT_BYTES, PROCESS, "beyond the heap",
+                            "Consumption that the live heap does not explain." },
     [FIELD_PSS] = { "pss_bytes", UNIT_BYTES, PROCESS | GROUP, "PSS",
                     "Resident memory, with each page divided among those who map it." },
     [FIELD_SWAP_PSS] = { "swap_pss_bytes", UNIT_BYTES, PROCESS | GROUP, "swap PSS",
@@ -102,6 +104,9 @@ const Field fields[FIELD_COUNT] = {
                               "Time in which some task waited for memory." },
     [FIELD_PRESSURE_FULL] = { "pressure_full_seconds_total", UNIT_SECONDS, CGROUP | HOST, "all stalled",
                               "Time in which all runnable tasks waited for memory." },
+    [FIELD_USED] = { "used_bytes", UNIT_BYTES, POOL, "used", "In use now, garbage included." },
+    [FIELD_COMMITTED] = { "committed_bytes", UNIT_BYTES, POOL, "committed",
+                          "Taken from the system for the pool." },
 };
 
 int field_from_name(const char *name)

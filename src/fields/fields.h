@@ -9,6 +9,7 @@ typedef enum SubjectKind {
     SUBJECT_CGROUP,
     SUBJECT_GROUP,
     SUBJECT_PROCESS,
+    SUBJECT_POOL,
     SUBJECT_KIND_COUNT,
 } SubjectKind;
 
@@ -41,6 +42,7 @@ typedef enum FieldId {
     FIELD_MINOR_FAULTS,
     FIELD_MAJOR_FAULTS,
     FIELD_PEAK_RESIDENT,
+    FIELD_BEYOND_HEAP,
     FIELD_PSS,
     FIELD_SWAP_PSS,
     FIELD_USS,
@@ -58,6 +60,8 @@ typedef enum FieldId {
     FIELD_OOM_KILLS,
     FIELD_PRESSURE_SOME,
     FIELD_PRESSURE_FULL,
+    FIELD_USED,
+    FIELD_COMMITTED,
     FIELD_COUNT,
 } FieldId;
 

@@ -5,47 +5,16 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "procfs/process.h"
+#include "render/heap.h"
 #include "render/listing.h"
 #include "render/subject.h"
 
 enum {
-    MAX_PARAMETERS = 16,
+    MAX_HOST_BYTES = 260,
     LISTING_BLOCK_BYTES = 16 << 10,
 };
 
-typedef struct Parameters {
-    Label items[MAX_PARAMETERS];
-    size_t count;
-    const char *problem;
-} Parameters;
-
 typedef void SubjectRenderer(Json *json, const Model *model, const Subject *subject);
-
-static const char *parameter(const Parameters *parameters, const char *name)
-{
-    for (size_t i = 0; i < parameters->count; i++)
-        if (streq(parameters->items[i].name, name))
-            return parameters->items[i].value;
-    return NULL;
-}
-
-static Outcome add_parameter(void *context, UNUSED enum MHD_ValueKind kind, const char *name,
-                             size_t name_length, const char *value, size_t value_length)
-{
-    Parameters *parameters = context;
-
-    if (name_length == 0 && !value)
-        return MHD_YES; /* a stray "&" */
-    if (strlen(name) != name_length || (value && strlen(value) != value_length))
-        parameters->problem = "A parameter holds a NUL character.";
-    else if (parameter(parameters, name))
-        parameters->problem = "A parameter is given twice.";
-    else if (parameters->count == MAX_PARAMETERS)
-        parameters->problem = "There are more than 16 parameters.";
-    else
-        parameters->items[parameters->count++] = (Label){ name, value ? value : "" };
-    return parameters->problem ? MHD_NO : MHD_YES;
-}
 
 static int parse_listing_parameter(ListingQuery *query, const Label *given, Error *error)
 {
@@ -86,14 +55,14 @@ static void free_listing(void *listing)
     listing_free(listing);
 }
 
-static Outcome reply_listing(const Model *model, Connection *connection, const char *method, SubjectKind kind,
-                             const Parameters *parameters)
+static Outcome reply_listing(const Model *model, const Request *request, SubjectKind kind)
 {
+    Connection *connection = request->connection;
     ListingQuery query = { .kind = kind, .sort = FIELD_CONSUMPTION, .limit = SIZE_MAX };
     Error error;
 
-    for (size_t i = 0; i < parameters->count; i++)
-        if (parse_listing_parameter(&query, &parameters->items[i], &error) < 0)
+    for (size_t i = 0; i < request->count; i++)
+        if (parse_listing_parameter(&query, &request->parameters[i], &error) < 0)
             return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
 
     Listing *listing = listing_new(model, &query);
@@ -104,9 +73,22 @@ static Outcome reply_listing(const Model *model, Connection *connection, const c
     if (!response)
         listing_free(listing);
     /* libmicrohttpd 0.9.75 sends a closing chunk even after HEAD, so that reply must not be chunked. */
-    else if (streq(method, MHD_HTTP_METHOD_HEAD))
+    else if (streq(request->method, MHD_HTTP_METHOD_HEAD))
         MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
     return reply(connection, MHD_HTTP_OK, response_set_type(response, CONTENT_TYPE_JSON));
+}
+
+const Subject *api_find(const Model *model, Connection *connection, SubjectKind kind, const char *key,
+                        Outcome *ret_outcome)
+{
+    const Subject *subject = model_find(model, kind, key);
+
+    if (kind == SUBJECT_PROCESS && proc_pid_from_name(key) == 0)
+        *ret_outcome = reply_error(connection, MHD_HTTP_BAD_REQUEST, "\"%.80s\" is not a PID.", key);
+    else if (!subject)
+        *ret_outcome = reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no %s %.200s.",
+                                   subject_names[kind].singular, key);
+    return subject;
 }
 
 static Outcome reply_subject(const Model *model, Connection *connection, SubjectKind kind, const char *key,
@@ -114,73 +96,86 @@ static Outcome reply_subject(const Model *model, Connection *connection, Subject
 {
     CLEANUP(buffer_done) Buffer body = { 0 };
     Json json = { .output = &body };
+    Outcome outcome = MHD_NO;
+    const Subject *subject = api_find(model, connection, kind, key, &outcome);
 
-    if (kind == SUBJECT_PROCESS && proc_pid_from_name(key) == 0)
-        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "\"%.80s\" is not a PID.", key);
-    const Subject *subject = model_find(model, kind, key);
     if (!subject)
-        return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no %s %.200s.",
-                           subject_names[kind].singular, key);
-
+        return outcome;
     json_open_object(&json, NULL);
     render_time(&json, model);
     render(&json, model, subject);
     json_close_object(&json);
-    buffer_append_text(&body, "\n");
-    return reply(connection, MHD_HTTP_OK, response_from_buffer(&body, CONTENT_TYPE_JSON));
+    return reply_json(connection, &body);
 }
 
-static Outcome reply_history(const Model *model, Connection *connection, const Parameters *parameters)
+static Outcome reply_history(const Model *model, const Request *request)
 {
-    const char *name = parameter(parameters, "subject");
+    CLEANUP(buffer_done) Buffer key = { 0 };
+    Connection *connection = request->connection;
+    const char *name = request_parameter(request, "subject");
     int kind = name ? subject_kind_from_name(name) : -1;
 
     if (kind < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST,
-                           "The parameter \"subject\" must be process, group, cgroup or host.");
+                           "The parameter \"subject\" must be process, group, cgroup, pool or host.");
 
-    /* All of a subject's labels may be passed back, though the first is enough. */
-    for (size_t i = 0; i < parameters->count; i++) {
-        const char *label = parameters->items[i].name;
+    /* All of a subject's labels may be passed back, though those that identify it are enough. */
+    for (size_t i = 0; i < request->count; i++) {
+        const char *label = request->parameters[i].name;
         if (!streq(label, "subject") && subject_label_index(kind, label) < 0)
             return reply_error(connection, MHD_HTTP_BAD_REQUEST,
                                "The parameter \"%.80s\" is not a label of a %s.", label, name);
     }
-    const char *key_name = subject_types[kind]->label_names[0];
-    const char *key = key_name ? parameter(parameters, key_name) : "";
-    if (!key)
-        return reply_error(connection, MHD_HTTP_BAD_REQUEST,
-                           "The history of a %s needs the parameter \"%s\".", name, key_name);
-    return reply_subject(model, connection, kind, key, render_history);
+    const char *needed[] = { subject_types[kind]->label_names[0], kind == SUBJECT_POOL ? "pool" : NULL };
+    for (size_t i = 0; i < ARRAY_SIZE(needed) && needed[i]; i++) {
+        const char *value = request_parameter(request, needed[i]);
+        if (!value)
+            return reply_error(connection, MHD_HTTP_BAD_REQUEST,
+                               "The history of a %s needs the parameter \"%s\".", name, needed[i]);
+        buffer_printf(&key, "%s%s", i > 0 ? "/" : "", value);
+    }
+    return reply_subject(model, connection, kind, buffer_text(&key), render_history);
 }
 
-static Outcome reply_one(const Model *model, Connection *connection, SubjectKind kind, const char *key,
-                         const Parameters *parameters)
+static Outcome reply_one(const Model *model, const Request *request, SubjectKind kind, const char *key)
 {
-    if (parameters->count > 0)
-        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "This route takes no parameter \"%.80s\".",
-                           parameters->items[0].name);
-    return reply_subject(model, connection, kind, key, render_subject);
+    if (request->count > 0)
+        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
+                           "This route takes no parameter \"%.80s\".", request->parameters[0].name);
+    return reply_subject(model, request->connection, kind, key, render_subject_in_full);
 }
 
-Outcome api_reply(const Model *model, Connection *connection, const char *method, const char *path)
+static Outcome reply_profile_targets(const Model *model, const Request *request)
 {
-    Parameters parameters = { 0 };
+    CLEANUP(buffer_done) Buffer body = { 0 };
+    const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
 
-    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, add_parameter, &parameters);
-    if (parameters.problem)
-        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", parameters.problem);
+    if (!host || !host[0] || strlen(host) > MAX_HOST_BYTES)
+        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
+                           "The targets are named after the Host header, which must have 1 to %d bytes.",
+                           MAX_HOST_BYTES);
+    render_profile_targets(&(Json){ .output = &body }, model, host);
+    return reply_json(request->connection, &body);
+}
 
+Outcome api_reply(const Model *model, Request *request)
+{
+    const char *path = request->path + strlen(API_PREFIX), *problem = request_read_parameters(request);
+
+    if (problem)
+        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s", problem);
     if (streq(path, "history"))
-        return reply_history(model, connection, &parameters);
+        return reply_history(model, request);
     if (streq(path, "host"))
-        return reply_one(model, connection, SUBJECT_HOST, "", &parameters);
+        return reply_one(model, request, SUBJECT_HOST, "");
+    if (streq(path, "profile-targets"))
+        return reply_profile_targets(model, request);
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         if (subject_names[kind].plural && streq(path, subject_names[kind].plural))
-            return reply_listing(model, connection, method, kind, &parameters);
+            return reply_listing(model, request, kind);
 
     const char *pid = skip_prefix(path, "processes/");
     if (pid && *pid && !strchr(pid, '/'))
-        return reply_one(model, connection, SUBJECT_PROCESS, pid, &parameters);
-    return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no route " API_PREFIX "%.80s.", path);
+        return reply_one(model, request, SUBJECT_PROCESS, pid);
+    return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "There is no route %.100s.", request->path);
 }

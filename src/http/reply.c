@@ -1,9 +1,15 @@
 #include "http/reply.h"
 
+#include <libdeflate.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "render/json.h"
+
+/* The fastest level needs a third of the memory of the default, for a reply about a fifth larger. */
+enum {
+    GZIP_LEVEL = 1
+};
 
 Response *response_add_header(Response *response, const char *name, const char *value)
 {
@@ -31,15 +37,26 @@ Response *response_from_buffer(Buffer *body, const char *content_type)
     return response_set_type(response, content_type);
 }
 
-Response *response_from_error(const char *sentence)
+void body_gzip(Buffer *body)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+    Buffer packed = { .capacity = libdeflate_gzip_compress_bound(compressor, body->length) };
+
+    packed.data = malloc(packed.capacity);
+    if (compressor && packed.data)
+        packed.length =
+            libdeflate_gzip_compress(compressor, body->data, body->length, packed.data, packed.capacity);
+    packed.failed = packed.length == 0;
+    libdeflate_free_compressor(compressor);
+    buffer_done(body);
+    *body = packed;
+}
+
+static Response *response_from_error(const char *sentence)
 {
     CLEANUP(buffer_done) Buffer body = { 0 };
-    Json json = { .output = &body };
 
-    json_open_object(&json, NULL);
-    json_string(&json, "error", sentence);
-    json_close_object(&json);
-    buffer_append_text(&body, "\n");
+    json_error_line(&body, sentence);
     return response_from_buffer(&body, CONTENT_TYPE_JSON);
 }
 
@@ -69,4 +86,19 @@ Outcome reply_error(Connection *connection, unsigned status, const char *format,
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
     return reply(connection, status, response_from_error(sentence));
+}
+
+Outcome reply_json(Connection *connection, Buffer *body)
+{
+    buffer_append_text(body, "\n");
+    return reply(connection, MHD_HTTP_OK, response_from_buffer(body, CONTENT_TYPE_JSON));
+}
+
+Outcome reply_wrong_method(Connection *connection, const char *allowed)
+{
+    char sentence[64];
+
+    snprintf(sentence, sizeof sentence, "This route allows only %s.", allowed);
+    return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
+                 response_add_header(response_from_error(sentence), MHD_HTTP_HEADER_ALLOW, allowed));
 }

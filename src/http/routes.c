@@ -1,6 +1,7 @@
 #include "http/routes.h"
 
 #include "http/api.h"
+#include "http/sampling.h"
 
 /* The links are relative so that they work behind a proxy. */
 static const char index_page[] =
@@ -13,12 +14,16 @@ static const char index_page[] =
     "<li><a href=\"api/v1/processes?limit=20\">Largest processes</a>\n"
     "</ul>\n";
 
-Outcome routes_reply(Routes *routes, Connection *connection, const char *method, const char *path)
+Outcome routes_reply(Routes *routes, Request *request)
 {
-    if (!streq(method, MHD_HTTP_METHOD_GET) && !streq(method, MHD_HTTP_METHOD_HEAD))
-        return reply(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
-                     response_add_header(response_from_error("Only GET and HEAD are allowed."),
-                                         MHD_HTTP_HEADER_ALLOW, "GET, HEAD"));
+    Connection *connection = request->connection;
+    const char *path = request->path;
+    Outcome outcome = MHD_NO;
+
+    if (sampling_reply(routes->model, routes->heaps.agents, request, &outcome))
+        return outcome;
+    if (!streq(request->method, MHD_HTTP_METHOD_GET) && !streq(request->method, MHD_HTTP_METHOD_HEAD))
+        return reply_wrong_method(connection, "GET, HEAD");
     if (streq(path, "/-/healthy"))
         return reply_text(connection, CONTENT_TYPE_TEXT, "memmond is healthy.\n");
     if (routes->model->health.polls == 0)
@@ -26,8 +31,10 @@ Outcome routes_reply(Routes *routes, Connection *connection, const char *method,
 
     if (streq(path, "/metrics"))
         return scrape_reply(&routes->scrapes, routes->model, connection);
+    if (heap_reply(&routes->heaps, request, &outcome))
+        return outcome;
     if (skip_prefix(path, API_PREFIX))
-        return api_reply(routes->model, connection, method, skip_prefix(path, API_PREFIX));
+        return api_reply(routes->model, request);
     if (streq(path, "/-/ready"))
         return reply_text(connection, CONTENT_TYPE_TEXT, "memmond is ready.\n");
     if (streq(path, "/"))

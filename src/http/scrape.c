@@ -1,7 +1,5 @@
 #include "http/scrape.h"
 
-#include <libdeflate.h>
-
 #include "base/clock.h"
 #include "http/negotiate.h"
 #include "render/metrics.h"
@@ -9,30 +7,10 @@
 /* Under a long poll interval, this keeps memmond_snapshot_age_seconds true. */
 #define MAX_CACHE_SECONDS 2
 
-/* The fastest level needs a third of the memory of the default, for a reply about a fifth larger. */
-enum {
-    GZIP_LEVEL = 1
-};
-
 static const char *const content_types[FORMAT_COUNT] = {
     [FORMAT_PROMETHEUS] = "text/plain; version=0.0.4; charset=utf-8",
     [FORMAT_OPENMETRICS] = "application/openmetrics-text; version=1.0.0; charset=utf-8",
 };
-
-static void compress(Buffer *body)
-{
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
-    Buffer packed = { .capacity = libdeflate_gzip_compress_bound(compressor, body->length) };
-
-    packed.data = malloc(packed.capacity);
-    if (compressor && packed.data)
-        packed.length =
-            libdeflate_gzip_compress(compressor, body->data, body->length, packed.data, packed.capacity);
-    packed.failed = packed.length == 0;
-    libdeflate_free_compressor(compressor);
-    buffer_done(body);
-    *body = packed;
-}
 
 static Response *render(const Model *model, MetricsFormat format, bool gzip, double now)
 {
@@ -41,7 +19,7 @@ static Response *render(const Model *model, MetricsFormat format, bool gzip, dou
     if (metrics_render(model, format, now, &body) < 0)
         return NULL;
     if (gzip)
-        compress(&body);
+        body_gzip(&body);
 
     Response *response = response_from_buffer(&body, content_types[format]);
     if (gzip)

@@ -1,8 +1,10 @@
 #include "http/server.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "http/routes.h"
@@ -40,19 +42,23 @@ static Outcome on_request(void *context, Connection *connection, const char *pat
                           void **request_state)
 {
     Server *server = context;
-    bool has_body =
-        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
-        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    Request request = { connection, method, path, .count = 0 };
 
     /* Answering in the first call closes the connection. That is right only for a body, which no route reads.
      */
-    if (!*request_state && !has_body) {
+    if (!*request_state && !request_has_body(&request)) {
         *request_state = server;
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_SECONDS);
         return MHD_YES;
     }
     *upload_size = 0;
-    return routes_reply(&server->routes, connection, method, path);
+    return routes_reply(&server->routes, &request);
+}
+
+static void on_completed(void *context, Connection *connection, UNUSED void **state,
+                         UNUSED enum MHD_RequestTerminationCode code)
+{
+    heap_forget(&((Server *)context)->routes.heaps, connection);
 }
 
 static void on_connection(void *context, UNUSED Connection *connection, UNUSED void **state,
@@ -105,12 +111,29 @@ static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *
     return run_listener(listener);
 }
 
-Server *server_new(sd_event *event, Model *model)
+void server_tend(Server *server)
+{
+    /* The library goes on with a resumed request only in its next run. */
+    if (heap_resume(&server->routes.heaps, clock_since_boot()))
+        for (size_t i = 0; i < server->count; i++)
+            run_listener(&server->listeners[i]);
+}
+
+static void on_symbols(void *server)
+{
+    server_tend(server);
+}
+
+Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols)
 {
     Server *server = malloc(sizeof *server);
 
-    if (server)
-        *server = (Server){ .event = event, .health = &model->health, .routes.model = model };
+    if (!server)
+        return NULL;
+    *server = (Server){ .event = event,
+                        .health = &model->health,
+                        .routes = { model, .heaps = { model, agents, symbols } } };
+    symbols_on_progress(symbols, on_symbols, server);
     return server;
 }
 
@@ -118,6 +141,7 @@ void server_free(Server *server)
 {
     if (!server)
         return;
+    heap_resume(&server->routes.heaps, INFINITY); /* the library aborts if it is stopped with any suspended */
     for (size_t i = 0; i < server->count; i++) {
         sd_event_source_disable_unref(server->listeners[i].ready);
         sd_event_source_disable_unref(server->listeners[i].timer);
@@ -137,13 +161,15 @@ int server_add_listener(Server *server, int fd, unsigned max_connections, Error 
     Listener *listener = &server->listeners[server->count];
     *listener = (Listener){ .server = server, .max_connections = max_connections };
     /* clang-format off */
-    listener->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_ERROR_LOG, 0, NULL, NULL, on_request, server,
+    listener->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0,
+        NULL, NULL, on_request, server,
         MHD_OPTION_EXTERNAL_LOGGER, on_library_message, NULL,
         MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_CONNECTION_LIMIT, max_connections,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)FIRST_REQUEST_SECONDS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener,
+        MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
         MHD_OPTION_END);
     /* clang-format on */
     if (!listener->daemon)

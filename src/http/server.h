@@ -4,7 +4,8 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
-#include "model/model.h"
+#include "ingest/agents.h"
+#include "ingest/symbols.h"
 
 enum {
     SERVER_MAX_LISTENERS = 16,
@@ -13,8 +14,11 @@ enum {
 
 typedef struct Server Server;
 
-Server *server_new(sd_event *event, Model *model);
+Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols);
 void server_free(Server *server);
 
 /* Takes over a listening socket, also on failure. */
 int server_add_listener(Server *server, int fd, unsigned max_connections, Error *error);
+
+/* Call after each poll. */
+void server_tend(Server *server);

@@ -9,9 +9,12 @@
 
 static void append_name(Buffer *line, const Subject *subject)
 {
-    const Process *process = (const Process *)subject;
+    const Process *process =
+        subject->kind == SUBJECT_POOL ? ((const Pool *)subject)->process : (const Process *)subject;
 
-    if (subject->kind == SUBJECT_PROCESS)
+    if (subject->kind == SUBJECT_POOL)
+        buffer_printf(line, "pool %s of ", ((const Pool *)subject)->name);
+    if (subject->kind == SUBJECT_PROCESS || subject->kind == SUBJECT_POOL)
         buffer_printf(line, "process %s (PID %d)", process->comm, process->pid);
     else if (subject->kind == SUBJECT_CGROUP)
         buffer_printf(line, "cgroup %s", ((const Cgroup *)subject)->placement->path);
@@ -27,10 +30,10 @@ static void append_limit(Buffer *line, const Subject *subject, const Room *room)
         buffer_append_text(line, "its limit");
     else if (room->kind == LIMIT_HOST)
         buffer_printf(line, "the host's %s", size.text);
+    else if (room->kind == LIMIT_POOL || (const Subject *)room->cgroup == subject)
+        buffer_printf(line, "its limit of %s", size.text);
     else if (room->kind != LIMIT_CGROUP)
         buffer_printf(line, "its %s of %s", limit_kind_name(room->kind), size.text);
-    else if (&room->cgroup->subject == subject)
-        buffer_printf(line, "its limit of %s", size.text);
     else
         buffer_printf(line, "the %s limit of %s", size.text, room->cgroup->placement->path);
 }

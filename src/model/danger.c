@@ -9,6 +9,8 @@ static bool contains(const Subject *scope, const Subject *subject)
 {
     if (scope == subject || scope->kind == SUBJECT_HOST)
         return true;
+    if (subject->kind == SUBJECT_POOL)
+        return contains(scope, &((const Pool *)subject)->process->subject);
 
     const Cgroup *cgroup = subject->kind == SUBJECT_PROCESS  ? ((const Process *)subject)->cgroup
                            : subject->kind == SUBJECT_CGROUP ? (const Cgroup *)subject
@@ -49,9 +51,12 @@ Growers growers_in(const Model *model, const Subject *scope)
 static void dangers_add(Dangers *dangers, const Model *model, const Subject *subject)
 {
     Room room = subject_room(model, subject);
+    const Subject *holder = subject->kind == SUBJECT_POOL && room.kind != LIMIT_POOL
+                                ? &((const Pool *)subject)->process->subject
+                                : subject;
     const Subject *owner = room.kind == LIMIT_HOST ? &model->host->subject
                            : room.cgroup           ? &room.cgroup->subject
-                                                   : subject;
+                                                   : holder;
     size_t i = 0;
 
     while (i < dangers->count && dangers->items[i].owner != owner)

@@ -2,7 +2,7 @@
  * cgroup up to the limit; people want to hear of it once. */
 #pragma once
 
-#include "model/process.h"
+#include "model/pool.h"
 #include "model/room.h"
 
 enum {
@@ -19,7 +19,7 @@ typedef struct Growers {
 
 typedef struct Danger {
     LimitKind kind;
-    const Subject *owner; /* the host, the cgroup that has the limit, or the process that has the rlimit */
+    const Subject *owner; /* the host, cgroup, process or pool that has the limit */
     Alert alert;          /* the worst of the subjects that it binds */
     double time_to_limit_seconds;
     bool binds_process; /* one that has an alert */

@@ -9,6 +9,10 @@
 /* An outsider must be this many times larger than an exported subject to take its place. */
 #define INCUMBENT_ADVANTAGE 1.25
 
+enum {
+    MAX_PROFILED_EXPORTS = 100
+};
+
 typedef struct Candidate {
     double rank;
     Subject *subject;
@@ -97,4 +101,32 @@ bool export_choose(Model *model, SubjectKind kind, size_t limit)
     if (!choice_stands(model, kind, limit, &eligible))
         choose_anew(model, kind, limit);
     return eligible <= limit;
+}
+
+/* First come, first served, so these series never flap. */
+void export_choose_profiled(Model *model)
+{
+    size_t chosen = 0;
+    Process *process;
+
+    if (model->health.agents == 0 && model->profiled_exports == 0)
+        return;
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        process->exported_for_agent &= process->agent != NULL;
+        chosen += process->exported_for_agent;
+    }
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        if (!process->agent || process->exported_for_agent)
+            continue;
+        process->exported_for_agent = chosen < MAX_PROFILED_EXPORTS;
+        chosen += process->exported_for_agent;
+        model->health.bound_hits[BOUND_EXPORTED_AGENTS] += !process->exported_for_agent;
+    }
+    model->profiled_exports = chosen;
+}
+
+bool export_includes(const Subject *subject)
+{
+    return subject->exported ||
+           (subject->kind == SUBJECT_PROCESS && ((const Process *)subject)->exported_for_agent);
 }

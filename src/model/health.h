@@ -26,6 +26,13 @@ typedef enum Bound {
     BOUND_PSS_BUDGET,
     BOUND_PSS_SIZE,
     BOUND_URGENT,
+    BOUND_POOLS,
+    BOUND_EXPORTED_POOLS,
+    BOUND_AGENTS,
+    BOUND_EXPORTED_AGENTS,
+    BOUND_AGENT_CONNECTIONS,
+    BOUND_AGENT_LINE,
+    BOUND_HEAP_REQUESTS,
     BOUND_LONG_HISTORIES,
     BOUND_DESCRIPTORS,
     BOUND_CONNECTIONS,
@@ -54,6 +61,8 @@ typedef struct Health {
     uint64_t denied_reads[SOURCE_COUNT];
     uint64_t malformed_reads[SOURCE_COUNT];
     uint64_t bound_hits[BOUND_COUNT];
+    uint64_t refused_messages;
+    unsigned agents;
     unsigned held_descriptors;
     unsigned cgroup_version;
     bool processes_hidden;

@@ -6,7 +6,8 @@
 #include "model/group.h"
 #include "model/host.h"
 #include "model/policy.h"
-#include "model/process.h"
+#include "model/pool.h"
+#include "procfs/scan.h"
 
 /* Exported on top of the largest. */
 enum {
@@ -70,15 +71,28 @@ void model_end_poll(Model *model)
 
     model->host->processes = model->subjects[SUBJECT_PROCESS].count;
     policy_apply(model);
+    pools_sample(model);
     size_t alerting = alerts_settle(model);
     groups_settle(model);
     export_choose(model, SUBJECT_PROCESS, export->top_processes + MIN(alerting, MAX_ALERTING_PROCESSES));
+    export_choose_profiled(model);
     export_choose(model, SUBJECT_GROUP, export->max_groups);
     groups_settle_overflow(model);
+    if (!export_choose(model, SUBJECT_POOL, export->max_pools))
+        model->health.bound_hits[BOUND_EXPORTED_POOLS]++;
     if (!export_choose(model, SUBJECT_CGROUP, export->max_cgroups))
         model->health.bound_hits[BOUND_CGROUPS]++;
     model->health.polls++;
     model->generation++;
+}
+
+static const Pool *find_pool(const Model *model, const char *key)
+{
+    uint64_t pid;
+
+    if (!scan_number(&key, &pid) || pid > INT32_MAX || *key != '/')
+        return NULL;
+    return pool_find(process_find(model, (pid_t)pid), key + 1);
 }
 
 const Subject *model_find(const Model *model, SubjectKind kind, const char *key)
@@ -91,6 +105,8 @@ const Subject *model_find(const Model *model, SubjectKind kind, const char *key)
         return cgroup && !cgroup->subject.unlisted ? &cgroup->subject : NULL;
     case SUBJECT_PROCESS:
         return (const Subject *)process_find(model, proc_pid_from_name(key));
+    case SUBJECT_POOL:
+        return (const Subject *)find_pool(model, key);
     case SUBJECT_GROUP:
         return (const Subject *)group_find(model, key);
     default:

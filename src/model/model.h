@@ -48,6 +48,7 @@ struct Model {
     SerialList growing; /* processes, as of the latest poll */
     struct Host *host;
     struct Group *overflow;
+    size_t profiled_exports;
     unsigned long_histories; /* among processes */
 };
 
@@ -66,7 +67,7 @@ void model_reconfigure(Model *model, const Settings *settings);
 void model_begin_poll(Model *model, double time, double boot_unix_time);
 void model_end_poll(Model *model);
 
-/* Finds a subject by the value of its first label, which the host does without. */
+/* Finds a subject by the value of its first label, which the host does without, or a pool by "PID/NAME". */
 const Subject *model_find(const Model *model, SubjectKind kind, const char *key);
 
 /* Returns NULL if the user has no name, or it is not known yet. */

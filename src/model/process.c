@@ -8,6 +8,7 @@
 #include "model/alerts.h"
 #include "model/group.h"
 #include "model/model.h"
+#include "model/pool.h"
 
 /* A long history costs 4 KiB, so it goes to processes that someone may want to plot, 1 MiB in all. */
 #define LARGE_PROCESS_BYTES (32 * MIB)
@@ -53,13 +54,17 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     values[FIELD_PEAK_RESIDENT] = status->peak_resident_bytes;
     values[FIELD_MINOR_FAULTS] = (double)process->faults.minor;
     values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
+
+    const Pool *heap = pool_find(process, NATIVE_HEAP_POOL);
+    if (heap && !isnan(process_consumption(process)))
+        values[FIELD_BEYOND_HEAP] = fmax(process_consumption(process) - pool_consumption(heap), 0);
     if (process->pss.state == PSS_READ)
         rollup_figures(&process->pss.rollup, model->time - process->pss.time, figures);
 }
 
 const SubjectType process_type = {
     .size = sizeof(Process),
-    .label_names = { "pid", "comm", "group", "unit", "container_id", "pod_uid" },
+    .label_names = { PROCESS_LABEL_NAMES },
     .read_labels = read_labels,
     .read_figures = read_figures,
 };
@@ -91,6 +96,8 @@ void process_free(Model *model, Process *process)
 {
     if (process->subject.history->capacity == HISTORY_LONG)
         model->long_histories--;
+    while (process->pools)
+        pool_free(model, process->pools);
     alerts_note_exit(&process->subject);
     group_assign(process, NULL);
     process_place(model, process, NULL, NULL);

@@ -7,6 +7,9 @@
 #include "procfs/slow.h"
 
 typedef struct Group Group;
+typedef struct Pool Pool;
+
+#define PROCESS_LABEL_NAMES "pid", "comm", "group", "unit", "container_id", "pod_uid"
 
 /* Those in /metrics may have as many again. */
 enum {
@@ -51,6 +54,8 @@ typedef struct Process {
     Placement *placement; /* for its labels; may be NULL */
     bool cgroup_unknown;  /* it is in one that cannot be read */
     uint64_t cgroup_hash;
+    Pool *pools;
+    const char *agent; /* its kind, or NULL */
     ProcStatus status;
     ProcLimits limits;
     Match match;
@@ -65,6 +70,7 @@ typedef struct Process {
     double poll_interval_seconds;
     uint64_t policy_key; /* tells when forecast.overrides must be matched again */
     double warmup_seconds;
+    bool exported_for_agent;
     unsigned changes;
     char comm[3 * COMM_SIZE]; /* made valid, which can triple it */
 } Process;

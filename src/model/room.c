@@ -4,7 +4,7 @@
 
 #include "model/host.h"
 #include "model/model.h"
-#include "model/process.h"
+#include "model/pool.h"
 
 static const Room unknown_room = { LIMIT_UNKNOWN, NULL, NAN, NAN, NAN };
 
@@ -70,6 +70,21 @@ static void offer_process_limits(Room *least, const Process *process)
     offer(least, (Room){ LIMIT_DATA, NULL, data, data - process->status.data_bytes, 0 });
 }
 
+/* A pool also runs out when its process does. If that is unknown, the pool's own limit is still worth having.
+ */
+static Room pool_room(const Model *model, const Pool *pool)
+{
+    Room process_room = subject_room(model, &pool->process->subject), least = { .headroom_bytes = INFINITY };
+    double limit = pool->report.limit_bytes;
+
+    if (isnan(limit))
+        return process_room;
+    offer(&least, (Room){ LIMIT_POOL, NULL, limit, limit - pool_consumption(pool), 0 });
+    if (process_room.kind != LIMIT_UNKNOWN)
+        offer(&least, process_room);
+    return least;
+}
+
 Room subject_room(const Model *model, const Subject *subject)
 {
     const Process *process = (const Process *)subject;
@@ -85,6 +100,8 @@ Room subject_room(const Model *model, const Subject *subject)
     case SUBJECT_CGROUP:
         offer_shared_limits(&least, model, (const Cgroup *)subject);
         return least;
+    case SUBJECT_POOL:
+        return pool_room(model, (const Pool *)subject);
     case SUBJECT_HOST:
         offer_shared_limits(&least, model, NULL);
         return least;
@@ -96,10 +113,8 @@ Room subject_room(const Model *model, const Subject *subject)
 const char *limit_kind_name(LimitKind kind)
 {
     static const char *const names[] = {
-        [LIMIT_HOST] = "host",
-        [LIMIT_CGROUP] = "cgroup",
-        [LIMIT_ADDRESS_SPACE] = "rlimit_as",
-        [LIMIT_DATA] = "rlimit_data",
+        [LIMIT_HOST] = "host",        [LIMIT_CGROUP] = "cgroup", [LIMIT_ADDRESS_SPACE] = "rlimit_as",
+        [LIMIT_DATA] = "rlimit_data", [LIMIT_POOL] = "pool",
     };
 
     return names[kind];

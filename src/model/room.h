@@ -10,6 +10,7 @@ typedef enum LimitKind {
     LIMIT_CGROUP,
     LIMIT_ADDRESS_SPACE,
     LIMIT_DATA,
+    LIMIT_POOL,
 } LimitKind;
 
 /* NAN throughout if a limit that may apply cannot be read. */

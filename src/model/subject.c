@@ -6,14 +6,12 @@
 #include "model/group.h"
 #include "model/host.h"
 #include "model/model.h"
-#include "model/process.h"
+#include "model/pool.h"
 #include "model/room.h"
 
 const SubjectType *const subject_types[SUBJECT_KIND_COUNT] = {
-    [SUBJECT_HOST] = &host_type,
-    [SUBJECT_CGROUP] = &cgroup_type,
-    [SUBJECT_GROUP] = &group_type,
-    [SUBJECT_PROCESS] = &process_type,
+    [SUBJECT_HOST] = &host_type,       [SUBJECT_CGROUP] = &cgroup_type, [SUBJECT_GROUP] = &group_type,
+    [SUBJECT_PROCESS] = &process_type, [SUBJECT_POOL] = &pool_type,
 };
 
 void *subject_new(Model *model, SubjectKind kind)
@@ -118,6 +116,16 @@ void subject_labels(const Subject *subject, Labels *ret)
         ret->items[ret->count] = (Label){ type->label_names[ret->count], "" };
     if (type->read_labels)
         type->read_labels(subject, ret);
+}
+
+void subject_key(const Subject *subject, Buffer *key)
+{
+    Labels labels;
+
+    subject_labels(subject, &labels);
+    buffer_append_text(key, labels.count > 0 ? labels.items[0].value : "");
+    if (subject->kind == SUBJECT_POOL)
+        buffer_printf(key, "/%s", ((const Pool *)subject)->name);
 }
 
 int subject_label_index(SubjectKind kind, const char *name)

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "base/buffer.h"
 #include "fields/figures.h"
 #include "model/history.h"
 #include "stats/estimator.h"
@@ -29,7 +30,7 @@ typedef struct Subject {
 } Subject;
 
 enum {
-    MAX_LABELS = 6
+    MAX_LABELS = 7
 };
 
 typedef struct Label {
@@ -47,7 +48,7 @@ typedef struct Labels {
 /* What differs between the kinds. */
 typedef struct SubjectType {
     size_t size;
-    const char *label_names[MAX_LABELS]; /* the first identifies a subject */
+    const char *label_names[MAX_LABELS]; /* the first identifies a subject; a pool needs its last too */
     void (*read_labels)(const Subject *subject, Labels *labels);
     void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
 } SubjectType;
@@ -74,6 +75,9 @@ static inline Alert subject_alert(const Subject *subject)
 
 void subject_figures(const Model *model, const Subject *subject, Figures *ret);
 void subject_labels(const Subject *subject, Labels *ret);
+
+/* What model_find() takes, to find this subject again. */
+void subject_key(const Subject *subject, Buffer *key);
 
 /* Returns the position of a label in this kind's Labels, or -1. */
 int subject_label_index(SubjectKind kind, const char *name);

@@ -17,6 +17,10 @@ static const char *limit_labels(Buffer *labels, const Danger *danger, bool with_
         exposition_append_label(labels, 0, "limit_cgroup", ((const Cgroup *)danger->owner)->placement->path);
     if (danger->owner->kind == SUBJECT_PROCESS && with_pid)
         append_pid(labels, (const Process *)danger->owner);
+    if (danger->owner->kind == SUBJECT_POOL) {
+        append_pid(labels, ((const Pool *)danger->owner)->process);
+        exposition_append_label(labels, 0, "pool", ((const Pool *)danger->owner)->name);
+    }
     return buffer_text(labels);
 }
 

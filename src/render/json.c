@@ -83,3 +83,19 @@ void json_number(Json *json, const char *key, double value, unsigned decimals)
     else
         buffer_append_text(json->output, "null");
 }
+
+void json_bool(Json *json, const char *key, bool value)
+{
+    begin_value(json, key);
+    buffer_append_text(json->output, value ? "true" : "false");
+}
+
+void json_error_line(Buffer *output, const char *sentence)
+{
+    Json json = { .output = output };
+
+    json_open_object(&json, NULL);
+    json_string(&json, "error", sentence);
+    json_close_object(&json);
+    buffer_append_text(output, "\n");
+}

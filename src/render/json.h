@@ -18,5 +18,10 @@ void json_close_array(Json *json);
 /* NULL and the empty string are null. Invalid UTF-8 is replaced. */
 void json_string(Json *json, const char *key, const char *value);
 
+void json_bool(Json *json, const char *key, bool value);
+
+/* Appends {"error": SENTENCE} and a newline. */
+void json_error_line(Buffer *output, const char *sentence);
+
 /* Anything but a finite number is null. */
 void json_number(Json *json, const char *key, double value, unsigned decimals);

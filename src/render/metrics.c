@@ -3,12 +3,15 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "model/export.h"
+#include "model/process.h"
 #include "render/danger.h"
 #include "render/process-exporter.h"
 
 /* A family's series must be together, so each subject is read once and then visited for each field. */
 typedef struct Row {
     size_t labels_offset;
+    const Subject *subject;
     Figures figures;
 } Row;
 
@@ -32,6 +35,7 @@ static int table_add(Table *table, const Model *model, const Subject *subject)
     if (array_reserve(&table->rows, &table->capacity, table->count + 1, sizeof(Row)) < 0)
         return -ENOMEM;
     Row *row = &table->rows[table->count++];
+    row->subject = subject;
     row->labels_offset = table->labels.length;
     subject_figures(model, subject, &row->figures);
     subject_labels(subject, &labels);
@@ -42,13 +46,31 @@ static int table_add(Table *table, const Model *model, const Subject *subject)
     return table->labels.failed ? -ENOMEM : 0;
 }
 
+static int render_agents(Exposition *exposition, const Table *processes)
+{
+    CLEANUP(buffer_done) Buffer labels = { 0 };
+
+    exposition_family(exposition, "memmond_process_agent_info", "Always 1, for a process that has an agent.");
+    for (const Row *row = processes->rows; row && row < processes->rows + processes->count; row++) {
+        const char *agent = ((const Process *)row->subject)->agent;
+
+        if (!agent)
+            continue;
+        buffer_clear(&labels);
+        buffer_append_text(&labels, processes->labels.data + row->labels_offset);
+        exposition_append_label(&labels, 0, "agent", agent);
+        exposition_sample(exposition, buffer_text(&labels), 1, 0);
+    }
+    return labels.failed ? -ENOMEM : 0;
+}
+
 static int render_subjects(Exposition *exposition, const Model *model, SubjectKind kind)
 {
     CLEANUP(table_done) Table table = { 0 };
     const Subject *subject;
 
     SUBJECT_FOREACH (subject, model, kind)
-        if (subject->exported && table_add(&table, model, subject) < 0)
+        if (export_includes(subject) && table_add(&table, model, subject) < 0)
             return -ENOMEM;
 
     for (FieldId id = 0; id < FIELD_COUNT; id++) {
@@ -61,7 +83,7 @@ static int render_subjects(Exposition *exposition, const Model *model, SubjectKi
             exposition_sample(exposition, table.labels.data + table.rows[i].labels_offset,
                               field_metric_value(id, table.rows[i].figures.values[id]), field_decimals(id));
     }
-    return 0;
+    return kind == SUBJECT_PROCESS ? render_agents(exposition, &table) : 0;
 }
 
 static void render_single(Exposition *exposition, const char *name, const char *help, double value)
@@ -93,6 +115,9 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   (double)health->missed_polls);
     render_single(exposition, "memmond_held_descriptors", "Descriptors held open on processes.",
                   health->held_descriptors);
+    render_single(exposition, "memmond_agents", "Processes that have an agent.", health->agents);
+    render_single(exposition, "memmond_refused_messages_total",
+                  "Lines and connections refused on agent.sock.", (double)health->refused_messages);
     render_single(exposition, "memmond_cgroup_version",
                   "Version of the cgroup hierarchy with the memory controller, or 0.",
                   health->cgroup_version);

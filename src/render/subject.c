@@ -30,6 +30,7 @@ static void render_process_details(Json *json, const Model *model, const Process
     json_number(json, "uid", status->uid != UID_UNKNOWN ? (double)status->uid : NAN, 0);
     json_string(json, "user", model_user_name(model, status->uid));
     json_string(json, "cgroup", process_cgroup_path(process));
+    json_string(json, "agent", process->agent);
     json_string(json, "pss_status", process_pss_status(model, process));
     json_number(json, "start_time_seconds", model->boot_unix_time + process->start_time, 2);
     json_number(json, "poll_interval_seconds", process->poll_interval_seconds, 3);
@@ -76,6 +77,20 @@ void render_subject(Json *json, const Model *model, const Subject *subject)
         else
             json_number(json, fields[id].name, figures.values[id], field_decimals(id));
     }
+}
+
+void render_subject_in_full(Json *json, const Model *model, const Subject *subject)
+{
+    render_subject(json, model, subject);
+    if (subject->kind != SUBJECT_PROCESS)
+        return;
+    json_open_array(json, "pools");
+    for (const Pool *pool = ((const Process *)subject)->pools; pool; pool = pool->next) {
+        json_open_object(json, NULL);
+        render_subject(json, model, &pool->subject);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 void render_history(Json *json, const Model *model, const Subject *subject)

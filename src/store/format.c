@@ -15,10 +15,8 @@ enum {
 
 /* Letters, so that the order of SubjectKind is free to change. */
 static const char kind_codes[SUBJECT_KIND_COUNT] = {
-    [SUBJECT_HOST] = 'h',
-    [SUBJECT_CGROUP] = 'c',
-    [SUBJECT_GROUP] = 'g',
-    [SUBJECT_PROCESS] = 'p',
+    [SUBJECT_HOST] = 'h',    [SUBJECT_CGROUP] = 'c', [SUBJECT_GROUP] = 'g',
+    [SUBJECT_PROCESS] = 'p', [SUBJECT_POOL] = 'o',
 };
 
 typedef struct libdeflate_decompressor Decompressor;

@@ -6,7 +6,7 @@
  *     blocks:      u32 size  u32 packed size  DEFLATE data, which holds whole records
  *     u32 CRC-32 of all the above
  *
- *     record:      u8 kind (h, c, g or p)  u32 length, and the key  u64 start ticks  estimator  history
+ *     record:      u8 kind (h, c, g, p, o)  u32 length, and the key  u64 start ticks  estimator  history
  *
  * Blocks keep the memory needed small, and idle processes pack to a tenth. */
 #pragma once
@@ -30,7 +30,7 @@ typedef struct StateHeader {
 /* It owns nothing. */
 typedef struct StateRecord {
     SubjectKind kind;
-    const char *key; /* the subject's first label */
+    const char *key; /* see subject_key() */
     uint64_t start_ticks;
     Estimator *estimator;
     History *history;

@@ -4,12 +4,12 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "model/process.h"
+#include "model/pool.h"
 
 /* Long enough for a host to finish booting. */
 #define WAIT_SECONDS (15 * MINUTE_SECONDS)
 
-/* As many as the model can hold of both. */
+/* As many as the model can hold of them. */
 enum {
     MAX_WAITING = 20000
 };
@@ -28,6 +28,8 @@ typedef struct Restoration {
 
 static uint64_t start_ticks_of(const Subject *subject)
 {
+    if (subject->kind == SUBJECT_POOL)
+        return ((const Pool *)subject)->process->start_ticks;
     return subject->kind == SUBJECT_PROCESS ? ((const Process *)subject)->start_ticks : 0;
 }
 
@@ -52,7 +54,8 @@ static void keep_waiting(State *state, const StateRecord *record)
         return;
     memcpy(waiting->key, record->key, key_size);
     waiting->estimator = *record->estimator;
-    waiting->record = (StateRecord){ record->kind, waiting->key, 0, &waiting->estimator, history };
+    waiting->record =
+        (StateRecord){ record->kind, waiting->key, record->start_ticks, &waiting->estimator, history };
     waiting->next = state->waiting;
     state->waiting = TAKE_POINTER(waiting);
     state->waiting_count++;
@@ -64,7 +67,7 @@ static void visit_record(const StateHeader *header, StateRecord *record, void *c
     Model *model = ((Restoration *)context)->model;
     bool same_boot = state->boot_id[0] && streq(state->boot_id, header->boot_id);
 
-    if (record->kind == SUBJECT_PROCESS && !same_boot)
+    if ((record->kind == SUBJECT_PROCESS || record->kind == SUBJECT_POOL) && !same_boot)
         return;
 
     /* Only the wall clock spans a reboot. If it has gone back, the file is taken to be fresh. */
@@ -115,7 +118,7 @@ int state_encode(const State *state, const Model *model, Buffer *output)
     StateHeader header = { .time = model->time, .boot_unix_time = model->boot_unix_time };
     StateWriter writer;
     Subject *subject;
-    Labels labels;
+    CLEANUP(buffer_done) Buffer key = { 0 };
 
     memcpy(header.boot_id, state->boot_id, sizeof header.boot_id);
     state_writer_begin(&writer, &header, output);
@@ -123,13 +126,13 @@ int state_encode(const State *state, const Model *model, Buffer *output)
         SUBJECT_FOREACH (subject, model, kind) {
             if (!estimator_started(&subject->estimator))
                 continue;
-            subject_labels(subject, &labels);
-            state_writer_add(&writer, &(StateRecord){ kind, labels.count > 0 ? labels.items[0].value : "",
-                                                      start_ticks_of(subject), &subject->estimator,
-                                                      subject->history });
+            buffer_clear(&key);
+            subject_key(subject, &key);
+            state_writer_add(&writer, &(StateRecord){ kind, buffer_text(&key), start_ticks_of(subject),
+                                                      &subject->estimator, subject->history });
         }
     for (const Waiting *waiting = state->waiting; waiting; waiting = waiting->next)
         state_writer_add(&writer, &waiting->record);
     state_writer_end(&writer);
-    return output->failed ? -ENOMEM : 0;
+    return output->failed || key.failed ? -ENOMEM : 0;
 }

@@ -8,7 +8,7 @@ typedef struct Waiting Waiting;
 
 typedef struct State {
     char boot_id[BOOT_ID_LENGTH + 1];
-    Waiting *waiting; /* saved groups and cgroups that have not appeared yet, as after a reboot */
+    Waiting *waiting; /* saved groups, cgroups and pools that have not appeared yet, as after a reboot */
     size_t waiting_count;
     double waiting_until;
 } State;

@@ -1,0 +1,174 @@
+#include "http/heap.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "http/api.h"
+#include "model/group.h"
+#include "render/heap.h"
+#include "render/pprof.h"
+
+/* Within the time that scrapers wait. The look-ups go on, so a later request has the names. */
+#define PATIENCE_SECONDS 10
+
+enum {
+    DEFAULT_STACKS = 200
+};
+
+typedef struct Target {
+    SubjectKind kind;
+    char key[GROUP_NAME_SIZE];
+} Target;
+
+/* A group's name may hold slashes, so the path is matched from both ends. */
+static bool match_path(const char *path, const char *prefix, const char *suffix, Target *ret)
+{
+    const char *rest = skip_prefix(path, prefix);
+    const char *pid = rest ? skip_prefix(rest, "processes/") : NULL,
+               *key = pid || !rest ? pid : skip_prefix(rest, "groups/");
+
+    if (!key || strlen(key) <= strlen(suffix) || !streq(key + strlen(key) - strlen(suffix), suffix))
+        return false;
+    ret->kind = pid ? SUBJECT_PROCESS : SUBJECT_GROUP;
+    snprintf(ret->key, sizeof ret->key, "%.*s", (int)(strlen(key) - strlen(suffix)), key);
+    return true;
+}
+
+static int parse_query(const Request *request, HeapQuery *query, Error *error)
+{
+    /* Scrapers add "seconds" and the like, which mean nothing here. */
+    const char *stray =
+        query->pprof ? NULL : request_stray_parameter(request, (const char *[]){ "view", "limit", NULL });
+    const char *view = request_parameter(request, "view"), *limit = request_parameter(request, "limit");
+    uint64_t count = query->pprof ? SIZE_MAX : DEFAULT_STACKS;
+
+    if (stray)
+        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not view or limit.", stray);
+    if (limit && parse_unsigned(limit, UINT32_MAX, &count) < 0)
+        return error_set(error, -EINVAL, "The limit \"%.80s\" is not a whole number from 0 to %u.", limit,
+                         UINT32_MAX);
+    query->limit = count;
+    query->view = query->pprof && !view ? VIEW_ALL : VIEW_LIVE;
+    while (view && query->view < VIEW_COUNT && !streq(view, heap_view_names[query->view]))
+        query->view++;
+    if (query->view == VIEW_COUNT)
+        return error_set(error, -EINVAL,
+                         "The view \"%.80s\" is not live, growth, recent-garbage or frequent-garbage.", view);
+    return 0;
+}
+
+static Outcome reply_profile(const HeapRoutes *routes, const HeapWaiter *waiter)
+{
+    CLEANUP(buffer_done) Buffer body = { 0 };
+    Json json = { .output = &body };
+
+    symbols_attach(routes->symbols, waiter->profile);
+    if (waiter->query.pprof) {
+        if (pprof_render(waiter->profile, waiter->query.view, waiter->query.allocs, &body) == 0)
+            body_gzip(&body);
+        return reply(waiter->connection, MHD_HTTP_OK,
+                     response_from_buffer(&body, "application/octet-stream"));
+    }
+    json_open_object(&json, NULL);
+    render_heap(&json, waiter->profile, waiter->query.view);
+    json_bool(&json, "symbols_pending", !symbols_are_ready(routes->symbols, waiter->ticket));
+    json_close_object(&json);
+    return reply_json(waiter->connection, &body);
+}
+
+static HeapWaiter *find_waiter(HeapRoutes *routes, const Connection *connection)
+{
+    for (int i = 0; i < MAX_HEAP_WAITERS; i++)
+        if (routes->waiters[i].connection == connection)
+            return &routes->waiters[i];
+    return NULL;
+}
+
+void heap_forget(HeapRoutes *routes, const Connection *connection)
+{
+    HeapWaiter *waiter = find_waiter(routes, connection);
+
+    if (!waiter)
+        return;
+    profile_free(waiter->profile);
+    *waiter = (HeapWaiter){ 0 };
+}
+
+static Outcome begin(HeapRoutes *routes, Request *request, const Target *target, HeapQuery query)
+{
+    Connection *connection = request->connection;
+    HeapWaiter *waiter = find_waiter(routes, NULL);
+    const char *problem = request_read_parameters(request);
+    double now = clock_since_boot();
+    const Subject *subject;
+    Outcome outcome = MHD_NO;
+    Error error;
+
+    if (problem || parse_query(request, &query, &error) < 0)
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", problem ? problem : error.message);
+    if (!(subject = api_find(routes->model, connection, target->kind, target->key, &outcome)))
+        return outcome;
+    if (!waiter) {
+        routes->model->health.bound_hits[BOUND_HEAP_REQUESTS]++;
+        return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+                           "Too many requests are waiting for symbols.");
+    }
+
+    int r = agents_profile(routes->agents, subject, now, &waiter->profile);
+    if (r == -ENOENT)
+        return reply_error(connection, MHD_HTTP_NOT_FOUND, NO_AGENT_SENTENCE,
+                           subject_names[target->kind].singular, target->key);
+    if (r < 0)
+        return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "The agent's table cannot be read: %s.",
+                           strerror(-r));
+
+    profile_select(waiter->profile, query.view, query.limit);
+    uint64_t ticket = symbols_request(routes->symbols, waiter->profile);
+    *waiter = (HeapWaiter){ connection, !symbols_are_ready(routes->symbols, ticket),
+                            query,      waiter->profile,
+                            ticket,     now + PATIENCE_SECONDS };
+    if (waiter->suspended)
+        MHD_suspend_connection(connection);
+    return MHD_YES;
+}
+
+bool heap_reply(HeapRoutes *routes, Request *request, Outcome *ret)
+{
+    Target target;
+    HeapQuery query = { .allocs = match_path(request->path, "/", "/debug/pprof/allocs", &target) };
+
+    query.pprof = query.allocs || match_path(request->path, "/", "/debug/pprof/heap", &target);
+    if (!query.pprof && !match_path(request->path, API_PREFIX, "/heap", &target))
+        return false;
+
+    /* A body would bring further calls while the request is suspended. */
+    if (request_has_body(request))
+        *ret = reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "This route takes no body.");
+    else if (!find_waiter(routes, request->connection))
+        *ret = begin(routes, request, &target, query);
+    const HeapWaiter *waiter = find_waiter(routes, request->connection);
+    if (waiter && !waiter->suspended) {
+        *ret = reply_profile(routes, waiter);
+        heap_forget(routes, request->connection);
+    }
+    return true;
+}
+
+bool heap_resume(HeapRoutes *routes, double now)
+{
+    bool resumed = false, idle = true;
+
+    for (HeapWaiter *waiter = routes->waiters; waiter < routes->waiters + MAX_HEAP_WAITERS; waiter++) {
+        idle &= !waiter->connection;
+        if (!waiter->suspended ||
+            (now < waiter->deadline && !symbols_are_ready(routes->symbols, waiter->ticket)))
+            continue;
+        waiter->suspended = false;
+        MHD_resume_connection(waiter->connection);
+        resumed = true;
+    }
+    if (idle)
+        symbols_tend(routes->symbols, now);
+    return resumed;
+}

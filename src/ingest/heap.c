@@ -1,0 +1,144 @@
+#include "ingest/heap.h"
+
+#include <math.h>
+
+#include "ingest/table.h"
+
+/* Those with the most live bytes, at 84 bytes each. A site that climbs soon is one of them. */
+enum {
+    MAX_FOLLOWED_SITES = 512
+};
+
+struct FollowedSite {
+    uint32_t index;
+    ClimbMarks marks;
+};
+
+typedef struct Reading {
+    const HeapMemory *memory;
+    double time;
+    size_t next; /* among the followed sites */
+} Reading;
+
+void heap_memory_done(HeapMemory *memory)
+{
+    free(memory->sites);
+}
+
+static double objects_since(uint64_t now, uint64_t before)
+{
+    return now > before ? (double)(now - before) / TABLE_OBJECT_SCALE : 0;
+}
+
+static void sample_classes(HeapMemory *memory, const EstimatorSettings *settings, double time,
+                           const TableHeader *header)
+{
+    double elapsed = time - memory->time;
+
+    if (memory->started && elapsed <= settings->threshold_seconds)
+        return;
+    for (int i = 0; i < TABLE_SIZE_CLASSES; i++) {
+        const TableCounts *counts = &header->size_classes[i];
+        ClassDemand *class = &memory->classes[i];
+
+        if (memory->started) {
+            padded_average_sample(&class->demand,
+                                  objects_since(counts->born_objects, class->born_objects) / elapsed,
+                                  settings->weight_percent);
+            class->recent_deaths = objects_since(counts->dead_objects, class->dead_objects);
+        }
+        class->born_objects = counts->born_objects;
+        class->dead_objects = counts->dead_objects;
+    }
+    if (memory->started)
+        padded_average_sample(&memory->period, elapsed, settings->weight_percent);
+    memory->time = time;
+}
+
+static size_t count_above(const TableSite *sites, uint32_t count, double bytes)
+{
+    size_t found = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        found += table_live_bytes(&sites[i].counts) > bytes;
+    return found;
+}
+
+/* Returns the followed site with this index, given that indexes are asked for in rising order. */
+static const FollowedSite *advance_to(const HeapMemory *memory, size_t *next, uint32_t index)
+{
+    while (*next < memory->count && memory->sites[*next].index < index)
+        ++*next;
+    return *next < memory->count && memory->sites[*next].index == index ? &memory->sites[*next] : NULL;
+}
+
+static void mark_sites(HeapMemory *memory, unsigned scales, const TableSite *sites, uint32_t count)
+{
+    double threshold = 0;
+    size_t chosen, next = 0, kept = 0;
+
+    while ((chosen = count_above(sites, count, threshold)) > MAX_FOLLOWED_SITES)
+        threshold = fmax(2 * threshold, fmax(memory->sample_bytes, 4096));
+    FollowedSite *followed = calloc(chosen + 1, sizeof *followed);
+    if (!followed)
+        return;
+
+    for (uint32_t i = 0; i < count; i++) {
+        double live_bytes = table_live_bytes(&sites[i].counts);
+        if (live_bytes <= threshold)
+            continue;
+
+        /* A site that was not followed held no more than the threshold. */
+        const FollowedSite *before = advance_to(memory, &next, i);
+        FollowedSite *site = &followed[kept++];
+        site->index = i;
+        if (before)
+            site->marks = before->marks;
+        else
+            climb_mark_flat(&site->marks, threshold);
+        climb_mark(&site->marks, scales, live_bytes);
+    }
+    free(memory->sites);
+    memory->sites = followed;
+    memory->count = kept;
+}
+
+void heap_memory_sample(HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
+                        const TableHeader *header)
+{
+    unsigned scales = climb_clock_advance(&memory->clock, time);
+    CLEANUP(freep) TableSite *sites = scales ? table_read_sites(fd, header) : NULL;
+
+    memory->sample_bytes = (double)header->control.sample_bytes;
+    if (sites)
+        mark_sites(memory, scales, sites, header->sites);
+    sample_classes(memory, settings, time, header);
+    memory->started = true;
+}
+
+static void visit_site(uint32_t index, const TableSite *site, Stack *stack, void *context)
+{
+    Reading *reading = context;
+    const HeapMemory *memory = reading->memory;
+    const FollowedSite *followed = advance_to(memory, &reading->next, index);
+
+    if (followed)
+        climb_add_site(&stack->climb, &memory->clock, &followed->marks, reading->time,
+                       (ClimbSite){ table_live_bytes(&site->counts), (double)site->counts.dead_bytes,
+                                    memory->sample_bytes });
+}
+
+int heap_add_to_profile(const HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
+                        pid_t pid, uid_t uid, Profile *profile)
+{
+    double period = padded_average_value(&memory->period, settings->padding);
+
+    for (int i = 0; i < TABLE_SIZE_CLASSES; i++) {
+        double demand = padded_average_value(&memory->classes[i].demand, settings->padding);
+
+        profile->size_classes[i].demand_per_second += demand;
+        profile->size_classes[i].desired += demand * period;
+        profile->size_classes[i].surplus += memory->classes[i].recent_deaths - demand * period;
+    }
+    return table_add_to_profile(fd, pid, uid, profile, visit_site, &(Reading){ memory, time, 0 });
+}

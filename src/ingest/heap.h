@@ -1,0 +1,35 @@
+/* What must be remembered between readings of an agent's table: which sites climb, and each size class's
+ * demand. Start from `{ 0 }`. */
+#pragma once
+
+#include "model/profile.h"
+#include "stats/estimator.h"
+
+typedef struct FollowedSite FollowedSite;
+
+typedef struct ClassDemand {
+    uint64_t born_objects;
+    uint64_t dead_objects;
+    double recent_deaths;
+    PaddedAverage demand;
+} ClassDemand;
+
+typedef struct HeapMemory {
+    bool started;
+    double time;
+    double sample_bytes;
+    PaddedAverage period;
+    ClassDemand classes[TABLE_SIZE_CLASSES];
+
+    ClimbClock clock;
+    FollowedSite *sites; /* in the table's order */
+    size_t count;
+} HeapMemory;
+
+void heap_memory_done(HeapMemory *memory);
+void heap_memory_sample(HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
+                        const TableHeader *header);
+
+/* Adds the table, and what is remembered of it, to a profile. */
+int heap_add_to_profile(const HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
+                        pid_t pid, uid_t uid, Profile *profile);

@@ -1,0 +1,273 @@
+#include "ingest/inbox.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "ingest/message.h"
+#include "ingest/table.h"
+#include "render/json.h"
+
+typedef struct Peer {
+    Inbox *inbox;
+    size_t index;
+    sd_event_source *source;
+    int fd;
+    int table_fd; /* passed, and waiting for its line */
+    uid_t uid;
+    uint64_t serial; /* of its process */
+    Buffer pending;
+} Peer;
+
+struct Inbox {
+    InboxOptions options;
+    int fd;
+    sd_event_source *source;
+    Worker *worker;
+    Peer *peers[MAX_PEERS];
+    size_t count;
+};
+
+typedef struct CloseJob {
+    Job job;
+    int fd;
+} CloseJob;
+
+static void run_close(Job *job)
+{
+    close(((CloseJob *)job)->fd);
+}
+
+static void finish_close(UNUSED Job *job)
+{
+}
+
+/* Closing a file on FUSE, or a socket that lingers, waits for whoever is behind it. */
+static void discard_descriptor(Inbox *inbox, int fd)
+{
+    CloseJob *job = table_is_memfd(fd) || !worker_has_room(inbox->worker) ? NULL : malloc(sizeof *job);
+
+    if (!job) {
+        close(fd);
+        return;
+    }
+    *job = (CloseJob){ { .run = run_close, .finish = finish_close }, fd };
+    worker_submit(inbox->worker, &job->job);
+}
+
+static void peer_free(Peer *peer)
+{
+    Inbox *inbox = peer->inbox;
+
+    inbox->peers[peer->index] = inbox->peers[--inbox->count];
+    inbox->peers[peer->index]->index = peer->index;
+    sd_event_source_disable_unref(peer->source);
+    closep(&peer->table_fd);
+    close(peer->fd);
+    buffer_done(&peer->pending);
+    free(peer);
+}
+
+/* A peer that does not read its answers loses them. */
+static void refuse(Inbox *inbox, int fd, const char *sentence)
+{
+    CLEANUP(buffer_done) Buffer line = { 0 };
+
+    inbox->options.model->health.refused_messages++;
+    log_debug("agent.sock: %s", sentence);
+    json_error_line(&line, sentence);
+    (void)send(fd, line.data, line.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static int handle_line(Peer *peer, const char *line, Error *error)
+{
+    const InboxOptions *options = &peer->inbox->options;
+    Process *process = hashmap_get(&options->model->by_serial, peer->serial);
+    Message message;
+    int r = message_parse(line, &message, error);
+
+    if (r < 0)
+        return r;
+    if (!process)
+        return error_set(error, -ESRCH, "The process that connected has exited; connect again.");
+    if (message.greeting && peer->table_fd < 0)
+        return error_set(error, -EINVAL, "An agent must pass its table, as a memfd.");
+    if (message.greeting && (r = agents_attach(options->agents, process, TAKE_FD(peer->table_fd), error)) < 0)
+        return r;
+
+    for (size_t i = 0; i < message.pool_count; i++)
+        if (pool_report(options->model, process, message.pools[i].name, &message.pools[i].report) < 0)
+            r = error_set(error, -EDQUOT, "There is no room for the pool \"%s\".", message.pools[i].name);
+    return r;
+}
+
+/* Returns false if a line is too long. */
+static bool handle_lines(Peer *peer)
+{
+    Buffer *pending = &peer->pending;
+    size_t start = 0;
+
+    for (char *end; (end = memchr(pending->data + start, '\n', pending->length - start));) {
+        char *line = pending->data + start;
+        size_t length = (size_t)(end - line);
+        Error error;
+
+        if (length > MESSAGE_MAX_BYTES)
+            return false;
+        *end = '\0';
+        start += length + 1;
+        if (strlen(line) != length)
+            refuse(peer->inbox, peer->fd, "The line holds a NUL byte.");
+        else if (*(line = text_trim(line)) && handle_line(peer, line, &error) < 0)
+            refuse(peer->inbox, peer->fd, error.message);
+    }
+    pending->length -= start;
+    memmove(pending->data, pending->data + start, pending->length);
+    return pending->length <= MESSAGE_MAX_BYTES;
+}
+
+static void take_descriptors(Peer *peer, struct msghdr *header)
+{
+    struct cmsghdr *control = CMSG_FIRSTHDR(header);
+
+    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+        return;
+    for (size_t offset = 0; CMSG_LEN(offset + sizeof(int)) <= control->cmsg_len; offset += sizeof(int)) {
+        int fd;
+
+        memcpy(&fd, CMSG_DATA(control) + offset, sizeof fd);
+        if (peer->table_fd < 0 && table_is_memfd(fd))
+            peer->table_fd = fd;
+        else
+            discard_descriptor(peer->inbox, fd);
+    }
+}
+
+/* One read for each turn of the loop, so that a flood cannot hold up a poll. Returns whether to keep the
+ * peer. */
+static bool receive(Peer *peer)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    char bytes[4096];
+    struct msghdr header = { .msg_iov = &(struct iovec){ bytes, sizeof bytes },
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control };
+    ssize_t length = recvmsg(peer->fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+
+    if (length < 0)
+        return errno == EAGAIN;
+    take_descriptors(peer, &header);
+
+    /* The last line need not end in a newline. */
+    buffer_append(&peer->pending, length > 0 ? bytes : "\n", length > 0 ? (size_t)length : 1);
+    if (peer->pending.failed)
+        return false;
+    if (handle_lines(peer))
+        return length > 0;
+    peer->inbox->options.model->health.bound_hits[BOUND_AGENT_LINE]++;
+    refuse(peer->inbox, peer->fd, "The line is longer than 16 KiB.");
+    return false;
+}
+
+static int on_readable(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *peer)
+{
+    if (!receive(peer))
+        peer_free(peer);
+    return 0;
+}
+
+static bool has_room(const Inbox *inbox, uid_t uid)
+{
+    size_t users = 0;
+
+    for (size_t i = 0; i < inbox->count; i++)
+        users += inbox->peers[i]->uid == uid;
+    return inbox->count < MIN(inbox->options.spare_descriptors / 2, MAX_PEERS) && users < MAX_PEERS_PER_USER;
+}
+
+static void admit(Inbox *inbox, int *fd, const struct ucred *credentials)
+{
+    const InboxOptions *options = &inbox->options;
+
+    if (!has_room(inbox, credentials->uid)) {
+        options->model->health.bound_hits[BOUND_AGENT_CONNECTIONS]++;
+        refuse(inbox, *fd, "There are too many connections.");
+        return;
+    }
+    const Process *process = options->find_process(credentials->pid, options->context);
+    if (!process) {
+        refuse(inbox, *fd, "The daemon cannot see your process.");
+        return;
+    }
+
+    Peer *peer = malloc(sizeof *peer);
+    if (!peer)
+        return;
+    *peer = (Peer){
+        inbox, inbox->count, NULL, TAKE_FD(*fd), -1, credentials->uid, .serial = process->subject.serial
+    };
+    inbox->peers[inbox->count++] = peer;
+
+    /* An agent has usually said all and hung up by now, so a burst of them takes no places. */
+    bool open = receive(peer);
+    if (!open || !receive(peer) ||
+        sd_event_add_io(options->event, &peer->source, peer->fd, EPOLLIN, on_readable, peer) < 0)
+        peer_free(peer);
+}
+
+static int on_connection(sd_event_source *source, int listener_fd, UNUSED uint32_t events, void *inbox)
+{
+    CLEANUP(closep) int fd = accept4(listener_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct ucred credentials;
+    socklen_t length = sizeof credentials;
+
+    /* Out of descriptors, the socket would stay readable and the loop would spin. The next poll tries again.
+     */
+    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
+        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    if (fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0)
+        admit(inbox, &fd, &credentials);
+    return 0;
+}
+
+int inbox_new(const InboxOptions *options, int fd, Inbox **ret)
+{
+    Inbox *inbox = malloc(sizeof *inbox);
+
+    if (!inbox) {
+        close(fd);
+        return -ENOMEM;
+    }
+    *inbox = (Inbox){ .options = *options, .fd = fd, .worker = worker_new() };
+    int r = !inbox->worker ? -ENOMEM
+            : fcntl(fd, F_SETFL, O_NONBLOCK) < 0
+                ? -errno
+                : sd_event_add_io(options->event, &inbox->source, fd, EPOLLIN, on_connection, inbox);
+    if (r < 0) {
+        inbox_free(inbox);
+        return r;
+    }
+    *ret = inbox;
+    return 0;
+}
+
+void inbox_free(Inbox *inbox)
+{
+    if (!inbox)
+        return;
+    while (inbox->count > 0)
+        peer_free(inbox->peers[0]);
+    sd_event_source_disable_unref(inbox->source);
+    worker_free(inbox->worker);
+    close(inbox->fd);
+    free(inbox);
+}
+
+void inbox_tend(Inbox *inbox)
+{
+    sd_event_source_set_enabled(inbox->source, SD_EVENT_ON);
+    worker_collect(inbox->worker);
+}

@@ -1,0 +1,67 @@
+#include "ingest/message.h"
+
+#include <cJSON.h>
+#include <math.h>
+
+#include "base/text.h"
+
+/* An exbibyte. */
+#define MAX_BYTES 0x1p60
+
+DEFINE_CLEANUP(cJSON *, cJSON_Delete)
+
+static int parse_bytes(const cJSON *pool, const char *key, double *ret, Error *error)
+{
+    const cJSON *item = cJSON_GetObjectItemCaseSensitive(pool, key);
+
+    *ret = cJSON_GetNumberValue(item);
+    if (item && !cJSON_IsNull(item) && !(*ret >= 0 && *ret <= MAX_BYTES))
+        return error_set(error, -EINVAL, "\"%s\" must be a number from 0 to 2^60.", key);
+    return 0;
+}
+
+static int parse_pool(const cJSON *pool, NamedReport *ret, Error *error)
+{
+    const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(pool, "name"));
+    PoolReport *report = &ret->report;
+
+    text_make_valid(ret->name, sizeof ret->name, name ? name : "");
+    if (!name || !name[0] || !streq(name, ret->name))
+        return error_set(error, -EINVAL, "A pool needs a \"name\" of 1 to %d bytes of UTF-8.",
+                         POOL_NAME_SIZE - 1);
+    if (streq(name, NATIVE_HEAP_POOL))
+        return error_set(error, -EINVAL, "The name " NATIVE_HEAP_POOL " is the native agent's.");
+    if (parse_bytes(pool, "used_bytes", &report->used_bytes, error) < 0 ||
+        parse_bytes(pool, "consumption_bytes", &report->consumption_bytes, error) < 0 ||
+        parse_bytes(pool, "committed_bytes", &report->committed_bytes, error) < 0 ||
+        parse_bytes(pool, "limit_bytes", &report->limit_bytes, error) < 0)
+        return -EINVAL;
+    if (isnan(report->used_bytes))
+        return error_set(error, -EINVAL, "The pool \"%s\" has no \"used_bytes\".", name);
+    if (report->limit_bytes == 0)
+        report->limit_bytes = NAN;
+    return 0;
+}
+
+int message_parse(const char *line, Message *ret, Error *error)
+{
+    CLEANUP(cJSON_Deletep) cJSON *root = cJSON_ParseWithOpts(line, NULL, true);
+    const cJSON *pools = cJSON_GetObjectItemCaseSensitive(root, "pools"), *pool;
+    const cJSON *agent = cJSON_GetObjectItemCaseSensitive(root, "agent");
+
+    if (!cJSON_IsObject(root))
+        return error_set(error, -EINVAL, "The line is not one JSON object.");
+    if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "version")) != MESSAGE_VERSION)
+        return error_set(error, -EINVAL, "\"version\" must be %d.", MESSAGE_VERSION);
+    if (agent && !(cJSON_IsString(agent) && streq(agent->valuestring, "native")))
+        return error_set(error, -EINVAL, "The only \"agent\" known is native.");
+    if (pools ? !cJSON_IsArray(pools) || cJSON_GetArraySize(pools) > MAX_POOLS_PER_PROCESS : !agent)
+        return error_set(error, -EINVAL, "\"pools\" must be a list of at most %d.", MAX_POOLS_PER_PROCESS);
+
+    ret->greeting = agent;
+    ret->pool_count = 0;
+    cJSON_ArrayForEach (pool, pools)
+        if (parse_pool(pool, &ret->pools[ret->pool_count++], error) < 0)
+            return -EINVAL;
+    return 0;
+}

@@ -1,0 +1,295 @@
+#include "ingest/symbols.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "ingest/symbolizer.h"
+
+/* So that debug files that are installed later come into use. */
+#define MAX_AGE_SECONDS (15 * MINUTE_SECONDS)
+
+enum {
+    /* The cache is emptied past the first figure, and takes no more past the second. */
+    LARGE_CACHE_BYTES = 16 << 20,
+    MAX_CACHE_BYTES = 64 << 20,
+    ENTRY_BYTES = 64, /* a slot in a map, and a block's overhead */
+    MAX_LOOK_UPS = 1024,
+    MAX_INLINED = 32,
+};
+
+typedef struct KnownModule {
+    Hashmap symbol_by_offset;
+    char key[];
+} KnownModule;
+
+typedef struct LookUp {
+    struct LookUp *next;
+    KnownModule *known;
+    Module module;
+    Buffer addresses;
+} LookUp;
+
+struct Symbols {
+    sd_event *event;
+    const char *procfs_path;
+    Hashmap module_by_key;
+    size_t bytes;
+    double fresh_time; /* when it was last empty */
+
+    Symbolizer symbolizer;
+    LookUp *first; /* the one that is running */
+    LookUp *last;
+    uint64_t requested;
+    uint64_t finished;
+    bool failure_logged;
+    void (*progress)(void *context);
+    void *context;
+};
+
+/* Stands for an address that has been asked about, and has no name or none yet. */
+static Symbol nameless;
+
+/* By user, so that one user's forged file cannot rename another's functions. */
+static void key_of(const Module *module, char key[static PATH_MAX + 128])
+{
+    snprintf(key, PATH_MAX + 128, "%u:%s", module->uid, module->key);
+}
+
+static KnownModule *find_module(const Symbols *symbols, const Module *module)
+{
+    char key[PATH_MAX + 128];
+
+    key_of(module, key);
+    return hashmap_get_name(&symbols->module_by_key, key);
+}
+
+static KnownModule *add_module(Symbols *symbols, const Module *module)
+{
+    char key[PATH_MAX + 128];
+
+    key_of(module, key);
+    size_t size = strlen(key) + 1;
+    CLEANUP(freep) KnownModule *known = calloc(1, sizeof *known + size);
+    if (!known || hashmap_put_name(&symbols->module_by_key, memcpy(known->key, key, size), known) < 0)
+        return NULL;
+    symbols->bytes += size + ENTRY_BYTES;
+    return TAKE_POINTER(known);
+}
+
+static void forget(Symbols *symbols)
+{
+    KnownModule *known;
+    Symbol *symbol;
+
+    HASHMAP_FOREACH (known, &symbols->module_by_key) {
+        Hashmap *map = &known->symbol_by_offset;
+
+        for (size_t i = 0; i < map->capacity; i++)
+            if ((symbol = map->slots[i].value) != &nameless)
+                free(symbol);
+        hashmap_done(map);
+        free(known);
+    }
+    hashmap_done(&symbols->module_by_key);
+    symbols->bytes = 0;
+}
+
+static void remember(Symbols *symbols, KnownModule *known, uint64_t offset, const SourceLine *lines,
+                     size_t count)
+{
+    size_t size = sizeof(Symbol) + count * sizeof *lines;
+
+    for (size_t i = 0; i < count; i++)
+        size += strlen(lines[i].function) + strlen(lines[i].file) + 2;
+    if (count == 0 || symbols->bytes + size > MAX_CACHE_BYTES ||
+        hashmap_get(&known->symbol_by_offset, offset) != &nameless)
+        return;
+
+    CLEANUP(freep) Symbol *symbol = malloc(size);
+    if (!symbol || hashmap_put(&known->symbol_by_offset, offset, symbol) < 0)
+        return;
+    symbol->count = count;
+    char *strings = (char *)&symbol->lines[count];
+    for (size_t i = 0; i < count; i++) {
+        char *file = stpcpy(strings, lines[i].function) + 1;
+
+        symbol->lines[i] = (SourceLine){ strings, file, lines[i].line };
+        strings = stpcpy(file, lines[i].file) + 1;
+    }
+    symbols->bytes += size;
+    symbol = NULL;
+}
+
+/* The symbolizer has read hostile files, so its output is no more trusted than they are. */
+static void parse_output(Symbols *symbols, KnownModule *known, char *text)
+{
+    SourceLine lines[MAX_INLINED];
+    uint64_t current = 0, number;
+    size_t count = 0;
+
+    for (char *line; (line = strsep(&text, "\n")) && text;) {
+        const char *address = strsep(&line, "\t"), *function = strsep(&line, "\t"),
+                   *file = strsep(&line, "\t");
+        uint64_t offset = strtoull(address, NULL, 16);
+
+        if (!line || parse_unsigned(line, INT_MAX, &number) < 0 ||
+            strlen(function) + strlen(file) > 2 * PATH_MAX)
+            continue;
+        if (offset != current) {
+            remember(symbols, known, current, lines, count);
+            current = offset;
+            count = 0;
+        }
+        if (count < MAX_INLINED)
+            lines[count++] = (SourceLine){ function, file, (unsigned)number };
+    }
+    remember(symbols, known, current, lines, count);
+}
+
+static void drop_first(Symbols *symbols)
+{
+    LookUp *look_up = symbols->first;
+
+    symbols->first = look_up->next;
+    symbols->finished++;
+    buffer_done(&look_up->addresses);
+    free(look_up);
+}
+
+static void start_next(Symbols *symbols)
+{
+    while (symbols->first && !symbols->symbolizer.child) {
+        LookUp *look_up = symbols->first;
+        int r = symbolizer_start(&symbols->symbolizer, symbols->event, symbols->procfs_path, &look_up->module,
+                                 &look_up->addresses);
+
+        if (r == 0)
+            return;
+        if (!symbols->failure_logged)
+            log_warning("cannot run memmond-symbolize, so frames have no names: %s", strerror(-r));
+        symbols->failure_logged = true;
+        drop_first(symbols);
+    }
+}
+
+static void on_done(Buffer *output, void *context)
+{
+    Symbols *symbols = context;
+
+    parse_output(symbols, symbols->first->known, output->data);
+    drop_first(symbols);
+    start_next(symbols);
+    if (symbols->progress)
+        symbols->progress(symbols->context);
+}
+
+Symbols *symbols_new(sd_event *event, const char *procfs_path)
+{
+    Symbols *symbols = malloc(sizeof *symbols);
+
+    if (symbols)
+        *symbols = (Symbols){ event, procfs_path, .symbolizer = { .done = on_done, .context = symbols } };
+    return symbols;
+}
+
+void symbols_free(Symbols *symbols)
+{
+    if (!symbols)
+        return;
+    symbolizer_stop(&symbols->symbolizer);
+    while (symbols->first)
+        drop_first(symbols);
+    forget(symbols);
+    free(symbols);
+}
+
+void symbols_on_progress(Symbols *symbols, void (*progress)(void *context), void *context)
+{
+    symbols->progress = progress;
+    symbols->context = context;
+}
+
+/* The path lives on in the cache, which is not emptied while a look-up waits. */
+static LookUp *enqueue(Symbols *symbols, KnownModule *known, const Module *module)
+{
+    LookUp *look_up = symbols->requested - symbols->finished < MAX_LOOK_UPS ? malloc(sizeof *look_up) : NULL;
+
+    if (!look_up)
+        return NULL;
+    *look_up = (LookUp){ .known = known, .module = *module };
+    look_up->module.key = strchr(known->key, ':') + 1;
+    look_up->module.path = strchr(look_up->module.key, ':') + 1;
+    *(symbols->first ? &symbols->last->next : &symbols->first) = look_up;
+    symbols->last = look_up;
+    symbols->requested++;
+    return look_up;
+}
+
+typedef struct ModuleRequest {
+    KnownModule *known;
+    LookUp *look_up;
+} ModuleRequest;
+
+uint64_t symbols_request(Symbols *symbols, const Profile *profile)
+{
+    CLEANUP(freep) ModuleRequest *requests = calloc(profile->modules.count + 1, sizeof *requests);
+    bool waits = false;
+
+    for (size_t i = 0; requests && i < profile->locations.count && symbols->bytes < MAX_CACHE_BYTES; i++) {
+        const Location *location = &profile->locations.items[i];
+        const Module *module = &profile->modules.items[location->module];
+        ModuleRequest *request = &requests[location->module];
+
+        if (!location->used || module->path[0] != '/' ||
+            (!request->known && !(request->known = find_module(symbols, module)) &&
+             !(request->known = add_module(symbols, module))))
+            continue;
+        Hashmap *map = &request->known->symbol_by_offset;
+        const Symbol *symbol = hashmap_get(map, location->offset);
+
+        /* One that is nameless may be on its way, for an earlier request. */
+        waits |= !symbol || symbol == &nameless;
+        if (symbol || (!request->look_up && !(request->look_up = enqueue(symbols, request->known, module))) ||
+            hashmap_put(map, location->offset, &nameless) < 0)
+            continue;
+        symbols->bytes += ENTRY_BYTES;
+        buffer_printf(&request->look_up->addresses, "%" PRIx64 "\n", location->offset);
+    }
+    start_next(symbols);
+    return waits ? symbols->requested : 0;
+}
+
+bool symbols_are_ready(const Symbols *symbols, uint64_t ticket)
+{
+    return symbols->finished >= ticket;
+}
+
+void symbols_attach(const Symbols *symbols, Profile *profile)
+{
+    const KnownModule *known = NULL;
+    uint32_t known_index = UINT32_MAX;
+
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        Location *location = &profile->locations.items[i];
+
+        if (!location->used)
+            continue;
+        if (location->module != known_index)
+            known = find_module(symbols, &profile->modules.items[known_index = location->module]);
+        const Symbol *symbol = known ? hashmap_get(&known->symbol_by_offset, location->offset) : NULL;
+        location->symbol = symbol == &nameless ? NULL : symbol;
+    }
+}
+
+void symbols_tend(Symbols *symbols, double time)
+{
+    if (!symbols->first &&
+        (symbols->bytes > LARGE_CACHE_BYTES || time - symbols->fresh_time > MAX_AGE_SECONDS))
+        forget(symbols);
+    if (symbols->bytes == 0)
+        symbols->fresh_time = time;
+}

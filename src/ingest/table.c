@@ -1,0 +1,258 @@
+#include "ingest/table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define REQUIRED_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
+
+/* A private copy of a table, and what its entries are called in the profile. */
+typedef struct Copy {
+    pid_t pid;
+    uid_t uid;
+    Profile *profile;
+    TableHeader header;
+    TableSite *sites;
+    TableNode *nodes;
+    TableModule *modules;
+    char *paths;
+    int *profile_nodes;   /* 0 until added, as only the root maps to 0 */
+    int *profile_modules; /* index plus one; the last is for no module */
+} Copy;
+
+static int read_exactly(int fd, void *output, size_t length, size_t offset)
+{
+    ssize_t got = pread(fd, output, length, (off_t)offset);
+
+    return got < 0 ? -errno : (size_t)got == length ? 0 : -EBADMSG;
+}
+
+static void *read_array(int fd, size_t offset, size_t count, size_t size)
+{
+    CLEANUP(freep) void *array = calloc(count + 1, size);
+
+    return array && read_exactly(fd, array, count * size, offset) == 0 ? TAKE_POINTER(array) : NULL;
+}
+
+bool table_is_memfd(int fd)
+{
+    return fcntl(fd, F_GET_SEALS) >= 0;
+}
+
+int table_check(int fd, Error *error)
+{
+    int seals = fcntl(fd, F_GET_SEALS);
+    TableHeader header;
+    struct stat status;
+
+    if (seals < 0 || (seals & REQUIRED_SEALS) != REQUIRED_SEALS)
+        return error_set(error, -EINVAL, "The table is not a memfd that is sealed against resizing.");
+    if (read_exactly(fd, &header, sizeof header, 0) < 0 || header.magic != TABLE_MAGIC)
+        return error_set(error, -EINVAL, "The descriptor does not hold an agent's table.");
+    if (header.version != TABLE_VERSION)
+        return error_set(error, -EPROTONOSUPPORT,
+                         "The table has version %u, and this daemon reads version %d.", header.version,
+                         TABLE_VERSION);
+    if (fstat(fd, &status) < 0 || status.st_size != sizeof(Table))
+        return error_set(error, -EINVAL, "The table has the wrong size.");
+    return 0;
+}
+
+/* The kernel refuses this seal for as long as a writable mapping exists. */
+bool table_is_abandoned(int fd)
+{
+    return fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE) == 0;
+}
+
+int table_read_header(int fd, TableHeader *ret)
+{
+    int r = read_exactly(fd, ret, sizeof *ret, 0);
+
+    if (r < 0)
+        return r;
+    ret->modules = MIN(ret->modules, TABLE_MAX_MODULES);
+    ret->path_bytes = MIN(ret->path_bytes, TABLE_MAX_PATH_BYTES);
+    ret->nodes = MIN(ret->nodes, TABLE_MAX_NODES);
+    ret->sites = MIN(ret->sites, TABLE_MAX_SITES);
+    ret->control.garbage = MIN(ret->control.garbage, TABLE_MAX_GARBAGE);
+    ret->control.sample_bytes = MIN(ret->control.sample_bytes, TABLE_MAX_SAMPLE_BYTES);
+    return 0;
+}
+
+TableSite *table_read_sites(int fd, const TableHeader *header)
+{
+    return read_array(fd, offsetof(Table, sites), header->sites, sizeof(TableSite));
+}
+
+int table_write_control(int fd, const TableControl *control)
+{
+    return pwrite(fd, control, sizeof *control, offsetof(Table, header.control)) < 0 ? -errno : 0;
+}
+
+double table_live_bytes(const TableCounts *counts)
+{
+    return counts->born_bytes > counts->dead_bytes ? (double)(counts->born_bytes - counts->dead_bytes) : 0;
+}
+
+static void copy_done(Copy *copy)
+{
+    free(copy->sites);
+    free(copy->nodes);
+    free(copy->modules);
+    free(copy->paths);
+    free(copy->profile_nodes);
+    free(copy->profile_modules);
+}
+
+/* The sites are read first, so whatever they refer to is complete by the time that it is read. */
+static int copy_read(Copy *copy, int fd)
+{
+    TableHeader *header = &copy->header;
+    int r = table_read_header(fd, header);
+    uint32_t sites = header->sites;
+
+    if (r < 0)
+        return r;
+    copy->sites = table_read_sites(fd, header);
+    if ((r = table_read_header(fd, header)) < 0)
+        return r;
+    header->sites = sites;
+    copy->nodes = read_array(fd, offsetof(Table, nodes), header->nodes, sizeof(TableNode));
+    copy->modules = read_array(fd, offsetof(Table, modules), header->modules, sizeof(TableModule));
+    copy->paths = read_array(fd, offsetof(Table, paths), header->path_bytes, 1);
+    copy->profile_nodes = calloc(header->nodes + 1, sizeof(int));
+    copy->profile_modules = calloc(header->modules + 1, sizeof(int));
+    return copy->sites && copy->nodes && copy->modules && copy->paths && copy->profile_nodes &&
+                   copy->profile_modules
+               ? 0
+               : -ENOMEM;
+}
+
+static int add_module(Copy *copy, uint32_t index)
+{
+    index = MIN(index, copy->header.modules);
+    if (copy->profile_modules[index] > 0)
+        return copy->profile_modules[index] - 1;
+
+    const TableModule *entry = &copy->modules[index]; /* the spare one at the end is zero */
+    char path[PATH_MAX] = "";
+    Module module = { .pid = copy->pid, .uid = copy->uid, .path = path };
+
+    if (entry->path_length < sizeof path &&
+        (uint64_t)entry->path_offset + entry->path_length <= copy->header.path_bytes)
+        memcpy(path, copy->paths + entry->path_offset, entry->path_length);
+    for (size_t i = 0; i < MIN(entry->build_id_length, TABLE_BUILD_ID_SIZE); i++)
+        snprintf(module.build_id + 2 * i, 3, "%02x", entry->build_id[i]);
+
+    int r = profile_module(copy->profile, &module);
+    copy->profile_modules[index] = r + 1;
+    return r;
+}
+
+/* Parents must come first, which rules out a cycle; the copy's `site` is reused for the depth, to keep a
+ * chain from growing without end. Returns the node's index in the profile. */
+static int add_node(Copy *copy, uint32_t index)
+{
+    uint32_t chain[TABLE_MAX_DEPTH], length = 0;
+
+    for (uint32_t above = copy->header.nodes;
+         index != 0 && index < above && copy->profile_nodes[index] == 0 && length < TABLE_MAX_DEPTH;
+         above = index, index = copy->nodes[index].parent)
+        chain[length++] = index;
+
+    bool known = index < copy->header.nodes && copy->profile_nodes[index] > 0;
+    uint32_t depth = known ? copy->nodes[index].site : 0;
+    int node = known ? copy->profile_nodes[index] : 0;
+    if (depth + length > TABLE_MAX_DEPTH)
+        node = 0, depth = 0;
+
+    while (length > 0 && node >= 0) {
+        TableNode *entry = &copy->nodes[chain[--length]];
+        int module = add_module(copy, table_frame_module(entry->frame));
+
+        node = module < 0 ? module
+                          : profile_node(copy->profile, (uint32_t)node, (uint32_t)module,
+                                         table_frame_address(entry->frame));
+        copy->profile_nodes[chain[length]] = node;
+        entry->site = ++depth;
+    }
+    return node;
+}
+
+static Stack *stack_of_site(Copy *copy, uint32_t site)
+{
+    int node = add_node(copy, copy->sites[site].node);
+
+    return node < 0 ? NULL : profile_stack(copy->profile, (uint32_t)node);
+}
+
+static void amount_add(Amount *amount, uint64_t bytes, uint64_t scaled_objects)
+{
+    amount->bytes += (double)bytes;
+    amount->objects += (double)scaled_objects / TABLE_OBJECT_SCALE;
+}
+
+/* A slot that holds another death than expected is being written, or has been overtaken. */
+static int add_recent_garbage(Copy *copy, int fd)
+{
+    const TableHeader *header = &copy->header;
+    size_t slots = MIN(header->deaths, TABLE_MAX_GARBAGE);
+    CLEANUP(freep) TableGarbage *ring = read_array(fd, offsetof(Table, garbage), slots, sizeof *ring);
+
+    if (!ring)
+        return -ENOMEM;
+    for (uint64_t age = 0; age < MIN(header->control.garbage, slots); age++) {
+        const TableGarbage *death = &ring[(header->deaths - age - 1) % TABLE_MAX_GARBAGE];
+
+        if (death->number < header->deaths - age || death->site >= header->sites)
+            continue;
+        Stack *stack = stack_of_site(copy, death->site);
+        if (!stack)
+            return -ENOMEM;
+        amount_add(&stack->recent_garbage, death->bytes, death->objects);
+    }
+    return 0;
+}
+
+static void add_totals(Profile *profile, const TableHeader *header)
+{
+    profile->processes++;
+    profile->nodes_read += header->nodes + header->sites;
+    profile->sampling |= header->control.enabled != 0;
+    profile->sample_bytes = fmax(profile->sample_bytes, (double)header->control.sample_bytes);
+    profile->garbage = MAX(profile->garbage, header->control.garbage);
+    profile->samples += (double)header->samples;
+    profile->dropped_samples += (double)header->dropped_samples;
+    for (int i = 0; i < TABLE_SIZE_CLASSES; i++) {
+        profile->live_bytes += table_live_bytes(&header->size_classes[i]);
+        profile->size_classes[i].births += (double)header->size_classes[i].born_objects / TABLE_OBJECT_SCALE;
+        profile->size_classes[i].deaths += (double)header->size_classes[i].dead_objects / TABLE_OBJECT_SCALE;
+    }
+}
+
+int table_add_to_profile(int fd, pid_t pid, uid_t uid, Profile *profile, SiteVisitor *visit, void *context)
+{
+    CLEANUP(copy_done) Copy copy = { .pid = pid, .uid = uid, .profile = profile };
+    int r = copy_read(&copy, fd);
+
+    /* pprof takes the first module for the program. */
+    if (r < 0 || (r = add_module(&copy, 0)) < 0)
+        return r;
+    add_totals(profile, &copy.header);
+    for (uint32_t i = 0; i < copy.header.sites; i++) {
+        const TableCounts *counts = &copy.sites[i].counts;
+
+        if (counts->born_bytes == 0)
+            continue;
+        Stack *stack = stack_of_site(&copy, i);
+        if (!stack)
+            return -ENOMEM;
+        amount_add(&stack->born, counts->born_bytes, counts->born_objects);
+        amount_add(&stack->dead, counts->dead_bytes, counts->dead_objects);
+        visit(i, &copy.sites[i], stack, context);
+    }
+    return add_recent_garbage(&copy, fd);
+}

@@ -1,0 +1,44 @@
+/* A pool of memory inside a process, as a subject. It lasts as long as the process, or until it is withdrawn.
+ */
+#pragma once
+
+#include "model/process.h"
+
+#define NATIVE_HEAP_POOL "native-heap"
+
+enum {
+    POOL_NAME_SIZE = 64,
+    MAX_POOLS_PER_PROCESS = 32,
+    MAX_POOLS_PER_USER = 1024,
+    MAX_POOLS = 4096,
+};
+
+/* NAN where it was not reported. */
+typedef struct PoolReport {
+    double used_bytes;
+    double consumption_bytes; /* if it differs from what is used */
+    double committed_bytes;
+    double limit_bytes;
+} PoolReport;
+
+struct Pool {
+    Subject subject;
+    Process *process;
+    Pool *next; /* of the same process */
+    uid_t uid;
+    PoolReport report;
+    char name[POOL_NAME_SIZE];
+};
+
+extern const SubjectType pool_type;
+
+Pool *pool_find(const Process *process, const char *name);
+
+/* `name` is valid UTF-8 and fits. Returns 0, -ENOMEM, or -EDQUOT if a new pool would be one too many. */
+int pool_report(Model *model, Process *process, const char *name, const PoolReport *report);
+void pool_free(Model *model, Pool *pool);
+
+/* Samples every pool, as it was last reported. */
+void pools_sample(Model *model);
+
+double pool_consumption(const Pool *pool);

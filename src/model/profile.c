@@ -1,0 +1,182 @@
+#include "model/profile.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/buffer.h"
+
+const char *const heap_view_names[VIEW_COUNT] = {
+    [VIEW_LIVE] = "live",
+    [VIEW_GROWTH] = "growth",
+    [VIEW_RECENT_GARBAGE] = "recent-garbage",
+    [VIEW_FREQUENT_GARBAGE] = "frequent-garbage",
+};
+
+/* A location's key has 16 bits for the module. */
+enum {
+    MAX_MODULES = 1 << 16
+};
+
+#define RESERVE_ONE(array) \
+    array_reserve(&(array).items, &(array).capacity, (array).count + 1, sizeof *(array).items)
+
+static void *index_to_value(size_t index)
+{
+    return (void *)(uintptr_t)(index + 1); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static int value_to_index(const void *value)
+{
+    return (int)(uintptr_t)value - 1;
+}
+
+Profile *profile_new(void)
+{
+    CLEANUP(profile_freep) Profile *profile = calloc(1, sizeof *profile);
+
+    if (!profile || RESERVE_ONE(profile->nodes) < 0)
+        return NULL;
+    profile->nodes.items[profile->nodes.count++] = (Node){ 0 };
+    return TAKE_POINTER(profile);
+}
+
+static void drop_indexes(Profile *profile)
+{
+    hashmap_done(&profile->module_by_key);
+    hashmap_done(&profile->location_by_key);
+    hashmap_done(&profile->node_by_key);
+}
+
+void profile_free(Profile *profile)
+{
+    if (!profile)
+        return;
+    drop_indexes(profile);
+    for (size_t i = 0; i < profile->modules.count; i++)
+        free(profile->modules.items[i].key);
+    free(profile->modules.items);
+    free(profile->locations.items);
+    free(profile->nodes.items);
+    free(profile->stacks.items);
+    free(profile);
+}
+
+int profile_module(Profile *profile, const Module *module)
+{
+    CLEANUP(buffer_done) Buffer key = { 0 };
+
+    buffer_printf(&key, "%s:%s", module->build_id, module->path);
+    int index = key.failed ? -1 : value_to_index(hashmap_get_name(&profile->module_by_key, key.data));
+    if (index >= 0)
+        return index;
+
+    size_t count = profile->modules.count;
+    if (key.failed || count == MAX_MODULES || RESERVE_ONE(profile->modules) < 0 ||
+        hashmap_put_name(&profile->module_by_key, key.data, index_to_value(count)) < 0)
+        return -ENOMEM;
+    Module *added = &profile->modules.items[profile->modules.count++];
+    *added = *module;
+    added->key = TAKE_POINTER(key.data);
+    added->path = strchr(added->key, ':') + 1;
+    return (int)count;
+}
+
+static int find_location(Profile *profile, uint32_t module, uint64_t offset)
+{
+    uint64_t key = table_frame(module, offset);
+    int index = value_to_index(hashmap_get(&profile->location_by_key, key));
+
+    if (index >= 0)
+        return index;
+    if (RESERVE_ONE(profile->locations) < 0 ||
+        hashmap_put(&profile->location_by_key, key, index_to_value(profile->locations.count)) < 0)
+        return -ENOMEM;
+    profile->locations.items[profile->locations.count] = (Location){ .module = module, .offset = offset };
+    return (int)profile->locations.count++;
+}
+
+int profile_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t offset)
+{
+    int location = find_location(profile, module, offset);
+
+    if (location < 0)
+        return location;
+    uint64_t key = (uint64_t)parent << 32 | (uint32_t)location;
+    int index = value_to_index(hashmap_get(&profile->node_by_key, key));
+    if (index >= 0)
+        return index;
+    if (RESERVE_ONE(profile->nodes) < 0 ||
+        hashmap_put(&profile->node_by_key, key, index_to_value(profile->nodes.count)) < 0)
+        return -ENOMEM;
+    profile->nodes.items[profile->nodes.count] = (Node){ parent, (uint32_t)location, 0 };
+    return (int)profile->nodes.count++;
+}
+
+Stack *profile_stack(Profile *profile, uint32_t node)
+{
+    uint32_t *number = &profile->nodes.items[node].stack;
+
+    if (*number == 0) {
+        if (RESERVE_ONE(profile->stacks) < 0)
+            return NULL;
+        profile->stacks.items[profile->stacks.count++] = (Stack){ .node = node };
+        *number = (uint32_t)profile->stacks.count;
+    }
+    return &profile->stacks.items[*number - 1];
+}
+
+/* The counts are not read at one instant. */
+Amount stack_live(const Stack *stack)
+{
+    return (Amount){ fmax(stack->born.bytes - stack->dead.bytes, 0),
+                     fmax(stack->born.objects - stack->dead.objects, 0) };
+}
+
+static int compare_stacks(const void *left, const void *right)
+{
+    const Stack *a = left, *b = right;
+
+    if (a->rank != b->rank)
+        return a->rank > b->rank ? -1 : 1;
+    return a->node < b->node ? -1 : 1;
+}
+
+static Amount amount_in(const Stack *stack, HeapView view)
+{
+    switch (view) {
+    case VIEW_RECENT_GARBAGE:
+        return stack->recent_garbage;
+    case VIEW_FREQUENT_GARBAGE:
+        return stack->dead;
+    case VIEW_ALL:
+        return stack->born;
+    default:
+        return stack_live(stack);
+    }
+}
+
+void profile_select(Profile *profile, HeapView view, size_t limit)
+{
+    Stack *stacks = profile->stacks.items;
+    Location *location;
+    size_t kept = 0;
+
+    drop_indexes(profile);
+    for (size_t i = 0; i < profile->stacks.count; i++) {
+        Stack stack = stacks[i];
+
+        stack.shown = amount_in(&stack, view);
+        stack.growth_bytes_per_second = climb_rate(&stack.climb);
+        stack.rank = view == VIEW_GROWTH ? stack.growth_bytes_per_second : stack.shown.bytes;
+        if (stack.rank > 0)
+            stacks[kept++] = stack;
+    }
+    if (kept > 0)
+        qsort(stacks, kept, sizeof *stacks, compare_stacks);
+    profile->stacks.count = MIN(kept, view == VIEW_FREQUENT_GARBAGE ? MIN(limit, profile->garbage) : limit);
+
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        STACK_FOREACH(location, profile, &stacks[i])
+    location->used = true;
+}

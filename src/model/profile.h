@@ -1,0 +1,140 @@
+/* The heap of one process, or the sum of several, at one moment. It is made for a request and owns all that
+ * it points to, but for the symbols. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/hashmap.h"
+#include "base/macros.h"
+#include "stats/climb.h"
+#include "wire/table.h"
+
+/* For a group, where a hundred full tables would stall the loop. */
+enum {
+    PROFILE_MAX_NODES = 2 * TABLE_MAX_NODES
+};
+
+typedef enum HeapView {
+    VIEW_LIVE,
+    VIEW_GROWTH,
+    VIEW_RECENT_GARBAGE,
+    VIEW_FREQUENT_GARBAGE,
+    VIEW_COUNT,
+    VIEW_ALL, /* every stack that has allocated */
+} HeapView;
+
+extern const char *const heap_view_names[VIEW_COUNT];
+
+typedef struct SourceLine {
+    const char *function; /* empty if unknown, as is the file */
+    const char *file;
+    unsigned line;
+} SourceLine;
+
+/* Inlined functions come first. */
+typedef struct Symbol {
+    size_t count;
+    SourceLine lines[];
+} Symbol;
+
+typedef struct Module {
+    pid_t pid; /* of a process that has it mapped */
+    uid_t uid;
+    char build_id[2 * TABLE_BUILD_ID_SIZE + 1];
+    const char *path; /* raw bytes; empty for code outside any module */
+    char *key;        /* tells modules apart; holds the path */
+} Module;
+
+typedef struct Location {
+    uint32_t module;
+    bool used; /* by a selected stack */
+    uint64_t offset;
+    const Symbol *symbol; /* may be NULL */
+} Location;
+
+/* Node 0 is the root, and has no location. */
+typedef struct Node {
+    uint32_t parent;
+    uint32_t location;
+    uint32_t stack; /* its index plus one, or 0 */
+} Node;
+
+typedef struct Amount {
+    double bytes;
+    double objects;
+} Amount;
+
+typedef struct Stack {
+    uint32_t node;
+    Amount born;
+    Amount dead;
+    Amount recent_garbage;
+    ClimbEvidence climb;
+
+    /* Set by profile_select(). */
+    Amount shown;
+    double growth_bytes_per_second;
+    double rank;
+} Stack;
+
+/* Counts of objects. */
+typedef struct SizeClass {
+    double births;
+    double deaths;
+    double demand_per_second;
+    double desired;
+    double surplus;
+} SizeClass;
+
+#define PROFILE_ARRAY(type) \
+    struct { \
+        type *items; \
+        size_t count; \
+        size_t capacity; \
+    }
+
+typedef struct Profile {
+    double unix_time;
+    unsigned processes;
+    bool sampling;  /* in any of them */
+    bool truncated; /* some processes were left out */
+    double sample_bytes;
+    unsigned garbage;
+    double samples;
+    double dropped_samples;
+    double live_bytes;
+    SizeClass size_classes[TABLE_SIZE_CLASSES];
+
+    size_t nodes_read;
+    PROFILE_ARRAY(Module) modules;
+    PROFILE_ARRAY(Location) locations;
+    PROFILE_ARRAY(Node) nodes;
+    PROFILE_ARRAY(Stack) stacks;
+    Hashmap module_by_key; /* values are indexes plus one */
+    Hashmap location_by_key;
+    Hashmap node_by_key;
+} Profile;
+
+Profile *profile_new(void);
+void profile_free(Profile *profile);
+DEFINE_CLEANUP(Profile *, profile_free)
+
+/* Each finds or adds an entry, and returns its index or -ENOMEM. */
+int profile_module(Profile *profile, const Module *module);
+int profile_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t offset);
+
+/* Returns NULL when out of memory. The pointer holds until the next call. */
+Stack *profile_stack(Profile *profile, uint32_t node);
+
+/* Keeps the stacks that are in a view, largest first, and at most `limit`. Nothing can be added afterwards.
+ */
+void profile_select(Profile *profile, HeapView view, size_t limit);
+
+Amount stack_live(const Stack *stack);
+
+/* Visits a stack's locations from the innermost outwards. */
+#define STACK_FOREACH(variable, profile, stack) \
+    for (uint32_t node_ = (stack)->node; \
+         node_ != 0 && ((variable) = &(profile)->locations.items[(profile)->nodes.items[node_].location]); \
+         node_ = (profile)->nodes.items[node_].parent)

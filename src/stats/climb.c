@@ -1,0 +1,82 @@
+#include "stats/climb.h"
+
+#include <math.h>
+#include <string.h>
+
+/* From a verdict within 12 s, to one on a leak of a few samples a day. */
+static const double scale_seconds[CLIMB_SCALES] = { 4, 32, 256, 2048, 16384 };
+
+/* The rise must be this many standard errors, so that few of a thousand steady sites climb by chance. */
+#define SIGNIFICANCE 3
+
+/* A step within a slow climb must not pass for its rate: no more than this many times the flattest stretch.
+ */
+#define MAX_RATE_OVER_FLATTEST 2
+
+unsigned climb_clock_advance(ClimbClock *clock, double time)
+{
+    unsigned due = 0;
+
+    for (int scale = 0; scale < CLIMB_SCALES; scale++) {
+        double *times = clock->times[scale];
+
+        /* The margin keeps a poll that is a moment early from stretching the scale. */
+        if (clock->counts[scale] > 0 && time - times[0] < 0.99 * scale_seconds[scale])
+            continue;
+        memmove(times + 1, times, (CLIMB_MARKS - 1) * sizeof *times);
+        times[0] = time;
+        clock->counts[scale] += clock->counts[scale] < CLIMB_MARKS;
+        due |= 1U << scale;
+    }
+    return due;
+}
+
+void climb_mark(ClimbMarks *marks, unsigned scales, double live_bytes)
+{
+    for (int scale = 0; scale < CLIMB_SCALES; scale++)
+        if (scales & 1U << scale) {
+            memmove(marks->bytes[scale] + 1, marks->bytes[scale], (CLIMB_MARKS - 1) * sizeof(float));
+            marks->bytes[scale][0] = (float)live_bytes;
+        }
+}
+
+void climb_mark_flat(ClimbMarks *marks, double live_bytes)
+{
+    for (int mark = 0; mark < CLIMB_MARKS; mark++)
+        climb_mark(marks, ~0U, live_bytes);
+}
+
+void climb_add_site(ClimbEvidence *evidence, const ClimbClock *clock, const ClimbMarks *marks, double time,
+                    ClimbSite site)
+{
+    for (int scale = 0; scale < CLIMB_SCALES && clock->counts[scale] == CLIMB_MARKS; scale++) {
+        /* The present stands in for the newest mark, so the last stretch is one to two periods long. */
+        double later_time = time, later_bytes = (float)site.live_bytes;
+
+        for (int mark = 1; mark < CLIMB_MARKS; mark++) {
+            double rise = later_bytes - marks->bytes[scale][mark];
+
+            evidence->slopes[scale][mark - 1] += (float)(rise / (later_time - clock->times[scale][mark]));
+            evidence->rises[scale] += (float)rise;
+            later_time = clock->times[scale][mark];
+            later_bytes = marks->bytes[scale][mark];
+        }
+    }
+    /* Two readings of a steady site differ only as far as its samples have been replaced. */
+    evidence->variance += (float)(2 * site.sample_bytes * fmin(site.live_bytes, site.dead_bytes));
+}
+
+double climb_rate(const ClimbEvidence *evidence)
+{
+    for (int scale = CLIMB_SCALES - 1; scale >= 0; scale--) {
+        double flattest = INFINITY, mean = 0;
+
+        for (int stretch = 0; stretch < CLIMB_STRETCHES; stretch++) {
+            flattest = fmin(flattest, evidence->slopes[scale][stretch]);
+            mean += evidence->slopes[scale][stretch] / CLIMB_STRETCHES;
+        }
+        if (flattest > 0 && evidence->rises[scale] > SIGNIFICANCE * sqrtf(evidence->variance))
+            return fmin(mean, MAX_RATE_OVER_FLATTEST * flattest);
+    }
+    return 0;
+}

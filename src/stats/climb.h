@@ -1,0 +1,48 @@
+/* Tells an allocation site that keeps climbing from one that stepped up once. Its live bytes are marked at
+ * several time scales, and it climbs if, at some scale, each of the last three stretches rose. No I/O. Start
+ * from `{ 0 }`. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    CLIMB_SCALES = 5,
+    CLIMB_MARKS = 4,
+    CLIMB_STRETCHES = CLIMB_MARKS - 1,
+};
+
+/* Shared by all the sites of a process. Newest first. */
+typedef struct ClimbClock {
+    double times[CLIMB_SCALES][CLIMB_MARKS];
+    uint8_t counts[CLIMB_SCALES];
+} ClimbClock;
+
+typedef struct ClimbMarks {
+    float bytes[CLIMB_SCALES][CLIMB_MARKS];
+} ClimbMarks;
+
+/* It adds up over processes, so that a leak too thin to show in any one worker shows in their sum. */
+typedef struct ClimbEvidence {
+    float slopes[CLIMB_SCALES][CLIMB_STRETCHES];
+    float rises[CLIMB_SCALES];
+    float variance;
+} ClimbEvidence;
+
+/* Returns a bit for each scale at which all sites must now be marked. */
+unsigned climb_clock_advance(ClimbClock *clock, double time);
+void climb_mark(ClimbMarks *marks, unsigned scales, double live_bytes);
+
+/* For a site whose past is unknown: it has always been as it is now. */
+void climb_mark_flat(ClimbMarks *marks, double live_bytes);
+
+typedef struct ClimbSite {
+    double live_bytes;
+    double dead_bytes;
+    double sample_bytes;
+} ClimbSite;
+
+void climb_add_site(ClimbEvidence *evidence, const ClimbClock *clock, const ClimbMarks *marks, double time,
+                    ClimbSite site);
+
+/* In bytes per second; 0 unless it climbs. */
+double climb_rate(const ClimbEvidence *evidence);
