@@ -1,0 +1,135 @@
+# promtool test rules tests.yml
+rule_files: [alerts.yml, recording.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a leak in nested cgroups is one alert at a time, through escalation, a restart and its end
+    interval: 1m
+    input_series:
+      # A warning from 2m, critical from 5m, no daemon at 7m and 8m, and over at 11m.
+      - series: memmond_limit_alert_level{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web"}
+        values: _ _ 1 1 1 2 2 stale _ 2 2 stale
+      - series: memmond_limit_time_to_limit_seconds{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web"}
+        values: _ _ 600.4 540 480 420 360 stale _ 180 120 stale
+      - series: memmond_limit_grower_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",pid="7",comm="cron"}
+        values: _ _ 1024x4 stale _ 1024 1024 stale
+      - series: memmond_limit_grower_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",pid="8",comm="node",unit="web.service"}
+        values: _ _ 524288x4 stale _ 524288 524288 stale
+      - series: memmond_cgroup_alert_level{job="memmond",instance="a",cgroup="/s/web"}
+        values: 0 0 1 1 1 2 2 stale _ 2 2 0
+      - series: memmond_cgroup_alert_level{job="memmond",instance="a",cgroup="/s/web/worker"}
+        values: 0 0 1 1 1 2 2 stale _ 2 2 0
+      - series: up{job="memmond",instance="a"}
+        values: 1x6 0 0 1x10
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: MemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: warning, job: memmond, instance: a, limit_kind: cgroup, limit_cgroup: /s/web}
+            exp_annotations:
+              summary: Cgroup /s/web on a is running out of memory
+              description: >-
+                Time left at the last forecast: 10m 0s.
+                Growing: node (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
+      - eval_time: 8m
+        alertname: MemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: critical, job: memmond, instance: a, limit_kind: cgroup, limit_cgroup: /s/web}
+            exp_annotations:
+              summary: Cgroup /s/web on a is running out of memory
+              description: >-
+                Time left at the last forecast: 6m 0s.
+                Growing: node (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
+    promql_expr_test:
+      - {eval_time: 1m, expr: ALERTS, exp_samples: []}
+      - eval_time: 5m
+        expr: count by (severity) (ALERTS)
+        exp_samples: [{labels: '{severity="critical"}', value: 1}]
+      # Over the whole story: two severities, and each began once.
+      - eval_time: 18m
+        expr: count by (severity) (count_over_time(ALERTS{alertstate="firing"}[1h]))
+        exp_samples: [{labels: '{severity="warning"}', value: 1}, {labels: '{severity="critical"}', value: 1}]
+      - eval_time: 18m
+        expr: sum(changes(ALERTS_FOR_STATE[1h]))
+        exp_samples: [{labels: '{}', value: 0}]
+      - {eval_time: 16m, expr: ALERTS, exp_samples: []}
+
+  - name: each limit names its own growers, on its own host
+    interval: 1m
+    input_series:
+      - {series: 'memmond_limit_alert_level{instance="a",limit_kind="rlimit_as",pid="7"}', values: 2}
+      - {series: 'memmond_limit_time_to_limit_seconds{instance="a",limit_kind="rlimit_as",pid="7"}', values: 45}
+      - {series: 'memmond_limit_time_to_limit_seconds{instance="a",limit_kind="rlimit_as",pid="70"}', values: 9}
+      - series: memmond_limit_grower_bytes_per_second{instance="a",limit_kind="rlimit_as",pid="7",comm="java"}
+        values: 1024
+      - series: memmond_limit_grower_bytes_per_second{instance="a",limit_kind="rlimit_as",pid="70",comm="other"}
+        values: 1024
+      - {series: 'memmond_limit_alert_level{instance="a",limit_kind="host"}', values: 1}
+      - series: memmond_limit_grower_bytes_per_second{instance="b",limit_kind="host",pid="9",comm="elsewhere"}
+        values: 1024
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: MemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, limit_kind: rlimit_as, pid: 7}
+            exp_annotations:
+              summary: The rlimit_as of PID 7 on a is running out of memory
+              description: "Time left at the last forecast: 45s. Growing: java (PID 7) by 60kiB a minute."
+          - exp_labels: {severity: warning, instance: a, limit_kind: host}
+            exp_annotations:
+              summary: Host a is running out of memory
+              description: "Time left at the last forecast: unknown. Growing: no single process."
+
+  - name: quotes, backslashes and braces in names stay text
+    interval: 1m
+    input_series:
+      - {series: 'memmond_limit_alert_level{instance="a",limit_kind="cgroup",limit_cgroup="/a\\x2d\"}"}', values: 2}
+      - series: memmond_limit_grower_bytes_per_second{instance="a",limit_kind="cgroup",limit_cgroup="/a\\x2d\"}",pid="7",comm="{{ 1 }}"}
+        values: 1024
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: MemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, limit_kind: cgroup, limit_cgroup: '/a\x2d"}'}
+            exp_annotations:
+              summary: Cgroup /a\x2d"} on a is running out of memory
+              description: "Time left at the last forecast: unknown. Growing: {{ 1 }} (PID 7) by 60kiB a minute."
+
+  - name: lasting faults of the daemon are reported, and passing ones are not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="memmond",instance="down"}', values: 0x10}
+      - {series: 'up{job="memmond",instance="well"}', values: 1x8 0 0}
+      - {series: 'up{job="node",instance="down"}', values: 0x10}
+      - {series: 'memmond_snapshot_age_seconds{instance="stale"}', values: 0+60x10}
+      - {series: 'memmond_snapshot_age_seconds{instance="well"}', values: 1x9 200}
+      - {series: 'memmond_config_last_reload_successful{instance="refused"}', values: 0x10}
+      - {series: 'memmond_config_last_reload_successful{instance="well"}', values: 1x5 0x4}
+      - {series: 'memmond_processes_hidden{instance="blind"}', values: 1x10}
+      - {series: 'memmond_processes_hidden{instance="well"}', values: 0x10}
+    promql_expr_test:
+      - eval_time: 10m
+        expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="MemmondDown",instance="down"}', value: 1}
+          - {labels: '{alertname="MemmondStale",instance="stale"}', value: 1}
+          - {labels: '{alertname="MemmondReloadFailed",instance="refused"}', value: 1}
+          - {labels: '{alertname="MemmondProcessesHidden",instance="blind"}', value: 1}
+
+  - name: the need is the larger of peak and ceiling, and the recipe gives a limit from it
+    interval: 1m
+    input_series:
+      - {series: 'memmond_cgroup_recent_peak_bytes{kind="container",cgroup="/spiky"}', values: 100 500 100}
+      - {series: 'memmond_cgroup_ceiling_bytes{kind="container",cgroup="/spiky"}', values: 200x2}
+      - {series: 'memmond_cgroup_recent_peak_bytes{kind="service",cgroup="/calm",unit="calm.service"}', values: 100x2}
+      - {series: 'memmond_cgroup_ceiling_bytes{kind="service",cgroup="/calm",unit="calm.service"}', values: 150x2}
+      - {series: 'memmond_cgroup_recent_peak_bytes{kind="pod",cgroup="/no-ceiling"}', values: 50x2}
+      - {series: 'memmond_cgroup_recent_peak_bytes{kind="slice",cgroup="/slice"}', values: 900x2}
+      - {series: 'memmond_cgroup_ceiling_bytes{kind="slice",cgroup="/slice"}', values: 999x2}
+    promql_expr_test:
+      - eval_time: 2m
+        expr: 1.2 * max by (cgroup) (max_over_time(cgroup:memmond_needed_bytes:max[14d]))
+        exp_samples:
+          - {labels: '{cgroup="/spiky"}', value: 600}
+          - {labels: '{cgroup="/calm"}', value: 180}
+          - {labels: '{cgroup="/no-ceiling"}', value: 60}
