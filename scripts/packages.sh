@@ -17,7 +17,7 @@ packages_for() {
     run) extra=() ;;
     test)
         extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
-            postgresql-common postgresql-15 smem curl mount systemd)
+            postgresql-common postgresql-15 smem strace curl mount systemd)
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;

@@ -6,13 +6,18 @@ check_PROGRAMS += tests/helpers/subject
 tests_helpers_subject_SOURCES = tests/helpers/subject.c
 tests_helpers_subject_CFLAGS = $(helper_cflags)
 
+check_PROGRAMS += tests/helpers/clock.so
+tests_helpers_clock_so_SOURCES = tests/helpers/clock.c
+tests_helpers_clock_so_CFLAGS = $(helper_cflags) -fPIC
+tests_helpers_clock_so_LDFLAGS = -shared
+
 EXTRA_DIST += pytest.ini
 
 # Whole folders, less what a build or a test run leaves in them.
 dist-hook: dist-tests
 .PHONY: dist-tests
 dist-tests:
-	$(AM_V_at)(cd $(srcdir) && find tests/helpers tests/integration tests/vm \
+	$(AM_V_at)(cd $(srcdir) && find tests/helpers tests/integration tests/long tests/vm \
 		\( -name '.*' -o -name __pycache__ \) -prune -o -type f ! -name '*.o' -print) | \
 	while read -r file; do \
 		case " $(check_PROGRAMS) " in *" $$file "*) continue ;; esac; \
