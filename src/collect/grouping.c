@@ -68,6 +68,17 @@ static void follow_ancestors(Model *model, Process *process)
         group_assign(process, top->group);
 }
 
+/* An orphan has no parent to follow to a new group, so it stays in its own for as long as the rules know
+ * that. */
+static void release_orphans(Model *model)
+{
+    Process *process;
+
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
+        if (process->group && !process->group->claimed)
+            group_assign(process, NULL);
+}
+
 void grouping_settle(CollectContext *context)
 {
     Model *model = context->model;
@@ -81,6 +92,10 @@ void grouping_settle(CollectContext *context)
         if (model->settings->children)
             follow_ancestors(model, process);
     }
+    if (context->regrouping && !context->grouping_pending) {
+        context->regrouping = false;
+        release_orphans(model);
+    }
 }
 
 void grouping_reconfigure(CollectContext *context)
@@ -91,14 +106,21 @@ void grouping_reconfigure(CollectContext *context)
     Group *group;
 
     context->rules_generation++;
-    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
-        process->match = (Match){ .running = process->match.running, .asked_time = model->time };
+    context->regrouping = rules->given;
+    context->grouping_pending &= rules->given;
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        bool orphan =
+            process->group && process->match.verdict == VERDICT_UNMATCHED && !leader_of(model, process);
+
+        if (!orphan || !rules->given || !model->settings->children)
+            process->match = (Match){ .running = process->match.running, .asked_time = model->time };
+    }
 
     SUBJECT_FOREACH (group, model, SUBJECT_GROUP)
-        group->pinned = false;
+        group->pinned = group->claimed = false;
     for (size_t i = 0; i < rules->count; i++) {
         const char *name = template_fixed_text(&rules->items[i].name);
         if (name && (group = group_get(model, name)))
-            group->pinned = true;
+            group->pinned = group->claimed = true;
     }
 }

@@ -121,6 +121,8 @@ static void accept_verdict(Model *model, Process *process, const MatchJob *match
         return;
     if (match->verdict == VERDICT_MATCHED) {
         group_assign(process, group_get(model, match->name));
+        if (process->group)
+            process->group->claimed = true;
     } else if (match->verdict != process->match.verdict) {
         group_assign(process, NULL);
         process->match.leader = process->parent;

@@ -104,6 +104,10 @@ void pss_poll(CollectContext *context)
 
     if (!settings->enabled)
         return;
+    for (size_t i = 0; !context->pss_started && i < processes->count; i++)
+        ((Process *)processes->items[i])->pss.awaited = true;
+    context->pss_started = true;
+
     /* Credit does not pile up, but a debt is paid off: one dear read is followed by a pause. */
     double earned = settings->budget_seconds * model->settings->interval_seconds;
     context->pss_credit_seconds = fmin(context->pss_credit_seconds + earned, earned);
@@ -137,6 +141,7 @@ void pss_reconfigure(CollectContext *context)
 
     if (settings->pss.enabled)
         return;
+    context->pss_started = false;
     if (settings->export.process_exporter_names)
         log_warning("the memtypes proportionalResident and proportionalSwapped are missing, because "
                     "pss.enabled is false");

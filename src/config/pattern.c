@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/buffer.h"
+#include "base/log.h"
 
 void string_list_done(StringList *list)
 {
@@ -39,12 +40,31 @@ void key_begin_strings(void *list)
     ((StringList *)list)->given = true;
 }
 
-int key_parse_string(UNUSED const Key *key, const char *text, void *target, Error *error)
+void warn_of_slips(const Key *key, const char *text, const char *stray_at_ends)
+{
+    static const char *const pasted[][2] = {
+        { "\xc2\xa0", "a no-break space" },
+        { "\xe2\x80\x8b", "a zero-width space" },
+        { "\xe2\x80\x98", "a curly quote" },
+        { "\xe2\x80\x9c", "a curly quote" },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(pasted); i++)
+        if (strstr(text, pasted[i][0]))
+            log_warning("%s \"%.80s\" holds %s, and matches only what does too", key->name, text,
+                        pasted[i][1]);
+    if (text[0] && (strchr(stray_at_ends, text[0]) || strchr(stray_at_ends, text[strlen(text) - 1])))
+        log_warning("%s \"%.80s\" starts or ends with white space, and matches only what does too", key->name,
+                    text);
+}
+
+int key_parse_string(const Key *key, const char *text, void *target, Error *error)
 {
     StringList *list = target;
 
     if (strlen(text) > MAX_PATTERN_BYTES)
         return error_set(error, -E2BIG, "a value is longer than %d bytes", MAX_PATTERN_BYTES);
+    warn_of_slips(key, text, " \t\n");
     if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(char *)) < 0 ||
         !(list->items[list->count] = strdup(text)))
         return error_set(error, -ENOMEM, "out of memory");

@@ -22,6 +22,9 @@ bool string_list_contains(const StringList *list, const char *text);
 bool string_list_matches(const StringList *patterns, const char *text);
 bool pattern_matches(const char *pattern, const char *text);
 
+/* What copying and pasting leaves in a value is legal, but hardly ever meant. */
+void warn_of_slips(const Key *key, const char *text, const char *stray_at_ends);
+
 KeyParser key_parse_string;         /* appends to a StringList */
 KeyParser key_parse_cgroup_pattern; /* likewise */
 void key_begin_strings(void *list);

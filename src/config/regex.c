@@ -31,7 +31,7 @@ void key_begin_regexes(void *list)
     ((RegexList *)list)->given = true;
 }
 
-int key_parse_regex(UNUSED const Key *key, const char *text, void *target, Error *error)
+int key_parse_regex(const Key *key, const char *text, void *target, Error *error)
 {
     RegexList *list = target;
     PCRE2_UCHAR cause[128];
@@ -44,6 +44,7 @@ int key_parse_regex(UNUSED const Key *key, const char *text, void *target, Error
     if (strchr(text, '\b'))
         return error_set(error, -EINVAL,
                          "\"%.80s\" holds a backspace; put a regular expression in single quotes", text);
+    warn_of_slips(key, text, "\n");
     if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(void *)) < 0)
         return error_set(error, -ENOMEM, "out of memory");
 

@@ -16,8 +16,8 @@ struct Cgroup {
     CgroupUsage usage;
     CgroupLimits limits;
     MemoryEvents events;
-    double policy_time; /* the poll in which it last took its processes' policy */
-    bool unreadable;    /* so its limits are not known */
+    bool has_policy; /* from at least one of its processes */
+    bool unreadable; /* so its limits are not known */
 
     /* The collector's. */
     char *raw_path;

@@ -61,9 +61,12 @@ static void dangers_add(Dangers *dangers, const Model *model, const Subject *sub
 
     Danger *danger = &dangers->items[i];
     if (i == dangers->count) {
-        *danger = (Danger){ room.kind, owner, ALERT_NONE, NAN, false };
+        *danger = (Danger){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN, false };
         dangers->count++;
     }
+    danger->unsilenced_alert = MAX(danger->unsilenced_alert, (Alert)subject->alert);
+    if (subject->silent)
+        return;
     danger->alert = MAX(danger->alert, subject_alert(subject));
     danger->time_to_limit_seconds = fmin(danger->time_to_limit_seconds,
                                          forecast_read(&subject->estimator.forecast).time_to_limit_seconds);
@@ -75,7 +78,7 @@ static bool is_echo(const Dangers *dangers, const Danger *outer)
 {
     for (const Danger *inner = dangers->items;
          !outer->binds_process && inner < dangers->items + dangers->count; inner++)
-        if (inner != outer && inner->alert >= outer->alert && contains(outer->owner, inner->owner))
+        if (inner != outer && inner->unsilenced_alert >= outer->alert && contains(outer->owner, inner->owner))
             return true;
     return false;
 }
@@ -88,9 +91,9 @@ void dangers_find(const Model *model, Dangers *ret)
     all.count = ret->count = 0;
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         SUBJECT_FOREACH (subject, model, kind)
-            if (subject_alert(subject) != ALERT_NONE)
+            if (subject->alert != ALERT_NONE && !subject->unlisted)
                 dangers_add(&all, model, subject);
     for (size_t i = 0; i < all.count; i++)
-        if (!is_echo(&all, &all.items[i]))
+        if (all.items[i].alert != ALERT_NONE && !is_echo(&all, &all.items[i]))
             ret->items[ret->count++] = all.items[i];
 }

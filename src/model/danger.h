@@ -19,8 +19,9 @@ typedef struct Growers {
 
 typedef struct Danger {
     LimitKind kind;
-    const Subject *owner; /* the host, the cgroup that has the limit, or the process that has the rlimit */
-    Alert alert;          /* the worst of the subjects that it binds */
+    const Subject *owner;   /* the host, the cgroup that has the limit, or the process that has the rlimit */
+    Alert alert;            /* the worst of the subjects that it binds */
+    Alert unsilenced_alert; /* the same, if the settings silenced none */
     double time_to_limit_seconds;
     bool binds_process; /* one that has an alert */
 } Danger;

@@ -175,7 +175,8 @@ static void add_member(Process *process)
                  .rollup = process->pss.rollup,
                  .rollup_time = process->pss.time,
                  .rollups = process->pss.state == PSS_READ,
-                 .rollup_partial = process->pss.state == PSS_TOO_LARGE || process->pss.state == PSS_DENIED,
+                 .rollup_partial = process->pss.state == PSS_TOO_LARGE || process->pss.state == PSS_DENIED ||
+                                   (process->pss.awaited && process->pss.state != PSS_READ),
              });
 }
 

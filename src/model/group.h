@@ -36,6 +36,7 @@ struct Group {
     Faults faults;     /* of all members, past and present */
     Faults new_faults; /* since the last poll */
     size_t members;
+    bool claimed;         /* the present rules have given its name */
     bool pinned;          /* a rule names it, so it stays when empty */
     double occupied_time; /* when it last had one */
     char name[GROUP_NAME_SIZE];

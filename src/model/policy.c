@@ -36,44 +36,46 @@ static void apply_to_process(const Model *model, Process *process)
 }
 
 /* A limit that others share stays watched, since they would be hurt too. */
-static void pass_on_to_cgroups(const Model *model, const Process *process)
+static void pass_on_to_cgroups(const Process *process)
 {
     for (Cgroup *cgroup = process->cgroup; cgroup; cgroup = cgroup->parent) {
-        bool first = cgroup->policy_time != model->time;
+        bool first = !cgroup->has_policy;
 
-        cgroup->policy_time = model->time;
+        cgroup->has_policy = true;
         cgroup->subject.silent = process->subject.silent && (first || cgroup->subject.silent);
         cgroup->subject.warming_up = process->subject.warming_up && (first || cgroup->subject.warming_up);
     }
 }
 
+static void clear_cgroups(Model *model)
+{
+    Cgroup *cgroup;
+
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
+        cgroup->has_policy = cgroup->subject.silent = cgroup->subject.warming_up = false;
+}
+
 void policy_apply(Model *model)
 {
     Process *process;
-    Cgroup *cgroup;
 
     if (model->settings->forecast.count == 0)
         return;
-    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
-        cgroup->subject.silent = cgroup->subject.warming_up = false;
+    clear_cgroups(model);
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
         apply_to_process(model, process);
-        pass_on_to_cgroups(model, process);
+        pass_on_to_cgroups(process);
     }
 }
 
 void policy_forget(Model *model)
 {
     Process *process;
-    Cgroup *cgroup;
 
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
         process->policy_key = 0;
         process->subject.silent = process->subject.warming_up = false;
     }
-    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP) {
-        cgroup->policy_time = NAN;
-        cgroup->subject.silent = cgroup->subject.warming_up = false;
-    }
+    clear_cgroups(model);
     policy_apply(model);
 }

@@ -39,6 +39,7 @@ typedef enum PssState {
 typedef struct Pss {
     PssState state;
     bool running;
+    bool awaited; /* it was there when PSS was turned on, so its group's sum means nothing without it */
     double asked_time;
     double time; /* of the reading */
     ProcRollup rollup;

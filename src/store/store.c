@@ -25,7 +25,7 @@ struct Store {
     State state;
     Worker *worker;
     double save_time;
-    bool loaded;
+    bool started;
     bool saving;
     int last_error;
 };
@@ -125,7 +125,8 @@ static void load(Store *store, Model *model)
         set_aside(store, r == -EPROTONOSUPPORT ? STATE_NAME ".newer" : STATE_NAME ".damaged", error.message);
 }
 
-static int open_directory(Store *store)
+/* Whenever the folder is first had, what is in it is loaded before anything can replace it. */
+static int open_directory(Store *store, Model *model)
 {
     if (store->directory_fd >= 0)
         return 0;
@@ -138,6 +139,7 @@ static int open_directory(Store *store)
     if (fd < 0 || (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK))
         return -errno;
     store->directory_fd = TAKE_FD(fd);
+    load(store, model);
     return 0;
 }
 
@@ -173,11 +175,11 @@ static void release(Job *job)
     buffer_done(&((SaveJob *)job)->contents);
 }
 
-static Job *prepare_save(Store *store, const Model *model)
+static Job *prepare_save(Store *store, Model *model)
 {
     static uint64_t saves;
     SaveJob *save = malloc(sizeof *save);
-    int r = save ? open_directory(store) : -ENOMEM;
+    int r = save ? open_directory(store, model) : -ENOMEM;
 
     if (r >= 0) {
         *save =
@@ -193,12 +195,10 @@ static Job *prepare_save(Store *store, const Model *model)
 
 void store_tend(Store *store, Model *model)
 {
-    if (!store->loaded) {
-        store->loaded = true;
+    if (!store->started) {
+        store->started = true;
         store->save_time = model->time;
-        report(store, open_directory(store));
-        if (store->directory_fd >= 0)
-            load(store, model);
+        report(store, open_directory(store, model));
         return;
     }
 
@@ -215,10 +215,10 @@ void store_tend(Store *store, Model *model)
     }
 }
 
-void store_save_now(Store *store, const Model *model)
+void store_save_now(Store *store, Model *model)
 {
-    /* Before the file has been loaded there is nothing worth putting in its place. */
-    Job *job = store->loaded ? prepare_save(store, model) : NULL;
+    /* Before the first poll there is nothing to restore into, and nothing worth saving. */
+    Job *job = store->started ? prepare_save(store, model) : NULL;
 
     if (!job)
         return;

@@ -13,4 +13,4 @@ void store_free(Store *store);
 void store_tend(Store *store, Model *model);
 
 /* Saves at once, and waits for the disk. */
-void store_save_now(Store *store, const Model *model);
+void store_save_now(Store *store, Model *model);
