@@ -5,8 +5,8 @@
  *
  * Each member is exec'd, is named crowd-NN, and touches private memory plus 1 MiB of shared memory, so that
  * it shows about 2.5 MiB resident while costing far less. It then changes only when told: each SIGUSR1
- * makes it take another MiB, or give that back. The command starts once all members are ready. crowd exits
- * with its status, and the members die with crowd.
+ * makes it take another MiB, or what -c says, or give that back. The command starts once all members are
+ * ready. crowd exits with its status, and the members die with crowd.
  */
 #include <err.h>
 #include <errno.h>
@@ -30,7 +30,7 @@ enum {
 enum {
     SHARED_BYTES = 1 << 20,
     /* Well above what the kernel's per-CPU counters may hold back, so that statm always shows it. */
-    CHANGE_BYTES = 1 << 20,
+    DEFAULT_CHANGE_KIB = 1024,
     STACK_BYTES = 256 << 10,
     /* For every option: the largest PID that Linux allows, and 4 GiB as a number of KiB. */
     OPTION_MAX = 1 << 22,
@@ -40,12 +40,14 @@ typedef struct Options {
     long members;
     long names;
     long private_kib;
+    long change_kib;
     long threads;
 } Options;
 
 static _Noreturn void exit_with_usage(void)
 {
-    errx(2, "usage: crowd [-n MEMBERS=1000] [-k NAMES=50] [-m PRIVATE_KIB=128] [-t THREADS=1] -- COMMAND...");
+    errx(2, "usage: crowd [-n MEMBERS=1000] [-k NAMES=50] [-m PRIVATE_KIB=128] [-c CHANGE_KIB=1024] "
+            "[-t THREADS=1] -- COMMAND...");
 }
 
 static long parse_count(const char *text)
@@ -93,7 +95,7 @@ static void start_threads(long count)
     pthread_attr_destroy(&attributes);
 }
 
-static _Noreturn void member_run(const char *name, long private_kib, long threads)
+static _Noreturn void member_run(const char *name, long private_kib, long change_kib, long threads)
 {
     sigset_t change;
     int signal_number;
@@ -115,19 +117,20 @@ static _Noreturn void member_run(const char *name, long private_kib, long thread
 
     for (;;) {
         sigwait(&change, &signal_number);
-        void *extra = map_private(CHANGE_BYTES);
+        void *extra = map_private((size_t)change_kib << 10);
         sigwait(&change, &signal_number);
-        munmap(extra, CHANGE_BYTES);
+        munmap(extra, (size_t)change_kib << 10);
     }
 }
 
 static void member_spawn(const Options *options, long index)
 {
-    char name[32], flag[] = "--member", private_kib[32], threads[32];
-    char *arguments[] = { name, flag, private_kib, threads, NULL }, *environment[] = { NULL };
+    char name[32], flag[] = "--member", private_kib[32], change_kib[32], threads[32];
+    char *arguments[] = { name, flag, private_kib, change_kib, threads, NULL }, *environment[] = { NULL };
 
     snprintf(name, sizeof name, "crowd-%02ld", index % options->names);
     snprintf(private_kib, sizeof private_kib, "%ld", options->private_kib);
+    snprintf(change_kib, sizeof change_kib, "%ld", options->change_kib);
     snprintf(threads, sizeof threads, "%ld", options->threads);
     errno = posix_spawn(NULL, "/proc/self/exe", NULL, NULL, arguments, environment);
     if (errno)
@@ -179,18 +182,22 @@ static int command_run(char **arguments)
 
 int main(int argc, char **argv)
 {
-    Options options = { .members = 1000, .names = 50, .private_kib = 128, .threads = 1 };
+    Options options = {
+        .members = 1000, .names = 50, .private_kib = 128, .change_kib = DEFAULT_CHANGE_KIB, .threads = 1
+    };
 
-    if (argc == 4 && streq(argv[1], "--member"))
-        member_run(argv[0], parse_count(argv[2]), parse_count(argv[3]));
+    if (argc == 5 && streq(argv[1], "--member"))
+        member_run(argv[0], parse_count(argv[2]), parse_count(argv[3]), parse_count(argv[4]));
 
-    for (int option; (option = getopt(argc, argv, "+n:k:m:t:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "+n:k:m:c:t:")) != -1;) {
         if (option == 'n')
             options.members = parse_count(optarg);
         else if (option == 'k')
             options.names = parse_count(optarg);
         else if (option == 'm')
             options.private_kib = parse_count(optarg);
+        else if (option == 'c')
+            options.change_kib = parse_count(optarg);
         else if (option == 't')
             options.threads = parse_count(optarg);
         else

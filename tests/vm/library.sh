@@ -3,7 +3,8 @@
 #
 # A test is a function named test_BEHAVIOUR in a file under topics/. It runs in a subshell of its own, and
 # fails at the first command that does. It starts with memmond installed and stopped, and with no settings
-# file or drop-in. Whatever it prints is shown under its result.
+# file, drop-in or swap. Whatever it prints is shown under its result. Units that it starts belong below
+# test.slice, which is stopped after it. Topics named cgroup-* run under cgroup v1 as well as v2.
 
 settings_file=/usr/local/etc/memmond/memmond.yml
 drop_in_folder=/run/systemd/system/memmond.service.d
@@ -11,6 +12,13 @@ api_socket=/run/memmond/api.sock
 default_url=http://127.0.0.1:10466
 # Generous, since the guest's processor is emulated.
 patience_seconds=60
+
+# shellcheck source=tests/vm/cgroups.sh
+source ./cgroups.sh
+
+install_memmond() {
+    cp -r root/. / && systemd-sysusers 2>/dev/null && systemctl daemon-reload
+}
 
 # run_test FILE FUNCTION
 run_test() (
@@ -22,7 +30,8 @@ run_test() (
 )
 
 reset_guest() {
-    systemctl stop memmond.socket memmond-api.socket memmond.service
+    systemctl stop memmond.socket memmond-api.socket memmond.service test.slice
+    swapoff --all
     # Also forgets how often the units were started, which would otherwise reach the start limit.
     systemctl reset-failed
     rm -f "$settings_file"
@@ -93,6 +102,20 @@ get() {
 # get_local PATH, over api.sock
 get_local() {
     fetch --unix-socket "$api_socket" "http://localhost$1"
+}
+
+# satisfies PATH CONDITION: a jq condition on the JSON at PATH, which may use MiB and near(BYTES; MARGIN)
+satisfies() {
+    local definitions='def MiB: 1048576; def near(bytes; margin): . != null and (. - bytes | fabs) <= margin;'
+    get "$1" >/tmp/answer 2>&1 && jq --exit-status "$definitions $2" /tmp/answer >/dev/null
+}
+
+# expect PATH CONDITION: wait until it is satisfied, or show the last answer
+expect() {
+    eventually satisfies "$@" || {
+        cat /tmp/answer >&2
+        return 1
+    }
 }
 
 # metric SERIES
