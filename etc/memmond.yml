@@ -30,6 +30,7 @@
 #  top_processes: 20
 #  max_groups: 200
 #  max_cgroups: 500
+#  max_pools: 200
 #  exclude_fields: []
 #  exclude_cgroups: []
 #  process_exporter_names: false
