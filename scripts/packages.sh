@@ -2,7 +2,8 @@
 # The Debian packages that each ./dev command needs, and how to install the missing ones.
 
 build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
-    libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev)
+    libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev libdw-dev libiberty-dev
+    libseccomp-dev)
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
 declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter

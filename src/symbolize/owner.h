@@ -1,0 +1,26 @@
+/* The user on whose behalf files are opened. A process names its own modules, and may lie, so the symbolizer
+ * reads only what that user could. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum {
+    OWNER_MAX_GROUPS = 128
+}; /* further groups grant nothing */
+
+typedef struct Owner {
+    uid_t uid;
+    size_t group_count;
+    gid_t groups[OWNER_MAX_GROUPS];
+} Owner;
+
+/* Owns no file and is in no group. */
+#define STRANGER_UID ((uid_t)-1)
+#define OWNER_STRANGER ((Owner){ .uid = STRANGER_UID })
+
+/* The real user and the groups of the process whose /proc/PID/root is `root_path`, or a stranger. */
+Owner owner_of_process(const char *root_path);
+
+/* `permission` is S_IROTH or S_IXOTH. `fd` may be an O_PATH descriptor. */
+bool owner_may(const Owner *owner, int fd, mode_t permission);

@@ -1,0 +1,15 @@
+/* Opens files as a user would see them from inside a root folder, which links and ".." cannot leave. */
+#pragma once
+
+#include <limits.h>
+
+#include "symbolize/owner.h"
+
+typedef struct Tree {
+    int root_fd;
+    Owner owner;
+} Tree;
+
+/* Returns a descriptor for reading a regular file, or a negative errno; nothing else is ever opened.
+ * `ret_real_path` is the file's path in the tree, without links. */
+int tree_open(const Tree *tree, const char *path, char ret_real_path[static PATH_MAX]);
