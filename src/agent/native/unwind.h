@@ -5,17 +5,20 @@
  * dl_iterate_phdr() stand in, and they may lock and allocate. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* A loaded ELF object. The pointers are the loader's, and last until it is unloaded. */
 typedef struct UnwindObject {
-    uintptr_t start; /* where its ELF header is mapped */
+    uintptr_t start;
     uintptr_t end;
     uintptr_t bias;   /* an address in memory less the same in the file's numbering */
     const char *path; /* as the loader has it: empty for the main program, and perhaps relative */
     const uint8_t *eh_frame_header; /* NULL if it has none */
+    const ElfW(Phdr) * headers;
+    size_t header_count; /* 0 if they cannot be found */
 } UnwindObject;
 
 /* Call once, before the rest. It may allocate. */
@@ -23,7 +26,9 @@ void unwind_init(void);
 
 /* Stores at most `max` return addresses, innermost first, and returns how many. The first is in the function
  * that called this. Each, less one, lies in the instruction that its frame was executing, also where a signal
- * interrupted it. The walk ends at the first address that has no unwind information, such as a JIT's. */
+ * interrupted it. The walk ends at the first address that has no unwind information, such as a JIT's. On a
+ * fiber's or an alternate stack, whose end is unknown, it ends with the page that holds the host's innermost
+ * return address. */
 size_t unwind_stack(uintptr_t *return_addresses, size_t max);
 
 /* False if no loaded object holds the address. */

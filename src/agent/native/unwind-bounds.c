@@ -1,0 +1,72 @@
+#include "unwind-bounds.h"
+
+#include "unwind-object.h"
+
+#if UNWIND_HAS_OWN_WALK
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+/* glibc's thread descriptor is larger than this, and keeps its StackBlock within it. */
+#define DESCRIPTOR_SEARCH_BYTES 2048
+
+/* The kernel maps nothing else within RLIMIT_STACK of the main stack's end. With no limit, count on this. */
+#define MAX_MAIN_STACK_BYTES ((uintptr_t)1 << 30)
+
+/* Three neighbouring members of the descriptor. pthread_getattr_np() reports them, but it locks, allocates
+ * and makes system calls. */
+typedef struct StackBlock {
+    uintptr_t start;
+    uintptr_t size;
+    uintptr_t guard_size;
+} StackBlock;
+
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static uintptr_t main_stack_bytes;
+static size_t block_offset; /* 0 if it was not found */
+
+static StackBlock block_at(size_t offset)
+{
+    StackBlock block;
+
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pthread_t is the descriptor's address */
+    memcpy(&block, (const char *)pthread_self() + offset, sizeof block);
+    return block;
+}
+
+void unwind_bounds_init(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_STACK, &limit) == 0)
+        main_stack_bytes = limit.rlim_cur < MAX_MAIN_STACK_BYTES ? limit.rlim_cur : MAX_MAIN_STACK_BYTES;
+
+    /* The layout is private, but the main thread's block can be recognised: it runs from 0 to the stack's
+     * end. */
+    for (size_t offset = 0; offset < DESCRIPTOR_SEARCH_BYTES && block_offset == 0; offset += sizeof(void *)) {
+        StackBlock block = block_at(offset);
+
+        if (block.start == 0 && block.size == (uintptr_t)__libc_stack_end && block.guard_size == 0)
+            block_offset = offset;
+    }
+}
+
+uintptr_t unwind_bounds_stack_end(uintptr_t address)
+{
+    uintptr_t main_end = (uintptr_t)__libc_stack_end;
+
+    if (main_end - address < main_stack_bytes)
+        return main_end;
+    if (block_offset == 0)
+        return 0;
+
+    /* Any other thread has its descriptor at the top of its block. */
+    StackBlock block = block_at(block_offset);
+    uintptr_t end = (uintptr_t)pthread_self();
+    bool is_sound = block.start != 0 && end - block.start < block.size;
+
+    return is_sound && address >= block.start + block.guard_size && address < end ? end : 0;
+}
+
+#endif
