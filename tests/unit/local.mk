@@ -29,6 +29,8 @@ tests_unit_run_SOURCES = \
 	tests/unit/config/test-settings.c \
 	tests/unit/fields/test-fields.c \
 	tests/unit/http/test-negotiate.c \
+	tests/unit/ingest/test-message.c \
+	tests/unit/ingest/test-table.c \
 	tests/unit/model/stage.h \
 	tests/unit/model/test-danger.c \
 	tests/unit/model/test-groups.c \
@@ -41,6 +43,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-scan.c \
 	tests/unit/render/test-listing.c \
 	tests/unit/stats/test-average.c \
+	tests/unit/stats/test-climb.c \
 	tests/unit/stats/test-estimator.c \
 	tests/unit/store/test-state.c
 endif
