@@ -10,6 +10,13 @@
 #include "ingest/table.h"
 #include "render/json.h"
 
+enum {
+    /* A read may hold two thousand short lines, and answering them all would starve the other peers. */
+    MAX_REFUSALS_PER_READ = 64,
+    /* With one, a full backlog would take thousands of turns of the loop to clear. */
+    CONNECTIONS_PER_TURN = 16,
+};
+
 typedef struct Peer {
     Inbox *inbox;
     size_t index;
@@ -103,11 +110,18 @@ static int handle_line(Peer *peer, const char *line, Error *error)
     return r;
 }
 
-/* Returns false if a line is too long. */
+static bool refuse_long_line(Peer *peer)
+{
+    peer->inbox->options.model->health.bound_hits[BOUND_AGENT_LINE]++;
+    refuse(peer->inbox, peer->fd, "The line is longer than 16 KiB.");
+    return false;
+}
+
+/* Returns whether to keep the peer. */
 static bool handle_lines(Peer *peer)
 {
     Buffer *pending = &peer->pending;
-    size_t start = 0;
+    size_t start = 0, refusals = 0;
 
     for (char *end; (end = memchr(pending->data + start, '\n', pending->length - start));) {
         char *line = pending->data + start;
@@ -115,17 +129,22 @@ static bool handle_lines(Peer *peer)
         Error error;
 
         if (length > MESSAGE_MAX_BYTES)
-            return false;
+            return refuse_long_line(peer);
         *end = '\0';
         start += length + 1;
         if (strlen(line) != length)
-            refuse(peer->inbox, peer->fd, "The line holds a NUL byte.");
-        else if (*(line = text_trim(line)) && handle_line(peer, line, &error) < 0)
-            refuse(peer->inbox, peer->fd, error.message);
+            error_set(&error, -EINVAL, "The line holds a NUL byte.");
+        else if (!*(line = text_trim(line)) || handle_line(peer, line, &error) >= 0)
+            continue;
+        if (++refusals > MAX_REFUSALS_PER_READ) {
+            refuse(peer->inbox, peer->fd, "Too many lines were refused at once; connect again.");
+            return false;
+        }
+        refuse(peer->inbox, peer->fd, error.message);
     }
     pending->length -= start;
     memmove(pending->data, pending->data + start, pending->length);
-    return pending->length <= MESSAGE_MAX_BYTES;
+    return pending->length <= MESSAGE_MAX_BYTES || refuse_long_line(peer);
 }
 
 static void take_descriptors(Peer *peer, struct msghdr *header)
@@ -163,13 +182,7 @@ static bool receive(Peer *peer)
 
     /* The last line need not end in a newline. */
     buffer_append(&peer->pending, length > 0 ? bytes : "\n", length > 0 ? (size_t)length : 1);
-    if (peer->pending.failed)
-        return false;
-    if (handle_lines(peer))
-        return length > 0;
-    peer->inbox->options.model->health.bound_hits[BOUND_AGENT_LINE]++;
-    refuse(peer->inbox, peer->fd, "The line is longer than 16 KiB.");
-    return false;
+    return !peer->pending.failed && handle_lines(peer) && length > 0;
 }
 
 static int on_readable(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *peer)
@@ -218,18 +231,27 @@ static void admit(Inbox *inbox, int *fd, const struct ucred *credentials)
         peer_free(peer);
 }
 
-static int on_connection(sd_event_source *source, int listener_fd, UNUSED uint32_t events, void *inbox)
+static bool accept_one(Inbox *inbox)
 {
-    CLEANUP(closep) int fd = accept4(listener_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    CLEANUP(closep) int fd = accept4(inbox->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct ucred credentials;
     socklen_t length = sizeof credentials;
 
     /* Out of descriptors, the socket would stay readable and the loop would spin. The next poll tries again.
      */
     if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
-        sd_event_source_set_enabled(source, SD_EVENT_OFF);
-    if (fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0)
+        sd_event_source_set_enabled(inbox->source, SD_EVENT_OFF);
+    if (fd < 0)
+        return false;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0)
         admit(inbox, &fd, &credentials);
+    return true;
+}
+
+static int on_connection(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *inbox)
+{
+    for (int i = 0; i < CONNECTIONS_PER_TURN && accept_one(inbox); i++)
+        continue;
     return 0;
 }
 
