@@ -89,13 +89,14 @@ int symbolizer_start(Symbolizer *symbolizer, sd_event *event, const char *procfs
 {
     CLEANUP(closep) int input_fd = memfd_create("addresses", MFD_CLOEXEC);
     CLEANUP(closep) int output_fd = memfd_create("symbols", MFD_CLOEXEC);
-    char program[PATH_MAX], root[PATH_MAX];
+    char program[PATH_MAX], root[PATH_MAX], uid[16];
 
     if (input_fd < 0 || output_fd < 0 || pwrite(input_fd, input->data, input->length, 0) < 0)
         return -errno;
     find_program(program);
     snprintf(root, sizeof root, "%s/%d/root", procfs_path, module->pid);
-    pid_t pid = spawn((char *[]){ program, root, (char *)module->path, (char *)module->build_id, NULL },
+    snprintf(uid, sizeof uid, "%u", module->uid);
+    pid_t pid = spawn((char *[]){ program, root, (char *)module->path, (char *)module->build_id, uid, NULL },
                       input_fd, output_fd);
     if (pid < 0)
         return pid;

@@ -1,6 +1,6 @@
 /* Runs memmond-symbolize, which parses other people's ELF files so that the daemon never has to.
  *
- *     memmond-symbolize ROOT PATH BUILD-ID      ROOT is /proc/PID/root; BUILD-ID may be empty
+ *     memmond-symbolize ROOT PATH BUILD-ID UID  ROOT is /proc/PID/root; BUILD-ID may be empty
  *     input:   one hexadecimal address a line
  *     output:  ADDRESS <tab> FUNCTION <tab> FILE <tab> LINE, a line for each inlined frame, innermost first
  *
