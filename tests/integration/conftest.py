@@ -19,6 +19,7 @@ from support.daemon import Daemon, run
 from support.namespace import Namespace
 from support.procfs import FakeProcfs
 from support.prometheus import Prometheus
+from support.reporters import Reporters
 from support.subject import Subject
 
 
@@ -111,6 +112,14 @@ def spawn(cleanup):
         if touch:
             subject.touch(touch)
         return subject
+    return start
+
+
+@pytest.fixture
+def start_reporters(cleanup):
+    """start_reporters(daemon, action, **options of Reporters)"""
+    def start(daemon, action, **options):
+        return cleanup.enter_context(contextlib.closing(Reporters(daemon.agent_socket, action, **options)))
     return start
 
 

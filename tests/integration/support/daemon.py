@@ -40,15 +40,18 @@ class Daemon:
     wrapper                  a command that ends by executing the daemon, such as prlimit
     user                     the UID to run as
     namespace                a Namespace to run in
+    program                  a copy of memmond to run in its place
     """
 
     def __init__(self, folder, *flags, settings="", interval="50ms", max_interval="200ms",
-                 listen="127.0.0.1:0", runtime_dir="run", env=None, wrapper=(), user=None, namespace=None):
+                 listen="127.0.0.1:0", runtime_dir="run", env=None, wrapper=(), user=None, namespace=None,
+                 program=MEMMOND):
         self.folder = folder
         self.settings_file = folder / "memmond.yml"
         self.runtime_dir = runtime_dir and folder / runtime_dir
         self.state_dir = folder / "state"
         self.socket_path = runtime_dir and self.runtime_dir / "api.sock"
+        self.agent_socket = runtime_dir and self.runtime_dir / "agent/agent.sock"
         self._log_file = folder / "log"
         self._status_checked = False
 
@@ -62,7 +65,7 @@ class Daemon:
             "--runtime-dir": self.runtime_dir,
             "--state-dir": self.state_dir,
         }
-        command = [*wrapper, *self._program(user), *flags]
+        command = [*wrapper, *self._program(program, user), *flags]
         for flag, value in defaults.items():
             if value is not None and flag not in flags:
                 command += [flag, value]
@@ -71,12 +74,12 @@ class Daemon:
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment(env))
         self.pid = self.child.pid
 
-    def _program(self, user):
+    def _program(self, program, user):
         if user is None:
-            return [MEMMOND]
+            return [program]
         # A copy, since the build folder may be closed to that user.
         os.chown(self.folder, user, user)
-        copy = shutil.copy(MEMMOND, self.folder)
+        copy = shutil.copy(program, self.folder)
         return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", copy]
 
     # Life cycle
@@ -180,6 +183,16 @@ class Daemon:
         groups = self.unix.json("/api/v1/groups")["groups"]
         return {group["group"]: group["processes"] for group in groups if group["processes"]}
 
+    def pools(self, **query):
+        return self.unix.json("/api/v1/pools", **query)["pools"]
+
+    def pool(self, pid, name):
+        """None if the daemon does not know it."""
+        return next(iter(self.pools(pid=pid, pool=name)), None)
+
+    def heap(self, pid, **query):
+        return self.unix.json(f"/api/v1/processes/{pid}/heap", **query)
+
     def history(self, subject, **labels):
         return self.unix.json("/api/v1/history", subject=subject, **labels)
 
@@ -190,6 +203,9 @@ class Daemon:
 
     def wait_for_group(self, name, **expected):
         return wait_for(lambda: having(self.group(name), expected), f"group {name!r}")
+
+    def wait_for_pool(self, pid, name, **expected):
+        return wait_for(lambda: having(self.pool(pid, name), expected), f"pool {name!r} of {pid}")
 
     def wait_for_members(self, expected):
         def compare():
