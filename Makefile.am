@@ -21,6 +21,7 @@ substitute = $(SED) -e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g
 
 include src/local.mk
 include src/cli/local.mk
+include src/agent/local.mk
 include src/symbolize/local.mk
 include systemd/local.mk
 include etc/local.mk

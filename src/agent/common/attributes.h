@@ -1,0 +1,22 @@
+/* Compiler hints for the agents, which include nothing of the daemon's. */
+#pragma once
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define EXPORTED __attribute__((visibility("default")))
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+#define NEVER_INLINE __attribute__((noinline))
+
+/* On the declaration of a variable, this saves a load from the offset table at each use. */
+#define HIDDEN __attribute__((visibility("hidden")))
+
+/* Shared tables have plain fields, so the builtins stand in for <stdatomic.h>. */
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
+#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_SEQ_CST)
+#define FETCH_ADD(variable, amount) __atomic_fetch_add(&(variable), amount, __ATOMIC_SEQ_CST)
+#define FETCH_SUB(variable, amount) __atomic_fetch_sub(&(variable), amount, __ATOMIC_SEQ_CST)
+
+/* On failure, `expected` becomes what was found. */
+#define COMPARE_EXCHANGE(variable, expected, value) \
+    __atomic_compare_exchange_n(&(variable), &(expected), value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)

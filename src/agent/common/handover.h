@@ -1,0 +1,26 @@
+/* Makes a table's memfd and passes it to the daemon. Nothing here blocks, raises a signal, allocates or is a
+ * cancellation point. Errors are negative errno, and errno itself is not kept. */
+#pragma once
+
+#include <sys/un.h>
+
+#include "wire/table.h"
+
+/* Worked out once, since a host may later change its user or overwrite its environment. */
+typedef struct DaemonAddresses {
+    struct sockaddr_un sockets[2];
+    size_t count;
+    char own_directory[sizeof(struct sockaddr_un)]; /* if set, it holds the first socket and needs a check */
+} DaemonAddresses;
+
+/* `folder` ends in a slash, and is what a relative MEMMON_RUNTIME_DIR starts from. */
+void handover_find_daemon(const char *folder, DaemonAddresses *ret);
+
+/* A number that changes when a daemon's socket is made or removed. */
+uint64_t handover_identify_daemon(const DaemonAddresses *addresses);
+
+/* Returns the descriptor of a table of zeros, mapped in this process and not in its children. */
+int handover_create_table(Table **ret_table);
+
+int handover_send(const DaemonAddresses *addresses, int table_fd, const char *greeting);
+void handover_close(int fd);

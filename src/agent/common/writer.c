@@ -1,0 +1,221 @@
+#include "agent/common/writer.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "agent/common/attributes.h"
+
+enum {
+    /* A pool's sequence while it is being given its name, which never changes after that. */
+    POOL_BEING_NAMED = 1,
+
+    /* Naming takes some tens of instructions, unless the thread was preempted. */
+    POOL_NAMING_PATIENCE = 100000,
+};
+
+static uint64_t at_most(uint64_t value, uint64_t max)
+{
+    return value < max ? value : max;
+}
+
+void writer_init(Table *table, const TableControl *control)
+{
+    table->header.magic = TABLE_MAGIC;
+    table->header.version = TABLE_VERSION;
+    table->header.control = *control;
+    table->header.nodes = 1;
+}
+
+TableControl writer_get_control(const Table *table)
+{
+    const TableControl *control = &table->header.control;
+    bool enabled = LOAD(control->enabled) != 0;
+
+    return (TableControl){ .sample_bytes = at_most(LOAD(control->sample_bytes), TABLE_MAX_SAMPLE_BYTES),
+                           .garbage = at_most(LOAD(control->garbage), TABLE_MAX_GARBAGE),
+                           .enabled = enabled };
+}
+
+void writer_set_control(Table *table, const TableControl *control)
+{
+    STORE(table->header.control.sample_bytes, control->sample_bytes);
+    STORE(table->header.control.garbage, control->garbage);
+    STORE(table->header.control.enabled, control->enabled);
+}
+
+/* The first of `amount` fresh entries. */
+static uint32_t take(uint32_t *count, uint32_t amount, uint32_t max)
+{
+    uint32_t first = LOAD(*count);
+
+    do {
+        if (first > max || amount > max - first)
+            return WRITER_FULL;
+    } while (!COMPARE_EXCHANGE(*count, first, first + amount));
+    return first;
+}
+
+uint32_t writer_add_module(Table *table, const ModuleName *name)
+{
+    size_t folder_length = strlen(name->folder), length = folder_length + strlen(name->path);
+
+    if (length > UINT16_MAX || LOAD(table->header.modules) >= TABLE_MAX_MODULES)
+        return WRITER_FULL;
+
+    uint32_t offset = take(&table->header.path_bytes, length, TABLE_MAX_PATH_BYTES);
+    uint32_t index = offset == WRITER_FULL ? WRITER_FULL : take(&table->header.modules, 1, TABLE_MAX_MODULES);
+    if (index == WRITER_FULL)
+        return WRITER_FULL;
+
+    TableModule *module = &table->modules[index];
+    memcpy(table->paths + offset, name->folder, folder_length);
+    memcpy(table->paths + offset + folder_length, name->path, length - folder_length);
+    module->path_offset = offset;
+
+    /* Part of a build ID would match no file, so one that is too long counts as none. */
+    if (name->build_id_length > 0 && name->build_id_length <= TABLE_BUILD_ID_SIZE) {
+        memcpy(module->build_id, name->build_id, name->build_id_length);
+        module->build_id_length = name->build_id_length;
+    }
+    STORE(module->path_length, length);
+    return index;
+}
+
+/* Returns 0 if there is none. New children go to the front, so a list's indices only fall, and it ends
+ * whatever the table holds. */
+static uint32_t find_sibling(const Table *table, uint32_t first, uint64_t frame)
+{
+    for (uint32_t node = first, bound = TABLE_MAX_NODES; node != 0 && node < bound;) {
+        if (table->nodes[node].frame == frame)
+            return node;
+        bound = node;
+        node = table->nodes[node].next_sibling;
+    }
+    return 0;
+}
+
+uint32_t writer_child(Table *table, uint32_t parent, uint64_t frame)
+{
+    if (parent >= TABLE_MAX_NODES)
+        return WRITER_FULL;
+
+    /* A lost race wastes a node: used again, it could come before an older sibling. */
+    for (uint32_t first = LOAD(table->nodes[parent].first_child);;) {
+        uint32_t node = find_sibling(table, first, frame);
+        if (node != 0)
+            return node;
+
+        node = take(&table->header.nodes, 1, TABLE_MAX_NODES);
+        if (node == WRITER_FULL)
+            return WRITER_FULL;
+        table->nodes[node] = (TableNode){ .frame = frame, .parent = parent, .next_sibling = first };
+        if (COMPARE_EXCHANGE(table->nodes[parent].first_child, first, node))
+            return node;
+    }
+}
+
+uint32_t writer_site(Table *table, uint32_t node)
+{
+    if (node >= TABLE_MAX_NODES)
+        return WRITER_FULL;
+
+    /* A node holds its site's index plus one. */
+    uint32_t known = LOAD(table->nodes[node].site);
+    if (known == 0) {
+        uint32_t site = take(&table->header.sites, 1, TABLE_MAX_SITES);
+        if (site == WRITER_FULL)
+            return WRITER_FULL;
+
+        STORE(table->sites[site].node, node);
+        if (COMPARE_EXCHANGE(table->nodes[node].site, known, site + 1))
+            return site;
+    }
+    return known <= TABLE_MAX_SITES ? known - 1 : WRITER_FULL;
+}
+
+void writer_count_birth(Table *table, const HeapSample *sample)
+{
+    TableCounts *both[] = { &table->sites[sample->site].counts,
+                            &table->header.size_classes[sample->size_class] };
+
+    for (size_t i = 0; i < 2; i++) {
+        FETCH_ADD(both[i]->born_bytes, sample->weight.bytes);
+        FETCH_ADD(both[i]->born_objects, sample->weight.objects);
+    }
+    FETCH_ADD(table->header.samples, 1);
+}
+
+void writer_count_death(Table *table, const HeapSample *sample)
+{
+    TableCounts *both[] = { &table->sites[sample->site].counts,
+                            &table->header.size_classes[sample->size_class] };
+
+    for (size_t i = 0; i < 2; i++) {
+        FETCH_ADD(both[i]->dead_bytes, sample->weight.bytes);
+        FETCH_ADD(both[i]->dead_objects, sample->weight.objects);
+    }
+
+    uint64_t earlier = FETCH_ADD(table->header.deaths, 1);
+    TableGarbage *slot = &table->garbage[earlier % TABLE_MAX_GARBAGE];
+
+    STORE(slot->number, 0);
+    STORE(slot->bytes, sample->weight.bytes);
+    STORE(slot->objects, at_most(sample->weight.objects, UINT32_MAX));
+    STORE(slot->site, sample->site);
+    STORE(slot->number, earlier + 1);
+}
+
+void writer_count_drop(Table *table)
+{
+    FETCH_ADD(table->header.dropped_samples, 1);
+}
+
+/* `sequence` is the odd one that this thread set. */
+static void finish_pool(TablePool *pool, uint64_t sequence, uint64_t used_bytes, uint64_t limit_bytes)
+{
+    STORE(pool->used_bytes, used_bytes);
+    STORE(pool->limit_bytes, limit_bytes);
+    STORE(pool->sequence, sequence + 1);
+}
+
+int writer_report_pool(Table *table, const char *name, uint64_t used_bytes, uint64_t limit_bytes)
+{
+    size_t length = name ? strnlen(name, TABLE_POOL_NAME_SIZE) : 0;
+
+    if (length == 0 || length == TABLE_POOL_NAME_SIZE)
+        return -EINVAL;
+
+    for (size_t i = 0; i < TABLE_MAX_POOLS; i++) {
+        TablePool *pool = &table->header.pools[i];
+        uint64_t sequence = LOAD(pool->sequence);
+
+        if (sequence == 0 && COMPARE_EXCHANGE(pool->sequence, sequence, POOL_BEING_NAMED)) {
+            memcpy(pool->name, name, length + 1);
+            finish_pool(pool, POOL_BEING_NAMED, used_bytes, limit_bytes);
+            return 0;
+        }
+        for (int tries = 0; sequence == POOL_BEING_NAMED; sequence = LOAD(pool->sequence))
+            if (++tries > POOL_NAMING_PATIENCE)
+                return -EAGAIN;
+        if (memcmp(pool->name, name, length + 1) != 0)
+            continue;
+
+        /* Of two reports at once, either may count as the later. */
+        if (sequence % 2 == 0 && COMPARE_EXCHANGE(pool->sequence, sequence, sequence + 1))
+            finish_pool(pool, sequence + 1, used_bytes, limit_bytes);
+        return 0;
+    }
+    return -ENOSPC;
+}
+
+void writer_copy(Table *to, const Table *from)
+{
+    const TableHeader *header = &from->header;
+
+    to->header = *header;
+    memcpy(to->modules, from->modules, at_most(header->modules, TABLE_MAX_MODULES) * sizeof(TableModule));
+    memcpy(to->paths, from->paths, at_most(header->path_bytes, TABLE_MAX_PATH_BYTES));
+    memcpy(to->garbage, from->garbage, at_most(header->deaths, TABLE_MAX_GARBAGE) * sizeof(TableGarbage));
+    memcpy(to->sites, from->sites, at_most(header->sites, TABLE_MAX_SITES) * sizeof(TableSite));
+    memcpy(to->nodes, from->nodes, at_most(header->nodes, TABLE_MAX_NODES) * sizeof(TableNode));
+}

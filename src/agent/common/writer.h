@@ -1,0 +1,48 @@
+/* Writes the table, from any number of threads, with no lock, allocation or system call. The daemon can write
+ * to it too, so no index read back from it is trusted. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "agent/common/sampler.h"
+#include "wire/table.h"
+
+/* For a module, node or site that there was no room for. */
+#define WRITER_FULL UINT32_MAX
+
+typedef struct HeapSample {
+    SampleWeight weight;
+    uint32_t site;
+    uint32_t size_class;
+} HeapSample;
+
+typedef struct ModuleName {
+    const char *folder; /* put before the path as it is; may be empty */
+    const char *path;
+    const uint8_t *build_id;
+    size_t build_id_length;
+} ModuleName;
+
+/* The table must be all zeros. */
+void writer_init(Table *table, const TableControl *control);
+
+/* Values beyond their limits read as the limits. */
+TableControl writer_get_control(const Table *table);
+void writer_set_control(Table *table, const TableControl *control);
+
+/* Always adds one: the caller remembers which it has. */
+uint32_t writer_add_module(Table *table, const ModuleName *name);
+
+/* Find or add. A stack is entered from node 0 and its outermost frame. Both pass WRITER_FULL on. */
+uint32_t writer_child(Table *table, uint32_t parent, uint64_t frame);
+uint32_t writer_site(Table *table, uint32_t node);
+
+void writer_count_birth(Table *table, const HeapSample *sample);
+void writer_count_death(Table *table, const HeapSample *sample);
+void writer_count_drop(Table *table);
+
+/* Returns 0, -EINVAL for a bad name, -ENOSPC, or -EAGAIN while another thread is stuck in adding a pool. */
+int writer_report_pool(Table *table, const char *name, uint64_t used_bytes, uint64_t limit_bytes);
+
+/* Copies what is in use into a table of zeros. Nobody may be writing to either. */
+void writer_copy(Table *to, const Table *from);

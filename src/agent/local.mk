@@ -1,0 +1,55 @@
+# libmemmon.so is built by the rule for programs, with flags of its own: one Linux library needs no libtool.
+agentexecdir = $(libdir)
+agentexec_PROGRAMS = libmemmon.so.0
+include_HEADERS = src/agent/native/memmon.h
+pkgconfigdir = $(libdir)/pkgconfig
+nodist_pkgconfig_DATA = memmon.pc
+noinst_DATA = libmemmon.so
+
+EXTRA_DIST += src/agent/native/libmemmon.map src/agent/native/memmon.pc.in
+CLEANFILES += libmemmon.so memmon.pc
+
+# What does not take over the process's allocator, and so can be linked into the unit tests.
+agent_parts = \
+	src/agent/common/attributes.h \
+	src/agent/common/handover.c src/agent/common/handover.h \
+	src/agent/common/sampler.c src/agent/common/sampler.h \
+	src/agent/common/tuning.c src/agent/common/tuning.h \
+	src/agent/common/writer.c src/agent/common/writer.h \
+	src/agent/native/live.c src/agent/native/live.h
+
+include src/agent/native/unwind.mk
+
+libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
+	src/agent/native/api.c \
+	src/agent/native/hooks.h \
+	src/agent/native/host.c src/agent/native/host.h \
+	src/agent/native/malloc.c \
+	src/agent/native/mallocx.c \
+	src/agent/native/next.c src/agent/native/next.h \
+	src/agent/native/operators.c src/agent/native/operators.h \
+	src/agent/native/sampling.c src/agent/native/sampling.h \
+	src/agent/native/session.c src/agent/native/session.h \
+	src/agent/native/stack.c src/agent/native/stack.h
+
+# No sanitizers, which replace malloc themselves. The unwind tables carry C++ exceptions and the agent's own
+# walks through its frames. Binding at load keeps the loader's resolver off small stacks.
+libmemmon_so_0_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(filter-out -fPIE,$(HARDENING_CFLAGS)) -fPIC \
+	-fvisibility=hidden -fasynchronous-unwind-tables -fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
+libmemmon_so_0_LDFLAGS = -shared -pthread -Wl,--as-needed $(filter-out -pie,$(HARDENING_LDFLAGS)) \
+	-Wl,-soname,libmemmon.so.0 -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
+	-Wl,--version-script=$(srcdir)/src/agent/native/libmemmon.map
+libmemmon_so_0_LDADD = -ldl
+EXTRA_libmemmon_so_0_DEPENDENCIES = src/agent/native/libmemmon.map
+
+libmemmon.so: libmemmon.so.0
+	$(AM_V_GEN)ln -sf libmemmon.so.0 $@
+
+memmon.pc: src/agent/native/memmon.pc.in Makefile
+	$(AM_V_GEN)$(substitute) -e 's|@libdir[@]|$(libdir)|g' -e 's|@includedir[@]|$(includedir)|g' $< >$@
+
+install-exec-hook:
+	ln -sf libmemmon.so.0 '$(DESTDIR)$(libdir)/libmemmon.so'
+
+uninstall-hook:
+	rm -f '$(DESTDIR)$(libdir)/libmemmon.so'

@@ -1,0 +1,43 @@
+/* The C functions that the agent replaces. They are declared here, and not taken from the C library's
+ * headers, so that they are exported whatever its version. */
+#pragma once
+
+#include "agent/native/sampling.h"
+
+/* NOLINTBEGIN(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name) */
+#pragma GCC visibility push(default)
+void *malloc(size_t size);
+void *calloc(size_t count, size_t size);
+void *realloc(void *pointer, size_t size);
+void *reallocarray(void *pointer, size_t count, size_t size);
+int posix_memalign(void **ret, size_t alignment, size_t size);
+void *aligned_alloc(size_t alignment, size_t size);
+void *memalign(size_t alignment, size_t size);
+void *valloc(size_t size);
+void *pvalloc(size_t size);
+char *strdup(const char *text);
+char *strndup(const char *text, size_t max);
+void free(void *pointer);
+void cfree(void *pointer);
+void free_sized(void *pointer, size_t size);
+void free_aligned_sized(void *pointer, size_t alignment, size_t size);
+
+void *mallocx(size_t size, int flags);
+void *rallocx(void *pointer, size_t size, int flags);
+size_t xallocx(void *pointer, size_t size, size_t extra, int flags);
+size_t sallocx(const void *pointer, int flags);
+void dallocx(void *pointer, int flags);
+void sdallocx(void *pointer, size_t size, int flags);
+
+/* This one is only called. */
+size_t malloc_usable_size(void *pointer);
+#pragma GCC visibility pop
+/* NOLINTEND(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name) */
+
+void *malloc_slowly(size_t size);
+
+/* No allocator builds malloc() on its other functions, so it can be counted first and end in a jump. */
+static ALWAYS_INLINE void *malloc_inline(size_t size)
+{
+    return unlikely(sampling_count_down(size)) ? malloc_slowly(size) : next.malloc(size);
+}

@@ -1,0 +1,71 @@
+#include "agent/native/host.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/common/tuning.h"
+
+#define LIBRARY_NAME "libmemmon.so"
+
+static bool is_preloaded(void)
+{
+    const char *list = getenv("LD_PRELOAD");
+    if (list && strstr(list, LIBRARY_NAME))
+        return true;
+
+    int fd = syscall(SYS_openat, AT_FDCWD, "/etc/ld.so.preload", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+
+    char text[1024];
+    ssize_t length = syscall(SYS_read, fd, text, sizeof(text));
+    handover_close(fd);
+    return length > 0 && memmem(text, length, LIBRARY_NAME, strlen(LIBRARY_NAME));
+}
+
+/* The C library's getcwd() may allocate. */
+static void find_folder(char folder[static PATH_MAX])
+{
+    if (syscall(SYS_getcwd, folder, PATH_MAX - 1) <= 0 || folder[0] != '/')
+        folder[0] = '\0';
+    else if (folder[1] != '\0')
+        stpcpy(strchr(folder, '\0'), "/");
+}
+
+static void find_program(char program[static PATH_MAX])
+{
+    /* With no interpreter, the loader itself was run, and is what the link names. */
+    ssize_t length = getauxval(AT_BASE) != 0 ? readlink("/proc/self/exe", program, PATH_MAX - 1) : -1;
+    const char *name = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+
+    if (length > 0)
+        program[length] = '\0';
+    else
+        stpcpy(program, name && name[0] != '\0' && strlen(name) < PATH_MAX ? name : "?");
+}
+
+bool host_inspect(Host *ret_host)
+{
+    /* In a setuid program the environment, and so the socket, is chosen by someone with less privilege. */
+    if (getauxval(AT_SECURE))
+        return false;
+
+    ret_host->control = (TableControl){ .sample_bytes = TABLE_DEFAULT_SAMPLE_BYTES,
+                                        .garbage = TABLE_DEFAULT_GARBAGE,
+                                        .enabled = is_preloaded() };
+    ret_host->follow_forks = true;
+    ret_host->reconnect = false;
+    tuning_read_sample_bytes(getenv("MEMMON_SAMPLE_BYTES"), &ret_host->control);
+    tuning_read_garbage(getenv("MEMMON_GARBAGE"), &ret_host->control);
+    tuning_read_switch(getenv("MEMMON_FORK"), &ret_host->follow_forks);
+    tuning_read_switch(getenv("MEMMON_RECONNECT"), &ret_host->reconnect);
+
+    find_folder(ret_host->folder);
+    find_program(ret_host->program);
+    handover_find_daemon(ret_host->folder, &ret_host->daemon);
+    return true;
+}

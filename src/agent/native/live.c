@@ -1,0 +1,186 @@
+/* A key is an address, with the tier of a filter in its low bits. A sample is counted in that filter and in
+ * all smaller ones, but its removal is counted only in that one: the smaller are on their way out, and may
+ * err towards yes. Whoever changes a key's tier or clears it thereby owns the count that goes with it. */
+#include "agent/native/live.h"
+
+enum {
+    KEY_FREE = 0,
+    KEY_BEING_FILLED = 1,
+    KEY_TIER_BITS = 7,
+
+    /* A filter is crowded when more than about 1 free in this many gets through it by chance. */
+    FILTER_SPARSENESS = 32,
+};
+
+static_assert(LIVE_FILTERS <= KEY_TIER_BITS + 1, "a tier fits beside an aligned address");
+
+static size_t filter_size(unsigned tier)
+{
+    return (size_t)LIVE_FIRST_FILTER_SIZE << 2 * tier;
+}
+
+static LiveFilter *filter_of(Live *live, unsigned tier)
+{
+    size_t smaller_bytes = (filter_size(tier) - LIVE_FIRST_FILTER_SIZE) / 3;
+
+    return (LiveFilter *)&live->filters[tier + smaller_bytes / sizeof(uintptr_t)];
+}
+
+/* A count that reaches its maximum stays there. */
+static void count_in_filter(Live *live, unsigned tier, uintptr_t address, int change)
+{
+    uint8_t *count = live_filter_count(filter_of(live, tier), address), seen = LOAD(*count);
+
+    while (seen != UINT8_MAX && !COMPARE_EXCHANGE(*count, seen, seen + change))
+        continue;
+}
+
+static uintptr_t key_address(uintptr_t key)
+{
+    return key & ~(uintptr_t)KEY_TIER_BITS;
+}
+
+static size_t buckets_before(unsigned level)
+{
+    return LIVE_FIRST_BUCKETS * (((size_t)1 << level) - 1);
+}
+
+static LiveBucket *bucket_of(Live *live, unsigned level, uintptr_t address)
+{
+    uint64_t hash = address * UINT64_C(0x9e3779b97f4a7c15);
+
+    /* Each level mixes anew, so that what collides in one is spread in the next. */
+    hash = (hash ^ hash >> (29 + level)) * UINT64_C(0xbf58476d1ce4e5b9);
+    return &live->buckets[buckets_before(level) + (hash >> 40 & ((LIVE_FIRST_BUCKETS << level) - 1))];
+}
+
+void live_init(Live *live, const LiveFilter **published)
+{
+    live->published = published;
+    filter_of(live, 0)->mask = filter_size(0) - 1;
+    STORE(*published, filter_of(live, 0));
+}
+
+/* Brings a slot's sample into the largest filter, unless another thread does so or removes it first. */
+static void promote(Live *live, uintptr_t *slot)
+{
+    for (;;) {
+        uintptr_t key = LOAD(*slot), address = key_address(key);
+        unsigned next = (key & KEY_TIER_BITS) + 1;
+
+        if (address == 0 || next > LOAD(live->tier))
+            return;
+        count_in_filter(live, next, address, 1);
+        if (!COMPARE_EXCHANGE(*slot, key, address | next))
+            count_in_filter(live, next, address, -1);
+    }
+}
+
+static bool filter_is_crowded(const Live *live)
+{
+    unsigned tier = LOAD(live->tier);
+
+    return tier + 1 < LIVE_FILTERS && LOAD(live->count) > filter_size(tier) / FILTER_SPARSENESS;
+}
+
+static void grow_filter(Live *live)
+{
+    uint32_t idle = false;
+
+    if (!COMPARE_EXCHANGE(live->growing, idle, true))
+        return;
+    if (filter_is_crowded(live)) {
+        unsigned tier = live->tier + 1;
+
+        filter_of(live, tier)->mask = filter_size(tier) - 1;
+        STORE(live->tier, tier);
+
+        /* A sample that arrives behind this sweep sees the new tier, and promotes itself. */
+        for (size_t bucket = 0; bucket < buckets_before(LOAD(live->levels)); bucket++)
+            for (size_t slot = 0; slot < LIVE_BUCKET_SLOTS; slot++)
+                promote(live, &live->buckets[bucket].keys[slot]);
+        STORE(*live->published, filter_of(live, tier));
+    }
+    STORE(live->growing, false);
+}
+
+static uintptr_t *fill_free_slot(Live *live, uintptr_t address, const HeapSample *sample)
+{
+    for (uint32_t level = 0; level < LIVE_LEVELS; level++) {
+        LiveBucket *bucket = bucket_of(live, level, address);
+        uint32_t levels = level;
+
+        if (LOAD(live->levels) == level)
+            COMPARE_EXCHANGE(live->levels, levels, level + 1);
+        for (size_t slot = 0; slot < LIVE_BUCKET_SLOTS; slot++) {
+            uintptr_t key = LOAD(bucket->keys[slot]);
+
+            if (key == KEY_FREE && COMPARE_EXCHANGE(bucket->keys[slot], key, KEY_BEING_FILLED)) {
+                bucket->samples[slot] = *sample;
+                return &bucket->keys[slot];
+            }
+        }
+    }
+    return NULL;
+}
+
+bool live_add(Live *live, uintptr_t address, const HeapSample *sample)
+{
+    if (address == 0 || key_address(address) != address)
+        return false;
+
+    uintptr_t *slot = fill_free_slot(live, address, sample);
+    if (!slot)
+        return false;
+
+    count_in_filter(live, 0, address, 1);
+    STORE(*slot, address);
+    promote(live, slot);
+
+    FETCH_ADD(live->count, 1);
+    if (filter_is_crowded(live))
+        grow_filter(live);
+    return true;
+}
+
+static LiveBucket *find(Live *live, uintptr_t address, size_t *ret_slot)
+{
+    for (unsigned level = 0, levels = address == 0 ? 0 : LOAD(live->levels); level < levels; level++) {
+        LiveBucket *bucket = bucket_of(live, level, address);
+
+        for (size_t slot = 0; slot < LIVE_BUCKET_SLOTS; slot++)
+            if (key_address(LOAD(bucket->keys[slot])) == address) {
+                *ret_slot = slot;
+                return bucket;
+            }
+    }
+    return NULL;
+}
+
+bool live_has(Live *live, uintptr_t address)
+{
+    size_t slot;
+
+    return find(live, address, &slot) != NULL;
+}
+
+bool live_remove(Live *live, uintptr_t address, HeapSample *ret_sample)
+{
+    size_t slot;
+    LiveBucket *bucket = find(live, address, &slot);
+
+    if (!bucket)
+        return false;
+    *ret_sample = bucket->samples[slot];
+
+    uintptr_t key = LOAD(bucket->keys[slot]);
+    do {
+        /* Only a host that frees it in two threads at once gets here. */
+        if (key_address(key) != address)
+            return false;
+    } while (!COMPARE_EXCHANGE(bucket->keys[slot], key, KEY_FREE));
+
+    count_in_filter(live, key & KEY_TIER_BITS, address, -1);
+    FETCH_SUB(live->count, 1);
+    return true;
+}

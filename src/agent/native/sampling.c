@@ -1,0 +1,161 @@
+#include "agent/native/sampling.h"
+
+#include <errno.h>
+
+#include "agent/native/session.h"
+#include "agent/native/stack.h"
+
+/* A thread looks at the control word after allocating this much at most. */
+enum {
+    RECHECK_BYTES_WHILE_OFF = 64 << 10,
+    RECHECK_BYTES_WHILE_ON = 1 << 20,
+};
+
+static const struct {
+    LiveFilter filter;
+    uint8_t count;
+} has_all = { .count = 1 }, has_none = { .count = 0 };
+
+__thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
+const LiveFilter *sampling_filter = &has_all.filter;
+
+void sampling_open_fast_frees(void)
+{
+    const LiveFilter *expected = &has_all.filter;
+
+    COMPARE_EXCHANGE(sampling_filter, expected, &has_none.filter);
+}
+
+void sampling_rearm(void)
+{
+    this_thread.countdown = 0;
+    this_thread.armed = this_thread.sampling = false;
+}
+
+/* With the parent's countdown, every worker would sample the same allocations, and a merged profile would be
+ * no better than one. */
+void sampling_in_child(void)
+{
+    sampling_rearm();
+    this_thread.random = 0;
+}
+
+static uint64_t draw_distance(void)
+{
+    if (this_thread.random == 0)
+        this_thread.random = session_seed();
+    return sampler_distance(&this_thread.random, this_thread.mean);
+}
+
+static void set_distance(uint64_t distance)
+{
+    this_thread.countdown = distance < RECHECK_BYTES_WHILE_ON ? distance : RECHECK_BYTES_WHILE_ON;
+    this_thread.beyond = distance - this_thread.countdown;
+}
+
+/* Sets the countdown anew, and says whether the allocation that ended it is a sample. */
+static bool advance(const TableControl *control, size_t size)
+{
+    uint64_t distance = this_thread.countdown + this_thread.beyond;
+    bool stale = !this_thread.sampling || this_thread.mean != control->sample_bytes;
+
+    this_thread.armed = true;
+    this_thread.sampling = control->enabled;
+    this_thread.mean = control->sample_bytes;
+    if (!control->enabled) {
+        set_distance(RECHECK_BYTES_WHILE_OFF);
+        return false;
+    }
+
+    if (stale)
+        distance = draw_distance();
+    set_distance(size >= distance ? draw_distance() : distance - size);
+    return size >= distance;
+}
+
+static void record(Session *session, const void *pointer, size_t size)
+{
+    uintptr_t address = (uintptr_t)pointer;
+    HeapSample sample;
+
+    /* When everything is sampled, the countdown stays at 0 and cannot tell of a nested call. */
+    if (pointer == this_thread.latest && live_has(&session->live, address))
+        return;
+    this_thread.latest = pointer;
+
+    Table *table = session_enter(session);
+
+    /* The address was freed by a way that the agent does not see. */
+    if (sampling_may_have(pointer) && live_remove(&session->live, address, &sample))
+        writer_count_death(table, &sample);
+
+    sample = (HeapSample){ .weight = sampler_weight(size, this_thread.mean),
+                           .site = stack_find_site(table, &session->modules),
+                           .size_class = table_size_class(size) };
+    if (sample.site != WRITER_FULL && live_add(&session->live, address, &sample))
+        writer_count_birth(table, &sample);
+    else
+        writer_count_drop(table);
+    session_leave(session);
+}
+
+static void consider(const void *pointer, size_t size)
+{
+    TableControl control;
+    bool was_armed = this_thread.armed;
+
+    if (!session_read_control(&control)) {
+        set_distance(RECHECK_BYTES_WHILE_ON);
+        return;
+    }
+
+    /* A forked child gets its table only here, after real work, so that fork and exec costs nothing. */
+    bool is_sample = advance(&control, size) && pointer;
+    Session *session;
+    if ((is_sample || was_armed) && session_get(&session) == 0) {
+        if (is_sample)
+            record(session, pointer, size);
+        session_tend(session);
+    }
+}
+
+void *sampling_countdown_ended(void *pointer, size_t size)
+{
+    this_thread.countdown += size;
+    if (this_thread.busy || !next.resolved)
+        return pointer;
+
+    int saved_errno = errno;
+    this_thread.busy = true;
+    if (session_start())
+        consider(pointer, size);
+    this_thread.busy = false;
+    errno = saved_errno;
+    return pointer;
+}
+
+bool sampling_detach(const void *pointer, HeapSample *ret_sample)
+{
+    next_ensure();
+
+    Session *session = session_peek();
+    return session && live_remove(&session->live, (uintptr_t)pointer, ret_sample);
+}
+
+void sampling_settle(const void *pointer, const HeapSample *sample, bool survived)
+{
+    Session *session = session_peek();
+
+    if (!session || (survived && live_add(&session->live, (uintptr_t)pointer, sample)))
+        return;
+    writer_count_death(session_enter(session), sample);
+    session_leave(session);
+}
+
+void sampling_free_slowly(const void *pointer)
+{
+    HeapSample sample;
+
+    if (sampling_detach(pointer, &sample))
+        sampling_settle(pointer, &sample, false);
+}

@@ -1,0 +1,86 @@
+/* Decides which allocations are samples, and follows those until they are freed. The inline functions are
+ * what every allocation pays. Nothing here changes errno. */
+#pragma once
+
+#include "agent/native/live.h"
+#include "agent/native/next.h"
+
+/* Plain data with no destructor, so it works at any point in a thread's life. It starts as zeros. */
+typedef struct ThreadState {
+    size_t countdown;   /* bytes until the slow path; never above 0 before the next allocator is known */
+    uint64_t beyond;    /* bytes from there to the next sample */
+    uint64_t mean;      /* that the distance was drawn with */
+    uint64_t random;    /* 0 until seeded */
+    const void *latest; /* the last sample */
+    bool armed;         /* the countdown has been set since the thread or the process began */
+    bool sampling;      /* and it leads to a sample, not only to a look at the control word */
+    bool busy;          /* in the agent, whose own allocations do not count */
+} ThreadState;
+
+extern HIDDEN __thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
+
+/* Until the next allocator is known, it sends every free to the slow path. */
+extern HIDDEN const LiveFilter *sampling_filter;
+
+void sampling_open_fast_frees(void);
+
+/* Makes this thread look at the control word in its next allocation. */
+void sampling_rearm(void);
+
+/* Call in the child of a fork. */
+void sampling_in_child(void);
+
+/* The slow paths of what follows. */
+void *sampling_countdown_ended(void *pointer, size_t size);
+void sampling_free_slowly(const void *pointer);
+
+/* For a reallocation, which may fail: the sample is detached before it, and restored or ended after. */
+bool sampling_detach(const void *pointer, HeapSample *ret_sample);
+void sampling_settle(const void *pointer, const HeapSample *sample, bool survived);
+
+/* Takes `size` from the countdown, even if that wraps, and says whether it has run out. */
+static ALWAYS_INLINE bool sampling_count_down(size_t size)
+{
+#ifdef __x86_64__
+    /* Compilers make four instructions of this one. */
+    bool ended;
+
+    __asm__("subq %2, %0" : "+m"(this_thread.countdown), "=@ccbe"(ended) : "r"(size));
+    return ended;
+#else
+    size_t before = this_thread.countdown;
+
+    this_thread.countdown = before - size;
+    return before <= size;
+#endif
+}
+
+/* An allocator may build one function on another, as operator new on malloc, so that the call comes back
+ * through the agent. The inner call then counts, and the outer sees by the mark that it has. Unlike a flag,
+ * this needs no undoing when an exception passes through. */
+static ALWAYS_INLINE size_t sampling_begin(void)
+{
+    next_ensure();
+    return this_thread.countdown;
+}
+
+/* Returns `pointer`. */
+static ALWAYS_INLINE void *sampling_end(size_t mark, void *pointer, size_t size)
+{
+    if (likely(mark == this_thread.countdown) && unlikely(sampling_count_down(size)))
+        return sampling_countdown_ended(pointer, size);
+    return pointer;
+}
+
+static ALWAYS_INLINE bool sampling_may_have(const void *pointer)
+{
+    return unlikely(
+        live_filter_may_have(__atomic_load_n(&sampling_filter, __ATOMIC_ACQUIRE), (uintptr_t)pointer));
+}
+
+/* Call before the real free, after which another thread may be given the address. */
+static ALWAYS_INLINE void sampling_free(const void *pointer)
+{
+    if (sampling_may_have(pointer))
+        sampling_free_slowly(pointer);
+}
