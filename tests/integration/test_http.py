@@ -66,7 +66,7 @@ def test_a_listed_process_has_the_keys_of_a_single_one(client):
     single = client.json("/api/v1/processes/12")
 
     assert listing["time"] == pytest.approx(time.time(), abs=60)
-    assert single.keys() == listing["processes"][0].keys() | {"time"}
+    assert single.keys() == listing["processes"][0].keys() | {"time", "pools"}
     assert (single["pid"], single["consumption_bytes"]) == (12, 8 * MIB)
     assert "total_bytes" not in single and "anon_bytes" not in client.json("/api/v1/host")
 
