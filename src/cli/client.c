@@ -12,6 +12,8 @@
 /* Three polls at the default interval. */
 #define NEWBORN_SECONDS 3
 
+#define GZIP_MAGIC "\x1f\x8b"
+
 enum {
     CONNECT_TIMEOUT_SECONDS = 5,
     REQUEST_TIMEOUT_SECONDS = 30,
@@ -59,6 +61,7 @@ int client_new(const char *url, Client **ret, Error *error)
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "memmon/" PACKAGE_VERSION);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_SECONDS);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)REQUEST_TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* a group may be named ".." */
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_message);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
@@ -125,31 +128,36 @@ static int explain_failure(const Client *client, CURLcode code, Error *error)
                      client->curl_message[0] ? client->curl_message : curl_easy_strerror(code));
 }
 
-static int parse_reply(const Client *client, cJSON **ret, Error *error)
+static cJSON *parse_reply(const Client *client)
 {
-    const char *name = client->endpoints[client->current].name;
-    long status = 0;
-
     /* cJSON refuses trailing junk only if the terminator is counted. */
-    CLEANUP(cJSON_Deletep) cJSON *document = NULL;
-    document = cJSON_ParseWithLengthOpts(buffer_text(&client->reply), client->reply.length + 1, NULL, true);
-    const char *sentence = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "error"));
-
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
-    if (status != HTTP_OK && sentence)
-        return error_set(error, status == HTTP_NOT_FOUND ? -ENOENT : -EREMOTEIO, "%s", sentence);
-    if (status != HTTP_OK)
-        return error_set(error, -EREMOTEIO, "%.200s answered with HTTP status %ld", name, status);
-    if (!cJSON_IsObject(document))
-        return error_set(error, -EBADMSG, "the reply from %.200s is not a JSON object; is that memmond?",
-                         name);
-    *ret = TAKE_POINTER(document);
-    return 0;
+    return cJSON_ParseWithLengthOpts(buffer_text(&client->reply), client->reply.length + 1, NULL, true);
 }
 
-int client_get(Client *client, const char *route, cJSON **ret, Error *error)
+static int check_status(const Client *client, Error *error)
+{
+    long status = 0;
+
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &status);
+    if (status == HTTP_OK)
+        return 0;
+
+    CLEANUP(cJSON_Deletep) cJSON *document = parse_reply(client);
+    const char *sentence = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "error"));
+    if (sentence)
+        return error_set(error, status == HTTP_NOT_FOUND ? -ENOENT : -EREMOTEIO, "%s", sentence);
+    return error_set(error, -EREMOTEIO, "%.200s answered with HTTP status %ld",
+                     client->endpoints[client->current].name, status);
+}
+
+static int request(Client *client, const char *route, bool post, Error *error)
 {
     CURLcode code;
+
+    if (post)
+        curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, "");
+    else
+        curl_easy_setopt(client->curl, CURLOPT_HTTPGET, 1L);
 
     /* A killed daemon leaves its socket behind, so only an attempt tells which one is live. */
     while ((code = transfer(client, route)) == CURLE_COULDNT_CONNECT && !client->answered &&
@@ -158,7 +166,47 @@ int client_get(Client *client, const char *route, cJSON **ret, Error *error)
     if (code != CURLE_OK)
         return explain_failure(client, code, error);
     client->answered = true;
-    return parse_reply(client, ret, error);
+    return check_status(client, error);
+}
+
+static int explain_wrong_reply(const Client *client, const char *expected, Error *error)
+{
+    return error_set(error, -EBADMSG, "the reply from %.200s is not %s; is that memmond?",
+                     client->endpoints[client->current].name, expected);
+}
+
+static int request_object(Client *client, const char *route, bool post, cJSON **ret, Error *error)
+{
+    int r = request(client, route, post, error);
+    if (r < 0)
+        return r;
+
+    CLEANUP(cJSON_Deletep) cJSON *document = parse_reply(client);
+    if (!cJSON_IsObject(document))
+        return explain_wrong_reply(client, "a JSON object", error);
+    *ret = TAKE_POINTER(document);
+    return 0;
+}
+
+int client_get(Client *client, const char *route, cJSON **ret, Error *error)
+{
+    return request_object(client, route, false, ret, error);
+}
+
+int client_post(Client *client, const char *route, cJSON **ret, Error *error)
+{
+    return request_object(client, route, true, ret, error);
+}
+
+int client_get_gzip(Client *client, const char *route, Buffer *output, Error *error)
+{
+    int r = request(client, route, false, error);
+    if (r < 0)
+        return r;
+    if (!skip_prefix(buffer_text(&client->reply), GZIP_MAGIC))
+        return explain_wrong_reply(client, "gzipped", error);
+    buffer_append(output, client->reply.data, client->reply.length);
+    return 0;
 }
 
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error)
@@ -187,24 +235,45 @@ static bool is_newborn(pid_t pid)
            clock_since_boot() - proc_start_time(&stat) < NEWBORN_SECONDS;
 }
 
+bool client_wait_for_newborn(int result, pid_t pid)
+{
+    if (result != -ENOENT || !is_newborn(pid))
+        return false;
+    usleep(100000);
+    return true;
+}
+
 int client_await_process(Client *client, pid_t pid, cJSON **ret, Error *error)
 {
-    for (;;) {
-        int r = client_get_process(client, pid, ret, error);
-        if (r != -ENOENT || !is_newborn(pid))
-            return r;
-        usleep(100000);
-    }
+    int r;
+
+    do
+        r = client_get_process(client, pid, ret, error);
+    while (client_wait_for_newborn(r, pid));
+    return r;
+}
+
+static void append_escaped(Buffer *route, const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+
+    if (escaped)
+        buffer_append_text(route, escaped);
+    else
+        route->failed = true;
+    curl_free(escaped);
+}
+
+void route_add_segment(Buffer *route, const char *name)
+{
+    buffer_append_text(route, "/");
+    append_escaped(route, name);
 }
 
 void route_add_parameter(Buffer *route, const char *name, const char *value)
 {
     if (!value)
         return;
-    char *escaped = curl_easy_escape(NULL, value, 0);
-    if (escaped)
-        buffer_printf(route, "%c%s=%s", strchr(buffer_text(route), '?') ? '&' : '?', name, escaped);
-    else
-        route->failed = true;
-    curl_free(escaped);
+    buffer_printf(route, "%c%s=", strchr(buffer_text(route), '?') ? '&' : '?', name);
+    append_escaped(route, value);
 }

@@ -18,10 +18,18 @@ void client_free(Client *client);
  * such thing, and never -EINVAL. */
 int client_get(Client *client, const char *route, cJSON **ret, Error *error);
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error);
+int client_post(Client *client, const char *route, cJSON **ret, Error *error);
 
-/* Likewise, but waits a moment for a process that the daemon has yet to see, as in `cmd & memmon watch $!`.
- */
+/* Appends a gzipped reply, as it is, to `output`. */
+int client_get_gzip(Client *client, const char *route, Buffer *output, Error *error);
+
+/* The daemon may have yet to see a process, as in `cmd & memmon watch $!`. If that could be why a request had
+ * this result, sleeps briefly and returns true, so that the caller asks again. */
+bool client_wait_for_newborn(int result, pid_t pid);
 int client_await_process(Client *client, pid_t pid, cJSON **ret, Error *error);
+
+/* Adds a slash and the escaped name to a route's path. */
+void route_add_segment(Buffer *route, const char *name);
 
 /* Adds NAME=VALUE to a route's query, unless the value is NULL. */
 void route_add_parameter(Buffer *route, const char *name, const char *value);

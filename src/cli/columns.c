@@ -8,6 +8,7 @@ enum {
     CGROUP = 1 << SUBJECT_CGROUP,
     GROUP = 1 << SUBJECT_GROUP,
     PROCESS = 1 << SUBJECT_PROCESS,
+    POOL = 1 << SUBJECT_POOL,
 };
 
 /* The keys of the API that are not fields. */
@@ -16,23 +17,25 @@ static const struct {
     unsigned subjects;
 } attributes[] = {
     { { "time", "time", COLUMN_TIME }, 0 },
-    { { "pid", "PID", COLUMN_NUMBER }, PROCESS },
-    { { "comm", "command", COLUMN_TEXT }, PROCESS },
-    { { "group", "group", COLUMN_TEXT }, PROCESS | GROUP },
+    { { "pid", "PID", COLUMN_NUMBER }, PROCESS | POOL },
+    { { "comm", "command", COLUMN_TEXT }, PROCESS | POOL },
+    { { "pool", "pool", COLUMN_TEXT }, POOL },
+    { { "group", "group", COLUMN_TEXT }, PROCESS | GROUP | POOL },
     { { "cgroup", "cgroup", COLUMN_TEXT }, PROCESS | CGROUP },
     { { "kind", "kind", COLUMN_TEXT }, CGROUP },
-    { { "unit", "unit", COLUMN_TEXT }, PROCESS | CGROUP },
-    { { "container_id", "container", COLUMN_TEXT }, PROCESS | CGROUP },
-    { { "pod_uid", "pod", COLUMN_TEXT }, PROCESS | CGROUP },
+    { { "unit", "unit", COLUMN_TEXT }, PROCESS | CGROUP | POOL },
+    { { "container_id", "container", COLUMN_TEXT }, PROCESS | CGROUP | POOL },
+    { { "pod_uid", "pod", COLUMN_TEXT }, PROCESS | CGROUP | POOL },
     { { "ppid", "parent PID", COLUMN_NUMBER }, PROCESS },
     { { "namespace_pid", "namespace PID", COLUMN_NUMBER }, PROCESS },
     { { "uid", "UID", COLUMN_NUMBER }, PROCESS },
     { { "user", "user", COLUMN_TEXT }, PROCESS },
     { { "start_time_seconds", "started", COLUMN_DATE }, PROCESS },
     { { "poll_interval_seconds", "poll interval", COLUMN_DURATION }, PROCESS },
+    { { "agent", "agent", COLUMN_TEXT }, PROCESS },
     { { "pss_status", "PSS status", COLUMN_TEXT }, PROCESS },
-    { { "limit_kind", "limited by", COLUMN_TEXT }, PROCESS | CGROUP },
-    { { "limit_cgroup", "limiting cgroup", COLUMN_TEXT }, PROCESS | CGROUP },
+    { { "limit_kind", "limited by", COLUMN_TEXT }, PROCESS | CGROUP | POOL },
+    { { "limit_cgroup", "limiting cgroup", COLUMN_TEXT }, PROCESS | CGROUP | POOL },
 };
 
 static_assert(ARRAY_SIZE(attributes) <= MAX_ATTRIBUTES, "raise MAX_ATTRIBUTES");
@@ -75,6 +78,19 @@ void columns_add(Columns *columns, const char *key)
         i++;
     assert(i < ARRAY_SIZE(attributes));
     append(columns, attributes[i].column);
+}
+
+void columns_add_brief(Columns *columns, SubjectKind kind)
+{
+    static const FieldId brief[] = {
+        FIELD_PROCESSES, FIELD_CONSUMPTION, FIELD_AVERAGE, FIELD_PADDED, FIELD_PEAK,
+        FIELD_RESIDENT,  FIELD_HEADROOM,    FIELD_TREND,   FIELD_ALERT,
+    };
+
+    columns_add(columns, subject_names[kind].key);
+    for (size_t i = 0; i < ARRAY_SIZE(brief); i++)
+        if (field_applies(brief[i], kind))
+            columns_add_field(columns, brief[i]);
 }
 
 void columns_add_all(Columns *columns, SubjectKind kind)

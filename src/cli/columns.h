@@ -35,6 +35,7 @@ typedef struct Columns {
 /* Each of these skips a column that is there already. The key must be a known one. */
 void columns_add(Columns *columns, const char *key);
 void columns_add_field(Columns *columns, FieldId id);
+void columns_add_brief(Columns *columns, SubjectKind kind); /* its name, and what fits on a line */
 void columns_add_all(Columns *columns, SubjectKind kind);
 
 static inline const cJSON *column_value(const Column *column, const cJSON *row)

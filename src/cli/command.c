@@ -17,7 +17,8 @@ static const Option help_option = { "help", NULL, "print this help" };
 enum {
     MAX_OPTIONS = COMMAND_MAX_OPTIONS + 3,
     FIRST_OPTION_CODE = 256, /* above any short option */
-    HELP_COLUMN = 22,
+    HELP_COLUMN = 25,
+    MAX_LABEL_BYTES = 1024, /* far more than any label, and far less than the daemon allows a request */
 };
 
 /* A command's own options, in their order, and then the shared ones that it takes. */
@@ -168,6 +169,16 @@ int invocation_count(const Invocation *invocation, const char *name, int *ret, E
         return error_set(error, -EINVAL, "--%s takes a whole number from 1 to %d, not \"%.80s\"", name,
                          INT_MAX, text);
     *ret = count;
+    return 0;
+}
+
+int invocation_label(const Invocation *invocation, const char *name, const char **ret, Error *error)
+{
+    const char *text = invocation_option(invocation, name);
+
+    if (text && strlen(text) > MAX_LABEL_BYTES)
+        return error_set(error, -EINVAL, "the value of --%s is longer than %d bytes", name, MAX_LABEL_BYTES);
+    *ret = text;
     return 0;
 }
 

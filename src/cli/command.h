@@ -45,7 +45,8 @@ struct Invocation {
     Client *client;       /* if it asks a daemon */
 };
 
-extern const Command list_command, replay_command, show_command, watch_command;
+extern const Command heap_command, list_command, replay_command, sampling_command, show_command,
+    watch_command;
 
 /* Parses the arguments, of which argv[0] is the command's name, and runs it or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);
@@ -55,6 +56,9 @@ const char *invocation_option(const Invocation *invocation, const char *name);
 
 /* A whole number from 1 to INT_MAX. An option that was not given reads as 0. */
 int invocation_count(const Invocation *invocation, const char *name, int *ret, Error *error);
+
+/* The value of a label, such as a group's name; NULL if the option was not given. */
+int invocation_label(const Invocation *invocation, const char *name, const char **ret, Error *error);
 
 /* The first operand, as a PID. */
 int invocation_pid(const Invocation *invocation, pid_t *ret, Error *error);

@@ -1,4 +1,4 @@
-/* memmon list: processes, groups or cgroups, largest first. */
+/* memmon list: processes, groups, cgroups or pools, largest first. */
 
 #include <errno.h>
 
@@ -6,15 +6,10 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
-/* Far more than any label, and far less than the daemon allows a request. */
-enum {
-    MAX_FILTER_BYTES = 1024
-};
-
 static const struct {
     const char *option;
     const char *label;
-    SubjectKind other_kind; /* that has the label, beside processes */
+    SubjectKind other_kind; /* that has the label, beside processes and their pools */
 } filters[] = {
     { "group", "group", SUBJECT_GROUP },
     { "unit", "unit", SUBJECT_CGROUP },
@@ -45,19 +40,13 @@ static int parse_sort(const char *name, SubjectKind kind, FieldId *ret, Error *e
 
 static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sort)
 {
-    static const FieldId brief[] = {
-        FIELD_PROCESSES, FIELD_CONSUMPTION, FIELD_AVERAGE, FIELD_PADDED, FIELD_PEAK,
-        FIELD_RESIDENT,  FIELD_HEADROOM,    FIELD_TREND,   FIELD_ALERT,
-    };
-
-    columns_add(columns, subject_names[kind].key);
-    if (kind == SUBJECT_PROCESS) {
-        columns_add(columns, "user");
+    if (kind == SUBJECT_PROCESS || kind == SUBJECT_POOL) {
+        columns_add(columns, "pid");
+        if (kind == SUBJECT_PROCESS)
+            columns_add(columns, "user");
         columns_add(columns, "comm");
     }
-    for (size_t i = 0; i < ARRAY_SIZE(brief); i++)
-        if (field_applies(brief[i], kind))
-            columns_add_field(columns, brief[i]);
+    columns_add_brief(columns, kind);
     columns_add_field(columns, sort);
 }
 
@@ -74,13 +63,12 @@ static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, c
     if (limit > 0)
         buffer_printf(&route, "&limit=%d", limit);
     for (size_t i = 0; i < ARRAY_SIZE(filters); i++) {
-        const char *option = filters[i].option, *value = invocation_option(invocation, option);
+        const char *option = filters[i].option, *value = NULL;
 
-        if (value && kind != SUBJECT_PROCESS && kind != filters[i].other_kind)
+        if ((r = invocation_label(invocation, option, &value, error)) < 0)
+            return r;
+        if (value && kind != SUBJECT_PROCESS && kind != SUBJECT_POOL && kind != filters[i].other_kind)
             return error_set(error, -EINVAL, "--%s does not apply to %s", option, subject_names[kind].plural);
-        if (value && strlen(value) > MAX_FILTER_BYTES)
-            return error_set(error, -EINVAL, "the value of --%s is longer than %d bytes", option,
-                             MAX_FILTER_BYTES);
         route_add_parameter(&route, filters[i].label, value);
     }
     if (route.failed)
@@ -91,14 +79,18 @@ static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, c
 static int run(const Invocation *invocation, Error *error)
 {
     bool groups = invocation_option(invocation, "groups"), cgroups = invocation_option(invocation, "cgroups");
-    SubjectKind kind = groups ? SUBJECT_GROUP : cgroups ? SUBJECT_CGROUP : SUBJECT_PROCESS;
+    bool pools = invocation_option(invocation, "pools");
+    SubjectKind kind = groups    ? SUBJECT_GROUP
+                       : cgroups ? SUBJECT_CGROUP
+                       : pools   ? SUBJECT_POOL
+                                 : SUBJECT_PROCESS;
     CLEANUP(cJSON_Deletep) cJSON *document = NULL;
     CLEANUP(buffer_done) Buffer text = { 0 };
     FieldId sort = FIELD_CONSUMPTION;
     Columns columns = { 0 };
 
-    if (groups && cgroups)
-        return error_set(error, -EINVAL, "give only one of --groups and --cgroups");
+    if (groups + cgroups + pools > 1)
+        return error_set(error, -EINVAL, "give only one of --groups, --cgroups and --pools");
     int r = parse_sort(invocation_option(invocation, "sort"), kind, &sort, error);
     if (r >= 0)
         r = fetch(invocation, kind, sort, &document, error);
@@ -119,13 +111,14 @@ static int run(const Invocation *invocation, Error *error)
 
 const Command list_command = {
     .name = "list",
-    .summary = "List processes, groups or cgroups, largest first",
+    .summary = "List processes, groups, cgroups or pools, largest first",
     .example = "memmon list --sort peak_bytes --limit 10",
     .prints_data = true,
     .asks_daemon = true,
     .options = {
         { "groups", NULL, "list groups in place of processes" },
         { "cgroups", NULL, "list cgroups in place of processes" },
+        { "pools", NULL, "list the pools that agents report in place of processes" },
         { "group", "NAME", "only this group" },
         { "unit", "UNIT", "only this systemd unit, such as nginx.service" },
         { "container", "ID", "only this container; the start of its ID will do" },

@@ -10,11 +10,16 @@ libcli_a_SOURCES = \
 	src/cli/columns.c src/cli/columns.h \
 	src/cli/command.c src/cli/command.h \
 	src/cli/endpoint.c src/cli/endpoint.h \
+	src/cli/heap.c src/cli/heap-formats.h \
+	src/cli/heap-data.c \
+	src/cli/heap-svg.c \
+	src/cli/heap-table.c \
 	src/cli/list.c \
 	src/cli/output.c src/cli/output.h \
 	src/cli/plot.c src/cli/plot.h \
 	src/cli/replay.c \
 	src/cli/replay-summary.c src/cli/replay-summary.h \
+	src/cli/sampling.c \
 	src/cli/series.c src/cli/series.h src/cli/series-formats.h \
 	src/cli/series-cells.c src/cli/series-cells.h \
 	src/cli/series-csv.c \
@@ -23,6 +28,7 @@ libcli_a_SOURCES = \
 	src/cli/series-input.c src/cli/series-input.h \
 	src/cli/series-prometheus.c \
 	src/cli/show.c \
+	src/cli/stacks.c src/cli/stacks.h \
 	src/cli/watch.c \
 	src/cli/writer.c src/cli/writer.h \
 	src/cli/writer-csv.c \

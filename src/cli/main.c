@@ -11,10 +11,7 @@
 #include "cli/output.h"
 
 static const Command *const commands[] = {
-    &list_command,
-    &show_command,
-    &watch_command,
-    &replay_command,
+    &list_command, &show_command, &watch_command, &heap_command, &sampling_command, &replay_command,
 };
 
 static int print_help(Error *error)
@@ -24,7 +21,7 @@ static int print_help(Error *error)
     buffer_append_text(&text, "Usage: memmon COMMAND [OPTION]... [ARGUMENT]...\n"
                               "Show who holds this host's memory, as memmond sees it.\n\nCommands:\n");
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        buffer_printf(&text, "  %s %-*s %s\n", commands[i]->name, 12 - (int)strlen(commands[i]->name),
+        buffer_printf(&text, "  %s %-*s %s\n", commands[i]->name, 18 - (int)strlen(commands[i]->name),
                       commands[i]->operands ?: "", commands[i]->summary);
     buffer_printf(&text,
                   "\nOptions:\n"

@@ -3,6 +3,21 @@
 #include "cli/command.h"
 #include "cli/output.h"
 
+/* JSON has them in the process, and CSV has room for only one kind of row. */
+static void write_pools(Buffer *text, const cJSON *process)
+{
+    const cJSON *pools = cJSON_GetObjectItemCaseSensitive(process, "pools");
+    Columns columns = { 0 };
+
+    if (cJSON_GetArraySize(pools) == 0)
+        return;
+    columns_add(&columns, "pool");
+    columns_add_field(&columns, FIELD_USED);
+    columns_add_brief(&columns, SUBJECT_POOL);
+    buffer_append_text(text, "\n");
+    table_writer.write_list(text, &columns, process, pools);
+}
+
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(cJSON_Deletep) cJSON *process = NULL;
@@ -18,6 +33,8 @@ static int run(const Invocation *invocation, Error *error)
 
     columns_add_all(&columns, SUBJECT_PROCESS);
     invocation->writer->write_one(&text, &columns, process);
+    if (invocation->writer == &table_writer)
+        write_pools(&text, process);
     return output_flush(&text, error);
 }
 

@@ -38,6 +38,8 @@ static void write_next(Buffer *output, const Columns *columns, const cJSON *row,
 
         if (value_is_number(value))
             append_exact_number(output, value->valuedouble);
+        else if (cJSON_IsBool(value))
+            buffer_append_text(output, cJSON_IsTrue(value) ? "true" : "false");
         else if (cJSON_IsString(value))
             write_text(output, value->valuestring);
         buffer_append_text(output, i + 1 < columns->count ? "," : "\n");

@@ -67,6 +67,8 @@ static void format_cell(Cell *cell, const Column *column, const cJSON *row)
             *c = (char)(*c == ' ' ? '-' : toupper((unsigned char)*c));
     } else if (value_is_number(value)) {
         format_number(cell, column->type, value->valuedouble);
+    } else if (cJSON_IsBool(value)) {
+        snprintf(cell->text, CELL_SIZE, "%s", cJSON_IsTrue(value) ? "on" : "off");
     } else {
         text_make_printable(cell->text, CELL_SIZE, cJSON_GetStringValue(value) ?: UNKNOWN);
     }

@@ -1,0 +1,108 @@
+#include "cli/stacks.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "cli/writer.h"
+
+double member_number(const cJSON *object, const char *key)
+{
+    const cJSON *value = member(object, key);
+
+    return value_is_number(value) ? value->valuedouble : 0;
+}
+
+void append_printable(Buffer *output, const char *text)
+{
+    char printable[CELL_SIZE];
+
+    text_make_printable(printable, sizeof printable, text);
+    buffer_append_text(output, printable);
+}
+
+void append_frame_name(Buffer *output, const cJSON *frame)
+{
+    const char *function = member_text(frame, "function"), *module = member_text(frame, "module");
+
+    if (function) {
+        append_printable(output, function);
+        return;
+    }
+    append_printable(output, module ?: "[unknown]");
+    buffer_append_text(output, "+");
+    append_printable(output, member_text(frame, "offset") ?: "?");
+}
+
+void append_stack_names(Buffer *output, const cJSON *stack)
+{
+    const cJSON *first = cJSON_GetArrayItem(member(stack, "frames"), 0);
+
+    if (!first) {
+        buffer_append_text(output, "[unknown]\n");
+        return;
+    }
+    /* In cJSON the first item's `prev` is the last. */
+    const cJSON *frame = first;
+    do {
+        frame = frame->prev;
+        append_frame_name(output, frame);
+        buffer_append_text(output, "\n");
+    } while (frame != first);
+}
+
+void append_folded_names(Buffer *output, const char *names)
+{
+    for (; names[0] && names[1]; names++)
+        buffer_append(output, *names == '\n' ? ";" : *names == ';' ? ":" : names, 1);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const CallPath *)a)->names, ((const CallPath *)b)->names);
+}
+
+static void sort_and_merge(CallPaths *paths)
+{
+    size_t last = 0;
+
+    if (paths->count == 0)
+        return;
+    qsort(paths->items, paths->count, sizeof(CallPath), compare_paths);
+    for (size_t i = 1; i < paths->count; i++) {
+        if (streq(paths->items[i].names, paths->items[last].names)) {
+            paths->items[last].weight += paths->items[i].weight;
+            free(paths->items[i].names);
+        } else {
+            paths->items[++last] = paths->items[i];
+        }
+    }
+    paths->count = last + 1;
+}
+
+int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_key)
+{
+    const cJSON *stack;
+
+    cJSON_ArrayForEach (stack, member(heap, "stacks")) {
+        CLEANUP(buffer_done) Buffer names = { 0 };
+        double weight = member_number(stack, weight_key);
+
+        if (weight <= 0)
+            continue;
+        append_stack_names(&names, stack);
+        if (names.failed ||
+            array_reserve(&paths->items, &paths->capacity, paths->count + 1, sizeof(CallPath)) < 0)
+            return -ENOMEM;
+        paths->items[paths->count++] = (CallPath){ TAKE_POINTER(names.data), weight };
+    }
+    sort_and_merge(paths);
+    return 0;
+}
+
+void call_paths_done(CallPaths *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->items[i].names);
+    free(paths->items);
+    *paths = (CallPaths){ 0 };
+}

@@ -1,0 +1,47 @@
+/* The stacks in the API's heap view, as text. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "base/buffer.h"
+
+/* One route through the program. Stacks that differ only in their lines are merged. */
+typedef struct CallPath {
+    char *names; /* outermost first, each followed by a newline */
+    double weight;
+} CallPath;
+
+/* Sorted by name, so that paths with the same beginning are neighbours. Start from `{ 0 }`. */
+typedef struct CallPaths {
+    CallPath *items;
+    size_t count;
+    size_t capacity;
+} CallPaths;
+
+/* Weighs each stack by the member `weight_key`. Returns 0 or -ENOMEM. */
+int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_key);
+void call_paths_done(CallPaths *paths);
+
+/* The names of a path with semicolons between them. One inside a name becomes a colon. */
+void append_folded_names(Buffer *output, const char *names);
+
+/* A stack's names, in the form of CallPath. */
+void append_stack_names(Buffer *output, const cJSON *stack);
+
+/* The function, or else MODULE+OFFSET. Always printable. */
+void append_frame_name(Buffer *output, const cJSON *frame);
+void append_printable(Buffer *output, const char *text);
+
+static inline const cJSON *member(const cJSON *object, const char *key)
+{
+    return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+/* NULL unless it is a string. */
+static inline const char *member_text(const cJSON *object, const char *key)
+{
+    return cJSON_GetStringValue(member(object, key));
+}
+
+/* 0 unless it is a finite number. */
+double member_number(const cJSON *object, const char *key);
