@@ -18,10 +18,11 @@ packages_for() {
     run) extra=() ;;
     test)
         extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
-            postgresql-common postgresql-15 smem strace curl mount systemd)
+            postgresql-common postgresql-15 golang-go smem strace curl mount systemd)
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
+    bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy shellcheck mandoc) ;;
     ci) extra=(strace) ;;
     *)

@@ -11,6 +11,10 @@ tests_helpers_clock_so_SOURCES = tests/helpers/clock.c
 tests_helpers_clock_so_CFLAGS = $(helper_cflags) -fPIC
 tests_helpers_clock_so_LDFLAGS = -shared
 
+check_PROGRAMS += tests/helpers/heap
+tests_helpers_heap_SOURCES = tests/helpers/heap.c
+tests_helpers_heap_CFLAGS = $(helper_cflags) -O2 -g -fomit-frame-pointer
+
 EXTRA_DIST += pytest.ini
 
 # Whole folders, less what a build or a test run leaves in them.

@@ -147,11 +147,11 @@ def procfs(make_folder):
 
 @pytest.fixture
 def start_prometheus(cleanup, make_folder, require):
-    """start_prometheus(daemon)"""
+    """start_prometheus(daemon, **options of Prometheus)"""
     require("prometheus")
 
-    def start(daemon):
-        prometheus = Prometheus(make_folder(), daemon.url)
+    def start(daemon, **options):
+        prometheus = Prometheus(make_folder(), daemon.url, **options)
         cleanup.callback(prometheus.close)
         prometheus.wait_until_ready()
         return prometheus

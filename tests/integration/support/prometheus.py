@@ -1,4 +1,4 @@
-"""A real Prometheus server that scrapes one target."""
+"""A real Prometheus server that scrapes one target, or those that it discovers at a path of that target."""
 
 import json
 import re
@@ -10,13 +10,13 @@ from .client import Client
 
 
 class Prometheus:
-    def __init__(self, folder, target_url):
+    def __init__(self, folder, target_url, discovery_path=None):
+        targets = ({"http_sd_configs": [{"url": target_url + discovery_path}]} if discovery_path else
+                   {"static_configs": [{"targets": [urlsplit(target_url).netloc]}]})
         settings = folder / "prometheus.yml"
         settings.write_text(json.dumps({
             "global": {"scrape_interval": "1s"},
-            "scrape_configs": [
-                {"job_name": "memmond", "static_configs": [{"targets": [urlsplit(target_url).netloc]}]},
-            ],
+            "scrape_configs": [{"job_name": "memmond", **targets}],
         }))
         self._log_file = folder / "log"
         with self._log_file.open("wb") as log:

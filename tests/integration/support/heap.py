@@ -1,0 +1,29 @@
+"""Drives tests/helpers/heap.c, and programs that answer like it, under the native agent."""
+
+import secrets
+import subprocess
+
+from . import BUILD, SOURCE
+from .subject import Subject
+
+AGENT = BUILD / "libmemmon.so"
+HEAP_PROGRAM = BUILD / "tests/helpers/heap"
+HEAP_SOURCE = SOURCE / "tests/helpers/heap.c"
+
+
+def line_of(site):
+    """The number of the line in heap.c that is marked with this name."""
+    lines = HEAP_SOURCE.read_text().splitlines()
+    [number] = (number for number, line in enumerate(lines, 1) if f"/* site: {site} */" in line)
+    return number
+
+
+class Profiled(Subject):
+    """Its name, and so its group, is unique. `env` is all of its environment but the daemon's folder."""
+
+    def __init__(self, daemon, program, env, **options):
+        self.name = f"heap-{secrets.token_hex(4)}"
+        env = {name: str(value) for name, value in (env | {"MEMMON_RUNTIME_DIR": daemon.runtime_dir}).items()}
+        self.child = subprocess.Popen([program, self.name], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                      env=env, **options)
+        self.outer_pid = self.pid = self._answer()
