@@ -28,5 +28,6 @@ include etc/local.mk
 include man/local.mk
 include tests/unit/local.mk
 include tests/local.mk
+include tests/hosts/local.mk
 include tests/vm/local.mk
 include bench/local.mk

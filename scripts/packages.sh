@@ -7,7 +7,7 @@ build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-de
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
 declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter
-    [postgresql-common]=postgresql)
+    [postgresql-common]=postgresql [nginx]=nginx [redis-server]=redis-server)
 
 # While this exists, installing PostgreSQL creates no database cluster.
 no_cluster_file=/etc/postgresql-common/createcluster.d/memmond-dev.conf
@@ -18,7 +18,8 @@ packages_for() {
     run) extra=() ;;
     test)
         extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
-            postgresql-common postgresql-15 golang-go smem strace curl mount systemd)
+            postgresql-common postgresql-15 golang-go smem strace curl mount systemd
+            g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4)
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;

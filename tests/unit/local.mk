@@ -7,6 +7,12 @@ tests_unit_run_LDADD = libcli.a libdaemon.a libcommon.a $(DAEMON_LIBS) $(CLI_LIB
 tests_unit_run_SOURCES = \
 	tests/unit/harness.c tests/unit/harness.h \
 	tests/unit/random.c tests/unit/random.h \
+	$(unwind_sources) \
+	tests/unit/agent/guarded.h \
+	tests/unit/agent/test-unwind-cache.c \
+	tests/unit/agent/test-unwind-eh-frame.c \
+	tests/unit/agent/test-unwind-rule.c \
+	tests/unit/agent/test-unwind.c \
 	tests/unit/base/test-address.c \
 	tests/unit/base/test-buffer.c \
 	tests/unit/base/test-error.c \

@@ -1,0 +1,63 @@
+/* A program that does the things by which heap profilers have broken their hosts: `host SCENARIO [ARGUMENT]`.
+ * It prints "done" after the scenario, and stays until its input ends, so that its profile can be read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    BLOCK_BYTES = 100000
+};
+
+/* For a function that tests look for in a profile: it keeps its name and its frame. */
+#if __has_attribute(noipa)
+#define NAMED __attribute__((noipa))
+#else
+#define NAMED __attribute__((noinline))
+#endif
+
+#define EXPECT(condition) expect(condition, #condition, __FILE__, __LINE__)
+void expect(bool holds, const char *condition, const char *file, int line);
+
+/* Keeps the compiler from dropping an allocation, or from making a tail call of it. */
+static inline void *used(void *block)
+{
+    __asm__ volatile("" : "+r"(block) : : "memory");
+    return block;
+}
+
+void *keep_block(void);
+void churn(void);
+
+/* Runs the function in a forked child, which must exit with 0. */
+void in_child(void (*function)(void));
+
+/* Prints the word, and waits for a byte of input or its end. */
+void pause_at(const char *word);
+
+extern const char *scenario_argument;
+
+/* process.c */
+void reopen_descriptors(void);
+void fork_in_loader(void);
+void enter_sandbox(void);
+void sandbox_child(void);
+void unshare_user(void);
+void limit_file_size(void);
+void fork_later(void);
+void load_library(void);
+
+/* heap.c */
+void call_every_function(void);
+void call_jemalloc(void);
+void free_after_destructors(void);
+void reuse_address(void);
+void fail_realloc(void);
+void read_errno(void);
+
+/* stacks.c */
+void register_jit_frames(void);
+void run_small_fiber(void);
+void switch_stacks(void);
+void handle_signal(void);
+void swap_plugins(void);

@@ -1,0 +1,169 @@
+/* Scenarios about descriptors, threads, forks, limits and privileges. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host.h"
+
+enum {
+    OWN_FILES = 16,
+    MAX_DESCRIPTOR = 1024,
+    SANDBOXED_BLOCKS = 20000, /* enough live samples that a table which starts small must grow */
+};
+
+static void expect_no_descriptors_from(int first)
+{
+    for (int fd = first; fd < MAX_DESCRIPTOR; fd++)
+        EXPECT(fcntl(fd, F_GETFD) < 0);
+}
+
+void reopen_descriptors(void)
+{
+    churn();
+    expect_no_descriptors_from(3);
+    for (int fd = 3; fd < MAX_DESCRIPTOR; fd++)
+        close(fd);
+    for (int fd = 3; fd < 3 + OWN_FILES; fd++)
+        EXPECT(memfd_create("own", 0) == fd);
+
+    churn();
+    in_child(churn);
+    keep_block();
+    for (int fd = 3; fd < 3 + OWN_FILES; fd++)
+        EXPECT(lseek(fd, 0, SEEK_END) == 0);
+    expect_no_descriptors_from(3 + OWN_FILES);
+}
+
+static int hold_loader_lock(struct dl_phdr_info *info, size_t size, void *barrier)
+{
+    (void)info, (void)size;
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    return 1;
+}
+
+static void *iterate_objects(void *barrier)
+{
+    dl_iterate_phdr(hold_loader_lock, barrier);
+    return NULL;
+}
+
+static void keep_block_and_pause(void)
+{
+    keep_block();
+    pause_at("child");
+}
+
+/* The child inherits the lock, without the thread that would release it. */
+void fork_in_loader(void)
+{
+    pthread_barrier_t barrier;
+    pthread_t thread;
+
+    pthread_barrier_init(&barrier, NULL, 2);
+    EXPECT(pthread_create(&thread, NULL, iterate_objects, &barrier) == 0);
+    pthread_barrier_wait(&barrier);
+    in_child(keep_block_and_pause);
+    pthread_barrier_wait(&barrier);
+    pthread_join(thread, NULL);
+}
+
+#define ALLOW(call) \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+/* Leaves glibc's malloc what it needs: brk, and getrandom for its first call. */
+static void forbid_system_calls(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        ALLOW(read),
+        ALLOW(write),
+        ALLOW(brk),
+        ALLOW(getrandom),
+        ALLOW(exit_group),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    struct sock_fprog program = { sizeof filter / sizeof *filter, filter };
+
+    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+NAMED static void keep_many(void)
+{
+    for (int i = 0; i < SANDBOXED_BLOCKS; i++)
+        used(malloc(100));
+}
+
+void enter_sandbox(void)
+{
+    forbid_system_calls();
+    keep_many();
+    pause_at("sandboxed");
+    churn();
+}
+
+static void churn_in_sandbox(void)
+{
+    forbid_system_calls();
+    churn();
+}
+
+void sandbox_child(void)
+{
+    keep_block();
+    in_child(churn_in_sandbox);
+}
+
+void unshare_user(void)
+{
+    churn();
+    /* A process with threads gets EINVAL, before the kernel asks whether it may. */
+    EXPECT(unshare(CLONE_NEWUSER) == 0 || errno != EINVAL);
+    keep_block();
+}
+
+void limit_file_size(void)
+{
+    EXPECT(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 4096, 4096 }) == 0);
+    churn();
+    in_child(churn);
+}
+
+void fork_later(void)
+{
+    void *inherited = keep_block();
+
+    pause_at("started");
+    if (fork() == 0) {
+        free(inherited);
+        churn();
+        used(malloc(1));
+        pause_at("child");
+        _exit(EXIT_SUCCESS);
+    }
+    int status;
+    EXPECT(wait(&status) > 0 && status == 0);
+    churn();
+}
+
+/* The loader would not preload from a path into a setuid program. */
+void load_library(void)
+{
+    EXPECT(dlopen(scenario_argument, RTLD_NOW) != NULL);
+    churn();
+    pause_at(getauxval(AT_SECURE) ? "secure" : "ordinary");
+}

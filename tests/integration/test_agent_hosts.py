@@ -1,0 +1,305 @@
+"""The ways in which heap profilers have broken their hosts, and the allocators that the agent stands before.
+
+Every allocation is sampled, so the slow path always runs and the figures are exact.
+"""
+
+import contextlib
+import ctypes.util
+import os
+import platform
+import shutil
+import signal
+import socket
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import KIB, NOBODY, SOURCE
+from support.host import AGENT, HOSTS, Host, Profile, children_of, under_agent
+
+BLOCK = 100000
+ONE_BLOCK = 77777
+ALLOCATORS = ["glibc", "jemalloc", "tcmalloc_minimal", "mimalloc"]
+
+own_unwinder = pytest.mark.skipif(platform.machine() != "x86_64", reason="libgcc unwinds on this processor")
+
+
+@pytest.fixture
+def start_host(cleanup):
+    """start_host(runtime folder, scenario, its argument, program=, wrapper=, **options of under_agent)"""
+    def start(runtime_dir, *arguments, program=HOSTS / "host", wrapper=(), **options):
+        host = Host([*wrapper, program, *arguments], under_agent(runtime_dir, **options))
+        return cleanup.enter_context(contextlib.closing(host))
+    return start
+
+
+@pytest.fixture
+def profile_of(daemon, start_host):
+    """Run a scenario to a clean end, and return the live profile from just before that."""
+    def run(*arguments, **options):
+        host = start_host(daemon.runtime_dir, *arguments, **options).expect("done")
+        profile = Profile(daemon, host.pid)
+        assert host.finish() == ""
+        return profile
+    return run
+
+
+@pytest.fixture
+def listener(cleanup, make_folder):
+    """(runtime folder, socket) of a daemon that accepts nobody unless the test does."""
+    folder = make_folder()
+    (folder / "agent").mkdir()
+    server = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+    server.bind(str(folder / "agent/agent.sock"))
+    (folder / "agent/agent.sock").chmod(0o666)
+    server.listen(0)
+    server.setblocking(False)
+    return folder, server
+
+
+@pytest.fixture(scope="module")
+def operators(tmp_path_factory):
+    if not shutil.which("g++"):
+        pytest.skip("needs g++")
+    program = tmp_path_factory.mktemp("operators") / "operators"
+    subprocess.run(["g++", "-std=c++17", "-g", "-o", program, SOURCE / "tests/hosts/operators.cc"],
+                   check=True)
+    return program
+
+
+def libraries_of(allocator):
+    if allocator == "glibc":
+        return []
+    return [ctypes.util.find_library(allocator) or pytest.skip(f"needs lib{allocator}")]
+
+
+def has_table(pid):
+    return "/memfd:" in Path(f"/proc/{pid}/maps").read_text()
+
+
+# The process
+
+def test_a_host_may_close_every_descriptor_and_open_its_own(profile_of):
+    assert profile_of("reopen-descriptors").bytes("keep_block") == BLOCK
+
+
+@own_unwinder
+def test_a_child_forked_while_a_thread_holds_the_loaders_lock_is_profiled(daemon, start_host):
+    host = start_host(daemon.runtime_dir, "fork-in-loader").expect("child")
+    (child,) = children_of(host.pid)
+
+    assert Profile(daemon, child).bytes("keep_block") == BLOCK
+    host.go_on().expect("done").finish()
+
+
+def test_a_child_leaves_its_parents_profile_alone(daemon, start_host):
+    host = start_host(daemon.runtime_dir, "fork-later").expect("started")
+    before = Profile(daemon, host.pid)
+    host.go_on().expect("child")
+    (child,) = children_of(host.pid)
+
+    after = Profile(daemon, host.pid)
+    assert after.bytes("keep_block") == BLOCK
+    assert after.heap["samples"] == before.heap["samples"]
+    assert Profile(daemon, child).heap["live_bytes"] == 1
+    host.go_on().expect("done").finish()
+
+
+@own_unwinder
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_host_under_a_tight_seccomp_filter_is_profiled_and_outlives_the_daemon(daemon, start_host, ending):
+    host = start_host(daemon.runtime_dir, "enter-sandbox").expect("sandboxed")
+    assert Profile(daemon, host.pid).bytes("keep_many") == 20000 * 100
+
+    daemon.stop(ending)
+    host.go_on().expect("done").finish()
+
+
+def test_a_child_may_forbid_system_calls_if_forks_are_not_followed(profile_of):
+    assert profile_of("sandbox-child", MEMMON_FORK="0").bytes("keep_block") == BLOCK
+
+
+def test_a_host_may_enter_a_user_namespace(daemon, start_host):
+    host = start_host(daemon.runtime_dir, "unshare-user").expect("done")
+
+    assert os.listdir(f"/proc/{host.pid}/task") == [str(host.pid)]
+    assert Profile(daemon, host.pid).bytes("keep_block") == BLOCK
+    host.finish()
+
+
+@pytest.mark.parametrize("wrapper", [["prlimit", "--fsize=4096"], []], ids=["from the start", "before a fork"])
+def test_a_small_limit_on_file_size_kills_nobody(daemon, start_host, wrapper):
+    start_host(daemon.runtime_dir, "limit-file-size", wrapper=wrapper).expect("done").finish()
+
+
+# The daemon
+
+def test_without_a_daemon_the_host_runs_in_silence(make_folder, start_host):
+    folder = make_folder()
+
+    assert start_host(folder, "reopen-descriptors").finish() == "done\n"
+    assert not list(folder.iterdir())
+
+
+def test_a_host_and_its_later_children_outlive_the_daemon(daemon, start_host):
+    host = start_host(daemon.runtime_dir, "fork-later").expect("started")
+    daemon.wait_for_process(host.pid, agent="native")
+    daemon.stop(signal.SIGKILL)
+
+    host.go_on().expect("child").go_on().expect("done").finish()
+
+
+def test_a_daemon_that_accepts_nobody_delays_nobody(listener, start_host):
+    folder, server = listener
+
+    # The first fills the backlog.
+    for _ in range(3):
+        start_host(folder, "read-errno").expect("done").finish()
+    server.accept()[0].close()
+
+
+def test_a_daemon_that_hangs_up_before_the_greeting_raises_no_sigpipe(listener, require, start_host, tmp_path):
+    require("strace")
+    folder, server = listener
+    server.settimeout(30)
+    variables = [f"--env={name}={value}" for name, value in under_agent(folder).items()]
+    hold_after_connect = ["strace", "--output", tmp_path / "trace", "--inject=connect:delay_exit=500ms"]
+
+    host = start_host(folder, "churn", wrapper=hold_after_connect + variables, LD_PRELOAD="")
+    server.accept()[0].close()
+
+    host.expect("done").finish()
+    assert "SIGPIPE" not in (tmp_path / "trace").read_text()
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("kind", ["ordinary", "secure"])
+def test_the_agent_is_inert_only_in_a_setuid_program(listener, start_host, kind):
+    folder, server = listener
+    program, library = shutil.copy(HOSTS / "host", folder), shutil.copy(AGENT, folder)
+    if kind == "secure":
+        if os.statvfs(folder).f_flag & os.ST_NOSUID:
+            pytest.skip(f"{folder} is mounted nosuid")
+        os.chown(program, NOBODY, NOBODY)
+        os.chmod(program, stat.S_ISUID | 0o500)
+
+    host = start_host(folder, "load-library", library, program=program, LD_PRELOAD="").expect(kind)
+
+    assert has_table(host.pid) == (kind == "ordinary")
+    with pytest.raises(BlockingIOError) if kind == "secure" else contextlib.nullcontext():
+        server.accept()[0].close()
+    host.go_on().expect("done").finish()
+
+
+# The allocation functions
+
+def test_dlsym_may_allocate_while_the_agent_looks_for_the_allocator(daemon, start_host):
+    host = start_host(daemon.runtime_dir, "fail-realloc", beneath=[HOSTS / "allocating-dlsym.so"])
+
+    assert Profile(daemon, host.expect("done").pid).bytes("keep_block") == BLOCK
+    assert host.finish() == "released 4\n"
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_each_function_of_c_is_counted_once(profile_of, allocator):
+    names = ["malloc", "calloc", "realloc", "reallocarray", "posix_memalign", "aligned_alloc", "memalign",
+             "valloc"]
+    profile = profile_of("call-every-function", beneath=libraries_of(allocator))
+
+    assert {name: profile.bytes(f"by_{name}") for name in names} == dict.fromkeys(names, 128 * KIB)
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_each_form_of_new_and_delete_is_counted_once(profile_of, operators, allocator):
+    names = ["new", "array", "nothrow", "array_nothrow", "aligned", "array_aligned", "aligned_nothrow",
+             "array_aligned_nothrow"]
+    profile = profile_of(program=operators, beneath=libraries_of(allocator))
+
+    assert {name: profile.bytes(f"kept_{name}") for name in names} == dict.fromkeys(names, 128 * KIB)
+    assert profile.bytes("released") == 0
+    assert profile.calls("kept_array")[:2] == ["kept_array", "main"]
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+def test_sampling_goes_on_after_new_has_thrown(profile_of, operators, allocator):
+    profile = profile_of("throw", program=operators, beneath=libraries_of(allocator))
+
+    assert profile.bytes("kept_new") == 128 * KIB
+
+
+def test_jemallocs_own_functions_are_counted(profile_of):
+    assert profile_of("call-jemalloc", beneath=libraries_of("jemalloc")).bytes("call_jemalloc") == 2 * BLOCK
+
+
+def test_a_thread_may_allocate_and_free_after_its_destructors(profile_of):
+    profile = profile_of("free-after-destructors")
+
+    assert (profile.bytes("allocate_for_thread"), profile.bytes("keep_block")) == (0, 8 * BLOCK)
+
+
+@pytest.mark.parametrize("release", ["free", "realloc"])
+def test_an_address_that_another_thread_reuses_at_once_keeps_its_new_sample(profile_of, release):
+    profile = profile_of("reuse-address", release, beneath=[HOSTS / "one-block.so"])
+
+    assert (profile.bytes("first_owner"), profile.bytes("second_owner")) == (0, ONE_BLOCK)
+
+
+def test_a_failed_realloc_leaves_the_sample_as_it_was(profile_of):
+    profile = profile_of("fail-realloc")
+
+    assert profile.bytes("keep_block") == profile.bytes("fail_realloc") == BLOCK
+    assert profile.bytes("freed_after_failure") == 0
+
+
+def test_errno_survives_sampling(profile_of):
+    assert profile_of("read-errno").heap["samples"] > 2000
+
+
+def test_errno_survives_a_childs_failure_to_reach_the_daemon(start_daemon, start_host):
+    daemon = start_daemon()
+    host = start_host(daemon.runtime_dir, "read-errno", "pause").expect("started")
+    daemon.wait_for_process(host.pid, agent="native")
+    daemon.stop()
+
+    host.go_on().expect("done").finish()
+
+
+# Stacks
+
+@own_unwinder
+def test_a_host_may_register_frames_for_its_jit(profile_of):
+    profile = profile_of("register-jit-frames")
+
+    assert profile.calls("keep_block") == ["keep_block", "called_from_jit", None]
+
+
+@own_unwinder
+def test_a_fiber_with_a_stack_of_one_page_is_profiled(profile_of):
+    assert profile_of("run-small-fiber").calls("keep_block")[:2] == ["keep_block", "fiber_main"]
+
+
+@own_unwinder
+def test_unwind_information_that_points_beyond_a_fibers_stack_is_not_followed(profile_of):
+    assert profile_of("switch-stacks").calls("keep_block") == ["keep_block", "fiber_main", "call_on_stack"]
+
+
+def test_a_stack_goes_on_through_a_signal_handler(profile_of):
+    calls = profile_of("handle-signal", "same").calls("keep_block")
+
+    assert calls[:2] == ["keep_block", "on_signal"]
+    assert calls[calls.index("handle_signal") + 1] == "main"
+
+
+def test_a_handler_on_an_alternate_stack_is_profiled(profile_of):
+    """How far the walk gets depends on where a page ends, and so on the size of the processor's state."""
+    assert profile_of("handle-signal", "alternate").calls("keep_block")[0] == "keep_block"
+
+
+def test_plugins_found_by_runpath_and_loaded_at_one_address_keep_their_own_stacks(profile_of):
+    profile = profile_of("swap-plugins")
+
+    for name in ("plugin_one", "plugin_two"):
+        assert profile.calls(name)[:4] == [name, "call_plugin", "swap_plugins", "main"]
+        assert profile.bytes(name) == BLOCK
