@@ -1,5 +1,5 @@
 nodist_systemdsystemunit_DATA = systemd/memmond.service
-dist_systemdsystemunit_DATA = systemd/memmond-api.socket systemd/memmond.socket
+dist_systemdsystemunit_DATA = systemd/memmond-agent.socket systemd/memmond-api.socket systemd/memmond.socket
 dist_sysusers_DATA = systemd/sysusers.d/memmond.conf
 
 # An example only: the operator decides whether to grant it.

@@ -30,7 +30,7 @@ run_test() (
 )
 
 reset_guest() {
-    systemctl stop memmond.socket memmond-api.socket memmond.service test.slice
+    systemctl stop memmond.socket memmond-{agent,api}.socket memmond.service test.slice
     swapoff --all
     # Also forgets how often the units were started, which would otherwise reach the start limit.
     systemctl reset-failed
@@ -81,6 +81,12 @@ write_settings() {
 override_service() {
     mkdir -p "$drop_in_folder"
     printf '%s\n' '[Service]' "$@" >"$drop_in_folder/test.conf"
+    systemctl daemon-reload
+}
+
+grant_privilege() {
+    install -D --mode=644 --target-directory="$drop_in_folder" \
+        /usr/local/share/doc/memmond/examples/privileged.conf
     systemctl daemon-reload
 }
 

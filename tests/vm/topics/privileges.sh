@@ -2,12 +2,6 @@
 # shellcheck disable=SC2154 # the library sets cgroup_version, memory_root and the like
 # The optional drop-in that lets the daemon read other users' PSS.
 
-grant_privilege() {
-    install -D --mode=644 --target-directory="$drop_in_folder" \
-        /usr/local/share/doc/memmond/examples/privileged.conf
-    systemctl daemon-reload
-}
-
 test_pss_of_other_users_is_denied_without_the_drop_in() {
     write_settings 'pss: {enabled: true}'
     systemctl start memmond
