@@ -18,7 +18,7 @@ packages_for() {
     run) extra=() ;;
     test)
         extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
-            postgresql-common postgresql-15 golang-go smem strace curl mount systemd
+            postgresql-common postgresql-15 golang-go smem dwz strace curl mount systemd
             g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4)
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;

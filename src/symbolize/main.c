@@ -14,13 +14,12 @@ enum {
     EXIT_USAGE = 2
 };
 
-/* `uid` is who named the file, or a stranger's if the daemon did not say. It counts for more than who runs
- * under the PID now, which may be a setuid program or another process altogether. */
 static void choose_trees(Module *module, const char *root_path, uid_t uid)
 {
     Owner owner = owner_of_process(root_path);
 
-    if (uid != STRANGER_UID && uid != owner.uid)
+    /* By now the PID may belong to a setuid program, or to another process altogether. */
+    if (owner.uid != uid)
         owner = (Owner){ .uid = uid };
     module->host = (Tree){ open("/", O_PATH | O_DIRECTORY | O_CLOEXEC), OWNER_STRANGER };
     module->tree = (Tree){ open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC), owner };
@@ -58,13 +57,13 @@ int main(int argc, char **argv)
 {
     static Module module;
     Queries queries = { 0 };
-    uint64_t uid = STRANGER_UID;
+    uint64_t uid;
     Error error;
 
     log_open("memmond-symbolize");
-    if (argc < 4 || argc > 5 || argv[3][strspn(argv[3], "0123456789abcdef")] ||
-        (argc == 5 && parse_unsigned(argv[4], STRANGER_UID - 1, &uid) < 0)) {
-        log_error("usage: memmond-symbolize ROOT PATH BUILD-ID [UID] <ADDRESSES");
+    if (argc != 5 || argv[3][strspn(argv[3], "0123456789abcdef")] ||
+        parse_unsigned(argv[4], UINT32_MAX, &uid) < 0) {
+        log_error("usage: memmond-symbolize ROOT PATH BUILD-ID UID <ADDRESSES");
         return EXIT_USAGE;
     }
     module.build_id = argv[3];

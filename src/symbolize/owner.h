@@ -16,8 +16,7 @@ typedef struct Owner {
 } Owner;
 
 /* Owns no file and is in no group. */
-#define STRANGER_UID ((uid_t)-1)
-#define OWNER_STRANGER ((Owner){ .uid = STRANGER_UID })
+#define OWNER_STRANGER ((Owner){ .uid = (uid_t)-1 })
 
 /* The real user and the groups of the process whose /proc/PID/root is `root_path`, or a stranger. */
 Owner owner_of_process(const char *root_path);
