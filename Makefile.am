@@ -25,6 +25,7 @@ include src/agent/local.mk
 include src/symbolize/local.mk
 include systemd/local.mk
 include etc/local.mk
+include etc/profiling/local.mk
 include man/local.mk
 include tests/unit/local.mk
 include tests/local.mk
