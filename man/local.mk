@@ -1,4 +1,4 @@
-man_MANS = man/memmon.1 man/memmond.yml.5 man/memmond-metrics.7 man/memmond.8
+man_MANS = man/memmon.1 man/memmon.3 man/memmond.yml.5 man/memmond-metrics.7 man/memmond.8
 EXTRA_DIST += $(man_MANS:=.in)
 CLEANFILES += $(man_MANS)
 

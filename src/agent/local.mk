@@ -15,8 +15,11 @@ agent_parts = \
 	src/agent/common/handover.c src/agent/common/handover.h \
 	src/agent/common/sampler.c src/agent/common/sampler.h \
 	src/agent/common/tuning.c src/agent/common/tuning.h \
-	src/agent/common/writer.c src/agent/common/writer.h \
+	src/agent/common/recorder.c src/agent/common/recorder.h \
 	src/agent/native/live.c src/agent/native/live.h
+
+check_LIBRARIES = libagent.a
+libagent_a_SOURCES = $(agent_parts)
 
 include src/agent/native/unwind.mk
 
@@ -33,12 +36,15 @@ libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/stack.c src/agent/native/stack.h
 
 # No sanitizers, which replace malloc themselves. The unwind tables carry C++ exceptions and the agent's own
-# walks through its frames. Binding at load keeps the loader's resolver off small stacks.
+# walks through its frames. Binding at load keeps the loader's resolver off small stacks. The agent's calls to
+# malloc and free must reach the program's own, if it has them: hence interposition, and no -Bsymbolic.
 libmemmon_so_0_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(filter-out -fPIE,$(HARDENING_CFLAGS)) -fPIC \
-	-fvisibility=hidden -fasynchronous-unwind-tables -fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
-libmemmon_so_0_LDFLAGS = -shared -pthread -Wl,--as-needed $(filter-out -pie,$(HARDENING_LDFLAGS)) \
+	-fvisibility=hidden -fsemantic-interposition -fasynchronous-unwind-tables \
+	-fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
+libmemmon_so_0_LINK = $(CCLD) $(libmemmon_so_0_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
+	$(filter-out -pie %-Bsymbolic-functions,$(HARDENING_LDFLAGS) $(LDFLAGS)) \
 	-Wl,-soname,libmemmon.so.0 -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
-	-Wl,--version-script=$(srcdir)/src/agent/native/libmemmon.map
+	-Wl,--version-script=$(srcdir)/src/agent/native/libmemmon.map -o $@
 libmemmon_so_0_LDADD = -ldl
 EXTRA_libmemmon_so_0_DEPENDENCIES = src/agent/native/libmemmon.map
 

@@ -3,12 +3,17 @@ check_PROGRAMS += tests/unit/run
 TESTS += tests/unit/run
 
 tests_unit_run_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tests/unit
-tests_unit_run_LDADD = libcli.a libdaemon.a libcommon.a $(DAEMON_LIBS) $(CLI_LIBS) $(CHECK_LIBS) -lm
+tests_unit_run_LDADD = libagent.a libcli.a libdaemon.a libcommon.a $(DAEMON_LIBS) $(CLI_LIBS) $(CHECK_LIBS) -lm
 tests_unit_run_SOURCES = \
 	tests/unit/harness.c tests/unit/harness.h \
 	tests/unit/random.c tests/unit/random.h \
 	$(unwind_sources) \
 	tests/unit/agent/guarded.h \
+	tests/unit/agent/test-handover.c \
+	tests/unit/agent/test-live.c \
+	tests/unit/agent/test-recorder.c \
+	tests/unit/agent/test-sampler.c \
+	tests/unit/agent/test-tuning.c \
 	tests/unit/agent/test-unwind-cache.c \
 	tests/unit/agent/test-unwind-eh-frame.c \
 	tests/unit/agent/test-unwind-rule.c \

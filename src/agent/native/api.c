@@ -39,10 +39,10 @@ static int set_control(const TableControl *wanted)
         return result;
 
     Table *table = session_enter(session);
-    TableControl off = writer_get_control(table);
+    TableControl off = recorder_get_control(table);
 
     off.enabled = false;
-    writer_set_control(table, wanted ? wanted : &off);
+    recorder_set_control(table, wanted ? wanted : &off);
     session_leave(session);
     sampling_rearm();
     return 0;
@@ -112,7 +112,7 @@ int memmon_report_pool(const char *name, uint64_t used_bytes, uint64_t limit_byt
     if (result < 0)
         return result;
 
-    result = writer_report_pool(session_enter(session), name, used_bytes, limit_bytes);
+    result = recorder_report_pool(session_enter(session), name, used_bytes, limit_bytes);
     session_leave(session);
     return result;
 }

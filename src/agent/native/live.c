@@ -8,30 +8,44 @@ enum {
     KEY_BEING_FILLED = 1,
     KEY_TIER_BITS = 7,
 
-    /* A filter is crowded when more than about 1 free in this many gets through it by chance. */
-    FILTER_SPARSENESS = 32,
+    /* With fewer cells than this for each sample, more than 1 cell in 500 is shared. */
+    FILTER_SPARSENESS = 16,
+
+    CELL_TAG_MASK = (1 << LIVE_TAG_BITS) - 1,
+    CELL_MAX_COUNT = (LIVE_CELL_SHARED - 1) >> LIVE_TAG_BITS,
 };
 
 static_assert(LIVE_FILTERS <= KEY_TIER_BITS + 1, "a tier fits beside an aligned address");
 
-static size_t filter_size(unsigned tier)
+static size_t filter_cells(unsigned tier)
 {
-    return (size_t)LIVE_FIRST_FILTER_SIZE << 2 * tier;
+    return (size_t)LIVE_FIRST_FILTER_CELLS << 2 * tier;
 }
 
 static LiveFilter *filter_of(Live *live, unsigned tier)
 {
-    size_t smaller_bytes = (filter_size(tier) - LIVE_FIRST_FILTER_SIZE) / 3;
+    size_t smaller_bytes = (filter_cells(tier) - LIVE_FIRST_FILTER_CELLS) / 3 * sizeof(LiveCell);
 
     return (LiveFilter *)&live->filters[tier + smaller_bytes / sizeof(uintptr_t)];
 }
 
-/* A count that reaches its maximum stays there. */
+/* A count that reaches its maximum stays there. A lone tag of 0 is kept as shared, or it would be lost. */
+static LiveCell change_cell(LiveCell cell, unsigned tag, int change)
+{
+    unsigned count = cell & LIVE_CELL_SHARED ? (cell ^ LIVE_CELL_SHARED) >> LIVE_TAG_BITS : cell != 0;
+
+    if (count == CELL_MAX_COUNT)
+        return cell;
+    count += change;
+    tag ^= cell & CELL_TAG_MASK;
+    return count == 0 || (count == 1 && tag != 0) ? tag : LIVE_CELL_SHARED | count << LIVE_TAG_BITS | tag;
+}
+
 static void count_in_filter(Live *live, unsigned tier, uintptr_t address, int change)
 {
-    uint8_t *count = live_filter_count(filter_of(live, tier), address), seen = LOAD(*count);
+    LiveCell *cell = live_filter_cell(filter_of(live, tier), address), seen = LOAD(*cell);
 
-    while (seen != UINT8_MAX && !COMPARE_EXCHANGE(*count, seen, seen + change))
+    while (!COMPARE_EXCHANGE(*cell, seen, change_cell(seen, live_tag(address), change)))
         continue;
 }
 
@@ -57,7 +71,7 @@ static LiveBucket *bucket_of(Live *live, unsigned level, uintptr_t address)
 void live_init(Live *live, const LiveFilter **published)
 {
     live->published = published;
-    filter_of(live, 0)->mask = filter_size(0) - 1;
+    filter_of(live, 0)->mask = filter_cells(0) - 1;
     STORE(*published, filter_of(live, 0));
 }
 
@@ -80,7 +94,7 @@ static bool filter_is_crowded(const Live *live)
 {
     unsigned tier = LOAD(live->tier);
 
-    return tier + 1 < LIVE_FILTERS && LOAD(live->count) > filter_size(tier) / FILTER_SPARSENESS;
+    return tier + 1 < LIVE_FILTERS && LOAD(live->count) > filter_cells(tier) / FILTER_SPARSENESS;
 }
 
 static void grow_filter(Live *live)
@@ -92,7 +106,7 @@ static void grow_filter(Live *live)
     if (filter_is_crowded(live)) {
         unsigned tier = live->tier + 1;
 
-        filter_of(live, tier)->mask = filter_size(tier) - 1;
+        filter_of(live, tier)->mask = filter_cells(tier) - 1;
         STORE(live->tier, tier);
 
         /* A sample that arrives behind this sweep sees the new tier, and promotes itself. */

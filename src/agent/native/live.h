@@ -4,7 +4,7 @@
 #pragma once
 
 #include "agent/common/attributes.h"
-#include "agent/common/writer.h"
+#include "agent/common/recorder.h"
 
 enum {
     /* Each level of the map has twice the buckets of the one before, and takes what overflows from it. */
@@ -16,13 +16,20 @@ enum {
     /* A filter costs by the cache that it takes, so a small one is replaced only when it is crowded, by one
      * of four times the size. */
     LIVE_FILTERS = 5,
-    LIVE_FIRST_FILTER_SIZE = 8 << 10,
-    LIVE_FILTER_WORDS =
-        LIVE_FILTERS + LIVE_FIRST_FILTER_SIZE / sizeof(uintptr_t) * ((1 << 2 * LIVE_FILTERS) - 1) / 3,
+    LIVE_FIRST_FILTER_CELLS = 4096,
+    LIVE_FILTER_CELLS = LIVE_FIRST_FILTER_CELLS * ((1 << 2 * LIVE_FILTERS) - 1) / 3,
+
+    LIVE_TAG_BITS = 10,
+    LIVE_CELL_SHARED = 0x8000,
 };
 
-/* The mask is followed by mask + 1 bytes, each of which counts samples. Neighbouring addresses have
- * neighbouring counts, so a program with good locality keeps it. */
+/* A cell is 0 when empty, and the sample's tag when it has one sample. Otherwise it is marked as shared, and
+ * has a count above the exclusive or of the tags, which gives the last one's back when the others are gone.
+ * The tags matter because each free that gets through by chance costs as much as fifty that do not. */
+typedef uint16_t LiveCell;
+
+/* The mask is followed by mask + 1 cells. Neighbouring addresses have neighbouring cells, so a program with
+ * good locality keeps it. */
 typedef struct LiveFilter {
     uintptr_t mask;
 } LiveFilter;
@@ -39,7 +46,7 @@ typedef struct Live {
     uint32_t tier;   /* the largest filter, which may still be being filled */
     uint32_t growing;
     LiveBucket buckets[LIVE_BUCKETS];
-    uintptr_t filters[LIVE_FILTER_WORDS];
+    uintptr_t filters[LIVE_FILTERS + LIVE_FILTER_CELLS * sizeof(LiveCell) / sizeof(uintptr_t)];
 } Live;
 
 /* From now on, `*published` is the filter to use. An older one stays correct. */
@@ -51,14 +58,19 @@ bool live_add(Live *live, uintptr_t address, const HeapSample *sample);
 bool live_has(Live *live, uintptr_t address);
 bool live_remove(Live *live, uintptr_t address, HeapSample *ret_sample);
 
-static ALWAYS_INLINE uint8_t *live_filter_count(const LiveFilter *filter, uintptr_t address)
+static ALWAYS_INLINE LiveCell *live_filter_cell(const LiveFilter *filter, uintptr_t address)
 {
-    return (uint8_t *)(filter + 1) + (address >> 4 & filter->mask);
+    return (LiveCell *)(filter + 1) + (address >> 6 & filter->mask);
 }
 
-/* Never false for a live sample. A plain load will do, and is an instruction shorter: whatever passed the
- * address to this thread also ordered the count's rise. */
+static ALWAYS_INLINE unsigned live_tag(uintptr_t address)
+{
+    return (uint32_t)address * UINT32_C(0x9e3779b1) >> (32 - LIVE_TAG_BITS);
+}
+
+/* Never false for a live sample. One branch tests for both an equal tag and the mark, which is the sign bit.
+ * A plain load will do: whatever passed the address to this thread also ordered the writing of its cell. */
 static ALWAYS_INLINE bool live_filter_may_have(const LiveFilter *filter, uintptr_t address)
 {
-    return *live_filter_count(filter, address) != 0;
+    return (int16_t)(*live_filter_cell(filter, address) ^ live_tag(address)) <= 0;
 }

@@ -5,7 +5,8 @@
 #include "agent/native/session.h"
 #include "agent/native/stack.h"
 
-/* A thread looks at the control word after allocating this much at most. */
+/* A thread looks at the control word after allocating this much at most. The shorter also serves a forked
+ * child until it has a table: a worker soon gets that far, and a child that is about to exec does not. */
 enum {
     RECHECK_BYTES_WHILE_OFF = 64 << 10,
     RECHECK_BYTES_WHILE_ON = 1 << 20,
@@ -13,8 +14,8 @@ enum {
 
 static const struct {
     LiveFilter filter;
-    uint8_t count;
-} has_all = { .count = 1 }, has_none = { .count = 0 };
+    LiveCell cell;
+} has_all = { .cell = LIVE_CELL_SHARED }, has_none = { .cell = 0 };
 
 __thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
 const LiveFilter *sampling_filter = &has_all.filter;
@@ -49,7 +50,12 @@ static uint64_t draw_distance(void)
 
 static void set_distance(uint64_t distance)
 {
-    this_thread.countdown = distance < RECHECK_BYTES_WHILE_ON ? distance : RECHECK_BYTES_WHILE_ON;
+    size_t max = session_peek() ? RECHECK_BYTES_WHILE_ON : RECHECK_BYTES_WHILE_OFF;
+
+    /* An outer call must see a change; see sampling_begin(). */
+    if (max == this_thread.countdown)
+        max--;
+    this_thread.countdown = distance < max ? distance : max;
     this_thread.beyond = distance - this_thread.countdown;
 }
 
@@ -87,15 +93,15 @@ static void record(Session *session, const void *pointer, size_t size)
 
     /* The address was freed by a way that the agent does not see. */
     if (sampling_may_have(pointer) && live_remove(&session->live, address, &sample))
-        writer_count_death(table, &sample);
+        recorder_count_death(table, &sample);
 
     sample = (HeapSample){ .weight = sampler_weight(size, this_thread.mean),
                            .site = stack_find_site(table, &session->modules),
                            .size_class = table_size_class(size) };
-    if (sample.site != WRITER_FULL && live_add(&session->live, address, &sample))
-        writer_count_birth(table, &sample);
+    if (sample.site != RECORDER_FULL && live_add(&session->live, address, &sample))
+        recorder_count_birth(table, &sample);
     else
-        writer_count_drop(table);
+        recorder_count_drop(table);
     session_leave(session);
 }
 
@@ -105,11 +111,11 @@ static void consider(const void *pointer, size_t size)
     bool was_armed = this_thread.armed;
 
     if (!session_read_control(&control)) {
-        set_distance(RECHECK_BYTES_WHILE_ON);
+        this_thread.countdown = RECHECK_BYTES_WHILE_ON;
         return;
     }
 
-    /* A forked child gets its table only here, after real work, so that fork and exec costs nothing. */
+    /* A forked child gets its table only here, and not for merely arming its countdown. */
     bool is_sample = advance(&control, size) && pointer;
     Session *session;
     if ((is_sample || was_armed) && session_get(&session) == 0) {
@@ -148,7 +154,7 @@ void sampling_settle(const void *pointer, const HeapSample *sample, bool survive
 
     if (!session || (survived && live_add(&session->live, (uintptr_t)pointer, sample)))
         return;
-    writer_count_death(session_enter(session), sample);
+    recorder_count_death(session_enter(session), sample);
     session_leave(session);
 }
 

@@ -57,7 +57,7 @@ static int open_session(Session *session)
     clock_gettime(CLOCK_MONOTONIC, &now);
     FETCH_ADD(seed, (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec);
 
-    writer_init(session->table, &last_control);
+    recorder_init(session->table, &last_control);
     stack_add_program(session->table);
     live_init(&session->live, &sampling_filter);
     offer(session, fd);
@@ -131,7 +131,7 @@ bool session_read_control(TableControl *ret_control)
     }
 
     /* Written only on a change, since every thread reads it. */
-    *ret_control = writer_get_control(session->table);
+    *ret_control = recorder_get_control(session->table);
     if (ret_control->enabled != last_control.enabled || ret_control->garbage != last_control.garbage ||
         ret_control->sample_bytes != last_control.sample_bytes)
         last_control = *ret_control;
@@ -178,7 +178,7 @@ static int move_table(Session *session)
     if (fd < 0)
         return fd;
 
-    writer_copy(copy, session->table);
+    recorder_copy(copy, session->table);
     if (mremap(copy, sizeof(Table), sizeof(Table), MREMAP_MAYMOVE | MREMAP_FIXED, session->table) ==
         MAP_FAILED) {
         munmap(copy, sizeof(Table));

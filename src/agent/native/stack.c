@@ -57,7 +57,7 @@ void stack_init(const char *program_path, const char *folder)
 
 void stack_add_program(Table *table)
 {
-    writer_add_module(table, &program_name);
+    recorder_add_module(table, &program_name);
 }
 
 static uint64_t hash_bytes(uint64_t hash, const void *data, size_t length)
@@ -82,21 +82,21 @@ static uint32_t find_module(Table *table, ModuleIndex *index, const ModuleName *
     uint64_t hash =
         hash_bytes(hash_bytes(0, name->path, strlen(name->path)), name->build_id, name->build_id_length);
     uint64_t tag = hash & ~(uint64_t)ENTRY_MODULE_BITS;
-    uint32_t added = WRITER_FULL;
+    uint32_t added = RECORDER_FULL;
 
     for (size_t probe = 0; probe < INDEX_SIZE; probe++) {
         uint64_t *slot = &index->entries[(hash + probe) % INDEX_SIZE], entry = LOAD(*slot);
 
         if (entry == 0) {
-            if (added == WRITER_FULL)
-                added = writer_add_module(table, name);
-            if (added == WRITER_FULL || COMPARE_EXCHANGE(*slot, entry, tag | added))
+            if (added == RECORDER_FULL)
+                added = recorder_add_module(table, name);
+            if (added == RECORDER_FULL || COMPARE_EXCHANGE(*slot, entry, tag | added))
                 return added;
         }
         if ((entry & ~(uint64_t)ENTRY_MODULE_BITS) == tag)
             return entry & ENTRY_MODULE_BITS;
     }
-    return WRITER_FULL;
+    return RECORDER_FULL;
 }
 
 static Mapping find_mapping(Table *table, ModuleIndex *index, uintptr_t address)
@@ -132,15 +132,15 @@ uint32_t stack_find_site(Table *table, ModuleIndex *index)
 
     if (depth > own + TABLE_MAX_DEPTH)
         depth = own + TABLE_MAX_DEPTH;
-    for (; depth > own && node != WRITER_FULL; depth--) {
+    for (; depth > own && node != RECORDER_FULL; depth--) {
         uintptr_t address = addresses[depth - 1] - 1;
         const Mapping *mapping = address - program.start < program.size ? &program : &library;
 
         if (address - mapping->start >= mapping->size)
             library = find_mapping(table, index, address);
-        if (mapping->module == WRITER_FULL)
-            return WRITER_FULL;
-        node = writer_child(table, node, table_frame(mapping->module, address - mapping->bias));
+        if (mapping->module == RECORDER_FULL)
+            return RECORDER_FULL;
+        node = recorder_child(table, node, table_frame(mapping->module, address - mapping->bias));
     }
-    return writer_site(table, node);
+    return recorder_site(table, node);
 }

@@ -2,7 +2,7 @@
  * known by its path and build ID and never by where it is loaded, so dlclose() needs no watching. */
 #pragma once
 
-#include "agent/common/writer.h"
+#include "agent/common/recorder.h"
 
 /* From the hash of a module's path and build ID to its place in the table. Start from zeros. */
 typedef struct ModuleIndex {
@@ -15,5 +15,5 @@ void stack_init(const char *program, const char *folder);
 /* Makes the program module 0 of a new table. */
 void stack_add_program(Table *table);
 
-/* Leaves out the agent's frames and all that they called. May return WRITER_FULL. */
+/* Leaves out the agent's frames and all that they called. May return RECORDER_FULL. */
 uint32_t stack_find_site(Table *table, ModuleIndex *index);

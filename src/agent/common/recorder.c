@@ -1,4 +1,4 @@
-#include "agent/common/writer.h"
+#include "agent/common/recorder.h"
 
 #include <errno.h>
 #include <string.h>
@@ -18,7 +18,7 @@ static uint64_t at_most(uint64_t value, uint64_t max)
     return value < max ? value : max;
 }
 
-void writer_init(Table *table, const TableControl *control)
+void recorder_init(Table *table, const TableControl *control)
 {
     table->header.magic = TABLE_MAGIC;
     table->header.version = TABLE_VERSION;
@@ -26,7 +26,7 @@ void writer_init(Table *table, const TableControl *control)
     table->header.nodes = 1;
 }
 
-TableControl writer_get_control(const Table *table)
+TableControl recorder_get_control(const Table *table)
 {
     const TableControl *control = &table->header.control;
     bool enabled = LOAD(control->enabled) != 0;
@@ -36,7 +36,7 @@ TableControl writer_get_control(const Table *table)
                            .enabled = enabled };
 }
 
-void writer_set_control(Table *table, const TableControl *control)
+void recorder_set_control(Table *table, const TableControl *control)
 {
     STORE(table->header.control.sample_bytes, control->sample_bytes);
     STORE(table->header.control.garbage, control->garbage);
@@ -50,22 +50,23 @@ static uint32_t take(uint32_t *count, uint32_t amount, uint32_t max)
 
     do {
         if (first > max || amount > max - first)
-            return WRITER_FULL;
+            return RECORDER_FULL;
     } while (!COMPARE_EXCHANGE(*count, first, first + amount));
     return first;
 }
 
-uint32_t writer_add_module(Table *table, const ModuleName *name)
+uint32_t recorder_add_module(Table *table, const ModuleName *name)
 {
     size_t folder_length = strlen(name->folder), length = folder_length + strlen(name->path);
 
     if (length > UINT16_MAX || LOAD(table->header.modules) >= TABLE_MAX_MODULES)
-        return WRITER_FULL;
+        return RECORDER_FULL;
 
     uint32_t offset = take(&table->header.path_bytes, length, TABLE_MAX_PATH_BYTES);
-    uint32_t index = offset == WRITER_FULL ? WRITER_FULL : take(&table->header.modules, 1, TABLE_MAX_MODULES);
-    if (index == WRITER_FULL)
-        return WRITER_FULL;
+    uint32_t index =
+        offset == RECORDER_FULL ? RECORDER_FULL : take(&table->header.modules, 1, TABLE_MAX_MODULES);
+    if (index == RECORDER_FULL)
+        return RECORDER_FULL;
 
     TableModule *module = &table->modules[index];
     memcpy(table->paths + offset, name->folder, folder_length);
@@ -94,10 +95,10 @@ static uint32_t find_sibling(const Table *table, uint32_t first, uint64_t frame)
     return 0;
 }
 
-uint32_t writer_child(Table *table, uint32_t parent, uint64_t frame)
+uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame)
 {
     if (parent >= TABLE_MAX_NODES)
-        return WRITER_FULL;
+        return RECORDER_FULL;
 
     /* A lost race wastes a node: used again, it could come before an older sibling. */
     for (uint32_t first = LOAD(table->nodes[parent].first_child);;) {
@@ -106,34 +107,34 @@ uint32_t writer_child(Table *table, uint32_t parent, uint64_t frame)
             return node;
 
         node = take(&table->header.nodes, 1, TABLE_MAX_NODES);
-        if (node == WRITER_FULL)
-            return WRITER_FULL;
+        if (node == RECORDER_FULL)
+            return RECORDER_FULL;
         table->nodes[node] = (TableNode){ .frame = frame, .parent = parent, .next_sibling = first };
         if (COMPARE_EXCHANGE(table->nodes[parent].first_child, first, node))
             return node;
     }
 }
 
-uint32_t writer_site(Table *table, uint32_t node)
+uint32_t recorder_site(Table *table, uint32_t node)
 {
     if (node >= TABLE_MAX_NODES)
-        return WRITER_FULL;
+        return RECORDER_FULL;
 
     /* A node holds its site's index plus one. */
     uint32_t known = LOAD(table->nodes[node].site);
     if (known == 0) {
         uint32_t site = take(&table->header.sites, 1, TABLE_MAX_SITES);
-        if (site == WRITER_FULL)
-            return WRITER_FULL;
+        if (site == RECORDER_FULL)
+            return RECORDER_FULL;
 
         STORE(table->sites[site].node, node);
         if (COMPARE_EXCHANGE(table->nodes[node].site, known, site + 1))
             return site;
     }
-    return known <= TABLE_MAX_SITES ? known - 1 : WRITER_FULL;
+    return known <= TABLE_MAX_SITES ? known - 1 : RECORDER_FULL;
 }
 
-void writer_count_birth(Table *table, const HeapSample *sample)
+void recorder_count_birth(Table *table, const HeapSample *sample)
 {
     TableCounts *both[] = { &table->sites[sample->site].counts,
                             &table->header.size_classes[sample->size_class] };
@@ -145,7 +146,7 @@ void writer_count_birth(Table *table, const HeapSample *sample)
     FETCH_ADD(table->header.samples, 1);
 }
 
-void writer_count_death(Table *table, const HeapSample *sample)
+void recorder_count_death(Table *table, const HeapSample *sample)
 {
     TableCounts *both[] = { &table->sites[sample->site].counts,
                             &table->header.size_classes[sample->size_class] };
@@ -165,7 +166,7 @@ void writer_count_death(Table *table, const HeapSample *sample)
     STORE(slot->number, earlier + 1);
 }
 
-void writer_count_drop(Table *table)
+void recorder_count_drop(Table *table)
 {
     FETCH_ADD(table->header.dropped_samples, 1);
 }
@@ -178,7 +179,7 @@ static void finish_pool(TablePool *pool, uint64_t sequence, uint64_t used_bytes,
     STORE(pool->sequence, sequence + 1);
 }
 
-int writer_report_pool(Table *table, const char *name, uint64_t used_bytes, uint64_t limit_bytes)
+int recorder_report_pool(Table *table, const char *name, uint64_t used_bytes, uint64_t limit_bytes)
 {
     size_t length = name ? strnlen(name, TABLE_POOL_NAME_SIZE) : 0;
 
@@ -208,7 +209,7 @@ int writer_report_pool(Table *table, const char *name, uint64_t used_bytes, uint
     return -ENOSPC;
 }
 
-void writer_copy(Table *to, const Table *from)
+void recorder_copy(Table *to, const Table *from)
 {
     const TableHeader *header = &from->header;
 

@@ -8,7 +8,7 @@
 #include "wire/table.h"
 
 /* For a module, node or site that there was no room for. */
-#define WRITER_FULL UINT32_MAX
+#define RECORDER_FULL UINT32_MAX
 
 typedef struct HeapSample {
     SampleWeight weight;
@@ -24,25 +24,25 @@ typedef struct ModuleName {
 } ModuleName;
 
 /* The table must be all zeros. */
-void writer_init(Table *table, const TableControl *control);
+void recorder_init(Table *table, const TableControl *control);
 
 /* Values beyond their limits read as the limits. */
-TableControl writer_get_control(const Table *table);
-void writer_set_control(Table *table, const TableControl *control);
+TableControl recorder_get_control(const Table *table);
+void recorder_set_control(Table *table, const TableControl *control);
 
 /* Always adds one: the caller remembers which it has. */
-uint32_t writer_add_module(Table *table, const ModuleName *name);
+uint32_t recorder_add_module(Table *table, const ModuleName *name);
 
-/* Find or add. A stack is entered from node 0 and its outermost frame. Both pass WRITER_FULL on. */
-uint32_t writer_child(Table *table, uint32_t parent, uint64_t frame);
-uint32_t writer_site(Table *table, uint32_t node);
+/* Find or add. A stack is entered from node 0 and its outermost frame. Both pass RECORDER_FULL on. */
+uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame);
+uint32_t recorder_site(Table *table, uint32_t node);
 
-void writer_count_birth(Table *table, const HeapSample *sample);
-void writer_count_death(Table *table, const HeapSample *sample);
-void writer_count_drop(Table *table);
+void recorder_count_birth(Table *table, const HeapSample *sample);
+void recorder_count_death(Table *table, const HeapSample *sample);
+void recorder_count_drop(Table *table);
 
 /* Returns 0, -EINVAL for a bad name, -ENOSPC, or -EAGAIN while another thread is stuck in adding a pool. */
-int writer_report_pool(Table *table, const char *name, uint64_t used_bytes, uint64_t limit_bytes);
+int recorder_report_pool(Table *table, const char *name, uint64_t used_bytes, uint64_t limit_bytes);
 
 /* Copies what is in use into a table of zeros. Nobody may be writing to either. */
-void writer_copy(Table *to, const Table *from);
+void recorder_copy(Table *to, const Table *from);
