@@ -7,7 +7,7 @@
 #include "symbolize/tree.h"
 
 enum {
-    MODULE_MAX_FILES = 12
+    MODULE_MAX_FILES = 16
 };
 
 typedef struct ModuleFile {

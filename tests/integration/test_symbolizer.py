@@ -208,7 +208,8 @@ def test_every_address_of_a_real_program_agrees_with_addr2line(folder):
     found = frames_in(symbolize(path, build_id_of(path), addresses))
 
     assert any(len(frames) > 2 for frames in expected.values())
-    assert {address: [(name, line) for name, _, line in frames] for address, frames in found.items()} == expected
+    assert expected == {address: [(name, line) for name, _, line in frames]
+                        for address, frames in found.items()}
 
 
 def test_tabs_and_newlines_in_a_name_are_escaped(program):
@@ -273,7 +274,7 @@ def test_a_binary_without_a_build_id_is_used_but_not_its_debug_file(folder):
 
 @pytest.mark.parametrize("make", [
     os.mkfifo, os.mkdir, Path.touch, lambda path: None, lambda path: path.symlink_to(path),
-    lambda path: path.symlink_to("/dev/zero"), lambda path: path.write_bytes(random.Random(1).randbytes(9999)),
+    lambda path: path.symlink_to("/dev/zero"), lambda path: path.write_bytes(random.Random(1).randbytes(999)),
 ], ids=["FIFO", "folder", "empty", "missing", "loop", "device", "garbage"])
 def test_what_is_not_an_elf_file_is_refused_without_waiting(folder, make):
     make(folder / "file")
@@ -365,7 +366,7 @@ def test_a_user_learns_only_what_they_could_read(program, folder, start_sleeper,
 @pytest.mark.root
 def test_an_access_list_that_shuts_a_user_out_is_respected(program):
     owner, user, group, mask, others, anyone = 1, 2, 4, 16, 32, 0xffffffff
-    entries = [(owner, 7, anyone), (user, 0, ALICE), (group, 5, anyone), (mask, 5, anyone), (others, 5, anyone)]
+    entries = [(owner, 7, anyone), (user, 0, ALICE), *((tag, 5, anyone) for tag in (group, mask, others))]
     assert program.symbolize(uid=ALICE) == program.frames
     os.setxattr(program.path, "system.posix_acl_access",
                 struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries))
@@ -405,6 +406,34 @@ def test_privilege_is_gone_and_limits_are_set_before_input_is_read(program, as_u
     assert (limits["cpu time"], limits["file size"], limits["core file size"]) == ("20", str(32 << 20), "0")
     assert limits["data size"] == str(1 << 30) or b"__asan_init" in SYMBOLIZE.read_bytes()
     assert b"middle" in child.communicate(program.address.encode())[0]
+
+
+PROBE = r"""
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#define TRY(call) if ((call) >= 0 || errno != EPERM) dprintf(2, "allowed: %s\n", #call)
+void *dwarf_getsrc_die(void)
+{
+    TRY(socket(AF_INET, SOCK_STREAM, 0));
+    TRY(socket(AF_UNIX, SOCK_STREAM, 0));
+    TRY(open(__FILE__, O_RDONLY));
+    TRY(unlink(__FILE__));
+    TRY(execl(__FILE__, "probe", NULL));
+    dprintf(2, "probed\n");
+    return NULL;
+}
+"""
+
+
+def test_code_that_runs_in_libdws_place_gets_no_socket_or_file(program, folder):
+    (folder / "probe.c").write_text(PROBE)
+    tool("gcc", "-shared", "-fPIC", "-o", folder / "probe.so", folder / "probe.c")
+    command = [shutil.which("env"), f"LD_PRELOAD={folder}/probe.so", "ASAN_OPTIONS=verify_asan_link_order=0",
+               SYMBOLIZE]
+    assert symbolize(program.path, program.build_id, [program.address], command=command).stderr == "probed\n"
 
 
 # Runs a command with only the named system calls allowed, as systemd would.
