@@ -18,7 +18,7 @@ enum {
 
 /* The linker defines these. */
 extern HIDDEN const char own_start[] __asm__("__ehdr_start");
-extern HIDDEN const char own_code_end[] __asm__("__etext");
+extern HIDDEN const char own_code_end[] __asm__("_etext");
 
 static alignas(max_align_t) char arena[ARENA_BYTES];
 static size_t arena_used;
