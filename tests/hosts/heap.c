@@ -228,7 +228,7 @@ static void allocate_with_errno_set(void)
 void read_errno(void)
 {
     allocate_with_errno_set();
-    if (scenario_argument)
+    if (strcmp(scenario_argument, "pause") == 0)
         pause_at("started");
     in_child(allocate_with_errno_set);
 }

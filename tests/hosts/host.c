@@ -13,10 +13,8 @@ enum {
 
 const char *scenario_argument;
 
-void expect(bool holds, const char *condition, const char *file, int line)
+void fail(const char *condition, const char *file, int line)
 {
-    if (holds)
-        return;
     dprintf(STDERR_FILENO, "%s:%d: expected %s (errno: %m)\n", file, line, condition);
     _exit(EXIT_FAILURE);
 }
@@ -85,7 +83,7 @@ int main(int argc, char **argv)
 {
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
-            scenario_argument = argv[2];
+            scenario_argument = argc > 2 ? argv[2] : "";
             scenarios[i].run();
             pause_at("done");
             return EXIT_SUCCESS;

@@ -2,7 +2,6 @@
  * It prints "done" after the scenario, and stays until its input ends, so that its profile can be read. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum {
@@ -16,8 +15,8 @@ enum {
 #define NAMED __attribute__((noinline))
 #endif
 
-#define EXPECT(condition) expect(condition, #condition, __FILE__, __LINE__)
-void expect(bool holds, const char *condition, const char *file, int line);
+#define EXPECT(condition) ((condition) ? (void)0 : fail(#condition, __FILE__, __LINE__))
+_Noreturn void fail(const char *condition, const char *file, int line);
 
 /* Keeps the compiler from dropping an allocation, or from making a tail call of it. */
 static inline void *used(void *block)

@@ -11,13 +11,14 @@ import shutil
 import signal
 import socket
 import stat
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import KIB, NOBODY, SOURCE
-from support.host import AGENT, HOSTS, Host, Profile, children_of, under_agent
+from support import KIB, NOBODY, PATIENCE_SECONDS, SOURCE
+from support.host import AGENT, HOSTS, Host, Profile, children_of, functions_of, under_agent
 
 BLOCK = 100000
 ONE_BLOCK = 77777
@@ -129,7 +130,7 @@ def test_a_host_may_enter_a_user_namespace(daemon, start_host):
     host.finish()
 
 
-@pytest.mark.parametrize("wrapper", [["prlimit", "--fsize=4096"], []], ids=["from the start", "before a fork"])
+@pytest.mark.parametrize("wrapper", [["prlimit", "--fsize=4096"], []], ids=["at the start", "before a fork"])
 def test_a_small_limit_on_file_size_kills_nobody(daemon, start_host, wrapper):
     start_host(daemon.runtime_dir, "limit-file-size", wrapper=wrapper).expect("done").finish()
 
@@ -160,10 +161,10 @@ def test_a_daemon_that_accepts_nobody_delays_nobody(listener, start_host):
     server.accept()[0].close()
 
 
-def test_a_daemon_that_hangs_up_before_the_greeting_raises_no_sigpipe(listener, require, start_host, tmp_path):
+def test_a_daemon_that_hangs_up_at_once_raises_no_sigpipe(listener, require, start_host, tmp_path):
     require("strace")
     folder, server = listener
-    server.settimeout(30)
+    server.settimeout(PATIENCE_SECONDS)
     variables = [f"--env={name}={value}" for name, value in under_agent(folder).items()]
     hold_after_connect = ["strace", "--output", tmp_path / "trace", "--inject=connect:delay_exit=500ms"]
 
@@ -297,9 +298,24 @@ def test_a_handler_on_an_alternate_stack_is_profiled(profile_of):
     assert profile_of("handle-signal", "alternate").calls("keep_block")[0] == "keep_block"
 
 
-def test_plugins_found_by_runpath_and_loaded_at_one_address_keep_their_own_stacks(profile_of):
-    profile = profile_of("swap-plugins")
+def copy_with_program_headers_last(library, folder):
+    """As patchelf may leave a 64-bit library. The agent then finds no build ID, so it gets no names."""
+    image = bytearray(library.read_bytes())
+    (offset,), (size, count) = struct.unpack_from("=Q", image, 32), struct.unpack_from("=HH", image, 54)
+    struct.pack_into("=Q", image, 32, len(image))
+    (folder / library.name).write_bytes(image + image[offset:offset + size * count])
 
-    for name in ("plugin_one", "plugin_two"):
-        assert profile.calls(name)[:4] == [name, "call_plugin", "swap_plugins", "main"]
-        assert profile.bytes(name) == BLOCK
+
+@pytest.mark.parametrize("edited", [False, True], ids=["found by RUNPATH", "with moved headers"])
+def test_plugins_loaded_at_one_address_keep_their_own_stacks(make_folder, profile_of, edited):
+    folder = make_folder()
+    for library in HOSTS.glob("plugin-*.so") if edited else ():
+        copy_with_program_headers_last(library, folder)
+    profile = profile_of("swap-plugins", LD_LIBRARY_PATH=folder)
+
+    for name in ("one", "two"):
+        (stack,) = [stack for stack in profile.stacks("call_plugin")
+                    if stack["frames"][0]["module"] == f"plugin-{name}.so"]
+        innermost, *callers = functions_of(stack)
+        assert (stack["bytes"], callers[:3]) == (BLOCK, ["call_plugin", "swap_plugins", "main"])
+        assert edited or innermost == f"plugin_{name}"

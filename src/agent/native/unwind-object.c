@@ -137,6 +137,10 @@ bool unwind_is_own_code(uintptr_t address)
 
 Reader unwind_object_segment(const UnwindObject *object, uintptr_t address)
 {
+    /* The whole may have holes, but only a corrupt .eh_frame would lead into them. */
+    if (object->header_count == 0 && object_holds(object, address))
+        return (Reader){ .next = bytes_at(object->start), .left = object->end - object->start };
+
     for (size_t i = 0; i < object->header_count; i++) {
         const ElfW(Phdr) *header = &object->headers[i];
         uintptr_t start = object->bias + header->p_vaddr;

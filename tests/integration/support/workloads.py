@@ -21,8 +21,8 @@ print(subprocess.check_output(["echo", "child"]))
 NODE_SCRIPT = """
 const { Worker } = require("worker_threads");
 const hash = require("crypto").createHash("sha256");
-for (let n = 0; n < 20000; n++)
-    hash.update(Buffer.from(new ArrayBuffer(200 + n % 99))).update(JSON.stringify({ n }).replace(/\\d/g, "$&."));
+for (let n = 0; n < 10000; n++)
+    hash.update(Buffer.alloc(200 + n % 99)).update(JSON.stringify({ n }).replace(/\\d/g, "$&."));
 console.log(hash.digest("hex"), require("child_process").execSync("echo child").toString());
 require("zlib").gzip("x".repeat(1e6), (error, packed) => {
     new Worker(`console.log(${packed.length})`, { eval: true });
