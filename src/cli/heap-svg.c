@@ -56,17 +56,21 @@ static void append_escaped(Buffer *output, const char *text, size_t length)
 }
 
 /* Bytes stand in for letters: a character of several bytes is at most that many letters wide. */
-static void append_fitted(Buffer *output, const char *text, size_t length, double width)
+static void append_fitted(Buffer *output, const char *name, size_t length, double width)
 {
-    size_t room = (size_t)(width / LETTER_WIDTH);
+    CLEANUP(buffer_done) Buffer abridged = { 0 };
+    size_t room = (size_t)(width / LETTER_WIDTH), kept = 0;
+    uint32_t code_point;
 
-    if (length <= room) {
-        append_escaped(output, text, length);
+    append_abridged(&abridged, name, length, room);
+    const char *text = buffer_text(&abridged);
+    if (abridged.length <= room) {
+        append_escaped(output, text, abridged.length);
         return;
     }
-    for (room--; room > 0 && (text[room] & 0xc0) == 0x80;)
-        room--;
-    append_escaped(output, text, room);
+    for (size_t size; (size = utf8_decode(text + kept, &code_point)) > 0 && kept + size < room;)
+        kept += size;
+    append_escaped(output, text, kept);
     buffer_append_text(output, "&#x2026;");
 }
 

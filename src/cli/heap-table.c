@@ -5,7 +5,7 @@
 
 enum {
     MAX_FRAMES = 16,      /* the outer ones seldom tell stacks apart */
-    MAX_NAME_COLUMN = 48, /* a longer name pushes its own place aside, and no other */
+    MAX_NAME_COLUMN = 56, /* a longer name pushes its own place aside, and no other */
 };
 
 static const char *plural(double count)
@@ -47,11 +47,20 @@ static void write_figures(Buffer *output, const cJSON *stack, int rank, double w
     buffer_append_text(output, "\n");
 }
 
-static int name_length(const cJSON *frame)
+static void write_name(Buffer *output, const cJSON *frame)
 {
     CLEANUP(buffer_done) Buffer name = { 0 };
 
     append_frame_name(&name, frame);
+    append_abridged(output, buffer_text(&name), name.length, MAX_NAME_COLUMN);
+    output->failed |= name.failed;
+}
+
+static int name_length(const cJSON *frame)
+{
+    CLEANUP(buffer_done) Buffer name = { 0 };
+
+    write_name(&name, frame);
     return (int)name.length;
 }
 
@@ -62,7 +71,7 @@ static void write_frame(Buffer *output, const cJSON *frame, int column)
     int spare = column - name_length(frame);
 
     buffer_append_text(output, "    ");
-    append_frame_name(output, frame);
+    write_name(output, frame);
     if (place) {
         buffer_printf(output, "%*s  %s", MAX(spare, 0), "", file ? "" : "in ");
         append_printable(output, place);

@@ -1,5 +1,6 @@
 #include "cli/stacks.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #include "base/text.h"
@@ -31,6 +32,34 @@ void append_frame_name(Buffer *output, const cJSON *frame)
     append_printable(output, module ?: "[unknown]");
     buffer_append_text(output, "+");
     append_printable(output, member_text(frame, "offset") ?: "?");
+}
+
+/* The index of the bracket that closes the one at `start`, or 0 if there is none, as in "operator<". */
+static size_t closing_bracket(const char *name, size_t start, size_t length)
+{
+    size_t depth = 1;
+
+    for (size_t i = start + 1; i < length; i++)
+        if (name[i] == '<')
+            depth++;
+        else if (name[i] == '>' && name[i - 1] != '-' && --depth == 0)
+            return i;
+    return 0;
+}
+
+void append_abridged(Buffer *output, const char *name, size_t length, size_t room)
+{
+    for (size_t i = 0, end; i < length; i++) {
+        /* Rust's <Type as Trait>::method follows no word, and is the name itself. */
+        bool has_arguments = length > room && i > 0 && name[i] == '<' && isalnum((unsigned char)name[i - 1]);
+
+        if (has_arguments && (end = closing_bracket(name, i, length)) > i + strlen("<...")) {
+            buffer_append_text(output, "<...>");
+            i = end;
+        } else {
+            buffer_append(output, name + i, 1);
+        }
+    }
 }
 
 void append_stack_names(Buffer *output, const cJSON *stack)

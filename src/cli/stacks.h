@@ -32,6 +32,9 @@ void append_stack_names(Buffer *output, const cJSON *stack);
 void append_frame_name(Buffer *output, const cJSON *frame);
 void append_printable(Buffer *output, const char *text);
 
+/* Past `room` bytes, writes template arguments as <...>, since they bury the function's own name. */
+void append_abridged(Buffer *output, const char *name, size_t length, size_t room);
+
 static inline const cJSON *member(const cJSON *object, const char *key)
 {
     return cJSON_GetObjectItemCaseSensitive(object, key);

@@ -197,6 +197,19 @@ def test_an_empty_view_is_still_a_valid_document(daemon, tree):
     assert output(daemon, *flags, "--output=folded") == ""
 
 
+@pytest.mark.parametrize("name, shown", [
+    ("map<LONG, vector<int> >::insert<int>", "map<...>::insert<int>"),
+    ("<Vec<LONG> as Extend<fn() -> u8>>::extend", "<Vec<...> as Extend<...>>::extend"),
+    ("LONG::operator<", "LONG::operator<"),
+    ("pair<first, second>::swap", "pair<first, second>::swap"),
+])
+def test_only_the_table_leaves_out_a_long_names_template_arguments(daemon, hand_over, name, shown):
+    name, shown = (text.replace("LONG", "x" * 60) for text in (name, shown))
+    pid = hand_over(f"/missing/{name}".encode(), [0, 0], [(1, MIB)])
+    assert output(daemon, "heap", pid).endswith(f"\n    {shown}+0x1\n")
+    assert folded(daemon, pid) == {f"{name}+0x1": MIB}
+
+
 def test_an_odd_name_stays_text_in_every_format(daemon, hand_over):
     name = "=<script>&amp;\x1b[2J\n\uffff" + "é" * 80
     pid = hand_over(f"/missing/{name}".encode(), [0, 0, 0], [(1, MIB), (2, 3 * MIB)])
