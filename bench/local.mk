@@ -10,3 +10,4 @@ EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .flake8 .mypy.ini \
 	scripts/check-install scripts/check_includes.py scripts/lint scripts/packages.sh scripts/tidy.mk
 
 include bench/record/local.mk
+include bench/forecast/local.mk

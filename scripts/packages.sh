@@ -21,7 +21,8 @@ packages_for() {
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
-    lint) extra=(check clang-format clang-tidy flake8 mypy shellcheck mandoc) ;;
+    bench-forecast) extra=(python3 python3-numpy) ;;
+    lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc) ;;
     ci) extra=(strace) ;;
     *)
         echo "dev: there is no command \"$1\" to set up" >&2
