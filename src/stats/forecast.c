@@ -8,56 +8,37 @@ _Static_assert(sizeof(Forecast) <= 800, "there is one for each of 10,000 process
 
 /* A subject is not called steady before the fastest kind of growth has had time to show. */
 static const double LEARNING_SECONDS = 300;
+/* A longer gap is cut to this. Every run has ended by then, and the clock keeps its precision. */
+static const double MAX_GAP_SECONDS = 366 * 86400;
 
+/* Lasting growth is a warning once the room is under this many times the rise: 40% of the way to the limit.
+ */
 static const double WARNING_ROOM = 1.5;
-static const double WARNING_SECONDS = 1000;
+/* Growth is critical at 70% of the way, which a cache that is sized at two thirds of its limit stays below...
+ */
 static const double CRITICAL_ROOM = 0.42;
+/* ...if it makes up this share of the floor, or if it is lasting and the limit is this near. */
 static const double CRITICAL_SHARE = 0.3;
-static const double CRITICAL_SECONDS = 900;
+static const double CRITICAL_SECONDS = 3600;
+/* An alert keeps its level until the room is this many times what raised it. */
 static const double HYSTERESIS = 1.5;
-static const double HOLD_SHARE = 0.05;
+
+/* A verdict outlives its cause by this much at least, so that one odd bucket cannot end it. */
 static const double MIN_HOLD_SECONDS = 45;
-static const double MAX_HOLD_SECONDS = 1800;
+/* While growth pauses, a new high by this share of the rise shows that it goes on. */
+static const double PROGRESS_SHARE = 0.02;
+/* A verdict waits for a setback of up to this share of the rise to be made up. */
+static const double SETBACK_SHARE = 0.15;
+/* With headroom under this share of consumption, reclaim may be all that holds a leak still... */
 static const double BRINK_SHARE = 0.03;
+/* ...so there an alert outlives the growth by this much. */
 static const double BRINK_HOLD_SECONDS = 600;
+/* Giving back this share of the rise is a release, which ends an alert at once. */
 static const double RELEASE_SHARE = 0.5;
 
-static bool is_growing(const Growth *growth)
+static double limit_bytes(const Forecast *forecast)
 {
-    return growth->bytes_per_second > 0;
-}
-
-static double rise_bytes(const Forecast *forecast)
-{
-    return forecast->growth.floor_bytes - forecast->growth.start_bytes;
-}
-
-static double room_bytes(const Forecast *forecast)
-{
-    double limit = (double)forecast->ladder.bytes + forecast->headroom_bytes;
-    double room = limit - forecast->growth.floor_bytes - forecast->growth.swing_bytes;
-
-    return MAX(room, 0);
-}
-
-static Alert deserved_alert(const Forecast *forecast)
-{
-    const Growth *growth = &forecast->growth;
-    double room = room_bytes(forecast), rise = rise_bytes(forecast);
-
-    if (!is_growing(growth) || (forecast->alert == ALERT_NONE && (growth->levelling || growth->familiar)))
-        return ALERT_NONE;
-
-    bool lasting = growth->seconds >= WARNING_SECONDS || forecast->alert != ALERT_NONE;
-    bool large = rise >= CRITICAL_SHARE * growth->floor_bytes;
-    bool soon = room < CRITICAL_SECONDS * growth->bytes_per_second;
-
-    if (room < CRITICAL_ROOM * rise * (forecast->alert == ALERT_CRITICAL ? HYSTERESIS : 1) &&
-        (large || (lasting && soon)))
-        return ALERT_CRITICAL;
-    if (lasting && room < WARNING_ROOM * rise * (forecast->alert != ALERT_NONE ? HYSTERESIS : 1))
-        return ALERT_WARNING;
-    return ALERT_NONE;
+    return (double)forecast->ladder.bytes + forecast->headroom_bytes;
 }
 
 static bool is_at_brink(const Forecast *forecast)
@@ -65,67 +46,127 @@ static bool is_at_brink(const Forecast *forecast)
     return forecast->headroom_bytes <= BRINK_SHARE * forecast->ladder.bytes;
 }
 
-static double hold_seconds(const Forecast *forecast)
+/* Under a swing the floor is known only roughly, so a trough may lie well below it. */
+static bool is_release(const Growth *growth, double bytes)
 {
-    double seconds = MIN(HOLD_SHARE * forecast->growth.seconds, MAX_HOLD_SECONDS);
+    double part = RELEASE_SHARE * growth_rise(growth);
 
-    return MAX(seconds, is_at_brink(forecast) ? BRINK_HOLD_SECONDS : MIN_HOLD_SECONDS);
+    return bytes < growth->floor_bytes - part - MIN(growth->swing_bytes, part);
 }
 
-static void start_trend(Forecast *forecast, double bytes)
+static Alert deserved_alert(const Forecast *forecast)
 {
-    ladder_start(&forecast->ladder, bytes);
+    const Growth *growth = &forecast->growth;
+    bool alerting = forecast->alert != ALERT_NONE;
+
+    if (!growth_exists(growth) || forecast->paused || (growth->levelling && !alerting))
+        return ALERT_NONE;
+
+    double room = growth_room(growth, limit_bytes(forecast)), rise = growth_rise(growth);
+    bool large = rise >= CRITICAL_SHARE * growth->floor_bytes;
+    bool near = growth->lasting && room < CRITICAL_SECONDS * growth->bytes_per_second;
+
+    if (forecast->alert == ALERT_CRITICAL ? room < HYSTERESIS * CRITICAL_ROOM * rise
+                                          : room < CRITICAL_ROOM * rise && (large || near))
+        return ALERT_CRITICAL;
+    if (alerting ? room < HYSTERESIS * WARNING_ROOM * rise : room < WARNING_ROOM * rise && growth->lasting)
+        return ALERT_WARNING;
+    return ALERT_NONE;
+}
+
+static void drop_growth(Forecast *forecast)
+{
     forecast->growth = (Growth){ 0 };
     forecast->alert = ALERT_NONE;
     forecast->calm_seconds = 0;
-    forecast->started = true;
+    forecast->paused = false;
 }
 
-void forecast_sample(Forecast *forecast, const ForecastInput *input)
+/* Runs break and leads change. An alert is about all the growth since it began, so it keeps the start. */
+static void renew_growth(Forecast *forecast)
 {
-    double elapsed = forecast->started ? input->elapsed_seconds : 0, bytes = input->bytes;
+    Growth *growth = &forecast->growth, latest = growth_find(&forecast->ladder, forecast->headroom_bytes);
+
+    forecast->paused = growth_exists(growth) && !growth_exists(&latest);
+    if (forecast->paused)
+        return;
+    if (forecast->alert != ALERT_NONE)
+        latest.start_bytes = MIN(latest.start_bytes, growth->start_bytes);
+    *growth = latest;
+}
+
+/* Keeps the floor current between buckets. */
+static void advance_growth(Growth *growth, double elapsed_seconds, double bytes)
+{
+    double rate = growth->bytes_per_second;
+    double setback_seconds = MIN(growth->floor_bytes - bytes, SETBACK_SHARE * growth_rise(growth)) / rate;
+
+    /* A major collection may set a leak back. Wait for as long as it would take to make up for that. */
+    if (setback_seconds > growth->pause_seconds / 2)
+        growth->pause_seconds += setback_seconds;
+    growth->floor_bytes = MIN(growth->floor_bytes + rate * elapsed_seconds, bytes);
+}
+
+/* Growth that is too uneven for any run keeps its verdict for as long as it sets new highs. */
+static void watch_pause(Forecast *forecast, double bytes)
+{
     Growth *growth = &forecast->growth;
-    bool released =
-        forecast->alert != ALERT_NONE && bytes < growth->floor_bytes - RELEASE_SHARE * rise_bytes(forecast);
 
-    ceiling_sample(&forecast->ceiling, elapsed, bytes, input->horizon_seconds);
-    if (!forecast->started || input->warming_up || (released && is_at_brink(forecast))) {
-        start_trend(forecast, bytes);
-        elapsed = 0;
-    }
-    forecast->headroom_bytes = isnan(input->headroom_bytes) ? INFINITY : MAX(input->headroom_bytes, 0);
-
-    bool stopped = forecast->calm_seconds > 0;
-    if (ladder_sample(&forecast->ladder, elapsed, bytes)) {
-        Growth latest = ladder_growth(&forecast->ladder, forecast->headroom_bytes);
-
-        stopped = !is_growing(&latest);
-        if (!stopped || forecast->alert == ALERT_NONE)
-            *growth = latest;
-    } else if (is_growing(growth) && !stopped) {
-        growth->floor_bytes = MIN(growth->floor_bytes + growth->bytes_per_second * elapsed, bytes);
-    }
-
-    Alert alert = stopped ? ALERT_NONE : deserved_alert(forecast);
-    forecast->calm_seconds = alert < forecast->alert ? forecast->calm_seconds + elapsed : 0;
-    if (alert > forecast->alert) {
-        forecast->alert = alert;
-    } else if (alert < forecast->alert && (released || isinf(forecast->headroom_bytes) ||
-                                           forecast->calm_seconds > hold_seconds(forecast))) {
-        *growth = released ? (Growth){ 0 } : ladder_growth(&forecast->ladder, forecast->headroom_bytes);
-        forecast->alert = MIN(deserved_alert(forecast), forecast->alert);
+    if (bytes - growth->swing_bytes > growth->floor_bytes + PROGRESS_SHARE * growth_rise(growth)) {
+        growth->floor_bytes = bytes - growth->swing_bytes;
         forecast->calm_seconds = 0;
     }
 }
 
-static double time_to_limit(const Forecast *forecast)
+/* A verdict rises at once, and falls only after a while. */
+static void update_verdict(Forecast *forecast, double elapsed_seconds)
 {
-    double seconds = room_bytes(forecast) / forecast->growth.bytes_per_second;
-    double acceleration = forecast->growth.acceleration;
+    if (isinf(forecast->headroom_bytes))
+        forecast->alert = ALERT_NONE;
 
-    if (isinf(seconds))
-        return NAN;
-    return acceleration > 0 ? log1p(acceleration * seconds) / acceleration : seconds;
+    Alert alert = deserved_alert(forecast);
+    if (alert < forecast->alert || forecast->paused) {
+        double hold = is_at_brink(forecast) ? BRINK_HOLD_SECONDS : MIN_HOLD_SECONDS;
+
+        forecast->calm_seconds += elapsed_seconds;
+        if (forecast->calm_seconds <= MAX(hold, forecast->growth.pause_seconds))
+            return;
+    }
+    forecast->alert = alert;
+    forecast->calm_seconds = 0;
+    if (forecast->paused)
+        drop_growth(forecast);
+}
+
+void forecast_sample(Forecast *forecast, const ForecastInput *input)
+{
+    Growth *growth = &forecast->growth;
+    double elapsed = forecast->started ? MIN(input->elapsed_seconds, MAX_GAP_SECONDS) : 0;
+    bool released = is_release(growth, input->bytes);
+    /* What the kernel took back must not make the next leak look familiar. */
+    bool killed = released && is_at_brink(forecast);
+
+    ceiling_sample(&forecast->ceiling, elapsed, input->bytes, input->horizon_seconds);
+    forecast->headroom_bytes = isnan(input->headroom_bytes) ? INFINITY : MAX(input->headroom_bytes, 0);
+    if (!forecast->started || input->warming_up || killed) {
+        ladder_start(&forecast->ladder, input->bytes);
+        drop_growth(forecast);
+        forecast->started = true;
+        forecast->learnt = false;
+        return;
+    }
+
+    bool news = ladder_sample(&forecast->ladder, elapsed, input->bytes);
+    if (released)
+        drop_growth(forecast);
+    else if (forecast->paused)
+        watch_pause(forecast, input->bytes);
+    else if (growth_exists(growth))
+        advance_growth(growth, elapsed, input->bytes);
+    if (news)
+        renew_growth(forecast);
+    update_verdict(forecast, elapsed);
+    forecast->learnt |= growth_exists(growth) || forecast->ladder.seconds >= LEARNING_SECONDS;
 }
 
 Outlook forecast_read(const Forecast *forecast)
@@ -135,11 +176,12 @@ Outlook forecast_read(const Forecast *forecast)
                         .time_to_limit_seconds = NAN,
                         .ceiling_bytes = ceiling_read(&forecast->ceiling) };
 
-    if (is_growing(&forecast->growth)) {
+    if (growth_exists(&forecast->growth)) {
         outlook.trend = TREND_GROWING;
         outlook.growth_bytes_per_second = forecast->growth.bytes_per_second;
-        outlook.time_to_limit_seconds = time_to_limit(forecast);
-    } else if (forecast->ladder.seconds < LEARNING_SECONDS) {
+        if (!isinf(forecast->headroom_bytes))
+            outlook.time_to_limit_seconds = growth_time_to_limit(&forecast->growth, limit_bytes(forecast));
+    } else if (!forecast->learnt) {
         outlook.trend = TREND_LEARNING;
         outlook.growth_bytes_per_second = NAN;
     }
@@ -148,21 +190,15 @@ Outlook forecast_read(const Forecast *forecast)
 
 void forecast_transfer(Codec *codec, Forecast *forecast)
 {
-    Growth *growth = &forecast->growth;
-    float *amounts[] = { &growth->bytes_per_second, &growth->acceleration, &growth->seconds,
-                         &growth->start_bytes,      &growth->floor_bytes,  &growth->swing_bytes,
-                         &forecast->calm_seconds };
-
     ceiling_transfer(codec, &forecast->ceiling);
     ladder_transfer(codec, &forecast->ladder);
-    for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
-        codec_float(codec, amounts[i]);
-        codec_require(codec, isfinite(*amounts[i]) && *amounts[i] >= 0);
-    }
-    codec_bool(codec, &growth->levelling);
-    codec_bool(codec, &growth->familiar);
+    growth_transfer(codec, &forecast->growth);
     codec_float(codec, &forecast->headroom_bytes);
+    codec_float(codec, &forecast->calm_seconds);
     codec_u8(codec, &forecast->alert);
+    codec_bool(codec, &forecast->paused);
     codec_bool(codec, &forecast->started);
-    codec_require(codec, forecast->headroom_bytes >= 0 && forecast->alert <= ALERT_CRITICAL);
+    codec_bool(codec, &forecast->learnt);
+    codec_require(codec, forecast->headroom_bytes >= 0 && forecast->calm_seconds >= 0 &&
+                             forecast->alert <= ALERT_CRITICAL);
 }

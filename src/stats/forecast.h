@@ -8,6 +8,7 @@
 
 #include "stats/ceiling.h"
 #include "stats/codec.h"
+#include "stats/growth.h"
 #include "stats/ladder.h"
 
 typedef enum Trend {
@@ -42,9 +43,11 @@ typedef struct Forecast {
     Ladder ladder;
     Growth growth;
     float headroom_bytes; /* INFINITY if unknown */
-    float calm_seconds;   /* for how long the alert has been higher than the growth deserves */
+    float calm_seconds;   /* for how long the verdict has been higher than it deserves */
     uint8_t alert;
+    bool paused; /* the ladder shows no growth, and `growth` is the last that it showed */
     bool started;
+    bool learnt;
 } Forecast;
 
 void forecast_sample(Forecast *forecast, const ForecastInput *input);

@@ -1,4 +1,5 @@
-/* Finds growth at any time scale, with rungs whose buckets double in length from 21 s to a day. Start from
+/* Follows floors at every time scale, with rungs whose buckets double in length from 21 s to a day. Start
+ * from
  * `{ 0 }`. */
 #pragma once
 
@@ -17,23 +18,19 @@ typedef struct Ladder {
     Rung rungs[LADDER_RUNGS];
 } Ladder;
 
-/* The run that best describes the subject. Without one, everything is 0. */
-typedef struct Growth {
-    float bytes_per_second;
-    float acceleration; /* the share by which the rate grows each second; never negative */
-    float seconds;      /* for how long it has gone on */
-    float start_bytes;
-    float floor_bytes; /* where the floor is now */
-    float swing_bytes; /* how far above the floor consumption may go */
-    bool levelling;    /* it is slowing enough to end below the limit */
-    bool familiar;     /* the subject has risen about as much before, and given it back */
-} Growth;
-
 /* Starts afresh with a first sample. */
 void ladder_start(Ladder *ladder, double bytes);
 
-/* Returns whether a bucket closed: only then has ladder_growth() anything new to say. */
+/* Returns whether a bucket closed: only then has growth_find() anything new to say. */
 bool ladder_sample(Ladder *ladder, double elapsed_seconds, double bytes);
 
-Growth ladder_growth(const Ladder *ladder, double headroom_bytes);
+/* The top rung's bucket is a day, so that a daily cycle leaves its floors alone. */
+static inline double ladder_bucket_seconds(int level)
+{
+    return 86400.0 / (1 << (LADDER_RUNGS - 1)) * (1 << level);
+}
+
+/* In a rung's own buckets, the time since its last closed bucket began. */
+double ladder_floor_age(const Ladder *ladder, int level);
+
 void ladder_transfer(Codec *codec, Ladder *ladder);

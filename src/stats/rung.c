@@ -4,28 +4,39 @@
 
 #include "base/macros.h"
 
-/* Fewer steps than this rise evenly by chance too often. */
-static const double MIN_STEPS = 4;
 /* The line is a least-squares fit up to this many steps. From then on the older ones fade. */
 static const double FITTED_STEPS = 16;
 /* A step this many times larger or smaller than the mean has another cause, and starts a new run. */
 static const double STEP_RATIO = 6;
+/* A run of this many steps may rest for a bucket. */
+static const double TREAD_STEPS = 2;
 /* The mean step must be this many standard errors above zero. */
-static const double MIN_SIGNIFICANCE = 5;
+static const double MIN_SIGNIFICANCE = 4;
 /* A run has stalled when consumption is behind it by this many spreads plus this share of its rise. */
 static const double STALL_SPREADS = 3;
 static const double STALL_SHARE = 0.04;
+/* However much the steps vary, it has stalled when it is this many of them behind. */
+static const double STALL_STEPS = 1.5;
+/* Chance adds up with the square root of time, and each rung spans twice the time of the one below. */
+static const double CHANCE_PER_RUNG = 1.5;
 /* The bucket in which a run stalls and the next must close before the floors can show whether it goes on. */
 static const double STALL_BUCKETS = 2;
 /* A peak stood still if it moved by less than this share of the floor's step. */
 static const double PINNED_SHARE = 0.3;
-/* The top is pinned once it stood still this many times more often than not. The count stops at twice that.
- */
-static const double PINNED_STEPS = 2;
+/* It spread if it rose by between these multiples of the step. More than that is a burst. */
+static const double MIN_SPREADING = 1.3;
+static const double MAX_SPREADING = 4;
+/* It takes this many more votes for than against to believe each. The count stops at the third figure. */
+static const double PINNED_VOTES = 2;
+static const double SPREADING_VOTES = 4;
+static const double MAX_VOTES = 8;
 /* A rise in fewer steps than this is a jump. Giving it back says nothing about gradual growth. */
 static const double CLIMB_STEPS = 3;
 /* Noise cuts a climb into several runs, so a fall may be this many times the largest of them. */
 static const double FALL_PER_CLIMB = 3;
+/* A gradual fall counts without a climb: each bucket may multiply it by this, or begin it with this share. */
+static const double FALL_GROWTH = 3;
+static const double FALL_START_SHARE = 0.02;
 
 static double fitted_steps(const Rung *rung)
 {
@@ -40,7 +51,8 @@ static double mean_step(const Rung *rung)
 static void end_run(Rung *rung)
 {
     rung->rise = rung->step = rung->bend = rung->scatter = rung->swing = 0;
-    rung->steps = rung->stalled = rung->pinned = 0;
+    rung->steps = rung->stalled = 0;
+    rung->peaks = 0;
 }
 
 /* Recursive least squares for evenly spaced points, which needs no sums. */
@@ -58,6 +70,18 @@ static void fit_step(Rung *rung, double step)
         rung->scatter = sqrt(variance + ((1 - gain) * surprise * surprise - variance) / (n - 2));
 }
 
+/* `ratio` is the peak's step over the floor's. */
+static void vote_on_peaks(Rung *rung, double ratio)
+{
+    int target = 0;
+
+    if (fabs(ratio) < PINNED_SHARE)
+        target = -MAX_VOTES;
+    else if (ratio > MIN_SPREADING && ratio < MAX_SPREADING)
+        target = MAX_VOTES;
+    rung->peaks += (target > rung->peaks) - (target < rung->peaks);
+}
+
 static void extend_run(Rung *rung)
 {
     double rise = (double)rung->low - rung->floor, step = rise / rung->span, mean = mean_step(rung);
@@ -68,13 +92,11 @@ static void extend_run(Rung *rung)
         return;
 
     fit_step(rung, step);
-    rung->rise += rise;
+    /* Once the count is full, old steps leave the rise as new ones enter. */
+    rung->rise += rise - (rung->steps == UINT8_MAX ? rung->rise / UINT8_MAX : 0);
     rung->swing = MAX(rung->swing, rung->high - rung->low - MAX(step, mean));
     rung->stalled -= rung->stalled > 0;
-    if (fabsf(rung->high - rung->peak) < PINNED_SHARE * rise)
-        rung->pinned += rung->pinned < 2 * PINNED_STEPS;
-    else
-        rung->pinned -= rung->pinned > 0;
+    vote_on_peaks(rung, (rung->high - rung->peak) / rise);
 }
 
 /* Under a byte is nothing, which also keeps slow subnormal numbers away. */
@@ -85,21 +107,34 @@ static double fade(double bytes, double fading)
 
 static void remember(Rung *rung, double fading)
 {
-    double drawdown = fade(rung->summit - rung->low, fading);
+    rung->climb = MAX(fade(rung->climb, fading), rung->steps >= CLIMB_STEPS ? rung->rise : 0);
+
+    double gradual = FALL_GROWTH * (rung->summit - rung->floor) + FALL_START_SHARE * rung->low;
+    double drawdown = MIN(fade(rung->summit - rung->low, fading), MAX(gradual, FALL_PER_CLIMB * rung->climb));
 
     rung->summit = rung->low + drawdown;
-    rung->climb = MAX(fade(rung->climb, fading), rung->steps >= CLIMB_STEPS ? rung->rise : 0);
-    rung->fall = MAX(fade(rung->fall, fading), MIN(drawdown, FALL_PER_CLIMB * rung->climb));
+    rung->fall = MAX(fade(rung->fall, fading), drawdown);
+}
+
+/* Heaps grow in stairs, so a run survives a single bucket on the same tread. It counts as part of the next
+ * step. */
+static bool is_tread(const Rung *rung)
+{
+    return rung->span == 1 && rung->steps >= TREAD_STEPS &&
+           fabsf(rung->low - rung->floor) < mean_step(rung) / STEP_RATIO;
 }
 
 void rung_close(Rung *rung, uint64_t span, double bytes, double fading)
 {
-    if (rung->span > 0)
-        extend_run(rung);
-    /* The fall is judged by the climbs that came before it, not by the run that recovers from it. */
-    remember(rung, fading);
-    rung->floor = rung->low;
-    rung->peak = rung->high;
+    if (is_tread(rung)) {
+        span++;
+    } else {
+        if (rung->span > 0)
+            extend_run(rung);
+        remember(rung, fading);
+        rung->floor = rung->low;
+        rung->peak = rung->high;
+    }
     rung->low = rung->high = bytes;
     rung->span = span <= UINT8_MAX ? span : 0;
     if (rung->span == 0)
@@ -115,35 +150,44 @@ Pace rung_pace(const Rung *rung)
     return (Pace){ .mean = mean_step(rung),
                    .mean_error = spread / sqrt(n),
                    .spread = spread,
+                   .bend = bend,
                    .bend_error = scatter / sqrt(squares),
                    .age = n / 2 };
 }
 
-void rung_check(Rung *rung, double bytes, double buckets)
+Slack rung_check(Rung *rung, double bytes, double buckets, const Slack *finer)
 {
-    if (rung->steps < MIN_STEPS)
-        return;
+    double step = MIN(mean_step(rung), MAX(rung->step, 0));
+    double spread = rung->steps >= 2 ? rung_pace(rung).spread : step;
+    Slack slack = { .chance = STALL_SPREADS * spread, .phase = MIN(rung->swing, step) };
 
-    Pace pace = rung_pace(rung);
-    double expected = MIN(pace.mean, rung->step) * (rung->span + buckets);
-    double slack = STALL_SPREADS * pace.spread + STALL_SHARE * rung->rise;
+    if (finer) {
+        slack.chance = MIN(slack.chance, CHANCE_PER_RUNG * finer->chance);
+        slack.phase = MIN(slack.phase, finer->phase);
+    }
 
-    if (bytes - rung->floor <= MAX(expected - slack, 0))
+    double lag = rung->floor + step * (rung->span + buckets) - slack.phase - bytes;
+    bool fallen = bytes < rung->floor - step / STEP_RATIO;
+
+    if (fallen || lag > MIN(slack.chance + STALL_SHARE * rung->rise, STALL_STEPS * step))
         rung->stalled = STALL_BUCKETS;
+    return slack;
 }
 
 bool rung_is_rising(const Rung *rung)
 {
-    if (rung->steps < MIN_STEPS || rung->stalled)
+    if (!rung_has_pace(rung) || rung->stalled)
         return false;
 
     Pace pace = rung_pace(rung);
     return pace.mean > MIN_SIGNIFICANCE * pace.mean_error;
 }
 
-bool rung_is_pinned(const Rung *rung)
+Peaks rung_peaks(const Rung *rung)
 {
-    return rung->pinned >= PINNED_STEPS;
+    if (rung->peaks <= -PINNED_VOTES)
+        return PEAKS_PINNED;
+    return rung->peaks >= SPREADING_VOTES ? PEAKS_SPREADING : PEAKS_FOLLOWING;
 }
 
 void rung_transfer(Codec *codec, Rung *rung)
@@ -160,7 +204,7 @@ void rung_transfer(Codec *codec, Rung *rung)
     codec_u8(codec, &rung->steps);
     codec_u8(codec, &rung->span);
     codec_u8(codec, &rung->stalled);
-    codec_u8(codec, &rung->pinned);
+    codec_u8(codec, (uint8_t *)&rung->peaks);
     codec_require(codec, isfinite(rung->step) && isfinite(rung->bend) && rung->low <= rung->high &&
-                             rung->stalled <= STALL_BUCKETS && rung->pinned <= 2 * PINNED_STEPS);
+                             rung->stalled <= STALL_BUCKETS && abs(rung->peaks) <= MAX_VOTES);
 }

@@ -28,17 +28,36 @@ typedef struct Rung {
     uint8_t steps;   /* in the run; stops counting at 255 */
     uint8_t span;    /* buckets from the last closed one to the open one; 0 if none has closed */
     uint8_t stalled; /* buckets still to close before a run that fell behind is trusted again */
-    uint8_t pinned;  /* recent steps in which the peak stood still, less those in which it did not */
+    int8_t peaks;    /* votes of recent steps: below 0 for PEAKS_PINNED, above for PEAKS_SPREADING */
 } Rung;
+
+/* How the peaks move while the floor rises. */
+typedef enum Peaks {
+    PEAKS_FOLLOWING,
+    PEAKS_PINNED,    /* they stand still, as under a collector that starts at a fixed heap size */
+    PEAKS_SPREADING, /* they rise faster, as under one that lets the heap grow by a share of what is live */
+} Peaks;
+
+/* Fewer steps than this rise evenly by chance too often. */
+enum {
+    RUNG_MIN_STEPS = 4
+};
 
 /* What the line says of the run's steps. */
 typedef struct Pace {
     double mean;       /* of the fitted steps */
     double mean_error; /* standard errors, like bend_error */
     double spread;     /* the standard deviation of the steps around their mean */
+    double bend;
     double bend_error;
     double age; /* buckets from the middle of the fitted steps to the start of the last closed bucket */
 } Pace;
+
+/* By how many bytes consumption may lag behind a run that goes on. */
+typedef struct Slack {
+    double chance; /* because the steps vary */
+    double phase;  /* because under a swing, the last floor may date from late in its bucket */
+} Slack;
 
 static inline void rung_include(Rung *rung, float low, float high)
 {
@@ -50,14 +69,21 @@ static inline void rung_include(Rung *rung, float low, float high)
  * past to forget. */
 void rung_close(Rung *rung, uint64_t span, double bytes, double fading);
 
-/* Notes that consumption was as low as `bytes`, `buckets` after the start of the open bucket. */
-void rung_check(Rung *rung, double bytes, double buckets);
+static inline bool rung_has_pace(const Rung *rung)
+{
+    return rung->steps >= RUNG_MIN_STEPS;
+}
+
+/* Only for a rung that has one. */
+Pace rung_pace(const Rung *rung);
+
+/* Notes that consumption was as low as `bytes`, `buckets` after the start of the open bucket. That shows a
+ * stall long before the next floor would. A few long steps cannot tell how even the growth is, so pass the
+ * result for the rung below as `finer` if that has followed the same run, and otherwise NULL. */
+Slack rung_check(Rung *rung, double bytes, double buckets, const Slack *finer);
 
 /* Whether the run is long, even and current enough to be more than chance. */
 bool rung_is_rising(const Rung *rung);
-/* Whether only the troughs rise, as under a collector that starts at a fixed heap size. */
-bool rung_is_pinned(const Rung *rung);
-/* Only for a rung that is rising. */
-Pace rung_pace(const Rung *rung);
+Peaks rung_peaks(const Rung *rung);
 
 void rung_transfer(Codec *codec, Rung *rung);
