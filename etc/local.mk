@@ -1,6 +1,7 @@
 exampledir = $(docdir)/examples
 dist_example_DATA = etc/memmond.yml
-dist_doc_DATA = README.md docs/architecture.md docs/performance.md
+dist_doc_DATA = README.md docs/alerting.md docs/architecture.md docs/forecast.md docs/performance.md \
+	docs/process-exporter.md
 
 settings_file = $(DESTDIR)$(sysconfdir)/memmond/memmond.yml
 
@@ -11,3 +12,5 @@ install-data-local:
 
 uninstall-local:
 	if cmp -s $(srcdir)/etc/memmond.yml '$(settings_file)'; then rm -f '$(settings_file)'; fi
+
+include etc/prometheus/local.mk

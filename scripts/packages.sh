@@ -6,7 +6,7 @@ build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-de
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
 declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter
-    [postgresql-common]=postgresql)
+    [postgresql-common]=postgresql [redis-server]=redis-server)
 
 # While this exists, installing PostgreSQL creates no database cluster.
 no_cluster_file=/etc/postgresql-common/createcluster.d/memmond-dev.conf
@@ -21,6 +21,12 @@ packages_for() {
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
+    bench-programs)
+        extra=(python3 redis-server)
+        command -v javac >/dev/null || extra+=(default-jdk-headless)
+        command -v node >/dev/null || extra+=(nodejs)
+        ;;
+    bench-replay) extra=(python3 mawk) ;;
     bench-forecast) extra=(python3 python3-numpy) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc) ;;
     ci) extra=(strace) ;;

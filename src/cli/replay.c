@@ -10,10 +10,6 @@
 #include "cli/output.h"
 #include "cli/replay-summary.h"
 
-/* As for forecast.horizon in the daemon's settings. */
-#define MIN_HORIZON_SECONDS MINUTE_SECONDS
-#define MAX_HORIZON_SECONDS (7 * DAY_SECONDS)
-
 /* No process is this small, so the numbers of such a series are not bytes. */
 #define IMPLAUSIBLE_PEAK_BYTES (32 * KIB)
 

@@ -86,8 +86,8 @@ static const Key override_keys[] = {
 };
 
 static const Key forecast_keys[] = {
-    { "horizon", offsetof(ForecastSettings, horizon_seconds), key_parse_duration, .min = MINUTE_SECONDS,
-      .max = 7 * DAY_SECONDS },
+    { "horizon", offsetof(ForecastSettings, horizon_seconds), key_parse_duration, .min = MIN_HORIZON_SECONDS,
+      .max = MAX_HORIZON_SECONDS },
     { "overrides", 0, .keys = override_keys, .max_items = MAX_PATTERNS, .add = add_override,
       .check = check_override },
     { 0 },

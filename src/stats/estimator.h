@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/units.h"
 #include "stats/average.h"
 #include "stats/codec.h"
 #include "stats/forecast.h"
@@ -21,6 +22,9 @@ typedef struct Sample {
     double headroom_bytes; /* NAN if unknown */
     bool warming_up;       /* growth is expected, and says nothing */
 } Sample;
+
+#define MIN_HORIZON_SECONDS MINUTE_SECONDS
+#define MAX_HORIZON_SECONDS (7 * DAY_SECONDS)
 
 #define ESTIMATOR_DEFAULTS \
     ((EstimatorSettings){ \

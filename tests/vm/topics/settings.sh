@@ -22,6 +22,8 @@ test_reload_fails_on_a_bad_file_and_keeps_the_old_settings() {
     write_settings 'export: {top_processes: 3}' 'intervall: 1s'
     fails systemctl reload memmond
     eventually logged "memmond.yml:2: "
+    eventually logged "keeping the old settings"
+    equals "$(metric memmond_config_last_reload_successful)" 0
     equals "$(property ActiveState)" active
     exports_processes 2
 }
