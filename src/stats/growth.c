@@ -31,10 +31,14 @@ static const double BEND_ERRORS = 4;
 /* It follows it no further than e to this power times the mean. */
 static const double MAX_SPEED_UP = 2;
 
-/* A rung whose run covers this share of the lead's rise is a witness of the same growth. */
-static const double WITNESS_SHARE = 0.5;
-/* It vouches for a slowing this many standard errors below its estimate, and rules out one as far above. */
-static const double DECAY_ERRORS = 1;
+/* A rung whose run covers this share of the lead's time is a witness of the same growth. */
+static const double WITNESS_SHARE = 0.3;
+/* It vouches for a slowing this many standard errors below its estimate... */
+static const double VOUCHED_ERRORS = 1;
+/* ...and rules out one that is this many above. */
+static const double REFUTED_ERRORS = 1.5;
+/* A rung more than this many below the lead fits too short a stretch to give the mean rate. */
+static const int RATE_RUNGS = 2;
 
 /* Growth may pause for as long as it takes to cover this share of its rise plus this many spreads... */
 static const double PAUSE_SHARE = 0.03;
@@ -58,6 +62,11 @@ double growth_time_to_limit(const Growth *growth, double limit_bytes)
     return growth->acceleration > 0 ? log1p(growth->acceleration * seconds) / growth->acceleration : seconds;
 }
 
+static double run_seconds(const Rung *rung, int level)
+{
+    return (rung->steps + 1) * ladder_bucket_seconds(level);
+}
+
 static double pause_seconds(const Rung *rung, const Pace *pace, int level)
 {
     double bytes = MIN(PAUSE_SHARE * rung->rise + PAUSE_SPREADS * pace->spread, MAX_PAUSE_SHARE * rung->rise);
@@ -68,13 +77,18 @@ static double pause_seconds(const Rung *rung, const Pace *pace, int level)
 /* The share by which each step exceeds the last, if that is clear. It fits warm-ups and exponential leaks. */
 static double clear_gain(const Pace *pace)
 {
-    return fabs(pace->bend) > BEND_ERRORS * pace->bend_error ? pace->bend / pace->mean : 0;
+    double least = BEND_ERRORS * pace->bend_error;
+
+    /* Speeding up is extrapolated, and a few steps tell their own error badly, so that needs more proof. */
+    if (pace->bend > 0)
+        least *= pace->steps / (pace->steps - 2);
+    return fabs(pace->bend) > least ? pace->bend / pace->mean : 0;
 }
 
 /* The step of the moment, `floor_age` buckets after the last floor. */
 static double present_step(const Pace *pace, double floor_age)
 {
-    double exponent = clear_gain(pace) * (pace->age + floor_age);
+    double exponent = clear_gain(pace) * (pace->steps / 2 + floor_age);
 
     return pace->mean * exp(MIN(exponent, MAX_SPEED_UP));
 }
@@ -90,14 +104,15 @@ static bool rung_growth(const Ladder *ladder, int level, double limit_bytes, Gro
     Pace pace = rung_pace(rung);
     double width = ladder_bucket_seconds(level), age = ladder_floor_age(ladder, level);
     double step = MIN(present_step(&pace, age), pace.mean);
-    double floor = MIN(rung->floor + step * age, ladder->bytes), seconds = (rung->steps + 1) * width;
+    double floor = MIN(rung->floor + step * age, ladder->bytes), seconds = run_seconds(rung, level);
     double rise = MIN(floor - MAX(rung->floor - rung->rise, 0), RATE_TOLERANCE * step * (rung->steps + age));
     bool lasting = seconds >= LASTING_SECONDS;
 
     if (rise < MIN_RISE_BYTES || seconds < FAST_SECONDS ||
         rise < (lasting ? LASTING_SHARE : FAST_SHARE) * floor)
         return false;
-    if (rise < FAMILIAR_FALLS * rung->fall && limit_bytes - floor > FAMILIAR_ROOM * rise)
+    /* The fall was measured between closed buckets, so the rise is too. */
+    if (MIN(rise, rung->rise) < FAMILIAR_FALLS * rung->fall && limit_bytes - floor > FAMILIAR_ROOM * rise)
         return false;
 
     *ret_growth = (Growth){
@@ -119,54 +134,75 @@ static bool takes_lead(const Growth *growth, const Growth *lead, double headroom
             headroom_bytes < LEAD_ROOM * growth_rise(growth));
 }
 
-static bool is_witness(const Rung *rung, const Growth *growth)
+/* One tooth of a saw may rise as far as the leak under it, but not for as long. */
+static bool is_witness(const Ladder *ladder, int level, int lead_level)
 {
-    return rung_has_pace(rung) && rung->rise >= WITNESS_SHARE * growth_rise(growth) &&
+    const Rung *rung = &ladder->rungs[level], *lead = &ladder->rungs[lead_level];
+
+    return rung_has_pace(rung) && run_seconds(rung, level) >= WITNESS_SHARE * run_seconds(lead, lead_level) &&
            rung_pace(rung).mean > 0;
 }
 
-/* The finest witness that sees a clear bend knows the present rate best. */
-static void refine_rate(const Ladder *ladder, int lead_level, Growth *growth)
+static void adopt_rate(const Ladder *ladder, int level, Growth *growth)
 {
-    for (int level = 0; level <= lead_level; level++) {
-        const Rung *rung = &ladder->rungs[level];
+    const Rung *rung = &ladder->rungs[level];
+    Pace pace = rung_pace(rung);
+    double width = ladder_bucket_seconds(level), age = ladder_floor_age(ladder, level);
+    double step = present_step(&pace, age),
+           floor = MIN(rung->floor + step * age, ladder->bytes - rung->swing);
 
-        if (!is_witness(rung, growth) || !rung_is_rising(rung))
+    growth->bytes_per_second = step / width;
+    growth->acceleration = MAX(clear_gain(&pace), 0) / width;
+    growth->floor_bytes = MAX(growth->floor_bytes, floor);
+}
+
+/* The finest witness that sees a clear bend knows the present rate best. One that is coarser than the lead is
+ * not believed if it sees a slowing, which may be that of a warm-up long ago. Without a bend, the most
+ * precise wins. */
+static int choose_rate(const Ladder *ladder, int lead_level)
+{
+    double least_error = INFINITY;
+    int best_level = lead_level;
+
+    for (int level = 0; level < LADDER_RUNGS; level++) {
+        if (!is_witness(ladder, level, lead_level) || !rung_is_rising(&ladder->rungs[level]))
             continue;
 
-        Pace pace = rung_pace(rung);
-        double gain = clear_gain(&pace), width = ladder_bucket_seconds(level);
+        Pace pace = rung_pace(&ladder->rungs[level]);
+        double gain = clear_gain(&pace), error = pace.mean_error / pace.mean;
 
-        if (gain != 0) {
-            double age = ladder_floor_age(ladder, level), step = present_step(&pace, age);
-
-            growth->bytes_per_second = step / width;
-            growth->acceleration = MAX(gain, 0) / width;
-            growth->floor_bytes = MAX(growth->floor_bytes, MIN(rung->floor + step * age, ladder->bytes));
-            return;
+        if (gain > 0 || (gain < 0 && level <= lead_level))
+            return level;
+        if (level <= lead_level && level >= lead_level - RATE_RUNGS && error < least_error) {
+            least_error = error;
+            best_level = level;
         }
     }
+    return best_level;
 }
 
 /* Coarse witnesses see a slowing through more noise. Fine ones know the more recent past, so they overrule
  * them: a leak that outlasts a warm-up has stopped slowing. */
-static void ask_witnesses(const Ladder *ladder, double limit_bytes, Growth *growth)
+static void ask_witnesses(const Ladder *ladder, int lead_level, double limit_bytes, Growth *growth)
 {
     double decay = 0, most = INFINITY; /* the share of its rate that the growth loses each second */
 
     for (int level = 0; level < LADDER_RUNGS; level++) {
         const Rung *rung = &ladder->rungs[level];
 
-        if (!is_witness(rung, growth))
+        if (!is_witness(ladder, level, lead_level))
             continue;
 
         Pace pace = rung_pace(rung);
         double scale = 1 / (pace.mean * ladder_bucket_seconds(level));
-        double vouched = (-pace.bend - DECAY_ERRORS * pace.bend_error) * scale;
+        double vouched = (-pace.bend - VOUCHED_ERRORS * pace.bend_error) * scale;
 
         decay = MAX(decay, MIN(vouched, most));
-        most = MIN(most, (-pace.bend + DECAY_ERRORS * pace.bend_error) * scale);
+        most = MIN(most, (-pace.bend + REFUTED_ERRORS * pace.bend_error) * scale);
         growth->pause_seconds = MIN(growth->pause_seconds, pause_seconds(rung, &pace, level));
+        /* A coarse bucket hides as much of a swing as the floor rises meanwhile. */
+        if (level < lead_level && growth->swing_bytes > 0 && rung_peaks(rung) != PEAKS_PINNED)
+            growth->swing_bytes = MAX(growth->swing_bytes, rung->swing);
     }
     growth->levelling = decay > 0 && growth->bytes_per_second / decay < growth_room(growth, limit_bytes);
 }
@@ -183,8 +219,8 @@ Growth growth_find(const Ladder *ladder, double headroom_bytes)
             lead_level = level;
         }
     if (growth_exists(&lead)) {
-        refine_rate(ladder, lead_level, &lead);
-        ask_witnesses(ladder, limit_bytes, &lead);
+        adopt_rate(ladder, choose_rate(ladder, lead_level), &lead);
+        ask_witnesses(ladder, lead_level, limit_bytes, &lead);
     }
     return lead;
 }

@@ -5,11 +5,11 @@
 #include "base/macros.h"
 
 /* The line is a least-squares fit up to this many steps. From then on the older ones fade. */
-static const double FITTED_STEPS = 16;
+static const int FITTED_STEPS = 16;
 /* A step this many times larger or smaller than the mean has another cause, and starts a new run. */
 static const double STEP_RATIO = 6;
 /* A run of this many steps may rest for a bucket. */
-static const double TREAD_STEPS = 2;
+static const int TREAD_STEPS = 2;
 /* The mean step must be this many standard errors above zero. */
 static const double MIN_SIGNIFICANCE = 4;
 /* A run has stalled when consumption is behind it by this many spreads plus this share of its rise. */
@@ -20,18 +20,18 @@ static const double STALL_STEPS = 1.5;
 /* Chance adds up with the square root of time, and each rung spans twice the time of the one below. */
 static const double CHANCE_PER_RUNG = 1.5;
 /* The bucket in which a run stalls and the next must close before the floors can show whether it goes on. */
-static const double STALL_BUCKETS = 2;
+static const int STALL_BUCKETS = 2;
 /* A peak stood still if it moved by less than this share of the floor's step. */
 static const double PINNED_SHARE = 0.3;
 /* It spread if it rose by between these multiples of the step. More than that is a burst. */
 static const double MIN_SPREADING = 1.3;
 static const double MAX_SPREADING = 4;
 /* It takes this many more votes for than against to believe each. The count stops at the third figure. */
-static const double PINNED_VOTES = 2;
-static const double SPREADING_VOTES = 4;
-static const double MAX_VOTES = 8;
+static const int PINNED_VOTES = 2;
+static const int SPREADING_VOTES = 4;
+static const int MAX_VOTES = 8;
 /* A rise in fewer steps than this is a jump. Giving it back says nothing about gradual growth. */
-static const double CLIMB_STEPS = 3;
+static const int CLIMB_STEPS = 3;
 /* Noise cuts a climb into several runs, so a fall may be this many times the largest of them. */
 static const double FALL_PER_CLIMB = 3;
 /* A gradual fall counts without a climb: each bucket may multiply it by this, or begin it with this share. */
@@ -60,12 +60,13 @@ static void fit_step(Rung *rung, double step)
 {
     rung->steps += rung->steps < UINT8_MAX;
 
-    double n = fitted_steps(rung), surprise = step - (rung->step + rung->bend);
+    double n = fitted_steps(rung), expected = rung->step + (double)rung->bend * rung->span,
+           surprise = step - expected;
     double gain = 2 * (2 * n - 1) / (n * (n + 1)), variance = (double)rung->scatter * rung->scatter;
 
-    rung->step += rung->bend + gain * surprise;
+    rung->step = expected + gain * surprise;
     if (n >= 2)
-        rung->bend += 6 / (n * (n + 1)) * surprise;
+        rung->bend += 6 / (n * (n + 1)) * surprise / rung->span;
     if (n >= 3)
         rung->scatter = sqrt(variance + ((1 - gain) * surprise * surprise - variance) / (n - 2));
 }
@@ -82,7 +83,8 @@ static void vote_on_peaks(Rung *rung, double ratio)
     rung->peaks += (target > rung->peaks) - (target < rung->peaks);
 }
 
-static void extend_run(Rung *rung)
+/* `bytes` is the consumption as the bucket closes. */
+static void extend_run(Rung *rung, double bytes)
 {
     double rise = (double)rung->low - rung->floor, step = rise / rung->span, mean = mean_step(rung);
 
@@ -94,7 +96,10 @@ static void extend_run(Rung *rung)
     fit_step(rung, step);
     /* Once the count is full, old steps leave the rise as new ones enter. */
     rung->rise += rise - (rung->steps == UINT8_MAX ? rung->rise / UINT8_MAX : 0);
-    rung->swing = MAX(rung->swing, rung->high - rung->low - MAX(step, mean));
+    /* Only what was given back is swing. The peak before the run is no part of it. */
+    rung->swing = MAX(rung->swing, rung->high - MAX(bytes, rung->low + step));
+    if (rung->steps > 1)
+        rung->swing = MAX(rung->swing, rung->peak - rung->low);
     rung->stalled -= rung->stalled > 0;
     vote_on_peaks(rung, (rung->high - rung->peak) / rise);
 }
@@ -130,7 +135,7 @@ void rung_close(Rung *rung, uint64_t span, double bytes, double fading)
         span++;
     } else {
         if (rung->span > 0)
-            extend_run(rung);
+            extend_run(rung, bytes);
         remember(rung, fading);
         rung->floor = rung->low;
         rung->peak = rung->high;
@@ -147,12 +152,12 @@ Pace rung_pace(const Rung *rung)
     double squares = n * (n * n - 1) / 12; /* of the steps' distances from their middle */
     double spread = sqrt((scatter * scatter * (n - 2) + bend * bend * squares) / (n - 1));
 
-    return (Pace){ .mean = mean_step(rung),
+    return (Pace){ .steps = n,
+                   .mean = mean_step(rung),
                    .mean_error = spread / sqrt(n),
                    .spread = spread,
                    .bend = bend,
-                   .bend_error = scatter / sqrt(squares),
-                   .age = n / 2 };
+                   .bend_error = scatter / sqrt(squares) };
 }
 
 Slack rung_check(Rung *rung, double bytes, double buckets, const Slack *finer)

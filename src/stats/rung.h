@@ -45,12 +45,12 @@ enum {
 
 /* What the line says of the run's steps. */
 typedef struct Pace {
-    double mean;       /* of the fitted steps */
+    double steps; /* how many are fitted */
+    double mean;
     double mean_error; /* standard errors, like bend_error */
     double spread;     /* the standard deviation of the steps around their mean */
     double bend;
     double bend_error;
-    double age; /* buckets from the middle of the fitted steps to the start of the last closed bucket */
 } Pace;
 
 /* By how many bytes consumption may lag behind a run that goes on. */

@@ -41,6 +41,11 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-scan.c \
 	tests/unit/render/test-listing.c \
 	tests/unit/stats/test-average.c \
+	tests/unit/stats/test-ceiling.c \
 	tests/unit/stats/test-estimator.c \
+	tests/unit/stats/test-forecast-healthy.c \
+	tests/unit/stats/test-forecast-leaks.c \
+	tests/unit/stats/test-forecast.c \
+	tests/unit/stats/trial.h \
 	tests/unit/store/test-state.c
 endif
