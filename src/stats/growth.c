@@ -148,8 +148,8 @@ static void adopt_rate(const Ladder *ladder, int level, Growth *growth)
     const Rung *rung = &ladder->rungs[level];
     Pace pace = rung_pace(rung);
     double width = ladder_bucket_seconds(level), age = ladder_floor_age(ladder, level);
-    double step = present_step(&pace, age),
-           floor = MIN(rung->floor + step * age, ladder->bytes - rung->swing);
+    double step = present_step(&pace, age);
+    double floor = MIN(rung->floor + step * age, ladder->bytes - rung->swing);
 
     growth->bytes_per_second = step / width;
     growth->acceleration = MAX(clear_gain(&pace), 0) / width;

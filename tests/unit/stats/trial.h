@@ -10,8 +10,13 @@
 enum {
     MINUTE = 60,
     HOUR = 3600,
-    DAY = 86400,
-    TRIALS = 20
+    DAY = 86400
+};
+
+/* Where noise can fool the forecast, it may do so in RARELY of the trials. */
+enum {
+    TRIALS = 20,
+    RARELY = 2
 };
 
 typedef struct Trial {
