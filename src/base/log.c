@@ -41,7 +41,7 @@ int log_set_level(const char *name)
     if (streq(name, "error"))
         max_priority = LOG_ERR;
     else if (streq(name, "warning") || streq(name, "warn"))
-        max_priority = LOG_WARNING;
+        max_priority = LOG_NOTICE; /* which alerts are logged at */
     else if (streq(name, "info"))
         max_priority = LOG_INFO;
     else if (streq(name, "debug"))

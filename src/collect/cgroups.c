@@ -98,6 +98,9 @@ void cgroups_read(CollectContext *context, Cgroup *cgroup)
     const char *folder = hierarchy_folder(&context->hierarchy, cgroup->raw_path);
     double before = cgroup->subject.unlisted ? NAN : cgroup_consumption(cgroup);
 
+    if (cgroup->read_time == model->time)
+        return;
+
     /* The root of v1 has figures, but they are a poor copy of the host's. Only it has this file. */
     bool is_host = !cgroup->parent && faccessat(context->hierarchy.root_fd, "release_agent", F_OK, 0) == 0;
     int r = is_host ? -ENOENT : read_figures(context, cgroup, folder);
@@ -110,6 +113,9 @@ void cgroups_read(CollectContext *context, Cgroup *cgroup)
         return;
     }
     cgroup->unreadable = false;
+    /* Its headroom rests on its ancestors' usage, which must be as fresh as its own. */
+    if (r > 0 && cgroup->parent && !cgroup->parent->gone)
+        cgroups_read(context, cgroup->parent);
     cgroup_sample(model, cgroup);
     if (isfinite(urgent_consider(&context->urgent, model, &cgroup->subject)))
         cgroup->stride = 1;
@@ -133,6 +139,7 @@ static void admit(CollectContext *context, Cgroup *cgroup)
     cgroup->gone = false;
     cgroup->stride = 1;
     cgroup->found_time = model->time;
+    cgroup->read_time = NAN;
     apply_exclusions(model, cgroup);
     cgroups_read(context, cgroup);
 }
@@ -204,7 +211,7 @@ void cgroups_catch_up(CollectContext *context)
     Cgroup *cgroup;
 
     SUBJECT_FOREACH (cgroup, context->model, SUBJECT_CGROUP) {
-        if (cgroup->woken && !cgroup->gone && cgroup->read_time < context->model->time)
+        if (cgroup->woken && !cgroup->gone)
             cgroups_read(context, cgroup);
         cgroup->woken = false;
     }

@@ -8,6 +8,7 @@
 /* Finds or makes the cgroup at a full path, and its ancestors. Returns NULL if that is beyond a bound. */
 Cgroup *cgroups_get(CollectContext *context, const char *path);
 
+/* At most once in a poll. */
 void cgroups_read(CollectContext *context, Cgroup *cgroup);
 
 /* Before the processes: reads the cgroups that are due, and now and then looks for empty ones. */

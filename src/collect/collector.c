@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <math.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "collect/cgroups.h"
@@ -21,6 +22,9 @@ enum {
 
 /* The last PID can come round to the same value, and some sandboxes make it up. */
 #define RELIST_SECONDS 10
+
+/* Enough to match 10,000 processes, and all that a hung one can delay the start by. */
+#define FIRST_GROUPS_SECONDS 1
 
 struct Collector {
     CollectContext context;
@@ -200,6 +204,26 @@ static void poll_processes(Collector *collector, bool listed)
     collector->count = kept;
 }
 
+static void run_worker(CollectContext *context)
+{
+    grouping_submit(context);
+
+    bool stuck = !worker_collect(context->worker);
+    context->model->health.bound_hits[BOUND_WORKERS] += stuck;
+    grouping_settle(context, stuck);
+}
+
+/* Groups with half their members would be served, and mixed into the averages that are restored. */
+static void await_first_groups(CollectContext *context)
+{
+    double deadline = clock_seconds(CLOCK_MONOTONIC) + FIRST_GROUPS_SECONDS;
+
+    while (context->grouping_pending && clock_seconds(CLOCK_MONOTONIC) < deadline) {
+        usleep(2000);
+        run_worker(context);
+    }
+}
+
 void collector_poll(Collector *collector, double time, double boot_unix_time)
 {
     CollectContext *context = &collector->context;
@@ -214,11 +238,10 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
     poll_processes(collector, discover(collector));
     cgroups_catch_up(context);
 
-    grouping_submit(context);
     pss_poll(context);
-    if (!worker_collect(context->worker))
-        model->health.bound_hits[BOUND_WORKERS]++;
-    grouping_settle(context);
+    run_worker(context);
+    if (model->health.polls == 0)
+        await_first_groups(context);
     model_end_poll(model);
 }
 

@@ -21,8 +21,9 @@ typedef struct CollectContext {
 
     double boot_unix_time;     /* in whole seconds and never corrected, so that group names hold */
     unsigned rules_generation; /* tells a match made under earlier rules */
-    bool regrouping;           /* after a reload, until every process has been matched again */
-    bool grouping_pending;     /* some process waits for a match, or for its parent's group */
+    uint64_t grouping_pass;
+    bool regrouping;       /* after a reload, until every process has been matched again */
+    bool grouping_pending; /* some process waits for a match, or for its parent's group */
 
     double pss_credit_seconds;
     size_t pss_cursor;

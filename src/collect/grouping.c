@@ -34,16 +34,19 @@ void grouping_submit(CollectContext *context)
 
     if (!context->grouping_pending)
         return;
-    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
-        Match *match = &process->match;
+    /* One read at a time, or a stuck process would take every thread. */
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
+        if (process->match.wanted && !process->match.running && match_submit(context, process)) {
+            process->match.wanted = false;
+            process->match.asked_time = model->time;
+        }
+}
 
-        /* One read at a time, or a stuck process would take every thread. */
-        if (match->wanted && !match->running && match_submit(context, process))
-            match->wanted = false;
-        else if ((match->wanted || match->running) && match->verdict == VERDICT_UNKNOWN &&
-                 model->time - match->asked_time > PATIENCE_SECONDS)
-            match_without_cmdline(context, process);
-    }
+/* Waiting for a place in the queue is no sign of a hang, unless the queue has stopped. */
+static bool is_stuck(const Model *model, const Match *match, bool worker_stuck)
+{
+    return match->verdict == VERDICT_UNKNOWN && (match->running || (match->wanted && worker_stuck)) &&
+           model->time - match->asked_time > PATIENCE_SECONDS;
 }
 
 /* Returns the parent that an unmatched process follows, if that is still there. */
@@ -56,9 +59,8 @@ static Process *leader_of(const Model *model, const Process *process)
 }
 
 /* An orphan keeps the group that it had. Marking each step keeps a long chain of descendants linear. */
-static void follow_ancestors(Model *model, Process *process)
+static void follow_ancestors(Model *model, Process *process, uint64_t pass)
 {
-    uint64_t pass = model->health.polls + 1;
     Process *top = process, *leader;
     size_t steps = 0;
 
@@ -79,7 +81,7 @@ static void release_orphans(Model *model)
             group_assign(process, NULL);
 }
 
-void grouping_settle(CollectContext *context)
+void grouping_settle(CollectContext *context, bool worker_stuck)
 {
     Model *model = context->model;
     Process *process;
@@ -87,10 +89,14 @@ void grouping_settle(CollectContext *context)
     if (!context->grouping_pending)
         return;
     context->grouping_pending = false;
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
+        if (is_stuck(model, &process->match, worker_stuck))
+            match_without_cmdline(context, process);
+    context->grouping_pass++;
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
         context->grouping_pending |= process->match.wanted || process->match.running;
         if (model->settings->children)
-            follow_ancestors(model, process);
+            follow_ancestors(model, process, context->grouping_pass);
     }
     if (context->regrouping && !context->grouping_pending) {
         context->regrouping = false;

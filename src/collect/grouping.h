@@ -10,7 +10,7 @@ void grouping_review(CollectContext *context, Process *process, bool changed);
 
 /* In each poll, before and after the worker's results are collected. */
 void grouping_submit(CollectContext *context);
-void grouping_settle(CollectContext *context);
+void grouping_settle(CollectContext *context, bool worker_stuck);
 
 /* Processes keep their groups until the new rules have been applied to them. */
 void grouping_reconfigure(CollectContext *context);

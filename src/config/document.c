@@ -20,6 +20,8 @@ static const char *advice_for(const yaml_parser_t *parser, const char *text, siz
         return " (put a regular expression in single quotes)";
     if (strstr(parser->problem, "cannot start any token") && memchr(text, '\t', length))
         return " (indent with spaces, not tabs)";
+    if (memmem(text, length, "```", 3))
+        return " (remove the ``` lines)";
     return "";
 }
 

@@ -14,6 +14,7 @@
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
 #include "http/server.h"
+#include "model/alerts.h"
 #include "store/store.h"
 
 enum {
@@ -132,6 +133,7 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
 
     if (info->ssi_signo != SIGHUP) {
         sd_notify(false, "STOPPING=1");
+        alerts_leave(manager->model);
         store_save_now(manager->store, manager->model);
         return sd_event_exit(manager->event, 0);
     }

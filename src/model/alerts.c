@@ -39,7 +39,7 @@ static void log_start(const Model *model, const Subject *subject, Alert alert)
 {
     CLEANUP(buffer_done) Buffer line = { 0 };
     Outlook outlook = forecast_read(&subject->estimator.forecast);
-    Room room = subject_room(model, subject);
+    Room room = subject_forecast_room(model, subject);
 
     append_name(&line, subject);
     buffer_printf(&line, " grows by %s a minute toward ",
@@ -105,4 +105,13 @@ size_t alerts_settle(Model *model)
             subject->logged_alert = (uint8_t)alert;
         }
     return processes;
+}
+
+void alerts_leave(Model *model)
+{
+    Subject *subject;
+
+    for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
+        SUBJECT_FOREACH (subject, model, kind)
+            subject->logged_alert = ALERT_NONE;
 }

@@ -8,3 +8,6 @@ size_t alerts_settle(Model *model);
 
 /* Call before freeing a subject that may have one. */
 void alerts_note_exit(Subject *subject);
+
+/* Call before the daemon stops, which ends no alert. */
+void alerts_leave(Model *model);

@@ -46,9 +46,10 @@ Growers growers_in(const Model *model, const Subject *scope)
     return growers;
 }
 
-static void dangers_add(Dangers *dangers, const Model *model, const Subject *subject)
+/* Finds or adds the entry for the limit that binds a subject. Returns NULL if there is none. */
+static Danger *danger_of(Dangers *dangers, const Model *model, const Subject *subject)
 {
-    Room room = subject_room(model, subject);
+    Room room = subject_forecast_room(model, subject);
     const Subject *owner = room.kind == LIMIT_HOST ? &model->host->subject
                            : room.cgroup           ? &room.cgroup->subject
                                                    : subject;
@@ -57,28 +58,19 @@ static void dangers_add(Dangers *dangers, const Model *model, const Subject *sub
     while (i < dangers->count && dangers->items[i].owner != owner)
         i++;
     if (room.kind == LIMIT_UNKNOWN || i == MAX_DANGERS)
-        return;
-
-    Danger *danger = &dangers->items[i];
-    if (i == dangers->count) {
-        *danger = (Danger){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN, false };
-        dangers->count++;
-    }
-    danger->unsilenced_alert = MAX(danger->unsilenced_alert, (Alert)subject->alert);
-    if (subject->silent)
-        return;
-    danger->alert = MAX(danger->alert, subject_alert(subject));
-    danger->time_to_limit_seconds = fmin(danger->time_to_limit_seconds,
-                                         forecast_read(&subject->estimator.forecast).time_to_limit_seconds);
-    danger->binds_process |= subject->kind == SUBJECT_PROCESS;
+        return NULL;
+    if (i == dangers->count)
+        dangers->items[dangers->count++] = (Danger){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN };
+    return &dangers->items[i];
 }
 
-/* Growth under a tighter limit also counts toward those around it, but will never reach them. */
-static bool is_echo(const Dangers *dangers, const Danger *outer)
+/* Growth under a tighter limit also counts toward whatever is around that, but will never reach the limits
+ * there. */
+static bool is_echo(const Dangers *dangers, const Danger *own, const Subject *subject)
 {
-    for (const Danger *inner = dangers->items;
-         !outer->binds_process && inner < dangers->items + dangers->count; inner++)
-        if (inner != outer && inner->unsilenced_alert >= outer->alert && contains(outer->owner, inner->owner))
+    for (const Danger *inner = dangers->items; inner < dangers->items + dangers->count; inner++)
+        if (inner != own && inner->unsilenced_alert >= subject_alert(subject) &&
+            contains(subject, inner->owner))
             return true;
     return false;
 }
@@ -86,14 +78,28 @@ static bool is_echo(const Dangers *dangers, const Danger *outer)
 void dangers_find(const Model *model, Dangers *ret)
 {
     const Subject *subject;
+    Danger *danger;
     Dangers all;
 
     all.count = ret->count = 0;
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         SUBJECT_FOREACH (subject, model, kind)
-            if (subject->alert != ALERT_NONE && !subject->unlisted)
-                dangers_add(&all, model, subject);
+            if (subject->alert != ALERT_NONE && !subject->unlisted &&
+                (danger = danger_of(&all, model, subject)))
+                danger->unsilenced_alert = MAX(danger->unsilenced_alert, (Alert)subject->alert);
+
+    for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
+        SUBJECT_FOREACH (subject, model, kind) {
+            if (subject_alert(subject) == ALERT_NONE || !(danger = danger_of(&all, model, subject)) ||
+                is_echo(&all, danger, subject))
+                continue;
+            danger->alert = MAX(danger->alert, subject_alert(subject));
+            danger->time_to_limit_seconds =
+                fmin(danger->time_to_limit_seconds,
+                     forecast_read(&subject->estimator.forecast).time_to_limit_seconds);
+        }
+
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].alert != ALERT_NONE && !is_echo(&all, &all.items[i]))
+        if (all.items[i].alert != ALERT_NONE)
             ret->items[ret->count++] = all.items[i];
 }

@@ -23,7 +23,6 @@ typedef struct Danger {
     Alert alert;            /* the worst of the subjects that it binds */
     Alert unsilenced_alert; /* the same, if the settings silenced none */
     double time_to_limit_seconds;
-    bool binds_process; /* one that has an alert */
 } Danger;
 
 typedef struct Dangers {

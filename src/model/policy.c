@@ -35,47 +35,53 @@ static void apply_to_process(const Model *model, Process *process)
         process->warmup_seconds > 0 && model->time - process->start_time < process->warmup_seconds;
 }
 
+/* Such as a health check's shell, which must not end a service's silence for a poll. */
+static bool is_passing(const Model *model, const Process *process, const Cgroup *cgroup)
+{
+    return model->time - process->start_time < MINUTE_SECONDS &&
+           process_consumption(process) < cgroup_consumption(cgroup) / 10;
+}
+
 /* A limit that others share stays watched, since they would be hurt too. */
-static void pass_on_to_cgroups(const Process *process)
+static void pass_on_to_cgroups(const Model *model, const Process *process)
 {
     for (Cgroup *cgroup = process->cgroup; cgroup; cgroup = cgroup->parent) {
         bool first = !cgroup->has_policy;
 
+        if (is_passing(model, process, cgroup))
+            return;
         cgroup->has_policy = true;
         cgroup->subject.silent = process->subject.silent && (first || cgroup->subject.silent);
         cgroup->subject.warming_up = process->subject.warming_up && (first || cgroup->subject.warming_up);
     }
 }
 
-static void clear_cgroups(Model *model)
-{
-    Cgroup *cgroup;
-
-    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
-        cgroup->has_policy = cgroup->subject.silent = cgroup->subject.warming_up = false;
-}
-
 void policy_apply(Model *model)
 {
     Process *process;
+    Cgroup *cgroup;
 
     if (model->settings->forecast.count == 0)
         return;
-    clear_cgroups(model);
+    /* One that is empty, as during a restart, stays as it was. */
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
+        cgroup->has_policy = false;
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
         apply_to_process(model, process);
-        pass_on_to_cgroups(process);
+        pass_on_to_cgroups(model, process);
     }
 }
 
 void policy_forget(Model *model)
 {
     Process *process;
+    Cgroup *cgroup;
 
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
         process->policy_key = 0;
         process->subject.silent = process->subject.warming_up = false;
     }
-    clear_cgroups(model);
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
+        cgroup->subject.silent = cgroup->subject.warming_up = false;
     policy_apply(model);
 }

@@ -15,6 +15,8 @@ enum {
     CHANGES_TO_EARN_HISTORY = 8,
 };
 
+#define MIN_MAPPED_RISE_BYTES (64 * KIB)
+
 static void read_labels(const Subject *subject, Labels *labels)
 {
     const Process *process = (const Process *)subject;
@@ -162,6 +164,31 @@ static void consider_long_history(Model *model, Process *process)
         model->long_histories++;
 }
 
+/* Returns how far the value is ahead of its average. */
+static double lead_over(double *average, double value, double weight)
+{
+    double lead = *average > 0 ? value - *average : 0;
+
+    *average = value - lead * (1 - weight);
+    return lead;
+}
+
+/* The averages reach back over a quarter of the time observed, as an allocator may map in rare, large steps.
+ */
+static void follow_mapped_sizes(const Model *model, Process *process)
+{
+    const Estimator *estimator = &process->subject.estimator;
+    MappedTrend *mapped = &process->mapped;
+    double span = fmin(fmax((model->time - estimator->first_time) / 4, MINUTE_SECONDS / 2), DAY_SECONDS);
+    double weight = fmin((model->time - estimator->last_time) / span, 1);
+    double needed = fmax(lead_over(&mapped->consumption_bytes, process_consumption(process), weight) / 4,
+                         MIN_MAPPED_RISE_BYTES);
+
+    mapped->address_space_rises =
+        lead_over(&mapped->address_space_bytes, process->status.virtual_bytes, weight) > needed;
+    mapped->data_rises = lead_over(&mapped->data_bytes, process->status.data_bytes, weight) > needed;
+}
+
 void process_sample(Model *model, Process *process)
 {
     const Estimator *estimator = &process->subject.estimator;
@@ -170,6 +197,8 @@ void process_sample(Model *model, Process *process)
     if (process->changes < CHANGES_TO_EARN_HISTORY && estimator_started(estimator) && !isnan(bytes) &&
         bytes != estimator->last_bytes)
         process->changes++;
+    if (isfinite(process->limits.address_space_bytes) || isfinite(process->limits.data_bytes))
+        follow_mapped_sizes(model, process);
     subject_sample(model, &process->subject, bytes);
     consider_long_history(model, process);
 }

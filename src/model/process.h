@@ -45,6 +45,15 @@ typedef struct Pss {
     ProcRollup rollup;
 } Pss;
 
+/* Slow averages that the sizes run ahead of while they rise. Kept only under an rlimit. */
+typedef struct MappedTrend {
+    double consumption_bytes;
+    double address_space_bytes;
+    double data_bytes;
+    bool address_space_rises;
+    bool data_rises;
+} MappedTrend;
+
 typedef struct Process {
     Subject subject;
     Group *group;         /* may be NULL */
@@ -54,6 +63,7 @@ typedef struct Process {
     uint64_t cgroup_hash;
     ProcStatus status;
     ProcLimits limits;
+    MappedTrend mapped;
     Match match;
     Pss pss;
     Faults faults;

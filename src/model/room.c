@@ -61,16 +61,18 @@ static void offer_shared_limits(Room *least, const Model *model, const Cgroup *i
 }
 
 /* These limit mapped sizes, whether or not the pages have been touched. */
-static void offer_process_limits(Room *least, const Process *process)
+static void offer_process_limits(Room *least, const Process *process, bool only_rising)
 {
     double address_space = process->limits.address_space_bytes, data = process->limits.data_bytes;
 
-    offer(least, (Room){ LIMIT_ADDRESS_SPACE, NULL, address_space,
-                         address_space - process->status.virtual_bytes, 0 });
-    offer(least, (Room){ LIMIT_DATA, NULL, data, data - process->status.data_bytes, 0 });
+    if (!only_rising || process->mapped.address_space_rises)
+        offer(least, (Room){ LIMIT_ADDRESS_SPACE, NULL, address_space,
+                             address_space - process->status.virtual_bytes, 0 });
+    if (!only_rising || process->mapped.data_rises)
+        offer(least, (Room){ LIMIT_DATA, NULL, data, data - process->status.data_bytes, 0 });
 }
 
-Room subject_room(const Model *model, const Subject *subject)
+static Room find_room(const Model *model, const Subject *subject, bool only_rising)
 {
     const Process *process = (const Process *)subject;
     Room least = { .headroom_bytes = INFINITY };
@@ -79,7 +81,7 @@ Room subject_room(const Model *model, const Subject *subject)
     case SUBJECT_PROCESS:
         if (process->cgroup_unknown)
             return unknown_room;
-        offer_process_limits(&least, process);
+        offer_process_limits(&least, process, only_rising);
         offer_shared_limits(&least, model, process->cgroup);
         return least;
     case SUBJECT_CGROUP:
@@ -91,6 +93,16 @@ Room subject_room(const Model *model, const Subject *subject)
     default:
         return unknown_room;
     }
+}
+
+Room subject_room(const Model *model, const Subject *subject)
+{
+    return find_room(model, subject, false);
+}
+
+Room subject_forecast_room(const Model *model, const Subject *subject)
+{
+    return find_room(model, subject, true);
 }
 
 const char *limit_kind_name(LimitKind kind)

@@ -23,5 +23,9 @@ typedef struct Room {
 
 Room subject_room(const Model *model, const Subject *subject);
 
+/* The same, but without an rlimit on a size that is not rising: touching what is mapped already never reaches
+ * it. */
+Room subject_forecast_room(const Model *model, const Subject *subject);
+
 /* NULL for LIMIT_UNKNOWN. */
 const char *limit_kind_name(LimitKind kind);

@@ -52,7 +52,7 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
 
     if (isnan(consumption_bytes))
         return;
-    subject->headroom_bytes = subject_room(model, subject).headroom_bytes;
+    subject->headroom_bytes = subject_forecast_room(model, subject).headroom_bytes;
     estimator_sample(
         &subject->estimator, settings,
         &(Sample){ model->time, consumption_bytes, subject->headroom_bytes, subject->warming_up });

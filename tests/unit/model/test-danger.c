@@ -75,3 +75,40 @@ TEST(growth_during_a_warm_up_is_ignored)
     ck_assert(stage_figure(&scene.stage, scene.service, FIELD_TREND) == TREND_LEARNING);
     ck_assert(stage_figure(&scene.stage, scene.neighbour, FIELD_TREND) == TREND_STEADY);
 }
+
+TEST(a_limit_that_another_cgroup_is_filling_is_no_echo_of_a_tighter_one)
+{
+    CLEANUP(stage_done) Stage stage = stage_new("forecast: {overrides: [{group: slow, alerts: false}]}");
+    Cgroup *top = stage_cgroup(&stage, NULL, "/top", 1000 * MIB, 0);
+    Process *slow = stage_start(&stage, 1, "slow", 0), *fast = stage_start(&stage, 2, "fast", 0);
+    Dangers dangers;
+
+    process_place(stage.model, slow, stage_cgroup(&stage, top, "/top/a", 115 * MIB, 0), NULL);
+    process_place(stage.model, fast, stage_cgroup(&stage, top, "/top/b", INFINITY, 0), NULL);
+    for (int second = 0; second < 3600; second += 5) {
+        slow->status.anon_bytes = (10 + second / 36.0) * MIB;
+        fast->status.anon_bytes = 7.5 * slow->status.anon_bytes;
+        stage_poll(&stage, 5);
+    }
+    fast->subject.alert = ALERT_NONE; /* as when the growth is in tmpfs */
+    dangers_find(stage.model, &dangers);
+    ck_assert(dangers.count == 1 && dangers.items[0].owner == &top->subject);
+}
+
+TEST(an_rlimit_is_in_danger_only_while_the_address_space_grows)
+{
+    CLEANUP(stage_done) Stage stage = stage_new("");
+    Process *touching = stage_start(&stage, 1, "touching", 0),
+            *mapping = stage_start(&stage, 2, "mapping", 0);
+
+    touching->limits.address_space_bytes = mapping->limits.address_space_bytes = 510 * MIB;
+    touching->status.virtual_bytes = 500 * MIB;
+    for (int second = 0; second < 3600; second += 5) {
+        touching->status.anon_bytes = mapping->status.anon_bytes = (20 + second / 8.0) * MIB;
+        mapping->status.virtual_bytes = ceil(mapping->status.anon_bytes / (16 * MIB)) * 16 * MIB;
+        stage_poll(&stage, 5);
+        assert_that(touching->subject.alert == ALERT_NONE, "an alert after %d s", second);
+    }
+    ck_assert(mapping->subject.alert == ALERT_CRITICAL &&
+              stage_figure(&stage, touching, FIELD_HEADROOM) == 10 * MIB);
+}
