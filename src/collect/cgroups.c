@@ -186,7 +186,8 @@ void cgroups_poll(CollectContext *context)
         return;
     SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP) {
         if (!cgroup->gone) {
-            if (schedule_is_due(model->health.polls, (unsigned)cgroup->subject.serial, cgroup->stride))
+            if (schedule_is_due(model->health.polls, (unsigned)cgroup->subject.serial, cgroup->stride) ||
+                (!cgroup->subject.unlisted && model->time >= cgroup->details_time))
                 cgroups_read(context, cgroup);
         } else if (cgroup->references == 0 &&
                    (model->time - cgroup->read_time > LINGER_SECONDS || ++lingering > MAX_LINGERING)) {

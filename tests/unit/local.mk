@@ -49,3 +49,5 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/trial.h \
 	tests/unit/store/test-state.c
 endif
+
+EXTRA_DIST += tests/unit/store/state-v1

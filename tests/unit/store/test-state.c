@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <libdeflate.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "model/stage.h"
 #include "store/state.h"
@@ -112,4 +114,27 @@ TEST(damage_under_a_right_checksum_leaves_a_model_that_can_go_on)
         assert_that(stage_figure(&second, process, FIELD_CONSUMPTION) == MIB, "the sample was lost");
     }
     ck_assert_int_gt(refused, 0);
+}
+
+/* state-v1 is what leak_for_an_hour() left under version 1. It must never be written again. */
+TEST(a_file_of_version_1_opens_whole)
+{
+    CLEANUP(stage_done) Stage stage = stage_new("");
+    CLEANUP(state_done) State state = { .boot_id = BOOT };
+    CLEANUP(buffer_done) Buffer path = { 0 };
+    CLEANUP(buffer_done) Buffer file = { 0 };
+    Process *process = stage_start(&stage, 7, "leak", 100 * MIB + 3600 * 200 * KIB);
+
+    buffer_printf(&path, "%s/tests/unit/store/state-v1", getenv("srcdir") ? getenv("srcdir") : ".");
+    ck_assert_msg(file_read_all_at(AT_FDCWD, path.data, 1 << 20, &file) == 0, "cannot read %s; set srcdir",
+                  path.data);
+    stage_poll(&stage, 3605);
+    ck_assert_int_eq(restore(&state, &stage, &file), 0);
+
+    const Subject *subjects[] = { &process->subject, &process->group->subject, &stage.model->host->subject };
+    for (size_t i = 0; i < ARRAY_SIZE(subjects); i++) {
+        ck_assert(stage_figure(&stage, subjects[i], FIELD_OBSERVED) == 3600 &&
+                  history_time(subjects[i]->history, 0) == 5);
+        ck_assert_double_eq_tol(stage_figure(&stage, subjects[i], FIELD_GROWTH), 200 * KIB, 10 * KIB);
+    }
 }
