@@ -24,7 +24,14 @@ packages_for() {
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
-    lint) extra=(check clang-format clang-tidy flake8 mypy shellcheck mandoc) ;;
+    bench-programs)
+        extra=(python3 redis-server)
+        command -v javac >/dev/null || extra+=(default-jdk-headless)
+        command -v node >/dev/null || extra+=(nodejs)
+        ;;
+    bench-replay) extra=(python3 mawk) ;;
+    bench-forecast) extra=(python3 python3-numpy) ;;
+    lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc) ;;
     ci) extra=(strace) ;;
     *)
         echo "dev: there is no command \"$1\" to set up" >&2

@@ -15,6 +15,7 @@
 #include "daemon/usage.h"
 #include "http/server.h"
 #include "ingest/inbox.h"
+#include "model/alerts.h"
 #include "store/store.h"
 
 enum {
@@ -147,6 +148,7 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
 
     if (info->ssi_signo != SIGHUP) {
         sd_notify(false, "STOPPING=1");
+        alerts_leave(manager->model);
         store_save_now(manager->store, manager->model);
         return sd_event_exit(manager->event, 0);
     }

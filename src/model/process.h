@@ -48,6 +48,15 @@ typedef struct Pss {
     ProcRollup rollup;
 } Pss;
 
+/* Slow averages that the sizes run ahead of while they rise. Kept only under an rlimit. */
+typedef struct MappedTrend {
+    double consumption_bytes;
+    double address_space_bytes;
+    double data_bytes;
+    bool address_space_rises;
+    bool data_rises;
+} MappedTrend;
+
 typedef struct Process {
     Subject subject;
     Group *group;         /* may be NULL */
@@ -59,6 +68,7 @@ typedef struct Process {
     const char *agent; /* its kind, or NULL */
     ProcStatus status;
     ProcLimits limits;
+    MappedTrend mapped;
     Match match;
     Pss pss;
     Faults faults;
