@@ -33,7 +33,7 @@ class Row:
 
 def least(profilers: list[Setup], runs: int, measure: Callable[[Setup], float]) -> Figures:
     """Noise only adds, and taking turns spreads it evenly. heaptrack is too slow to repeat much."""
-    setups = dict.fromkeys(setup for profiler in profilers for setup in (profiler.baseline, profiler) if setup)
+    setups = dict.fromkeys(setup for each in profilers for setup in (each.baseline, each) if setup)
     figures: dict[Setup, list[float]] = {setup: [] for setup in setups}
     for run in range(runs):
         for setup in setups:
@@ -72,8 +72,9 @@ class Bench:
 
     def pairs(self) -> Iterator[Row]:
         setups = self.setups
-        for name, threads, live_mib in [("1 thread", 1, 0), ("2 threads", 2, 0),
-                                        ("1 thread, 4 GiB live", 1, 4096), ("2 threads, 4 GiB live", 2, 4096)]:
+        cases = [("1 thread", 1, 0), ("2 threads", 2, 0),
+                 ("1 thread, 4 GiB live", 1, 4096), ("2 threads, 4 GiB live", 2, 4096)]
+        for name, threads, live_mib in cases:
             gains = self.pair_gains(threads, live_mib)
             met = max(gains[setups.agent], gains[setups.agent_over_jemalloc]) < gains[setups.jemalloc]
             yield Row(f"Pair, {name}", "{:,.1f} ns", gains, "< prof:true", met)

@@ -62,7 +62,8 @@ class Setups:
         daemon = {"MEMMON_RUNTIME_DIR": str(scratch)}
 
         self.agent = Setup("libmemmon.so over glibc", glibc, agent, daemon)
-        self.agent_over_jemalloc = Setup("libmemmon.so over jemalloc", jemalloc, f"{agent} {JEMALLOC}", daemon)
+        self.agent_over_jemalloc = Setup("libmemmon.so over jemalloc", jemalloc,
+                                         f"{agent} {JEMALLOC}", daemon)
         self.jemalloc = Setup("jemalloc, prof:true", jemalloc, JEMALLOC,
                               {"MALLOC_CONF": "abort_conf:true,prof:true,lg_prof_sample:19"})
         self.tcmalloc = Setup("tcmalloc, sampling", tcmalloc, TCMALLOC,

@@ -124,14 +124,14 @@ static char *copy_text(const char *text, size_t length)
     return copy;
 }
 
-char *strdup(const char *text)
+char *strdup(const char *s)
 {
-    return copy_text(text, strlen(text));
+    return copy_text(s, strlen(s));
 }
 
-char *strndup(const char *text, size_t max)
+char *strndup(const char *string, size_t n)
 {
-    return copy_text(text, strnlen(text, max));
+    return copy_text(string, strnlen(string, n));
 }
 
 void cfree(void *pointer)
