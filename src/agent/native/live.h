@@ -19,6 +19,9 @@ enum {
     LIVE_FIRST_FILTER_CELLS = 4096,
     LIVE_FILTER_CELLS = LIVE_FIRST_FILTER_CELLS * ((1 << 2 * LIVE_FILTERS) - 1) / 3,
 
+    /* The bytes of heap that map to one cell. Samples are far apart, and a wide span keeps the cells that a
+     * program uses in the first-level cache. */
+    LIVE_CELL_SPAN = 512,
     LIVE_TAG_BITS = 10,
     LIVE_CELL_SHARED = 0x8000,
 };
@@ -60,7 +63,7 @@ bool live_remove(Live *live, uintptr_t address, HeapSample *ret_sample);
 
 static ALWAYS_INLINE LiveCell *live_filter_cell(const LiveFilter *filter, uintptr_t address)
 {
-    return (LiveCell *)(filter + 1) + (address >> 6 & filter->mask);
+    return (LiveCell *)(filter + 1) + (address / LIVE_CELL_SPAN & filter->mask);
 }
 
 static ALWAYS_INLINE unsigned live_tag(uintptr_t address)

@@ -69,7 +69,7 @@ TEST(churn_beside_a_lasting_sample_leaves_no_trace_in_the_filter)
 
     LiveCell alone = *live_filter_cell(filter, 4096);
     for (uintptr_t n = 1; n < 5000; n++) {
-        uintptr_t alias = 4096 + n * 64 * LIVE_FIRST_FILTER_CELLS;
+        uintptr_t alias = 4096 + n * LIVE_CELL_SPAN * LIVE_FIRST_FILTER_CELLS;
 
         assert_that(add(alias) && live_filter_may_have(filter, 4096) && is_found_and_removed(alias), "lost");
     }
