@@ -38,8 +38,10 @@ libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 # No sanitizers, which replace malloc themselves. The unwind tables carry C++ exceptions and the agent's own
 # walks through its frames. Binding at load keeps the loader's resolver off small stacks. The agent's calls to
 # malloc and free must reach the program's own, if it has them: hence interposition, and no -Bsymbolic.
-# A fast path that straddles two cache lines costs about a nanosecond more.
-libmemmon_so_0_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) $(filter-out -fPIE,$(HARDENING_CFLAGS)) -fPIC \
+# A fast path that straddles two cache lines costs about a nanosecond more. The shadow stack is supported,
+# but not branch tracking, which Linux does not enforce in programs and which adds an instruction to every call.
+libmemmon_so_0_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) -fPIC \
+	$(patsubst -fcf-protection,-fcf-protection=return,$(filter-out -fPIE,$(HARDENING_CFLAGS))) \
 	-fvisibility=hidden -fsemantic-interposition -fasynchronous-unwind-tables -falign-functions=64 \
 	-fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
 libmemmon_so_0_LINK = $(CCLD) $(libmemmon_so_0_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
