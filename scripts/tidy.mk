@@ -4,10 +4,13 @@ tidy_targets := $(addprefix tidy/,$(sort $(filter %.c,$(SOURCES))))
 # The include paths that single programs add
 tidy_includes := $(sort $(filter -I%,$(foreach name,$(filter %_CPPFLAGS,$(.VARIABLES)),$($(name)))))
 
+# Paths to follow in each function. The default of 225,000 makes the check take ten minutes.
+analyzer_budget := -Xclang -analyzer-config -Xclang max-nodes=20000
+
 .PHONY: tidy $(tidy_targets)
 tidy: $(tidy_targets)
 
 # Without carets, clang does not count the warnings that it hid in system headers.
 $(tidy_targets): tidy/%:
-	clang-tidy --quiet $(abs_top_srcdir)/$* -- -std=gnu11 -fno-caret-diagnostics \
+	clang-tidy --quiet $(abs_top_srcdir)/$* -- -std=gnu11 -fno-caret-diagnostics $(analyzer_budget) \
 		$(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(tidy_includes) $(CPPFLAGS)

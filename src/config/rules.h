@@ -37,7 +37,7 @@ typedef enum Verdict {
 extern const Key rule_keys[];
 void rules_begin(void *rules_pointer);
 void *rules_add(void *rules_pointer);
-int rule_check(void *rule, Error *error);
+int rule_check(void *target, Error *error);
 
 Rules *rules_new(void);
 Rules *rules_ref(Rules *rules);

@@ -95,6 +95,19 @@ void heap_forget(HeapRoutes *routes, const Connection *connection)
     *waiter = (HeapWaiter){ 0 };
 }
 
+/* The last slot is kept for requests that are answered at once, with the names that are known. */
+static bool may_wait(HeapRoutes *routes, const HeapWaiter *waiter)
+{
+    size_t held = 0;
+
+    for (const HeapWaiter *other = routes->waiters; other < routes->waiters + MAX_HEAP_WAITERS; other++)
+        held += other != waiter && other->profile ? other->profile->nodes_read : 0;
+    if (held < PROFILE_MAX_NODES && waiter < routes->waiters + MAX_HEAP_WAITERS - 1)
+        return true;
+    routes->model->health.bound_hits[BOUND_HEAP_REQUESTS]++;
+    return false;
+}
+
 static Outcome begin(HeapRoutes *routes, Request *request, const Target *target, HeapQuery query)
 {
     Connection *connection = request->connection;
@@ -109,11 +122,6 @@ static Outcome begin(HeapRoutes *routes, Request *request, const Target *target,
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", problem ? problem : error.message);
     if (!(subject = api_find(routes->model, connection, target->kind, target->key, &outcome)))
         return outcome;
-    if (!waiter) {
-        routes->model->health.bound_hits[BOUND_HEAP_REQUESTS]++;
-        return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
-                           "Too many requests are waiting for symbols.");
-    }
 
     int r = agents_profile(routes->agents, subject, now, &waiter->profile);
     if (r == -ENOENT)
@@ -125,9 +133,10 @@ static Outcome begin(HeapRoutes *routes, Request *request, const Target *target,
 
     profile_select(waiter->profile, query.view, query.limit);
     uint64_t ticket = symbols_request(routes->symbols, waiter->profile);
-    *waiter = (HeapWaiter){ connection, !symbols_are_ready(routes->symbols, ticket),
-                            query,      waiter->profile,
-                            ticket,     now + PATIENCE_SECONDS };
+    *waiter =
+        (HeapWaiter){ connection, !symbols_are_ready(routes->symbols, ticket) && may_wait(routes, waiter),
+                      query,      waiter->profile,
+                      ticket,     now + PATIENCE_SECONDS };
     if (waiter->suspended)
         MHD_suspend_connection(connection);
     return MHD_YES;

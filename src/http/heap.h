@@ -7,7 +7,7 @@
 #include "ingest/symbols.h"
 
 enum {
-    MAX_HEAP_WAITERS = 16
+    MAX_HEAP_WAITERS = 16 + 1
 };
 
 typedef struct HeapQuery {

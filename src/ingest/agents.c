@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "ingest/heap.h"
 #include "ingest/table.h"
@@ -12,6 +14,20 @@
 
 /* Most preloaded programs are gone by then, and need not trouble systemd. */
 #define STORE_AFTER_SECONDS 2
+
+/* Probing a table takes microseconds, but 0.15 s if its owner has unmapped it and pinned a page, which no
+ * agent does. */
+#define SLOW_PROBE_SECONDS 0.1
+#define SHUN_SECONDS 60
+
+enum {
+    MAX_SHUNNED = 16
+};
+
+typedef struct Shunned {
+    uid_t uid;
+    double until;
+} Shunned;
 
 typedef struct Agent {
     uint64_t serial; /* of its process */
@@ -28,6 +44,8 @@ struct Agents {
     Agent *items[MAX_AGENTS];
     size_t count;
     size_t max_count;
+    Shunned shunned[MAX_SHUNNED];
+    size_t next_shunned;
 };
 
 Agents *agents_new(Model *model, unsigned spare_descriptors)
@@ -106,6 +124,28 @@ static void name_table(const Process *process, char *name, size_t size)
     snprintf(name, size, STORED_TABLE_PREFIX "%d-%" PRIu64, process->pid, process->start_ticks);
 }
 
+/* A user whose table holds up the loop loses all their tables for a while. It must be slow twice, so that a
+ * host that stalls us is not mistaken for that. */
+static bool is_usable(Agents *agents, uid_t uid, int fd)
+{
+    for (size_t i = 0; i < MAX_SHUNNED; i++)
+        if (agents->shunned[i].uid == uid && agents->model->time < agents->shunned[i].until)
+            return false;
+    for (int tries = 0; tries < 2; tries++) {
+        double start = clock_seconds(CLOCK_MONOTONIC);
+
+        if (table_is_abandoned(fd))
+            return false;
+        if (uid == 0 || clock_seconds(CLOCK_MONOTONIC) - start < SLOW_PROBE_SECONDS)
+            return true;
+    }
+    log_warning("a table of user %u holds up the daemon, so that user's agents are ignored for a minute",
+                uid);
+    agents->shunned[agents->next_shunned++ % MAX_SHUNNED] =
+        (Shunned){ uid, agents->model->time + SHUN_SECONDS };
+    return false;
+}
+
 static bool has_room(Agents *agents, uid_t uid)
 {
     size_t users = 0;
@@ -125,7 +165,7 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     int r = table_check(fd, error);
 
     /* A child may greet us and then exec before we read its greeting. */
-    if (r < 0 || table_is_abandoned(fd))
+    if (r < 0 || !is_usable(agents, process->status.uid, fd))
         return r < 0 ? r : error_set(error, -ESRCH, "The table is no longer mapped.");
     if (index < agents->count)
         detach(agents, index);
@@ -210,7 +250,7 @@ void agents_poll(Agents *agents)
         Process *process = process_of(agents, agent);
         TableHeader header;
 
-        if (!process || table_is_abandoned(agent->fd)) {
+        if (!process || !is_usable(agents, agent->uid, agent->fd)) {
             detach(agents, i - 1);
             continue;
         }

@@ -15,6 +15,10 @@ enum {
     MAX_REFUSALS_PER_READ = 64,
     /* With one, a full backlog would take thousands of turns of the loop to clear. */
     CONNECTIONS_PER_TURN = 16,
+    /* The kernel's SCM_MAX_FD. It would close on our thread those that we had no room for. */
+    MAX_PASSED_DESCRIPTORS = 253,
+    /* With this many descriptors waiting to be closed, nothing more is read. */
+    MAX_CLOSING = 256,
 };
 
 typedef struct Peer {
@@ -24,6 +28,7 @@ typedef struct Peer {
     int fd;
     int table_fd; /* passed, and waiting for its line */
     uid_t uid;
+    bool drained;    /* read to its end, so no descriptor is queued in it */
     uint64_t serial; /* of its process */
     Buffer pending;
 } Peer;
@@ -33,12 +38,14 @@ struct Inbox {
     int fd;
     sd_event_source *source;
     Worker *worker;
+    size_t closing;
     Peer *peers[MAX_PEERS];
     size_t count;
 };
 
 typedef struct CloseJob {
     Job job;
+    Inbox *inbox; /* for finish_close() alone */
     int fd;
 } CloseJob;
 
@@ -47,21 +54,41 @@ static void run_close(Job *job)
     close(((CloseJob *)job)->fd);
 }
 
-static void finish_close(UNUSED Job *job)
+static void finish_close(Job *job)
 {
+    ((CloseJob *)job)->inbox->closing--;
 }
 
 /* Closing a file on FUSE, or a socket that lingers, waits for whoever is behind it. */
 static void discard_descriptor(Inbox *inbox, int fd)
 {
-    CloseJob *job = table_is_memfd(fd) || !worker_has_room(inbox->worker) ? NULL : malloc(sizeof *job);
+    CloseJob *job = table_is_memfd(fd) ? NULL : malloc(sizeof *job);
 
     if (!job) {
         close(fd);
         return;
     }
-    *job = (CloseJob){ { .run = run_close, .finish = finish_close }, fd };
+    *job = (CloseJob){ { .run = run_close, .finish = finish_close }, inbox, fd };
+    inbox->closing++;
     worker_submit(inbox->worker, &job->job);
+}
+
+/* Such descriptors may be queued in it. */
+static void hang_up(Inbox *inbox, int fd)
+{
+    shutdown(fd, SHUT_RDWR);
+    discard_descriptor(inbox, fd);
+}
+
+/* Switches the source off until the next poll. */
+static bool pause_if_clogged(Inbox *inbox, sd_event_source *source)
+{
+    if (inbox->closing >= MAX_CLOSING)
+        worker_collect(inbox->worker);
+    if (inbox->closing < MAX_CLOSING)
+        return false;
+    sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    return true;
 }
 
 static void peer_free(Peer *peer)
@@ -72,7 +99,10 @@ static void peer_free(Peer *peer)
     inbox->peers[peer->index]->index = peer->index;
     sd_event_source_disable_unref(peer->source);
     closep(&peer->table_fd);
-    close(peer->fd);
+    if (peer->drained)
+        close(peer->fd);
+    else
+        hang_up(inbox, peer->fd);
     buffer_done(&peer->pending);
     free(peer);
 }
@@ -168,7 +198,7 @@ static void take_descriptors(Peer *peer, struct msghdr *header)
  * peer. */
 static bool receive(Peer *peer)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(MAX_PASSED_DESCRIPTORS * sizeof(int))];
     char bytes[4096];
     struct msghdr header = { .msg_iov = &(struct iovec){ bytes, sizeof bytes },
                              .msg_iovlen = 1,
@@ -179,15 +209,16 @@ static bool receive(Peer *peer)
     if (length < 0)
         return errno == EAGAIN;
     take_descriptors(peer, &header);
+    peer->drained = length == 0;
 
     /* The last line need not end in a newline. */
     buffer_append(&peer->pending, length > 0 ? bytes : "\n", length > 0 ? (size_t)length : 1);
     return !peer->pending.failed && handle_lines(peer) && length > 0;
 }
 
-static int on_readable(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *peer)
+static int on_readable(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *peer)
 {
-    if (!receive(peer))
+    if (!pause_if_clogged(((Peer *)peer)->inbox, source) && !receive(peer))
         peer_free(peer);
     return 0;
 }
@@ -233,7 +264,7 @@ static void admit(Inbox *inbox, int *fd, const struct ucred *credentials)
 
 static bool accept_one(Inbox *inbox)
 {
-    CLEANUP(closep) int fd = accept4(inbox->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = accept4(inbox->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct ucred credentials;
     socklen_t length = sizeof credentials;
 
@@ -245,12 +276,14 @@ static bool accept_one(Inbox *inbox)
         return false;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0)
         admit(inbox, &fd, &credentials);
+    if (fd >= 0)
+        hang_up(inbox, fd);
     return true;
 }
 
-static int on_connection(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *inbox)
+static int on_connection(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *inbox)
 {
-    for (int i = 0; i < CONNECTIONS_PER_TURN && accept_one(inbox); i++)
+    for (int i = 0; i < CONNECTIONS_PER_TURN && !pause_if_clogged(inbox, source) && accept_one(inbox); i++)
         continue;
     return 0;
 }
@@ -280,8 +313,10 @@ void inbox_free(Inbox *inbox)
 {
     if (!inbox)
         return;
-    while (inbox->count > 0)
+    while (inbox->count > 0) {
+        inbox->peers[0]->drained = true; /* the worker is about to go */
         peer_free(inbox->peers[0]);
+    }
     sd_event_source_disable_unref(inbox->source);
     worker_free(inbox->worker);
     close(inbox->fd);
@@ -290,6 +325,8 @@ void inbox_free(Inbox *inbox)
 
 void inbox_tend(Inbox *inbox)
 {
+    for (size_t i = 0; i < inbox->count; i++)
+        sd_event_source_set_enabled(inbox->peers[i]->source, SD_EVENT_ON);
     sd_event_source_set_enabled(inbox->source, SD_EVENT_ON);
     worker_collect(inbox->worker);
 }

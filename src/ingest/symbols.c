@@ -53,28 +53,17 @@ struct Symbols {
 /* Stands for an address that has been asked about, and has no name or none yet. */
 static Symbol nameless;
 
-/* By user, so that one user's forged file cannot rename another's functions. */
-static void key_of(const Module *module, char key[static PATH_MAX + 128])
-{
-    snprintf(key, PATH_MAX + 128, "%u:%s", module->uid, module->key);
-}
-
 static KnownModule *find_module(const Symbols *symbols, const Module *module)
 {
-    char key[PATH_MAX + 128];
-
-    key_of(module, key);
-    return hashmap_get_name(&symbols->module_by_key, key);
+    return hashmap_get_name(&symbols->module_by_key, module->key);
 }
 
 static KnownModule *add_module(Symbols *symbols, const Module *module)
 {
-    char key[PATH_MAX + 128];
-
-    key_of(module, key);
-    size_t size = strlen(key) + 1;
+    size_t size = strlen(module->key) + 1;
     CLEANUP(freep) KnownModule *known = calloc(1, sizeof *known + size);
-    if (!known || hashmap_put_name(&symbols->module_by_key, memcpy(known->key, key, size), known) < 0)
+
+    if (!known || hashmap_put_name(&symbols->module_by_key, memcpy(known->key, module->key, size), known) < 0)
         return NULL;
     symbols->bytes += size + ENTRY_BYTES;
     return TAKE_POINTER(known);
@@ -221,7 +210,7 @@ static LookUp *enqueue(Symbols *symbols, KnownModule *known, const Module *modul
     if (!look_up)
         return NULL;
     *look_up = (LookUp){ .known = known, .module = *module };
-    look_up->module.key = strchr(known->key, ':') + 1;
+    look_up->module.key = known->key;
     look_up->module.path = strchr(look_up->module.key, ':') + 1;
     *(symbols->first ? &symbols->last->next : &symbols->first) = look_up;
     symbols->last = look_up;

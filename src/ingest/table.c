@@ -147,6 +147,7 @@ static int add_module(Copy *copy, uint32_t index)
     for (size_t i = 0; i < MIN(entry->build_id_length, TABLE_BUILD_ID_SIZE); i++)
         snprintf(module.build_id + 2 * i, 3, "%02x", entry->build_id[i]);
 
+    copy->profile->nodes_read += strlen(path) / sizeof(Node);
     int r = profile_module(copy->profile, &module);
     copy->profile_modules[index] = r + 1;
     return r;

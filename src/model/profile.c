@@ -66,7 +66,9 @@ int profile_module(Profile *profile, const Module *module)
 {
     CLEANUP(buffer_done) Buffer key = { 0 };
 
-    buffer_printf(&key, "%s:%s", module->build_id, module->path);
+    /* Without a build ID, nothing says that two processes have the same file. */
+    buffer_printf(&key, "%u-%d-%s:%s", module->uid, module->build_id[0] ? 0 : module->pid, module->build_id,
+                  module->path);
     int index = key.failed ? -1 : value_to_index(hashmap_get_name(&profile->module_by_key, key.data));
     if (index >= 0)
         return index;

@@ -43,7 +43,8 @@ typedef struct Module {
     uid_t uid;
     char build_id[2 * TABLE_BUILD_ID_SIZE + 1];
     const char *path; /* raw bytes; empty for code outside any module */
-    char *key;        /* tells modules apart; holds the path */
+    char *key;        /* tells modules apart, also by user, so that a forged file cannot rename another user's
+                         functions; ends in the path */
 } Module;
 
 typedef struct Location {
@@ -106,7 +107,7 @@ typedef struct Profile {
     double live_bytes;
     SizeClass size_classes[TABLE_SIZE_CLASSES];
 
-    size_t nodes_read;
+    size_t nodes_read; /* with sites and paths: a measure of its size */
     PROFILE_ARRAY(Module) modules;
     PROFILE_ARRAY(Location) locations;
     PROFILE_ARRAY(Node) nodes;

@@ -6,6 +6,9 @@ import gzip
 import os
 import random
 import shutil
+import signal
+import socket
+import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from support import MEMMOND, MIB, wait_for
-from support.agent import GREETING, Table, pools_line, tell
+from support.agent import GREETING, Table, connect, pools_line, tell
 
 ME = os.getpid()
 HEAP = f"/api/v1/processes/{ME}/heap"
@@ -232,8 +235,8 @@ def test_polls_go_on_while_a_request_waits_for_symbols(stalled):
 def test_clients_that_hang_up_while_they_wait_for_symbols_give_up_their_places(stalled):
     daemon, folder = stalled
     connections = [begin_request(daemon, path) for path in [HEAP, PPROF] * 10]
-    wait_for(lambda: daemon.metric("memmond_bound_hits_total", bound="heap_requests"), "a refusal")
-    assert daemon.unix.request(HEAP).status == 503
+    wait_for(lambda: daemon.metric("memmond_bound_hits_total", bound="heap_requests"), "the places to be taken")
+    assert daemon.heap(ME)["symbols_pending"] is True
     for connection in connections:
         connection.close()
     (folder / "gate").write_text("1\tlate\tlate.c\t7\n")
@@ -274,3 +277,24 @@ def test_a_symbolizer_that_fails_or_babbles_does_no_harm(start_with_symbolizer, 
     daemon, _ = start_with_symbolizer(script)
 
     assert first_function(daemon) == function
+
+
+def test_a_passed_socket_that_lingers_does_not_hold_up_the_loop(daemon, cleanup):
+    server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    lingering = socket.create_connection(server.getsockname())
+    cleanup.enter_context(server.accept()[0])
+    lingering.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        for _ in range(10000):
+            lingering.send(bytes(65536))
+    lingering.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 3600))
+
+    # While it is stopped, so that the daemon's is the last reference.
+    os.kill(daemon.pid, signal.SIGSTOP)
+    peer = cleanup.enter_context(connect(daemon.agent_socket))
+    socket.send_fds(peer, [b"junk\n"], [server.fileno(), server.fileno(), lingering.fileno()])
+    lingering.close()
+    os.kill(daemon.pid, signal.SIGCONT)
+
+    wait_for(lambda: daemon.metric("memmond_refused_messages_total"), "the line to be read")
+    daemon.wait_for_polls()

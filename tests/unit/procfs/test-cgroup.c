@@ -59,6 +59,7 @@ TEST(pressure_is_in_seconds)
 
 TEST(a_path_names_its_unit_container_and_pod)
 {
+    /* NOLINTBEGIN(bugprone-suspicious-missing-comma): the paths are joined from parts */
     static const char *const cases[][5] = {
         { "/system.slice", "slice", "system.slice", "", "" },
         { "/system.slice/a.service", "service", "a.service", "", "" },
@@ -76,6 +77,7 @@ TEST(a_path_names_its_unit_container_and_pod)
           POD },
         { "/tripod" POD "/a" ID, "other", "", "", "" },
     };
+    /* NOLINTEND(bugprone-suspicious-missing-comma) */
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         Workload workload;
