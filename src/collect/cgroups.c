@@ -186,8 +186,7 @@ void cgroups_poll(CollectContext *context)
         return;
     SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP) {
         if (!cgroup->gone) {
-            if (schedule_is_due(model->health.polls, (unsigned)cgroup->subject.serial, cgroup->stride) ||
-                (!cgroup->subject.unlisted && model->time >= cgroup->details_time))
+            if (schedule_is_due(model->health.polls, (unsigned)cgroup->subject.serial, cgroup->stride))
                 cgroups_read(context, cgroup);
         } else if (cgroup->references == 0 &&
                    (model->time - cgroup->read_time > LINGER_SECONDS || ++lingering > MAX_LINGERING)) {
