@@ -42,6 +42,7 @@ typedef struct LiveBucket {
     HeapSample samples[LIVE_BUCKET_SLOTS];
 } __attribute__((aligned(64))) LiveBucket;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is only one in a process */
 typedef struct Live {
     const LiveFilter **published;
     uint32_t count;
