@@ -104,7 +104,7 @@ typedef struct TableHeader {
     TableControl control;
 
     uint64_t samples;
-    uint64_t dropped_samples; /* some table was full; they are in no count */
+    uint64_t dropped_samples; /* some table was full; they lost their stack, or are in no count */
     uint64_t deaths;          /* of samples */
 
     /* Entries handed out, of which the last may not be complete. */

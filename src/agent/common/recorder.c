@@ -24,6 +24,8 @@ void recorder_init(Table *table, const TableControl *control)
     table->header.version = TABLE_VERSION;
     table->header.control = *control;
     table->header.nodes = 1;
+    table->header.sites = 1;
+    table->nodes[0].site = RECORDER_FRAMELESS_SITE + 1;
 }
 
 TableControl recorder_get_control(const Table *table)

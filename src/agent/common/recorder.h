@@ -10,6 +10,9 @@
 /* For a module, node or site that there was no room for. */
 #define RECORDER_FULL UINT32_MAX
 
+/* The site of node 0, which every table has from the start. */
+#define RECORDER_FRAMELESS_SITE 0
+
 typedef struct HeapSample {
     SampleWeight weight;
     uint32_t site;

@@ -18,7 +18,7 @@ extern "C" {
 /* All zero until sampling is first enabled. A forked child counts from zero. */
 struct memmon_statistics {
     uint64_t samples;
-    uint64_t dropped_samples; /* for which there was no room; they are in no other count */
+    uint64_t dropped_samples; /* for lack of room, they lost their stack or are in no other count */
     uint64_t freed_samples;
 
     /* Estimates for all that was allocated while sampling was on, and for what is left of it. */

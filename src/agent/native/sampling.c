@@ -98,9 +98,16 @@ static void record(Session *session, const void *pointer, size_t size)
     sample = (HeapSample){ .weight = sampler_weight(size, this_thread.mean),
                            .site = stack_find_site(table, &session->modules),
                            .size_class = table_size_class(size) };
-    if (sample.site != RECORDER_FULL && live_add(&session->live, address, &sample))
+
+    /* With no room for its stack, a leak must still show in the totals. */
+    bool stack_dropped = sample.site == RECORDER_FULL;
+    if (stack_dropped)
+        sample.site = RECORDER_FRAMELESS_SITE;
+
+    bool added = live_add(&session->live, address, &sample);
+    if (added)
         recorder_count_birth(table, &sample);
-    else
+    if (stack_dropped || !added)
         recorder_count_drop(table);
     session_leave(session);
 }

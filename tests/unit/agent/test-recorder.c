@@ -97,7 +97,8 @@ TEST(a_full_table_refuses_new_entries_and_still_finds_old_ones)
         modules++;
 
     ck_assert_uint_eq(table.header.nodes, TABLE_MAX_NODES);
-    ck_assert_uint_eq(sites, TABLE_MAX_SITES - 1);
+    ck_assert_uint_eq(sites, TABLE_MAX_SITES - 2);
+    ck_assert_uint_eq(recorder_site(&table, 0), RECORDER_FRAMELESS_SITE);
     ck_assert_uint_eq(modules, TABLE_MAX_MODULES);
     ck_assert_mem_eq(table.paths + table.modules[modules - 1].path_offset, "/srv/a.so", 9);
     ck_assert_uint_eq(site_of(13), RECORDER_FULL);
