@@ -1,6 +1,6 @@
 # libmemmon.so is built by the rule for programs, with flags of its own: one Linux library needs no libtool.
 agentexecdir = $(libdir)
-agentexec_PROGRAMS = libmemmon.so.0
+agentexec_PROGRAMS = libmemmon.so.0 libmemmon-malloc.so
 include_HEADERS = src/agent/native/memmon.h
 pkgconfigdir = $(libdir)/pkgconfig
 nodist_pkgconfig_DATA = memmon.pc
@@ -44,12 +44,21 @@ libmemmon_so_0_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) -fPIC \
 	$(patsubst -fcf-protection,-fcf-protection=return,$(filter-out -fPIE,$(HARDENING_CFLAGS))) \
 	-fvisibility=hidden -fsemantic-interposition -fasynchronous-unwind-tables -falign-functions=64 \
 	-fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
-libmemmon_so_0_LINK = $(CCLD) $(libmemmon_so_0_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
+agent_link = $(CCLD) $(libmemmon_so_0_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
 	$(filter-out -pie %-Bsymbolic-functions,$(HARDENING_LDFLAGS) $(LDFLAGS)) \
-	-Wl,-soname,libmemmon.so.0 -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
+	-Wl,-soname,$@ -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
 	-Wl,--version-script=$(srcdir)/src/agent/native/libmemmon.map -o $@
+libmemmon_so_0_LINK = $(agent_link)
 libmemmon_so_0_LDADD = -ldl
 EXTRA_libmemmon_so_0_DEPENDENCIES = src/agent/native/libmemmon.map
+
+# The same objects without C++'s operators, for programs whose plugins bring their own.
+agent_malloc_objects = $(filter-out %-operators.$(OBJEXT),$(libmemmon_so_0_OBJECTS))
+libmemmon_malloc_so_SOURCES = src/agent/native/no-operators.c
+libmemmon_malloc_so_CFLAGS = $(libmemmon_so_0_CFLAGS)
+libmemmon_malloc_so_LINK = $(agent_link)
+libmemmon_malloc_so_LDADD = $(agent_malloc_objects) -ldl
+libmemmon_malloc_so_DEPENDENCIES = $(agent_malloc_objects) src/agent/native/libmemmon.map
 
 libmemmon.so: libmemmon.so.0
 	$(AM_V_GEN)ln -sf libmemmon.so.0 $@

@@ -73,6 +73,8 @@ static const struct {
     { "run-small-fiber", run_small_fiber },
     { "handle-signal", handle_signal },
     { "swap-plugins", swap_plugins },
+    { "open-plugin", open_plugin },
+    { "fill-stack-table", fill_stack_table },
 #ifdef __x86_64__
     { "register-jit-frames", register_jit_frames },
     { "switch-stacks", switch_stacks },

@@ -60,3 +60,5 @@ void run_small_fiber(void);
 void switch_stacks(void);
 void handle_signal(void);
 void swap_plugins(void);
+void open_plugin(void);
+void fill_stack_table(void);

@@ -1,5 +1,5 @@
 # Programs and libraries that the agent's tests run it in. None is sanitized, as ASan brings its own malloc.
-# The tests compile operators.cc themselves, so that the build needs no C++ compiler.
+# The tests compile the C++ files themselves, so that the build needs no C++ compiler.
 host_cflags = -std=gnu11 -pthread $(WARNING_CFLAGS) -fPIC
 host_library_ldflags = -shared -Wl,-z,now -Wl,--build-id
 
@@ -35,4 +35,4 @@ tests_hosts_compare_fallback_so_SOURCES = $(tests_hosts_compare_unwinders_so_SOU
 tests_hosts_compare_fallback_so_CFLAGS = $(host_cflags) -DUNWIND_WITH_LIBGCC
 tests_hosts_compare_fallback_so_LDFLAGS = $(host_library_ldflags)
 
-EXTRA_DIST += tests/hosts/operators.cc
+EXTRA_DIST += tests/hosts/operators.cc tests/hosts/own-operators.cc

@@ -78,6 +78,32 @@ NAMED void swap_plugins(void)
     EXPECT(call_plugin("plugin-two.so", "plugin_two") == first);
 }
 
+void open_plugin(void)
+{
+    EXPECT(dlopen(scenario_argument, RTLD_NOW) != NULL);
+}
+
+/* Each path has a stack of its own. */
+NAMED static void descend(unsigned depth, unsigned path) /* NOLINT(misc-no-recursion) */
+{
+    if (depth == 0) {
+        free(used(malloc(1)));
+    } else if (path & 1) {
+        descend(depth - 1, path >> 1);
+        __asm__ volatile("nop");
+    } else {
+        descend(depth - 1, path >> 1);
+        __asm__ volatile("nop; nop");
+    }
+}
+
+void fill_stack_table(void)
+{
+    for (unsigned path = 0; path < 1 << 16; path++)
+        descend(16, path);
+    used(keep_block());
+}
+
 #ifdef __x86_64__
 
 /* As in many coroutine libraries, the unwind information does not know of the switch. It puts the caller's

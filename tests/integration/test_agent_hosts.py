@@ -230,6 +230,16 @@ def test_sampling_goes_on_after_new_has_thrown(profile_of, operators, allocator)
     assert profile.bytes("kept_new") == 128 * KIB
 
 
+def test_a_plugin_with_its_own_operators_runs_under_the_library_that_has_none(profile_of, require, tmp_path):
+    require("g++")
+    plugin = tmp_path / "own-operators.so"
+    subprocess.run(["g++", "-std=c++11", "-O2", "-shared", "-fPIC", "-Wl,-Bsymbolic-functions", "-o", plugin,
+                    SOURCE / "tests/hosts/own-operators.cc"], check=True)
+    profile = profile_of("open-plugin", plugin, LD_PRELOAD=AGENT.with_name("libmemmon-malloc.so"))
+
+    assert profile.bytes("grow_string") > BLOCK
+
+
 def test_jemallocs_own_functions_are_counted(profile_of):
     assert profile_of("call-jemalloc", beneath=libraries_of("jemalloc")).bytes("call_jemalloc") == 2 * BLOCK
 
@@ -268,6 +278,14 @@ def test_errno_survives_a_childs_failure_to_reach_the_daemon(start_daemon, start
 
 
 # Stacks
+
+def test_a_leak_counts_without_its_stack_once_the_table_is_full(profile_of):
+    heap = profile_of("fill-stack-table").heap
+    (frameless,) = [stack for stack in heap["stacks"] if not stack["frames"]]
+
+    assert heap["live_bytes"] >= frameless["bytes"] >= BLOCK
+    assert heap["dropped_samples"] > 1 << 15
+
 
 @own_unwinder
 def test_a_host_may_register_frames_for_its_jit(profile_of):

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,7 +102,30 @@ static int map_table(int fd, Table **ret_table)
     return 0;
 }
 
-int handover_create_table(Table **ret_table)
+bool handover_must_reserve(void)
+{
+    int fd = syscall(SYS_openat, AT_FDCWD, "/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+
+    char mode;
+    bool strict = syscall(SYS_read, fd, &mode, 1) == 1 && mode == '2';
+    handover_close(fd);
+    return strict;
+}
+
+/* fallocate() is a cancellation point too, but the bare call's arguments differ between processors. */
+static int reserve_table(int fd)
+{
+    int state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    int result = fallocate(fd, 0, 0, sizeof(Table)) < 0 ? -errno : 0;
+    pthread_setcancelstate(state, NULL);
+    return result;
+}
+
+int handover_create_table(bool reserve, Table **ret_table)
 {
     struct rlimit limit;
 
@@ -113,7 +137,9 @@ int handover_create_table(Table **ret_table)
     if (fd < 0)
         return -errno;
 
-    int result = map_table(fd, ret_table);
+    int result = reserve ? reserve_table(fd) : 0;
+    if (result == 0)
+        result = map_table(fd, ret_table);
     if (result < 0) {
         handover_close(fd);
         return result;

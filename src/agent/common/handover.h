@@ -2,6 +2,7 @@
  * cancellation point. Errors are negative errno, and errno itself is not kept. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/un.h>
 
 #include "wire/table.h"
@@ -20,7 +21,10 @@ void handover_find_daemon(const char *folder, DaemonAddresses *ret);
 uint64_t handover_identify_daemon(const DaemonAddresses *addresses);
 
 /* Returns the descriptor of a table of zeros, mapped in this process and not in its children. */
-int handover_create_table(Table **ret_table);
+int handover_create_table(bool reserve, Table **ret_table);
+
+/* Under strict overcommit, touching a hole in the table can raise SIGBUS, so its memory must be reserved. */
+bool handover_must_reserve(void);
 
 int handover_send(const DaemonAddresses *addresses, int table_fd, const char *greeting);
 void handover_close(int fd);

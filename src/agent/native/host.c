@@ -9,22 +9,25 @@
 
 #include "agent/common/tuning.h"
 
-#define LIBRARY_NAME "libmemmon.so"
+static bool names_agent(const char *list)
+{
+    return strstr(list, "libmemmon.so") || strstr(list, "libmemmon-malloc.so");
+}
 
 static bool is_preloaded(void)
 {
     const char *list = getenv("LD_PRELOAD");
-    if (list && strstr(list, LIBRARY_NAME))
+    if (list && names_agent(list))
         return true;
 
     int fd = syscall(SYS_openat, AT_FDCWD, "/etc/ld.so.preload", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return false;
 
-    char text[1024];
-    ssize_t length = syscall(SYS_read, fd, text, sizeof(text));
+    char text[1024] = "";
+    ssize_t length = syscall(SYS_read, fd, text, sizeof(text) - 1);
     handover_close(fd);
-    return length > 0 && memmem(text, length, LIBRARY_NAME, strlen(LIBRARY_NAME));
+    return length > 0 && names_agent(text);
 }
 
 /* The C library's getcwd() may allocate. */
@@ -59,6 +62,7 @@ bool host_inspect(Host *ret_host)
                                         .enabled = is_preloaded() };
     ret_host->follow_forks = true;
     ret_host->reconnect = false;
+    ret_host->reserve_table = handover_must_reserve();
     tuning_read_sample_bytes(getenv("MEMMON_SAMPLE_BYTES"), &ret_host->control);
     tuning_read_garbage(getenv("MEMMON_GARBAGE"), &ret_host->control);
     tuning_read_switch(getenv("MEMMON_FORK"), &ret_host->follow_forks);

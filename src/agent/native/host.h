@@ -10,6 +10,7 @@ typedef struct Host {
     TableControl control;
     bool follow_forks;
     bool reconnect;
+    bool reserve_table;
     DaemonAddresses daemon;
     char program[PATH_MAX];
     char folder[PATH_MAX]; /* the working directory and a slash; empty if unknown */
