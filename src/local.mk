@@ -65,6 +65,7 @@ libdaemon_a_SOURCES = \
 	src/http/api.c src/http/api.h \
 	src/http/heap.c src/http/heap.h \
 	src/http/negotiate.c src/http/negotiate.h \
+	src/http/nudge.c src/http/nudge.h \
 	src/http/reply.c src/http/reply.h \
 	src/http/request.c src/http/request.h \
 	src/http/routes.c src/http/routes.h \

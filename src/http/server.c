@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
+#include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "http/nudge.h"
 #include "http/routes.h"
 
 enum {
@@ -26,6 +28,7 @@ typedef struct Listener {
     sd_event_source *timer;
     unsigned connections;
     unsigned max_connections;
+    bool local;
     bool connection_closed;
 } Listener;
 
@@ -88,7 +91,11 @@ static int run_listener(Listener *listener)
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
 
     listener->connection_closed = false;
+    if (listener->local)
+        nudge_set(true);
     MHD_run(listener->daemon);
+    if (listener->local)
+        nudge_set(false);
 
     /* At its connection limit the library stops watching the socket, and starts again only in the run after a
      * close. If that close was the last event, it would never answer again. */
@@ -160,6 +167,7 @@ int server_add_listener(Server *server, int fd, unsigned max_connections, Error 
 
     Listener *listener = &server->listeners[server->count];
     *listener = (Listener){ .server = server, .max_connections = max_connections };
+    listener->local = sd_is_socket(fd, AF_UNIX, 0, -1) > 0;
     /* clang-format off */
     listener->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0,
         NULL, NULL, on_request, server,

@@ -279,7 +279,8 @@ def test_a_symbolizer_that_fails_or_babbles_does_no_harm(start_with_symbolizer, 
     assert first_function(daemon) == function
 
 
-def test_a_passed_socket_that_lingers_does_not_hold_up_the_loop(daemon, cleanup):
+@pytest.mark.parametrize("name", ["agent/agent.sock", "api.sock"])
+def test_a_passed_socket_that_lingers_does_not_hold_up_the_loop(daemon, cleanup, name):
     server = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
     lingering = socket.create_connection(server.getsockname())
     cleanup.enter_context(server.accept()[0])
@@ -291,10 +292,11 @@ def test_a_passed_socket_that_lingers_does_not_hold_up_the_loop(daemon, cleanup)
 
     # While it is stopped, so that the daemon's is the last reference.
     os.kill(daemon.pid, signal.SIGSTOP)
-    peer = cleanup.enter_context(connect(daemon.agent_socket))
-    socket.send_fds(peer, [b"junk\n"], [server.fileno(), server.fileno(), lingering.fileno()])
+    peer = cleanup.enter_context(connect(Path(daemon.agent_socket).parents[1] / name))
+    request = b"GET /-/healthy HTTP/1.0\r\n\r\n"
+    socket.send_fds(peer, [request], [server.fileno(), server.fileno(), lingering.fileno()])
     lingering.close()
     os.kill(daemon.pid, signal.SIGCONT)
 
-    wait_for(lambda: daemon.metric("memmond_refused_messages_total"), "the line to be read")
+    assert peer.recv(1)
     daemon.wait_for_polls()
