@@ -235,7 +235,7 @@ def test_polls_go_on_while_a_request_waits_for_symbols(stalled):
 def test_clients_that_hang_up_while_they_wait_for_symbols_give_up_their_places(stalled):
     daemon, folder = stalled
     connections = [begin_request(daemon, path) for path in [HEAP, PPROF] * 10]
-    wait_for(lambda: daemon.metric("memmond_bound_hits_total", bound="heap_requests"), "the places to be taken")
+    wait_for(lambda: daemon.metric("memmond_bound_hits_total", bound="heap_requests"), "a full queue")
     assert daemon.heap(ME)["symbols_pending"] is True
     for connection in connections:
         connection.close()
