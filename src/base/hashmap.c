@@ -35,67 +35,85 @@ uint64_t hash_bytes(const void *data, size_t length)
     return hash;
 }
 
-static HashmapSlot number_key(uint64_t key)
+typedef struct MapKey {
+    uint64_t hash;
+    const char *name; /* NULL for a number */
+} MapKey;
+
+static MapKey number_key(uint64_t key)
 {
-    return (HashmapSlot){ .hash = mix(key ^ seed) };
+    return (MapKey){ .hash = mix(key ^ seed) };
 }
 
-static HashmapSlot name_key(const char *name)
+static MapKey name_key(const char *name)
 {
-    return (HashmapSlot){ .hash = hash_bytes(name, strlen(name)), .name = name };
+    return (MapKey){ .hash = hash_bytes(name, strlen(name)), .name = name };
+}
+
+static MapKey key_at(const Hashmap *map, size_t i)
+{
+    return (MapKey){ map->slots[i].hash, map->names ? map->names[i] : NULL };
+}
+
+static void set_slot(Hashmap *map, size_t i, MapKey key, void *value)
+{
+    map->slots[i] = (HashmapSlot){ key.hash, value };
+    if (map->names)
+        map->names[i] = key.name;
 }
 
 /* Returns the slot that holds the key, or the free one where it belongs. */
-static HashmapSlot *probe(const Hashmap *map, HashmapSlot key)
+static size_t probe(const Hashmap *map, MapKey key)
 {
-    for (size_t i = key.hash;; i++) {
-        HashmapSlot *slot = &map->slots[i & (map->capacity - 1)];
-        if (!slot->value || (slot->hash == key.hash && (!key.name || streq(slot->name, key.name))))
-            return slot;
-    }
+    for (size_t mask = map->capacity - 1, i = key.hash & mask;; i = (i + 1) & mask)
+        if (!map->slots[i].value ||
+            (map->slots[i].hash == key.hash && (!key.name || (map->names && streq(map->names[i], key.name)))))
+            return i;
 }
 
-static int grow(Hashmap *map)
+static int grow(Hashmap *map, bool named)
 {
     Hashmap larger = { .capacity = MAX(map->capacity * 2, 16), .count = map->count };
 
     larger.slots = calloc(larger.capacity, sizeof *larger.slots);
-    if (!larger.slots)
+    larger.names = named ? calloc(larger.capacity, sizeof *larger.names) : NULL;
+    if (!larger.slots || (named && !larger.names)) {
+        hashmap_done(&larger);
         return -ENOMEM;
+    }
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].value)
-            *probe(&larger, map->slots[i]) = map->slots[i];
-    free(map->slots);
+            set_slot(&larger, probe(&larger, key_at(map, i)), key_at(map, i), map->slots[i].value);
+    hashmap_done(map);
     *map = larger;
     return 0;
 }
 
-static int put(Hashmap *map, HashmapSlot key, void *value)
+static int put(Hashmap *map, MapKey key, void *value)
 {
-    if (map->count >= map->capacity / 4 * 3 && grow(map) < 0)
+    if (map->count >= map->capacity / 4 * 3 && grow(map, key.name != NULL) < 0)
         return -ENOMEM;
-    HashmapSlot *slot = probe(map, key);
-    map->count += !slot->value;
-    *slot = key;
-    slot->value = value;
+    size_t i = probe(map, key);
+    map->count += !map->slots[i].value;
+    set_slot(map, i, key, value);
     return 0;
 }
 
-static void *get(const Hashmap *map, HashmapSlot key)
+static void *get(const Hashmap *map, MapKey key)
 {
-    return map->capacity > 0 ? probe(map, key)->value : NULL;
+    return map->capacity > 0 ? map->slots[probe(map, key)].value : NULL;
 }
 
 /* Later entries move back into the hole, so that churn leaves no tombstones. */
-static void erase(Hashmap *map, HashmapSlot key)
+static void erase(Hashmap *map, MapKey key)
 {
     if (!get(map, key))
         return;
-    size_t mask = map->capacity - 1, hole = (size_t)(probe(map, key) - map->slots);
+    size_t mask = map->capacity - 1, hole = probe(map, key);
     for (size_t i = (hole + 1) & mask; map->slots[i].value; i = (i + 1) & mask) {
         bool probed_past_hole = ((i - map->slots[i].hash) & mask) >= ((i - hole) & mask);
         if (probed_past_hole) {
-            map->slots[hole] = map->slots[i];
+            set_slot(map, hole, key_at(map, i), map->slots[i].value);
             hole = i;
         }
     }
@@ -106,6 +124,7 @@ static void erase(Hashmap *map, HashmapSlot key)
 void hashmap_done(Hashmap *map)
 {
     free(map->slots);
+    free(map->names);
     *map = (Hashmap){ 0 };
 }
 

@@ -6,13 +6,13 @@
 #include <stdint.h>
 
 typedef struct HashmapSlot {
-    uint64_t hash;
-    const char *name; /* NULL for a numeric key, whose hash is unique */
-    void *value;      /* NULL in a free slot */
+    uint64_t hash; /* unique for a numeric key */
+    void *value;   /* NULL in a free slot */
 } HashmapSlot;
 
 typedef struct Hashmap {
     HashmapSlot *slots;
+    const char **names; /* beside the slots; NULL for numeric keys, whose maps are the large ones */
     size_t capacity;
     size_t count;
 } Hashmap;

@@ -47,7 +47,7 @@ static void finish(Job *job)
     if (!process)
         return;
 
-    Pss *pss = &process->pss;
+    Pss *pss = process->pss;
     pss->running = false;
     if (!model->settings->pss.enabled)
         return;
@@ -67,13 +67,13 @@ static void finish(Job *job)
 
 static void skip_as_too_large(Model *model, Process *process)
 {
-    if (process->pss.state != PSS_TOO_LARGE)
+    if (process->pss->state != PSS_TOO_LARGE)
         log_warning("not reading the PSS of %s (PID %d): with %s resident, that could stall it for %s; "
                     "pss.max_resident is %s",
                     process->comm, process->pid, format_size(process->status.resident_bytes).text,
                     format_duration(process->status.resident_bytes / GIB * SECONDS_PER_GIB).text,
                     format_size(model->settings->pss.max_resident_bytes).text);
-    process->pss.state = PSS_TOO_LARGE;
+    process->pss->state = PSS_TOO_LARGE;
     model->health.bound_hits[BOUND_PSS_SIZE]++;
 }
 
@@ -92,8 +92,16 @@ static void submit(CollectContext *context, Process *process)
         .estimated_seconds = SECONDS_PER_READ + process->status.resident_bytes / GIB * SECONDS_PER_GIB,
     };
     context->pss_credit_seconds -= read->estimated_seconds;
-    process->pss.running = true;
+    process->pss->running = true;
     worker_submit(context->worker, &read->job);
+}
+
+/* Returns NULL when out of memory. */
+static Pss *pss_of(Process *process)
+{
+    if (!process->pss)
+        process->pss = calloc(1, sizeof *process->pss);
+    return process->pss;
 }
 
 void pss_poll(CollectContext *context)
@@ -104,8 +112,11 @@ void pss_poll(CollectContext *context)
 
     if (!settings->enabled)
         return;
-    for (size_t i = 0; !context->pss_started && i < processes->count; i++)
-        ((Process *)processes->items[i])->pss.awaited = true;
+    for (size_t i = 0; !context->pss_started && i < processes->count; i++) {
+        Pss *pss = pss_of((Process *)processes->items[i]);
+        if (pss)
+            pss->awaited = true;
+    }
     context->pss_started = true;
 
     /* Credit does not pile up, but a debt is paid off: one dear read is followed by a pause. */
@@ -114,9 +125,9 @@ void pss_poll(CollectContext *context)
 
     for (size_t left = processes->count; left > 0; left--, context->pss_cursor++) {
         Process *process = (Process *)processes->items[context->pss_cursor %= processes->count];
-        Pss *pss = &process->pss;
+        Pss *pss = pss_of(process);
 
-        if (pss->running || isnan(process->status.resident_bytes) ||
+        if (!pss || pss->running || isnan(process->status.resident_bytes) ||
             (pss->state != PSS_OFF && model->time - pss->asked_time < settings->interval_seconds))
             continue;
         if (context->pss_credit_seconds <= 0 || !worker_has_room(context->worker)) {
@@ -146,5 +157,6 @@ void pss_reconfigure(CollectContext *context)
         log_warning("the memtypes proportionalResident and proportionalSwapped are missing, because "
                     "pss.enabled is false");
     SUBJECT_FOREACH (process, context->model, SUBJECT_PROCESS)
-        process->pss.state = PSS_OFF;
+        if (process->pss)
+            process->pss->state = PSS_OFF;
 }

@@ -172,11 +172,12 @@ static void add_member(Process *process)
                  .max_process_consumption_bytes = process_consumption(process),
                  .processes = 1,
                  .growing_processes = process->subject.growing,
-                 .rollup = process->pss.rollup,
-                 .rollup_time = process->pss.time,
-                 .rollups = process->pss.state == PSS_READ,
-                 .rollup_partial = process->pss.state == PSS_TOO_LARGE || process->pss.state == PSS_DENIED ||
-                                   (process->pss.awaited && process->pss.state != PSS_READ),
+                 .rollup = process_pss(process)->rollup,
+                 .rollup_time = process_pss(process)->time,
+                 .rollups = process_pss(process)->state == PSS_READ,
+                 .rollup_partial = process_pss(process)->state == PSS_TOO_LARGE ||
+                                   process_pss(process)->state == PSS_DENIED ||
+                                   (process_pss(process)->awaited && process_pss(process)->state != PSS_READ),
              });
 }
 

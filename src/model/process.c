@@ -60,8 +60,8 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     const Pool *heap = pool_find(process, NATIVE_HEAP_POOL);
     if (heap && !isnan(process_consumption(process)))
         values[FIELD_BEYOND_HEAP] = fmax(process_consumption(process) - pool_consumption(heap), 0);
-    if (process->pss.state == PSS_READ)
-        rollup_figures(&process->pss.rollup, model->time - process->pss.time, figures);
+    if (process_pss(process)->state == PSS_READ)
+        rollup_figures(&process_pss(process)->rollup, model->time - process_pss(process)->time, figures);
 }
 
 const SubjectType process_type = {
@@ -104,6 +104,8 @@ void process_free(Model *model, Process *process)
     group_assign(process, NULL);
     process_place(model, process, NULL, NULL);
     hashmap_remove(&model->process_by_pid, (uint64_t)process->pid);
+    free(process->pss);
+    free(process->mapped);
     subject_free(model, &process->subject);
 }
 
@@ -152,7 +154,7 @@ const char *process_pss_status(const Model *model, const Process *process)
         [PSS_TOO_LARGE] = "too-large", [PSS_DENIED] = "denied",
     };
 
-    return model->settings->pss.enabled ? names[process->pss.state] : NULL;
+    return model->settings->pss.enabled ? names[process_pss(process)->state] : NULL;
 }
 
 static void consider_long_history(Model *model, Process *process)
@@ -185,7 +187,10 @@ static double lead_over(double *average, double value, double weight)
 static void follow_mapped_sizes(const Model *model, Process *process)
 {
     const Estimator *estimator = &process->subject.estimator;
-    MappedTrend *mapped = &process->mapped;
+    if (!process->mapped && !(process->mapped = calloc(1, sizeof *process->mapped)))
+        return;
+
+    MappedTrend *mapped = process->mapped;
     double span = fmin(fmax((model->time - estimator->first_time) / 4, MINUTE_SECONDS / 2), DAY_SECONDS);
     double weight = fmin((model->time - estimator->last_time) / span, 1);
     double needed = fmax(lead_over(&mapped->consumption_bytes, process_consumption(process), weight) / 4,

@@ -68,9 +68,9 @@ typedef struct Process {
     const char *agent; /* its kind, or NULL */
     ProcStatus status;
     ProcLimits limits;
-    MappedTrend mapped;
     Match match;
-    Pss pss;
+    Pss *pss; /* NULL until PSS is on, like the next until it has an rlimit: most hosts need neither */
+    MappedTrend *mapped;
     Faults faults;
     Faults faults_counted; /* how many of them a group's counters already hold */
     pid_t pid;
@@ -117,4 +117,11 @@ static inline double process_consumption(const Process *process)
 static inline ProcIdentity process_identity(const Process *process)
 {
     return (ProcIdentity){ process->pid, process->thread, process->start_ticks };
+}
+
+static inline const Pss *process_pss(const Process *process)
+{
+    static const Pss none = { .state = PSS_OFF };
+
+    return process->pss ? process->pss : &none;
 }

@@ -65,10 +65,10 @@ static void offer_process_limits(Room *least, const Process *process, bool only_
 {
     double address_space = process->limits.address_space_bytes, data = process->limits.data_bytes;
 
-    if (!only_rising || process->mapped.address_space_rises)
+    if (!only_rising || (process->mapped && process->mapped->address_space_rises))
         offer(least, (Room){ LIMIT_ADDRESS_SPACE, NULL, address_space,
                              address_space - process->status.virtual_bytes, 0 });
-    if (!only_rising || process->mapped.data_rises)
+    if (!only_rising || (process->mapped && process->mapped->data_rises))
         offer(least, (Room){ LIMIT_DATA, NULL, data, data - process->status.data_bytes, 0 });
 }
 
