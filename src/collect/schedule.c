@@ -9,6 +9,9 @@
 #define REFRESHES_PER_SECOND 20
 #define MAX_ROTATION_SECONDS 120
 
+/* Beyond this many subjects the rate falls, as it would otherwise cost as much as all their idle polls. */
+#define CROWD 400
+
 /* A process settles its name, user and cgroup early, so it is refreshed at ages that grow by this factor. */
 #define YOUTH_FACTOR 4
 
@@ -31,8 +34,9 @@ unsigned schedule_next_stride(unsigned stride, unsigned max_stride, bool changed
 
 double schedule_refresh_delay(const Settings *settings, size_t population, double age_seconds, unsigned phase)
 {
-    double rotation = fmax(fmin((double)population / REFRESHES_PER_SECOND, MAX_ROTATION_SECONDS),
-                           settings->max_interval_seconds);
+    double rate = REFRESHES_PER_SECOND / fmax((double)population / CROWD, 1);
+    double rotation =
+        fmax(fmin((double)population / rate, MAX_ROTATION_SECONDS), settings->max_interval_seconds);
     double spread = 1 - (phase % 64) / 256.0; /* so that those born together drift apart */
 
     return fmin(rotation, fmax(age_seconds, 0) * (YOUTH_FACTOR - 1)) * spread;
