@@ -33,6 +33,7 @@ libcommon_a_SOURCES = \
 	src/stats/growth.c src/stats/growth.h \
 	src/stats/ladder.c src/stats/ladder.h \
 	src/stats/rung.c src/stats/rung.h \
+	src/wire/jvm.h \
 	src/wire/table.h
 
 # All of the daemon but main(), so that tests link the real code.

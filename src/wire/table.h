@@ -40,6 +40,12 @@ enum {
 
 #define TABLE_MAX_SAMPLE_BYTES (UINT64_C(1) << 32)
 
+typedef enum AgentKind {
+    AGENT_NATIVE,
+    AGENT_JVM, /* its table goes on as in jvm.h */
+    AGENT_KINDS,
+} AgentKind;
+
 /* Both sides write this. The agent looks at it whenever its countdown runs out. */
 typedef struct TableControl {
     uint64_t sample_bytes; /* the mean distance between samples; 0 samples everything */
@@ -100,7 +106,7 @@ typedef struct TablePool {
 typedef struct TableHeader {
     uint64_t magic;
     uint32_t version;
-    uint32_t reserved;
+    uint32_t agent; /* an AgentKind */
     TableControl control;
 
     uint64_t samples;
