@@ -198,6 +198,14 @@ int client_post(Client *client, const char *route, cJSON **ret, Error *error)
     return request_object(client, route, true, ret, error);
 }
 
+int client_post_slow(Client *client, const char *route, double seconds, cJSON **ret, Error *error)
+{
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT, REQUEST_TIMEOUT_SECONDS + (long)seconds);
+    int r = client_post(client, route, ret, error);
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT, (long)REQUEST_TIMEOUT_SECONDS);
+    return r;
+}
+
 int client_get_gzip(Client *client, const char *route, Buffer *output, Error *error)
 {
     int r = request(client, route, false, error);

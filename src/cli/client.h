@@ -20,6 +20,9 @@ int client_get(Client *client, const char *route, cJSON **ret, Error *error);
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error);
 int client_post(Client *client, const char *route, cJSON **ret, Error *error);
 
+/* For a route that may take `seconds` to answer, on top of what any request is allowed. */
+int client_post_slow(Client *client, const char *route, double seconds, cJSON **ret, Error *error);
+
 /* Appends a gzipped reply, as it is, to `output`. */
 int client_get_gzip(Client *client, const char *route, Buffer *output, Error *error);
 

@@ -1,6 +1,7 @@
 #include "cli/columns.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 #include "base/macros.h"
 
@@ -38,6 +39,18 @@ static const struct {
     { { "limit_cgroup", "limiting cgroup", COLUMN_TEXT }, PROCESS | CGROUP | POOL },
 };
 
+/* These follow the fields. */
+static const Column jvm_state_columns[] = {
+    { "jvm_status", "JVM status", COLUMN_TEXT },
+    { "jvm_problem", "JVM problem", COLUMN_TEXT },
+};
+
+static const Column oom_columns[] = {
+    { "oom_errors_by_kind.heap", "heap OOM errors", COLUMN_NUMBER },
+    { "oom_errors_by_kind.metaspace", "metaspace OOM errors", COLUMN_NUMBER },
+    { "oom_errors_by_kind.other", "other OOM errors", COLUMN_NUMBER },
+};
+
 static_assert(ARRAY_SIZE(attributes) <= MAX_ATTRIBUTES, "raise MAX_ATTRIBUTES");
 
 static void append(Columns *columns, Column column)
@@ -45,7 +58,14 @@ static void append(Columns *columns, Column column)
     for (size_t i = 0; i < columns->count; i++)
         if (streq(columns->items[i].key, column.key))
             return;
+    assert(columns->count < ARRAY_SIZE(columns->items));
     columns->items[columns->count++] = column;
+}
+
+void columns_add_each(Columns *columns, const Column *items, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        append(columns, items[i]);
 }
 
 static ColumnType type_of(FieldUnit unit)
@@ -101,4 +121,19 @@ void columns_add_all(Columns *columns, SubjectKind kind)
     for (FieldId id = 0; id < FIELD_COUNT; id++)
         if (field_applies(id, kind))
             columns_add_field(columns, id);
+    if (kind == SUBJECT_PROCESS)
+        columns_add_each(columns, jvm_state_columns, ARRAY_SIZE(jvm_state_columns));
+    if (kind == SUBJECT_POOL)
+        columns_add_each(columns, oom_columns, ARRAY_SIZE(oom_columns));
+}
+
+const cJSON *column_value(const Column *column, const cJSON *row)
+{
+    const char *dot = strchr(column->key, '.');
+    char outer[32];
+
+    if (!dot)
+        return cJSON_GetObjectItemCaseSensitive(row, column->key);
+    snprintf(outer, sizeof outer, "%.*s", (int)(dot - column->key), column->key);
+    return cJSON_GetObjectItemCaseSensitive(cJSON_GetObjectItemCaseSensitive(row, outer), dot + 1);
 }

@@ -18,7 +18,7 @@ typedef enum ColumnType {
 } ColumnType;
 
 typedef struct Column {
-    const char *key; /* in JSON, and in the header of CSV */
+    const char *key; /* in JSON, and in the header of CSV; "a.b" is b in the object a */
     const char *title;
     ColumnType type;
 } Column;
@@ -34,11 +34,10 @@ typedef struct Columns {
 
 /* Each of these skips a column that is there already. The key must be a known one. */
 void columns_add(Columns *columns, const char *key);
+void columns_add_each(Columns *columns, const Column *items, size_t count);
 void columns_add_field(Columns *columns, FieldId id);
 void columns_add_brief(Columns *columns, SubjectKind kind); /* its name, and what fits on a line */
 void columns_add_all(Columns *columns, SubjectKind kind);
 
-static inline const cJSON *column_value(const Column *column, const cJSON *row)
-{
-    return cJSON_GetObjectItemCaseSensitive(row, column->key);
-}
+/* NULL if the row has none. */
+const cJSON *column_value(const Column *column, const cJSON *row);

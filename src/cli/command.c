@@ -182,6 +182,16 @@ int invocation_label(const Invocation *invocation, const char *name, const char 
     return 0;
 }
 
+int invocation_agent(const Invocation *invocation, const char **ret, Error *error)
+{
+    const char *text = invocation_option(invocation, "agent");
+
+    if (text && !streq(text, "native") && !streq(text, "jvm"))
+        return error_set(error, -EINVAL, "--agent takes native or jvm, not \"%.80s\"", text);
+    *ret = text;
+    return 0;
+}
+
 int invocation_pid(const Invocation *invocation, pid_t *ret, Error *error)
 {
     pid_t pid = parse_positive(invocation->operands[0]);

@@ -45,8 +45,8 @@ struct Invocation {
     Client *client;       /* if it asks a daemon */
 };
 
-extern const Command heap_command, list_command, replay_command, sampling_command, show_command,
-    watch_command;
+extern const Command collect_command, heap_command, list_command, replay_command, sampling_command,
+    show_command, watch_command;
 
 /* Parses the arguments, of which argv[0] is the command's name, and runs it or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);
@@ -59,6 +59,9 @@ int invocation_count(const Invocation *invocation, const char *name, int *ret, E
 
 /* The value of a label, such as a group's name; NULL if the option was not given. */
 int invocation_label(const Invocation *invocation, const char *name, const char **ret, Error *error);
+
+/* The value of --agent: "native", "jvm", or NULL for every agent. */
+int invocation_agent(const Invocation *invocation, const char **ret, Error *error);
 
 /* The first operand, as a PID. */
 int invocation_pid(const Invocation *invocation, pid_t *ret, Error *error);

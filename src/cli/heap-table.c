@@ -37,11 +37,16 @@ static void write_figures(Buffer *output, const cJSON *stack, int rank, double w
 {
     double bytes = member_number(stack, "bytes"), objects = member_number(stack, "objects"),
            growth = member_number(stack, "growth_bytes_per_second");
+    const char *type = member_text(stack, "type");
 
     buffer_printf(output, "\n#%d  %s", rank, format_size(bytes).text);
     if (whole_bytes > 0)
         buffer_printf(output, " (%.1f%%)", 100 * bytes / whole_bytes);
     buffer_printf(output, " in %.0f object%s", objects, plural(objects));
+    if (type) {
+        buffer_append_text(output, " of type ");
+        append_printable(output, type);
+    }
     if (growth > 0)
         buffer_printf(output, ", growing by %s/s", format_size(growth).text);
     buffer_append_text(output, "\n");
@@ -99,6 +104,7 @@ void heap_write_table(Buffer *output, const HeapReport *report)
 {
     /* Garbage is no part of the live heap. */
     bool is_live = report->is_growth || streq(member_text(report->heap, "view") ?: "", "live");
+    const char *problem = member_text(report->heap, "problem");
     const cJSON *stack;
     int rank = 0;
 
@@ -107,7 +113,12 @@ void heap_write_table(Buffer *output, const HeapReport *report)
         write_figures(output, stack, ++rank, is_live ? member_number(report->heap, "live_bytes") : 0);
         write_frames(output, member(stack, "frames"));
     }
-    if (rank == 0)
+    if (problem) {
+        buffer_append_text(output, "\n");
+        append_printable(output, problem);
+        buffer_append_text(output, "\n");
+    } else if (rank == 0) {
         buffer_append_text(output, report->is_growth ? "\nNo stack has kept growing so far.\n"
                                                      : "\nThere are no stacks in this view.\n");
+    }
 }

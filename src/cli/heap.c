@@ -36,6 +36,7 @@ static const Format formats[] = {
 typedef struct Question {
     pid_t pid;         /* 0 for a group */
     const char *group; /* NULL for a process */
+    const char *agent; /* NULL for all */
     const View *view;
     const Format *format;
     int limit;
@@ -68,6 +69,8 @@ static int parse_question(const Invocation *invocation, Question *question, Erro
     if (r >= 0 && !question->group)
         r = invocation_pid(invocation, &question->pid, error);
     if (r >= 0)
+        r = invocation_agent(invocation, &question->agent, error);
+    if (r >= 0)
         r = parse_view(invocation_option(invocation, "view"), &question->view, error);
     if (r >= 0)
         r = parse_format(invocation_option(invocation, "output"), &question->format, error);
@@ -90,6 +93,7 @@ static void build_route(Buffer *route, const Invocation *invocation, const Quest
         buffer_printf(route, "/processes/%d", question->pid);
     }
     buffer_printf(route, "%s/heap?limit=%d", pprof ? "/debug/pprof" : "", question->limit);
+    route_add_parameter(route, "agent", question->agent);
     /* With no view named, pprof gets the four values of a Go heap profile. */
     route_add_parameter(route, "view", invocation_option(invocation, "view"));
 }
@@ -108,8 +112,12 @@ static int fetch_pprof(Client *client, const Question *question, const char *rou
 }
 
 /* On standard error, since most formats have no place for them. */
-static void warn_of_gaps(const cJSON *heap)
+static void warn_of_gaps(const cJSON *heap, const Format *format)
 {
+    const char *problem = member_text(heap, "problem");
+
+    if (problem && format->write != heap_write_table)
+        log_warning("%s", problem);
     if (cJSON_IsTrue(member(heap, "symbols_pending")))
         log_warning("some names are still being looked up; ask again in a moment");
     if (cJSON_IsTrue(member(heap, "truncated")))
@@ -130,7 +138,7 @@ static int fetch_report(Client *client, const Question *question, const char *ro
         return r;
     if (!cJSON_IsArray(member(heap, "stacks")))
         return error_set(error, -EBADMSG, "the reply has no list of stacks; is that memmond?");
-    warn_of_gaps(heap);
+    warn_of_gaps(heap, question->format);
 
     buffer_printf(&title, "%s of %s ", question->view->title, question->group ? "group" : "process");
     if (question->group)
@@ -168,6 +176,7 @@ const Command heap_command = {
     .options = {
         { "view", "VIEW", "live (the default), growth, recent-garbage or frequent-garbage" },
         { "group", "NAME", "merge the profiles of this group's processes, in place of a PID" },
+        { "agent", "AGENT", "only the stacks from this agent: native or jvm (default: both)" },
         { "limit", "N", "only the first N stacks (default: 10 in a table, else all)" },
         { "output", "FORMAT", "table (the default), json, csv, pprof, folded or svg" },
     },

@@ -118,7 +118,7 @@ const Command list_command = {
     .options = {
         { "groups", NULL, "list groups in place of processes" },
         { "cgroups", NULL, "list cgroups in place of processes" },
-        { "pools", NULL, "list the pools that agents report in place of processes" },
+        { "pools", NULL, "list the pools of JVMs and agents in place of processes" },
         { "group", "NAME", "only this group" },
         { "unit", "UNIT", "only this systemd unit, such as nginx.service" },
         { "container", "ID", "only this container; the start of its ID will do" },

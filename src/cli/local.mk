@@ -7,6 +7,8 @@ memmon_LDADD = libcli.a libcommon.a $(CLI_LIBS) -lm
 # All but main(), so that the unit tests link the real code.
 libcli_a_SOURCES = \
 	src/cli/client.c src/cli/client.h \
+	src/cli/collect.c \
+	src/cli/collection.c src/cli/collection.h \
 	src/cli/columns.c src/cli/columns.h \
 	src/cli/command.c src/cli/command.h \
 	src/cli/endpoint.c src/cli/endpoint.h \
@@ -14,6 +16,7 @@ libcli_a_SOURCES = \
 	src/cli/heap-data.c \
 	src/cli/heap-svg.c \
 	src/cli/heap-table.c \
+	src/cli/jvm.c src/cli/jvm.h \
 	src/cli/list.c \
 	src/cli/output.c src/cli/output.h \
 	src/cli/plot.c src/cli/plot.h \

@@ -21,7 +21,7 @@ static const Columns columns = {
 static int build_route(const Invocation *invocation, pid_t pid, Buffer *route, Error *error)
 {
     const char *state = invocation->operands[1], *size = invocation_option(invocation, "sample-bytes"),
-               *garbage = invocation_option(invocation, "garbage");
+               *garbage = invocation_option(invocation, "garbage"), *agent = NULL;
     uint64_t count;
     double bytes;
 
@@ -31,11 +31,15 @@ static int build_route(const Invocation *invocation, pid_t pid, Buffer *route, E
         return error_set(error, -EINVAL, "--sample-bytes takes a size such as 512K, not \"%.80s\"", size);
     if (garbage && parse_unsigned(garbage, INT_MAX, &count) < 0)
         return error_set(error, -EINVAL, "--garbage takes a whole number, not \"%.80s\"", garbage);
+    int r = invocation_agent(invocation, &agent, error);
+    if (r < 0)
+        return r;
 
     buffer_printf(route, "/api/v1/processes/%d/sampling?enabled=%s", pid,
                   streq(state, "on") ? "true" : "false");
     route_add_parameter(route, "sample_bytes", size);
     route_add_parameter(route, "garbage", garbage);
+    route_add_parameter(route, "agent", agent);
     return route->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
 
@@ -72,6 +76,7 @@ const Command sampling_command = {
     .options = {
         { "sample-bytes", "SIZE", "the mean distance between samples; 0 samples every allocation" },
         { "garbage", "N", "how many entries each garbage view keeps" },
+        { "agent", "AGENT", "only native or only jvm, in a process that has both" },
     },
     .run = run,
 };

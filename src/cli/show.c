@@ -1,10 +1,22 @@
 /* memmon show: one process in full. */
 
 #include "cli/command.h"
+#include "cli/jvm.h"
 #include "cli/output.h"
 
+/* The committed heap comes last, next to what is beyond it: the two make up the process. */
+static void write_jvm_heap(Buffer *text, const cJSON *process)
+{
+    Columns columns = { 0 };
+
+    jvm_add_heap_columns(&columns);
+    columns_add_field(&columns, FIELD_BEYOND_HEAP);
+    buffer_append_text(text, "\n");
+    table_writer.write_one(text, &columns, process);
+}
+
 /* JSON has them in the process, and CSV has room for only one kind of row. */
-static void write_pools(Buffer *text, const cJSON *process)
+static void write_pools(Buffer *text, const cJSON *process, bool is_jvm)
 {
     const cJSON *pools = cJSON_GetObjectItemCaseSensitive(process, "pools");
     Columns columns = { 0 };
@@ -14,6 +26,8 @@ static void write_pools(Buffer *text, const cJSON *process)
     columns_add(&columns, "pool");
     columns_add_field(&columns, FIELD_USED);
     columns_add_brief(&columns, SUBJECT_POOL);
+    if (is_jvm)
+        columns_add_each(&columns, &(Column){ "oom_errors_total", "OOM errors", COLUMN_NUMBER }, 1);
     buffer_append_text(text, "\n");
     table_writer.write_list(text, &columns, process, pools);
 }
@@ -31,10 +45,18 @@ static int run(const Invocation *invocation, Error *error)
     if (r < 0)
         return r;
 
+    if ((r = jvm_expose_heap(process)) < 0)
+        return error_set(error, r, "out of memory");
+    bool is_jvm = r > 0, is_table = invocation->writer == &table_writer;
+
     columns_add_all(&columns, SUBJECT_PROCESS);
+    if (is_jvm && !is_table)
+        jvm_add_heap_columns(&columns);
     invocation->writer->write_one(&text, &columns, process);
-    if (invocation->writer == &table_writer)
-        write_pools(&text, process);
+    if (is_jvm && is_table)
+        write_jvm_heap(&text, process);
+    if (is_table)
+        write_pools(&text, process, is_jvm);
     return output_flush(&text, error);
 }
 

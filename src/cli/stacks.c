@@ -23,15 +23,15 @@ void append_printable(Buffer *output, const char *text)
 
 void append_frame_name(Buffer *output, const cJSON *frame)
 {
-    const char *function = member_text(frame, "function"), *module = member_text(frame, "module");
+    const char *function = member_text(frame, "function"), *offset = member_text(frame, "offset");
 
-    if (function) {
-        append_printable(output, function);
+    if (function || !offset) {
+        append_printable(output, function ?: "[unknown]");
         return;
     }
-    append_printable(output, module ?: "[unknown]");
+    append_printable(output, member_text(frame, "module") ?: "[unknown]");
     buffer_append_text(output, "+");
-    append_printable(output, member_text(frame, "offset") ?: "?");
+    append_printable(output, offset);
 }
 
 /* The index of the bracket that closes the one at `start`, or 0 if there is none, as in "operator<". */
@@ -62,9 +62,9 @@ void append_abridged(Buffer *output, const char *name, size_t length, size_t roo
     }
 }
 
-void append_stack_names(Buffer *output, const cJSON *stack)
+static void append_frame_names(Buffer *output, const cJSON *frames)
 {
-    const cJSON *first = cJSON_GetArrayItem(member(stack, "frames"), 0);
+    const cJSON *first = cJSON_GetArrayItem(frames, 0);
 
     if (!first) {
         buffer_append_text(output, "[unknown]\n");
@@ -77,6 +77,17 @@ void append_stack_names(Buffer *output, const cJSON *stack)
         append_frame_name(output, frame);
         buffer_append_text(output, "\n");
     } while (frame != first);
+}
+
+void append_stack_names(Buffer *output, const cJSON *stack)
+{
+    const char *type = member_text(stack, "type");
+
+    append_frame_names(output, member(stack, "frames"));
+    if (type) {
+        append_printable(output, type);
+        buffer_append_text(output, "\n");
+    }
 }
 
 void append_folded_names(Buffer *output, const char *names)

@@ -25,10 +25,10 @@ void call_paths_done(CallPaths *paths);
 /* The names of a path with semicolons between them. One inside a name becomes a colon. */
 void append_folded_names(Buffer *output, const char *names);
 
-/* A stack's names, in the form of CallPath. */
+/* A stack's names, in the form of CallPath. The allocated type, if it has one, comes last. */
 void append_stack_names(Buffer *output, const cJSON *stack);
 
-/* The function, or else MODULE+OFFSET. Always printable. */
+/* The function, or else MODULE+OFFSET, or "[unknown]" for a Java frame. Always printable. */
 void append_frame_name(Buffer *output, const cJSON *frame);
 void append_printable(Buffer *output, const char *text);
 

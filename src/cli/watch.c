@@ -5,7 +5,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/command.h"
+#include "cli/collection.h"
+#include "cli/jvm.h"
 #include "cli/output.h"
 
 #define PERIOD_SECONDS 1.0
@@ -21,6 +22,27 @@ typedef struct Sighting {
     double age_seconds;
     double seen_at; /* on our own clock */
 } Sighting;
+
+typedef struct Watch {
+    Client *client;
+    const Writer *writer;
+    pid_t pid;
+    int count; /* 0 for no end */
+    bool collects;
+    double timeout_seconds;
+
+    bool has_seen;
+    Sighting sighting;
+    size_t heading_columns; /* 0 before the first line */
+} Watch;
+
+static const Column collection_columns[] = {
+    { "collection.consumption_bytes", "heap after GC", COLUMN_BYTES },
+    { "collection.freed_bytes", "freed", COLUMN_BYTES },
+    { "collection.committed_bytes", "committed", COLUMN_BYTES },
+    { "collection.limit_bytes", "heap limit", COLUMN_BYTES },
+    { "collection.seconds", "pause", COLUMN_DURATION },
+};
 
 static Sighting sighting_of(const cJSON *process)
 {
@@ -49,51 +71,103 @@ static void wait_for_beat(double first_beat)
         continue;
 }
 
-static void choose_columns(Columns *columns, const Writer *writer)
+static void choose_columns(Columns *columns, const Watch *watch, bool has_heap)
 {
-    static const FieldId brief[] = {
-        FIELD_CONSUMPTION, FIELD_AVERAGE, FIELD_PADDED, FIELD_PEAK, FIELD_DEMAND,
-    };
+    static const FieldId brief[] = { FIELD_AVERAGE, FIELD_PADDED, FIELD_PEAK, FIELD_DEMAND };
 
     columns_add(columns, "time");
-    if (!writer->abridged) {
+    if (watch->writer->abridged) {
+        columns_add_field(columns, FIELD_CONSUMPTION);
+    } else {
+        /* CSV has one header, and a JVM's heap may appear later. */
         columns_add_all(columns, SUBJECT_PROCESS);
-        return;
+        jvm_add_heap_columns(columns);
     }
-    for (size_t i = 0; i < ARRAY_SIZE(brief); i++)
-        columns_add_field(columns, brief[i]);
+
+    if (watch->collects) {
+        columns_add_each(columns, collection_columns, ARRAY_SIZE(collection_columns));
+    } else if (watch->writer->abridged) {
+        for (size_t i = 0; i < ARRAY_SIZE(brief); i++)
+            columns_add_field(columns, brief[i]);
+        if (has_heap)
+            jvm_add_brief_heap_columns(columns);
+    }
 }
 
-/* A count of 0 means no end. */
-static int watch(const Invocation *invocation, pid_t pid, int count, Error *error)
+/* A table gets a new heading when its columns change. */
+static int print_line(Watch *watch, cJSON *process, Error *error)
 {
     CLEANUP(buffer_done) Buffer text = { 0 };
-    double first_beat = clock_since_boot();
-    Sighting previous = { 0 };
     Columns columns = { 0 };
 
-    choose_columns(&columns, invocation->writer);
-    for (bool first = true;; first = false) {
+    int r = jvm_expose_heap(process);
+    if (r < 0)
+        return error_set(error, r, "out of memory");
+    choose_columns(&columns, watch, r > 0);
+    watch->writer->write_next(&text, &columns, process, columns.count != watch->heading_columns);
+    watch->heading_columns = columns.count;
+    return output_flush(&text, error);
+}
+
+/* Returns -ESRCH once the process has exited, with `error` saying so. */
+static int look(Watch *watch, cJSON **ret, Error *error)
+{
+    CLEANUP(cJSON_Deletep) cJSON *process = NULL;
+
+    int r = (watch->has_seen ? client_get_process : client_await_process)(watch->client, watch->pid, &process,
+                                                                          error);
+    if (r == -ENOENT && watch->has_seen)
+        return error_set(error, -ESRCH, "process %d has exited", watch->pid);
+    if (r < 0)
+        return r;
+
+    Sighting sighting = sighting_of(process);
+    if (watch->has_seen && pid_was_reused(watch->sighting, sighting))
+        return error_set(error, -ESRCH, "process %d has exited, and its PID was reused", watch->pid);
+    watch->has_seen = true;
+    watch->sighting = sighting;
+    if (ret)
+        *ret = TAKE_POINTER(process);
+    return 0;
+}
+
+/* Looks first, so as not to pause another JVM that has taken the PID. Looks after a failure too, since an
+ * exit would explain it. */
+static int collect_and_look(Watch *watch, cJSON **ret, Error *error)
+{
+    CLEANUP(cJSON_Deletep) cJSON *collection = NULL, *process = NULL;
+
+    int r = look(watch, NULL, error);
+    if (r < 0)
+        return r;
+    int collected = collection_force(watch->client, watch->pid, watch->timeout_seconds, &collection, error);
+    if ((r = look(watch, &process, error)) < 0)
+        return r;
+    if (collected < 0)
+        return collected;
+
+    if (!cJSON_AddItemToObject(process, "collection", collection))
+        return error_set(error, -ENOMEM, "out of memory");
+    collection = NULL;
+    *ret = TAKE_POINTER(process);
+    return 0;
+}
+
+static int follow(Watch *watch, Error *error)
+{
+    double first_beat = clock_since_boot();
+
+    for (int left = watch->count;;) {
         CLEANUP(cJSON_Deletep) cJSON *process = NULL;
 
-        int r = (first ? client_await_process : client_get_process)(invocation->client, pid, &process, error);
-        if (r == -ENOENT && !first) {
-            log_info("process %d has exited", pid);
+        int r = (watch->collects ? collect_and_look : look)(watch, &process, error);
+        if (r == -ESRCH) {
+            log_info("%s", error->message);
             return 0;
         }
-        if (r < 0)
-            return r;
-
-        Sighting sighting = sighting_of(process);
-        if (!first && pid_was_reused(previous, sighting)) {
-            log_info("process %d has exited, and its PID was reused", pid);
-            return 0;
-        }
-        previous = sighting;
-
-        invocation->writer->write_next(&text, &columns, process, first);
-        r = output_flush(&text, error);
-        if (r < 0 || (count > 0 && --count == 0))
+        if (r >= 0)
+            r = print_line(watch, process, error);
+        if (r < 0 || (left > 0 && --left == 0))
             return r;
         wait_for_beat(first_beat);
     }
@@ -101,13 +175,20 @@ static int watch(const Invocation *invocation, pid_t pid, int count, Error *erro
 
 static int run(const Invocation *invocation, Error *error)
 {
-    pid_t pid;
-    int count;
+    Watch watch = {
+        .client = invocation->client,
+        .writer = invocation->writer,
+        .collects = invocation_option(invocation, "collect"),
+    };
 
-    int r = invocation_pid(invocation, &pid, error);
+    if (!watch.collects && invocation_option(invocation, "timeout"))
+        return error_set(error, -EINVAL, "--timeout needs --collect");
+    int r = invocation_pid(invocation, &watch.pid, error);
     if (r >= 0)
-        r = invocation_count(invocation, "count", &count, error);
-    return r < 0 ? r : watch(invocation, pid, count, error);
+        r = invocation_count(invocation, "count", &watch.count, error);
+    if (r >= 0)
+        r = collection_parse_timeout(invocation, &watch.timeout_seconds, error);
+    return r < 0 ? r : follow(&watch, error);
 }
 
 const Command watch_command = {
@@ -121,6 +202,8 @@ const Command watch_command = {
     .asks_daemon = true,
     .options = {
         { "count", "N", "stop after N lines" },
+        { "collect", NULL, "force a JVM's garbage collection before each line; for debugging" },
+        COLLECTION_TIMEOUT_OPTION,
     },
     .run = run,
 };
