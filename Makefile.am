@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder lists its own files in a local.mk.
 
 AM_CPPFLAGS = -include build-config.h -I$(top_srcdir)/src -DSYSCONFDIR='"$(sysconfdir)"' \
-	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DLIBDIR='"$(libdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(DAEMON_CFLAGS) $(CLI_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDENING_LDFLAGS)

@@ -19,6 +19,8 @@ libcommon_a_SOURCES = \
 	src/fields/figures.c src/fields/figures.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/host.c src/procfs/host.h \
+	src/procfs/hsperf.c src/procfs/hsperf.h \
+	src/procfs/jvm.c src/procfs/jvm.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
@@ -32,7 +34,9 @@ libcommon_a_SOURCES = \
 	src/stats/forecast.c src/stats/forecast.h \
 	src/stats/growth.c src/stats/growth.h \
 	src/stats/ladder.c src/stats/ladder.h \
+	src/stats/proof.c src/stats/proof.h \
 	src/stats/rung.c src/stats/rung.h \
+	src/stats/trough.c src/stats/trough.h \
 	src/wire/jvm.h \
 	src/wire/table.h
 
@@ -44,6 +48,7 @@ libdaemon_a_SOURCES = \
 	src/collect/grouping.c src/collect/grouping.h \
 	src/collect/hierarchy.c src/collect/hierarchy.h \
 	src/collect/host.c src/collect/host.h \
+	src/collect/jvms.c src/collect/jvms.h \
 	src/collect/match.c src/collect/match.h \
 	src/collect/membership.c src/collect/membership.h \
 	src/collect/pss.c src/collect/pss.h \
@@ -63,7 +68,9 @@ libdaemon_a_SOURCES = \
 	src/daemon/options.c src/daemon/options.h \
 	src/daemon/sockets.c src/daemon/sockets.h \
 	src/daemon/usage.c src/daemon/usage.h \
+	src/http/action.c src/http/action.h \
 	src/http/api.c src/http/api.h \
+	src/http/collect.c src/http/collect.h \
 	src/http/heap.c src/http/heap.h \
 	src/http/negotiate.c src/http/negotiate.h \
 	src/http/nudge.c src/http/nudge.h \
@@ -76,7 +83,9 @@ libdaemon_a_SOURCES = \
 	src/ingest/agents.c src/ingest/agents.h \
 	src/ingest/heap.c src/ingest/heap.h \
 	src/ingest/inbox.c src/ingest/inbox.h \
+	src/ingest/jvm.c src/ingest/jvm.h \
 	src/ingest/message.c src/ingest/message.h \
+	src/ingest/report.c src/ingest/report.h \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \
 	src/ingest/table.c src/ingest/table.h \
@@ -88,6 +97,7 @@ libdaemon_a_SOURCES = \
 	src/model/health.c src/model/health.h \
 	src/model/history.c src/model/history.h \
 	src/model/host.c src/model/host.h \
+	src/model/jvm.c src/model/jvm.h \
 	src/model/model.c src/model/model.h \
 	src/model/placement.c src/model/placement.h \
 	src/model/policy.c src/model/policy.h \

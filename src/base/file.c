@@ -23,6 +23,20 @@ ssize_t file_read_once_at(int directory_fd, const char *path, char *text, size_t
     return fd < 0 ? -errno : file_read_once(fd, text, size);
 }
 
+int file_read_exactly(int fd, void *output, size_t length, size_t offset)
+{
+    ssize_t got = pread(fd, output, length, (off_t)offset);
+
+    return got < 0 ? -errno : (size_t)got == length ? 0 : -EBADMSG;
+}
+
+void *file_read_array(int fd, size_t offset, size_t count, size_t size)
+{
+    CLEANUP(freep) void *array = calloc(count + 1, size);
+
+    return array && file_read_exactly(fd, array, count * size, offset) == 0 ? TAKE_POINTER(array) : NULL;
+}
+
 int file_read_all(int fd, size_t max_bytes, Buffer *contents)
 {
     for (size_t total = 0;;) {

@@ -11,6 +11,12 @@
 ssize_t file_read_once(int fd, char *text, size_t size);
 ssize_t file_read_once_at(int directory_fd, const char *path, char *text, size_t size);
 
+/* Returns -EBADMSG if the file ends too soon. */
+int file_read_exactly(int fd, void *output, size_t length, size_t offset);
+
+/* Returns the elements and a spare one of zeros, to be freed, or NULL. */
+void *file_read_array(int fd, size_t offset, size_t count, size_t size);
+
 /* Appends a file to `contents`. Returns -EFBIG if it is longer than `max_bytes`. */
 int file_read_all(int fd, size_t max_bytes, Buffer *contents);
 int file_read_all_at(int directory_fd, const char *path, size_t max_bytes, Buffer *contents);

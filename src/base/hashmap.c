@@ -157,3 +157,10 @@ void hashmap_remove_name(Hashmap *map, const char *name)
 {
     erase(map, name_key(name));
 }
+
+uint64_t hash_stable(const char *text, uint64_t hash)
+{
+    for (; *text; text++)
+        hash = (hash + (unsigned char)*text) * 0x9e3779b97f4a7c15;
+    return hash;
+}

@@ -35,3 +35,6 @@ uint64_t hash_bytes(const void *data, size_t length);
 #define HASHMAP_FOREACH(variable, map) \
     for (size_t slot_ = 0; slot_ < (map)->capacity; slot_++) \
         if (((variable) = (map)->slots[slot_].value))
+
+/* The same in every run, so it is for names that are published, never for a table's slots. */
+uint64_t hash_stable(const char *text, uint64_t hash);

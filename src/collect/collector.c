@@ -9,6 +9,7 @@
 #include "collect/cgroups.h"
 #include "collect/grouping.h"
 #include "collect/host.h"
+#include "collect/jvms.h"
 #include "collect/pss.h"
 #include "collect/schedule.h"
 #include "collect/visibility.h"
@@ -81,7 +82,7 @@ int collector_new(Model *model, const CollectorOptions *options, Collector **ret
     int r = hierarchy_open(&collector->context.hierarchy, procfs_fd, options->cgroupfs_path, error);
     if (r < 0)
         return r;
-    if (!(collector->context.worker = worker_new()))
+    if (!(collector->context.worker = worker_new()) || !(collector->context.jvm_worker = worker_new()))
         return error_set(error, -ENOMEM, "out of memory");
     if ((r = host_files_open(&collector->host_files, procfs_fd)) < 0)
         log_warning("cannot open %s/meminfo, so the host has no figures: %s", path, strerror(-r));
@@ -99,6 +100,7 @@ void collector_free(Collector *collector)
     if (!collector)
         return;
     worker_free(collector->context.worker);
+    worker_free(collector->context.jvm_worker);
     for (size_t i = 0; i < collector->count; i++)
         watch_free(&collector->context, collector->watches[i]);
     free(collector->watches);
@@ -238,6 +240,7 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
     poll_processes(collector, discover(collector));
     cgroups_catch_up(context);
 
+    jvms_poll(context);
     pss_poll(context);
     run_worker(context);
     if (model->health.polls == 0)

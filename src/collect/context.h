@@ -9,6 +9,7 @@
 typedef struct CollectContext {
     Model *model;
     Worker *worker;
+    Worker *jvm_worker;
     int procfs_fd;
     unsigned max_held;
     unsigned max_stride;
@@ -29,4 +30,6 @@ typedef struct CollectContext {
     size_t pss_cursor;
     bool pss_started;
     bool pss_denial_logged;
+
+    unsigned jvm_causes_logged; /* a bit for each JvmStatus */
 } CollectContext;

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "collect/cgroups.h"
 #include "collect/grouping.h"
+#include "collect/jvms.h"
 #include "collect/membership.h"
 #include "collect/schedule.h"
 #include "collect/users.h"
@@ -184,6 +185,7 @@ static int read_process(CollectContext *context, Watch *watch, int directory_fd,
     if (renamed && status.peak_resident_bytes < process->status.peak_resident_bytes)
         subject_restart(&process->subject);
     process->status = status;
+    jvms_consider(context, process, stat->threads);
     return renamed || is_new || new_user;
 }
 

@@ -72,7 +72,7 @@ const Field fields[FIELD_COUNT] = {
     [FIELD_PEAK_RESIDENT] = { "peak_resident_bytes", UNIT_BYTES, PROCESS, "peak resident",
                               "High-water mark of resident memory, as the kernel keeps it." },
     [FIELD_BEYOND_HEAP] = { "beyond_heap_bytes", UNIT_BYTES, PROCESS, "beyond the heap",
-                            "Consumption that the live heap does not explain." },
+                            "Consumption that the heap does not explain." },
     [FIELD_PSS] = { "pss_bytes", UNIT_BYTES, PROCESS | GROUP, "PSS",
                     "Resident memory, with each page divided among those who map it." },
     [FIELD_SWAP_PSS] = { "swap_pss_bytes", UNIT_BYTES, PROCESS | GROUP, "swap PSS",
@@ -107,6 +107,14 @@ const Field fields[FIELD_COUNT] = {
     [FIELD_USED] = { "used_bytes", UNIT_BYTES, POOL, "used", "In use now, garbage included." },
     [FIELD_COMMITTED] = { "committed_bytes", UNIT_BYTES, POOL, "committed",
                           "Taken from the system for the pool." },
+    [FIELD_PROVEN] = { "proven_bytes", UNIT_BYTES, POOL, "proven",
+                       "In use after collections of the old generation." },
+    [FIELD_COLLECTIONS] = { "collections_total", UNIT_COUNT, POOL, "collections",
+                            "Garbage collections of every kind." },
+    [FIELD_FULL_COLLECTIONS] = { "full_collections_total", UNIT_COUNT, POOL, "full collections",
+                                 "Garbage collections that stopped the program for the whole heap." },
+    [FIELD_OOM_ERRORS] = { "oom_errors_total", UNIT_COUNT, POOL, "OOM errors",
+                           "OutOfMemoryErrors that the JVM raised." },
 };
 
 int field_from_name(const char *name)

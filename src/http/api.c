@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "model/process.h"
 #include "procfs/process.h"
 #include "render/heap.h"
 #include "render/listing.h"
@@ -178,4 +179,15 @@ Outcome api_reply(const Model *model, Request *request)
     if (pid && *pid && !strchr(pid, '/'))
         return reply_one(model, request, SUBJECT_PROCESS, pid);
     return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "There is no route %.100s.", request->path);
+}
+
+int api_parse_agents(const Request *request, unsigned *ret, Error *error)
+{
+    const char *name = request_parameter(request, "agent");
+    int kind = name ? agent_kind_from_name(name) : 0;
+
+    if (kind < 0)
+        return error_set(error, -EINVAL, "The agent \"%.80s\" is not native or jvm.", name);
+    *ret = name ? 1U << kind : ALL_AGENTS;
+    return 0;
 }

@@ -1,13 +1,18 @@
 /* The JSON routes for subjects. */
 #pragma once
 
+#include "base/error.h"
 #include "http/request.h"
 #include "model/model.h"
 
 #define API_PREFIX "/api/v1/"
 
+#define JVM_AGENT_PATH LIBDIR "/libmemmon-jvm.so"
+
 /* Takes the kind of subject and its key. */
-#define NO_AGENT_SENTENCE "The %s %s has no agent; start it with LD_PRELOAD=libmemmon.so."
+#define NO_AGENT_SENTENCE \
+    "The %s %s has no agent; start it with LD_PRELOAD=libmemmon.so, or a JVM with " \
+    "-agentpath:" JVM_AGENT_PATH "."
 
 /* For any path that starts with API_PREFIX. */
 Outcome api_reply(const Model *model, Request *request);
@@ -15,3 +20,6 @@ Outcome api_reply(const Model *model, Request *request);
 /* Returns the subject, or answers with an error and returns NULL. */
 const Subject *api_find(const Model *model, Connection *connection, SubjectKind kind, const char *key,
                         Outcome *ret_outcome);
+
+/* Reads the parameter "agent" into a bit for each AgentKind; without it, all. */
+int api_parse_agents(const Request *request, unsigned *ret, Error *error);

@@ -39,12 +39,13 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
 {
     /* Scrapers add "seconds" and the like, which mean nothing here. */
     const char *stray =
-        query->pprof ? NULL : request_stray_parameter(request, (const char *[]){ "view", "limit", NULL });
+        query->pprof ? NULL
+                     : request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", NULL });
     const char *view = request_parameter(request, "view"), *limit = request_parameter(request, "limit");
     uint64_t count = query->pprof ? SIZE_MAX : DEFAULT_STACKS;
 
     if (stray)
-        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not view or limit.", stray);
+        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not view, limit or agent.", stray);
     if (limit && parse_unsigned(limit, UINT32_MAX, &count) < 0)
         return error_set(error, -EINVAL, "The limit \"%.80s\" is not a whole number from 0 to %u.", limit,
                          UINT32_MAX);
@@ -55,7 +56,7 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
     if (query->view == VIEW_COUNT)
         return error_set(error, -EINVAL,
                          "The view \"%.80s\" is not live, growth, recent-garbage or frequent-garbage.", view);
-    return 0;
+    return api_parse_agents(request, &query->agents, error);
 }
 
 static Outcome reply_profile(const HeapRoutes *routes, const HeapWaiter *waiter)
@@ -123,7 +124,7 @@ static Outcome begin(HeapRoutes *routes, Request *request, const Target *target,
     if (!(subject = api_find(routes->model, connection, target->kind, target->key, &outcome)))
         return outcome;
 
-    int r = agents_profile(routes->agents, subject, now, &waiter->profile);
+    int r = agents_profile(routes->agents, subject, query.agents, now, &waiter->profile);
     if (r == -ENOENT)
         return reply_error(connection, MHD_HTTP_NOT_FOUND, NO_AGENT_SENTENCE,
                            subject_names[target->kind].singular, target->key);

@@ -15,6 +15,7 @@ typedef struct HeapQuery {
     bool pprof;
     bool allocs;
     size_t limit;
+    unsigned agents;
 } HeapQuery;
 
 typedef struct HeapWaiter {

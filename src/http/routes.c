@@ -19,9 +19,14 @@ Outcome routes_reply(Routes *routes, Request *request)
     Connection *connection = request->connection;
     const char *path = request->path;
     Outcome outcome = MHD_NO;
+    Action action;
 
-    if (sampling_reply(routes->model, routes->heaps.agents, request, &outcome))
-        return outcome;
+    if (action_matches(request, "collect", &action))
+        return collect_reply(&routes->collects, request, &action);
+    if (action_matches(request, "sampling", &action))
+        return action_admit(routes->model, request, "switch the sampling of", &action, &outcome)
+                   ? sampling_reply(routes->heaps.agents, request, &action)
+                   : outcome;
     if (!streq(request->method, MHD_HTTP_METHOD_GET) && !streq(request->method, MHD_HTTP_METHOD_HEAD))
         return reply_wrong_method(connection, "GET, HEAD");
     if (streq(path, "/-/healthy"))
@@ -40,4 +45,17 @@ Outcome routes_reply(Routes *routes, Request *request)
     if (streq(path, "/"))
         return reply_text(connection, "text/html; charset=utf-8", index_page);
     return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no route %.80s.", path);
+}
+
+bool routes_resume(Routes *routes, double now)
+{
+    bool resumed = heap_resume(&routes->heaps, now);
+
+    return collect_resume(&routes->collects, now) || resumed;
+}
+
+void routes_forget(Routes *routes, const Connection *connection)
+{
+    heap_forget(&routes->heaps, connection);
+    collect_forget(&routes->collects, connection);
 }

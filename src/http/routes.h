@@ -1,6 +1,7 @@
 /* Decides who answers a request. Paths are matched exactly; nothing is served from disk. */
 #pragma once
 
+#include "http/collect.h"
 #include "http/heap.h"
 #include "http/scrape.h"
 
@@ -8,6 +9,14 @@ typedef struct Routes {
     const Model *model;
     ScrapeCache scrapes;
     HeapRoutes heaps;
+    CollectRoute collects;
 } Routes;
 
 Outcome routes_reply(Routes *routes, Request *request);
+
+/* Resumes the suspended requests that need wait no longer, or with INFINITY all. Returns whether there were
+ * any. */
+bool routes_resume(Routes *routes, double now);
+
+/* Call when any request has ended. */
+void routes_forget(Routes *routes, const Connection *connection);

@@ -1,8 +1,7 @@
-/* POST /api/v1/processes/PID/sampling: on the Unix socket only, and for root or the process's owner. */
+/* POST /api/v1/processes/PID/sampling. */
 #pragma once
 
-#include "http/request.h"
+#include "http/action.h"
 #include "ingest/agents.h"
 
-/* Returns whether the path is this route, and if so answers. */
-bool sampling_reply(const Model *model, const Agents *agents, Request *request, Outcome *ret);
+Outcome sampling_reply(const Agents *agents, Request *request, const Action *action);

@@ -19,6 +19,8 @@ enum {
     IDLE_TIMEOUT_SECONDS = 75,
     /* Holds the request's headers, so it is their limit too. */
     CONNECTION_BYTES = 32 << 10,
+    /* Between looks for a JVM agent's answer. */
+    COLLECT_LOOK_US = 20000,
 };
 
 typedef struct Listener {
@@ -36,6 +38,7 @@ struct Server {
     sd_event *event;
     Health *health;
     Routes routes;
+    sd_event_source *collect_timer;
     Listener listeners[SERVER_MAX_LISTENERS];
     size_t count;
 };
@@ -61,7 +64,7 @@ static Outcome on_request(void *context, Connection *connection, const char *pat
 static void on_completed(void *context, Connection *connection, UNUSED void **state,
                          UNUSED enum MHD_RequestTerminationCode code)
 {
-    heap_forget(&((Server *)context)->routes.heaps, connection);
+    routes_forget(&((Server *)context)->routes, connection);
 }
 
 static void on_connection(void *context, UNUSED Connection *connection, UNUSED void **state,
@@ -86,6 +89,15 @@ PRINTF_LIKE(2, 0) static void on_library_message(UNUSED void *context, const cha
     log_debug("http: %s", text_trim(message));
 }
 
+static void await_collections(Server *server)
+{
+    if (collect_is_waiting(&server->routes.collects) &&
+        sd_event_source_get_enabled(server->collect_timer, NULL) == 0) {
+        sd_event_source_set_time_relative(server->collect_timer, COLLECT_LOOK_US);
+        sd_event_source_set_enabled(server->collect_timer, SD_EVENT_ONESHOT);
+    }
+}
+
 static int run_listener(Listener *listener)
 {
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
@@ -96,6 +108,7 @@ static int run_listener(Listener *listener)
     MHD_run(listener->daemon);
     if (listener->local)
         nudge_set(false);
+    await_collections(listener->server);
 
     /* At its connection limit the library stops watching the socket, and starts again only in the run after a
      * close. If that close was the last event, it would never answer again. */
@@ -121,9 +134,16 @@ static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *
 void server_tend(Server *server)
 {
     /* The library goes on with a resumed request only in its next run. */
-    if (heap_resume(&server->routes.heaps, clock_since_boot()))
+    if (routes_resume(&server->routes, clock_since_boot()))
         for (size_t i = 0; i < server->count; i++)
             run_listener(&server->listeners[i]);
+    await_collections(server);
+}
+
+static int on_collect_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *server)
+{
+    server_tend(server);
+    return 0;
 }
 
 static void on_symbols(void *server)
@@ -137,9 +157,15 @@ Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbo
 
     if (!server)
         return NULL;
-    *server = (Server){ .event = event,
-                        .health = &model->health,
-                        .routes = { model, .heaps = { model, agents, symbols } } };
+    *server =
+        (Server){ .event = event,
+                  .health = &model->health,
+                  .routes = { model, .heaps = { model, agents, symbols }, .collects = { model, agents } } };
+    if (sd_event_add_time(event, &server->collect_timer, CLOCK_MONOTONIC, 0, 1, on_collect_timer, server) <
+        0) {
+        free(server);
+        return NULL;
+    }
     symbols_on_progress(symbols, on_symbols, server);
     return server;
 }
@@ -148,7 +174,8 @@ void server_free(Server *server)
 {
     if (!server)
         return;
-    heap_resume(&server->routes.heaps, INFINITY); /* the library aborts if it is stopped with any suspended */
+    routes_resume(&server->routes, INFINITY); /* the library aborts if it is stopped with any suspended */
+    sd_event_source_disable_unref(server->collect_timer);
     for (size_t i = 0; i < server->count; i++) {
         sd_event_source_disable_unref(server->listeners[i].ready);
         sd_event_source_disable_unref(server->listeners[i].timer);

@@ -1,16 +1,16 @@
 #include "ingest/agents.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "ingest/heap.h"
-#include "ingest/table.h"
+#include "ingest/report.h"
 #include "model/group.h"
+#include "model/jvm.h"
 
 /* Most preloaded programs are gone by then, and need not trouble systemd. */
 #define STORE_AFTER_SECONDS 2
@@ -31,8 +31,7 @@ typedef struct Shunned {
 
 typedef struct Agent {
     uint64_t serial; /* of its process */
-    uid_t uid;
-    int fd;
+    TableFile file;
     double attach_time;
     bool stored;
     char name[48]; /* in the descriptor store */
@@ -64,7 +63,7 @@ static void store(Agent *agent)
     if (agent->stored)
         return;
     snprintf(message, sizeof message, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", agent->name);
-    agent->stored = sd_pid_notify_with_fds(0, false, message, &agent->fd, 1) >= 0;
+    agent->stored = sd_pid_notify_with_fds(0, false, message, &agent->file.fd, 1) >= 0;
 }
 
 /* Otherwise systemd would pin the table's memory. */
@@ -76,7 +75,7 @@ static void unstore(const char *name)
 static void agent_free(Agent *agent)
 {
     heap_memory_done(&agent->memory);
-    close(agent->fd);
+    close(agent->file.fd);
     free(agent);
 }
 
@@ -94,13 +93,20 @@ static Process *process_of(const Agents *agents, const Agent *agent)
     return hashmap_get(&agents->model->by_serial, agent->serial);
 }
 
-static size_t index_of(const Agents *agents, const Process *process)
+static size_t index_of(const Agents *agents, const Process *process, AgentKind kind)
 {
     size_t i = 0;
 
-    while (i < agents->count && agents->items[i]->serial != process->subject.serial)
+    while (i < agents->count &&
+           (agents->items[i]->serial != process->subject.serial || agents->items[i]->file.kind != kind))
         i++;
     return i;
+}
+
+/* For counting a process with two agents once. */
+static bool is_first(const Process *process, const Agent *agent, unsigned kinds)
+{
+    return (process->agents & kinds & ((1U << agent->file.kind) - 1)) == 0;
 }
 
 static void detach(Agents *agents, size_t index)
@@ -108,20 +114,20 @@ static void detach(Agents *agents, size_t index)
     Agent *agent = agents->items[index];
     Process *process = process_of(agents, agent);
 
-    /* The program that had them has been replaced. */
-    while (process && process->pools)
-        pool_free(agents->model, process->pools);
-    if (process)
-        process->agent = NULL;
+    if (process) {
+        report_withdraw(agents->model, process, agent->file.kind);
+        process->agents &= ~(1U << agent->file.kind);
+    }
     if (agent->stored)
         unstore(agent->name);
     agent_free(agent);
     agents->items[index] = agents->items[--agents->count];
 }
 
-static void name_table(const Process *process, char *name, size_t size)
+static void name_table(const Process *process, AgentKind kind, char *name, size_t size)
 {
-    snprintf(name, size, STORED_TABLE_PREFIX "%d-%" PRIu64, process->pid, process->start_ticks);
+    snprintf(name, size, STORED_TABLE_PREFIX "%d-%" PRIu64 "%s", process->pid, process->start_ticks,
+             kind == AGENT_JVM ? "-jvm" : "");
 }
 
 /* A user whose table holds up the loop loses all their tables for a while. It must be slow twice, so that a
@@ -154,19 +160,32 @@ static bool has_room(Agents *agents, uid_t uid)
         if (!process_of(agents, agents->items[i - 1]))
             detach(agents, i - 1);
         else
-            users += agents->items[i - 1]->uid == uid;
+            users += agents->items[i - 1]->file.uid == uid;
     return agents->count < agents->max_count && users < MAX_AGENTS_PER_USER;
+}
+
+static bool is_same_file(int a, int b)
+{
+    struct stat first, second;
+
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
 {
     CLEANUP(closep) int fd = given_fd;
-    size_t index = index_of(agents, process);
     int r = table_check(fd, error);
 
     /* A child may greet us and then exec before we read its greeting. */
     if (r < 0 || !is_usable(agents, process->status.uid, fd))
         return r < 0 ? r : error_set(error, -ESRCH, "The table is no longer mapped.");
+
+    /* The JVM agent greets each new daemon, which may have its table from the store already. */
+    AgentKind kind = (AgentKind)r;
+    size_t index = index_of(agents, process, kind);
+    if (index < agents->count && is_same_file(fd, agents->items[index]->file.fd))
+        return 0;
     if (index < agents->count)
         detach(agents, index);
     if (!has_room(agents, process->status.uid)) {
@@ -177,11 +196,12 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     Agent *agent = malloc(sizeof *agent);
     if (!agent)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
-    *agent = (Agent){ process->subject.serial, process->status.uid, TAKE_FD(fd),
+    *agent = (Agent){ process->subject.serial,
+                      { TAKE_FD(fd), kind, process->pid, process->status.uid },
                       .attach_time = agents->model->time };
-    name_table(process, agent->name, sizeof agent->name);
+    name_table(process, kind, agent->name, sizeof agent->name);
     agents->items[agents->count++] = agent;
-    process->agent = "native";
+    process->agents |= 1U << kind;
     return 0;
 }
 
@@ -191,123 +211,85 @@ void agents_restore(Agents *agents, const char *name, int fd)
         process_find(agents->model, (pid_t)strtol(name + strlen(STORED_TABLE_PREFIX), NULL, 10));
     char expected[sizeof((Agent *)NULL)->name] = "";
     Error error;
+    int kind = table_check(fd, &error);
 
-    if (process)
-        name_table(process, expected, sizeof expected);
+    if (process && kind >= 0)
+        name_table(process, (AgentKind)kind, expected, sizeof expected);
     if (!process || !streq(name, expected)) {
         close(fd);
         unstore(name);
     } else if (agents_attach(agents, process, fd, &error) < 0) {
         unstore(name);
     } else {
-        agents->items[agents->count - 1]->stored = true;
+        agents->items[index_of(agents, process, (AgentKind)kind)]->stored = true;
     }
 }
 
-/* The second reading shows whether a slot changed during the first. */
-static void report_pools(Model *model, Process *process, int fd, const TableHeader *header)
+static void read_agent(Model *model, Agent *agent, Process *process)
 {
-    TableHeader again;
+    TableHeader header;
 
-    if (header->pools[0].sequence == 0 || table_read_header(fd, &again) < 0)
+    if (table_read_header(agent->file.fd, &header) < 0)
         return;
-    for (int i = 0; i < TABLE_MAX_POOLS; i++) {
-        TablePool *slot = &again.pools[i];
-        char name[POOL_NAME_SIZE];
-
-        if (slot->sequence == 0 || slot->sequence % 2 != 0 ||
-            memcmp(slot, &header->pools[i], sizeof *slot) != 0)
-            continue;
-        slot->name[sizeof slot->name - 1] = '\0';
-        text_make_valid(name, sizeof name, slot->name);
-        if (name[0] && !streq(name, NATIVE_HEAP_POOL))
-            pool_report(model, process, name,
-                        &(PoolReport){ (double)slot->used_bytes, NAN, NAN,
-                                       slot->limit_bytes > 0 ? (double)slot->limit_bytes : NAN });
-    }
-}
-
-/* While sampling is off, new allocations are not seen, and the figure would be wrong. */
-static void report_heap(Model *model, Process *process, const TableHeader *header)
-{
-    PoolReport report = { 0, NAN, NAN, NAN };
-    Pool *pool = pool_find(process, NATIVE_HEAP_POOL);
-
-    for (int i = 0; i < TABLE_SIZE_CLASSES; i++)
-        report.used_bytes += table_live_bytes(&header->size_classes[i]);
-    if (header->control.enabled)
-        pool_report(model, process, NATIVE_HEAP_POOL, &report);
-    else if (pool)
-        pool_free(model, pool);
+    heap_memory_sample(&agent->memory, &model->settings->averages, model->time, &agent->file, &header);
+    report_table(model, process, &agent->file, &header);
 }
 
 void agents_poll(Agents *agents)
 {
     Model *model = agents->model;
 
+    model->health.agents = 0;
     for (size_t i = agents->count; i > 0; i--) {
         Agent *agent = agents->items[i - 1];
         Process *process = process_of(agents, agent);
-        TableHeader header;
 
-        if (!process || !is_usable(agents, agent->uid, agent->fd)) {
+        if (!process || !is_usable(agents, agent->file.uid, agent->file.fd)) {
             detach(agents, i - 1);
             continue;
         }
         if (model->time - agent->attach_time >= STORE_AFTER_SECONDS)
             store(agent);
-        if (table_read_header(agent->fd, &header) < 0)
-            continue;
-        heap_memory_sample(&agent->memory, &model->settings->averages, model->time, agent->fd, &header);
-        report_heap(model, process, &header);
-        report_pools(model, process, agent->fd, &header);
+        read_agent(model, agent, process);
+        model->health.agents += is_first(process, agent, ALL_AGENTS);
     }
-    model->health.agents = (unsigned)agents->count;
 }
 
-int agents_profile(const Agents *agents, const Subject *subject, double now, Profile **ret)
+int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds, double now, Profile **ret)
 {
     CLEANUP(profile_freep) Profile *profile = profile_new();
     const Model *model = agents->model;
+    bool found = false;
 
     if (!profile)
         return -ENOMEM;
     profile->unix_time = model->boot_unix_time + now;
-    for (size_t i = 0; i < agents->count && !profile->truncated; i++) {
+    for (size_t i = 0; i < agents->count; i++) {
         const Agent *agent = agents->items[i];
         const Process *process = process_of(agents, agent);
 
-        if (!process || (&process->subject != subject && (const Subject *)process->group != subject))
+        if (!process || !(kinds & 1U << agent->file.kind) ||
+            (&process->subject != subject && (const Subject *)process->group != subject))
             continue;
-        profile->truncated = profile->nodes_read >= PROFILE_MAX_NODES;
-        int r = profile->truncated ? 0
-                                   : heap_add_to_profile(&agent->memory, &model->settings->averages, now,
-                                                         agent->fd, process->pid, agent->uid, profile);
+        if ((profile->truncated = profile->nodes_read >= PROFILE_MAX_NODES))
+            break;
+        int r = heap_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file, profile);
         if (r < 0)
             return r;
+        found = true;
+        profile->processes += is_first(process, agent, kinds);
+        if (agent->file.kind == AGENT_JVM && !profile->problem)
+            profile->problem = jvm_problem(process->jvm);
     }
-    if (profile->processes == 0)
+    if (!found)
         return -ENOENT;
     *ret = TAKE_POINTER(profile);
     return 0;
 }
 
-int agents_get_control(const Agents *agents, const Process *process, TableControl *ret)
+const TableFile *agents_find(const Agents *agents, const Process *process, AgentKind kind)
 {
-    size_t index = index_of(agents, process);
-    TableHeader header;
+    size_t index = index_of(agents, process, kind);
 
-    if (index == agents->count)
-        return -ENOENT;
-    int r = table_read_header(agents->items[index]->fd, &header);
-    if (r == 0)
-        *ret = header.control;
-    return r;
-}
-
-int agents_set_control(const Agents *agents, const Process *process, const TableControl *control)
-{
-    size_t index = index_of(agents, process);
-
-    return index < agents->count ? table_write_control(agents->items[index]->fd, control) : -ENOENT;
+    return index < agents->count ? &agents->items[index]->file : NULL;
 }

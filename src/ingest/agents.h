@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "ingest/table.h"
 #include "model/model.h"
 #include "model/pool.h"
-#include "model/profile.h"
 
 /* FileDescriptorStoreMax= in the unit must be no less. */
 enum {
@@ -22,7 +22,7 @@ Agents *agents_new(Model *model, unsigned spare_descriptors);
 /* Leaves the tables in the descriptor store. */
 void agents_free(Agents *agents);
 
-/* Takes over the memfd, also on failure. It replaces any table that the process had. */
+/* Takes over the memfd, also on failure. It replaces any table of its kind that the process had. */
 int agents_attach(Agents *agents, Process *process, int fd, Error *error);
 
 /* Likewise for a table that comes back from the store under this name. Call after the first poll. */
@@ -31,10 +31,10 @@ void agents_restore(Agents *agents, const char *name, int fd);
 /* In each poll: reads every table's totals into the model, and lets go of those whose process is gone. */
 void agents_poll(Agents *agents);
 
-/* Sums the tables of one process, or of a group's members. `now` is since boot. Returns -ENOENT if there are
- * none. */
-int agents_profile(const Agents *agents, const Subject *subject, double now, Profile **ret);
+/* Sums the tables of one process, or of a group's members. `kinds` has a bit for each AgentKind that is
+ * wanted, and `now` is since boot. Returns -ENOENT if there are none. */
+int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds, double now, Profile **ret);
 
-/* Both return -ENOENT if the process has no agent. */
-int agents_get_control(const Agents *agents, const Process *process, TableControl *ret);
-int agents_set_control(const Agents *agents, const Process *process, const TableControl *control);
+/* Returns NULL if the process has no such agent. The pointer holds until control returns to the event loop.
+ */
+const TableFile *agents_find(const Agents *agents, const Process *process, AgentKind kind);

@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-#include "ingest/table.h"
-
-/* Those with the most live bytes, at 84 bytes each. A site that climbs soon is one of them. */
+/* Those with the most live bytes, at 92 bytes each. A site that climbs soon is one of them. */
 enum {
     MAX_FOLLOWED_SITES = 512
 };
@@ -12,6 +10,8 @@ enum {
 struct FollowedSite {
     uint32_t index;
     ClimbMarks marks;
+    float peak_bytes; /* these two are kept for a JVM alone */
+    float fall_bytes;
 };
 
 typedef struct Reading {
@@ -55,12 +55,12 @@ static void sample_classes(HeapMemory *memory, const EstimatorSettings *settings
     memory->time = time;
 }
 
-static size_t count_above(const TableSite *sites, uint32_t count, double bytes)
+static size_t count_above(const uint64_t *held, uint32_t count, double bytes)
 {
     size_t found = 0;
 
     for (uint32_t i = 0; i < count; i++)
-        found += table_live_bytes(&sites[i].counts) > bytes;
+        found += (double)held[i] > bytes;
     return found;
 }
 
@@ -72,51 +72,65 @@ static const FollowedSite *advance_to(const HeapMemory *memory, size_t *next, ui
     return *next < memory->count && memory->sites[*next].index == index ? &memory->sites[*next] : NULL;
 }
 
-static void mark_sites(HeapMemory *memory, unsigned scales, const TableSite *sites, uint32_t count)
+static void mark_site(FollowedSite *site, unsigned scales, double held_bytes, bool collected)
 {
+    climb_mark(&site->marks, scales, held_bytes);
+    if (collected) {
+        site->peak_bytes = fmaxf(site->peak_bytes, (float)held_bytes);
+        site->fall_bytes = fmaxf(site->fall_bytes, site->peak_bytes - (float)held_bytes);
+    }
+}
+
+static void mark_sites(HeapMemory *memory, unsigned scales, const TableFile *file, uint32_t count)
+{
+    CLEANUP(freep) uint64_t *held = table_read_held(file, count);
     double threshold = 0;
     size_t chosen, next = 0, kept = 0;
 
-    while ((chosen = count_above(sites, count, threshold)) > MAX_FOLLOWED_SITES)
+    if (!held)
+        return;
+    while ((chosen = count_above(held, count, threshold)) > MAX_FOLLOWED_SITES)
         threshold = fmax(2 * threshold, fmax(memory->sample_bytes, 4096));
-    FollowedSite *followed = calloc(chosen + 1, sizeof *followed);
+    size_t spare = file->kind == AGENT_JVM ? MIN(memory->count, MAX_FOLLOWED_SITES - chosen) : 0;
+    FollowedSite *followed = calloc(chosen + spare + 1, sizeof *followed);
     if (!followed)
         return;
 
     for (uint32_t i = 0; i < count; i++) {
-        double live_bytes = table_live_bytes(&sites[i].counts);
-        if (live_bytes <= threshold)
-            continue;
-
-        /* A site that was not followed held no more than the threshold. */
         const FollowedSite *before = advance_to(memory, &next, i);
+
+        /* A site that a collection has emptied is kept while there is room, for the sake of its fall. */
+        if ((double)held[i] <= threshold) {
+            if (!before || spare == 0)
+                continue;
+            spare--;
+        }
         FollowedSite *site = &followed[kept++];
         site->index = i;
         if (before)
-            site->marks = before->marks;
+            *site = *before;
         else
-            climb_mark_flat(&site->marks, threshold);
-        climb_mark(&site->marks, scales, live_bytes);
+            climb_mark_flat(&site->marks, threshold); /* it held no more than that */
+        mark_site(site, scales, (double)held[i], file->kind == AGENT_JVM);
     }
     free(memory->sites);
     memory->sites = followed;
     memory->count = kept;
 }
 
-void heap_memory_sample(HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
-                        const TableHeader *header)
+void heap_memory_sample(HeapMemory *memory, const EstimatorSettings *settings, double time,
+                        const TableFile *file, const TableHeader *header)
 {
     unsigned scales = climb_clock_advance(&memory->clock, time);
-    CLEANUP(freep) TableSite *sites = scales ? table_read_sites(fd, header) : NULL;
 
     memory->sample_bytes = (double)header->control.sample_bytes;
-    if (sites)
-        mark_sites(memory, scales, sites, header->sites);
+    if (scales)
+        mark_sites(memory, scales, file, header->sites);
     sample_classes(memory, settings, time, header);
     memory->started = true;
 }
 
-static void visit_site(uint32_t index, const TableSite *site, Stack *stack, void *context)
+static void visit_site(uint32_t index, const TableSite *site, double held_bytes, Stack *stack, void *context)
 {
     Reading *reading = context;
     const HeapMemory *memory = reading->memory;
@@ -124,12 +138,12 @@ static void visit_site(uint32_t index, const TableSite *site, Stack *stack, void
 
     if (followed)
         climb_add_site(&stack->climb, &memory->clock, &followed->marks, reading->time,
-                       (ClimbSite){ table_live_bytes(&site->counts), (double)site->counts.dead_bytes,
-                                    memory->sample_bytes });
+                       (ClimbSite){ held_bytes, (double)site->counts.dead_bytes, memory->sample_bytes,
+                                    followed->fall_bytes });
 }
 
-int heap_add_to_profile(const HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
-                        pid_t pid, uid_t uid, Profile *profile)
+int heap_add_to_profile(const HeapMemory *memory, const EstimatorSettings *settings, double time,
+                        const TableFile *file, Profile *profile)
 {
     double period = padded_average_value(&memory->period, settings->padding);
 
@@ -140,5 +154,5 @@ int heap_add_to_profile(const HeapMemory *memory, const EstimatorSettings *setti
         profile->size_classes[i].desired += demand * period;
         profile->size_classes[i].surplus += memory->classes[i].recent_deaths - demand * period;
     }
-    return table_add_to_profile(fd, pid, uid, profile, visit_site, &(Reading){ memory, time, 0 });
+    return table_add_to_profile(file, profile, visit_site, &(Reading){ memory, time, 0 });
 }

@@ -2,7 +2,7 @@
  * demand. Start from `{ 0 }`. */
 #pragma once
 
-#include "model/profile.h"
+#include "ingest/table.h"
 #include "stats/estimator.h"
 
 typedef struct FollowedSite FollowedSite;
@@ -27,9 +27,9 @@ typedef struct HeapMemory {
 } HeapMemory;
 
 void heap_memory_done(HeapMemory *memory);
-void heap_memory_sample(HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
-                        const TableHeader *header);
+void heap_memory_sample(HeapMemory *memory, const EstimatorSettings *settings, double time,
+                        const TableFile *file, const TableHeader *header);
 
 /* Adds the table, and what is remembered of it, to a profile. */
-int heap_add_to_profile(const HeapMemory *memory, const EstimatorSettings *settings, double time, int fd,
-                        pid_t pid, uid_t uid, Profile *profile);
+int heap_add_to_profile(const HeapMemory *memory, const EstimatorSettings *settings, double time,
+                        const TableFile *file, Profile *profile);

@@ -53,8 +53,8 @@ int message_parse(const char *line, Message *ret, Error *error)
         return error_set(error, -EINVAL, "The line is not one JSON object.");
     if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "version")) != MESSAGE_VERSION)
         return error_set(error, -EINVAL, "\"version\" must be %d.", MESSAGE_VERSION);
-    if (agent && !(cJSON_IsString(agent) && streq(agent->valuestring, "native")))
-        return error_set(error, -EINVAL, "The only \"agent\" known is native.");
+    if (agent && !(cJSON_IsString(agent) && agent_kind_from_name(agent->valuestring) >= 0))
+        return error_set(error, -EINVAL, "\"agent\" must be native or jvm.");
     if (pools ? !cJSON_IsArray(pools) || cJSON_GetArraySize(pools) > MAX_POOLS_PER_PROCESS : !agent)
         return error_set(error, -EINVAL, "\"pools\" must be a list of at most %d.", MAX_POOLS_PER_PROCESS);
 

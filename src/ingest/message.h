@@ -15,7 +15,7 @@ typedef struct NamedReport {
 } NamedReport;
 
 typedef struct Message {
-    bool greeting; /* from the native agent, with its table */
+    bool greeting; /* from an agent, with its table */
     size_t pool_count;
     NamedReport pools[MAX_POOLS_PER_PROCESS];
 } Message;

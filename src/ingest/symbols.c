@@ -265,7 +265,7 @@ void symbols_attach(const Symbols *symbols, Profile *profile)
     for (size_t i = 0; i < profile->locations.count; i++) {
         Location *location = &profile->locations.items[i];
 
-        if (!location->used)
+        if (!location->used || profile->modules.items[location->module].named)
             continue;
         if (location->module != known_index)
             known = find_module(symbols, &profile->modules.items[known_index = location->module]);

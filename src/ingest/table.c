@@ -7,35 +7,25 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+#include "ingest/jvm.h"
+
 #define REQUIRED_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
 
 /* A private copy of a table, and what its entries are called in the profile. */
 typedef struct Copy {
-    pid_t pid;
-    uid_t uid;
+    const TableFile *file;
     Profile *profile;
     TableHeader header;
     TableSite *sites;
     TableNode *nodes;
     TableModule *modules;
     char *paths;
+    uint64_t *held;
+    JavaNames java;
     int *profile_nodes;   /* 0 until added, as only the root maps to 0 */
     int *profile_modules; /* index plus one; the last is for no module */
 } Copy;
-
-static int read_exactly(int fd, void *output, size_t length, size_t offset)
-{
-    ssize_t got = pread(fd, output, length, (off_t)offset);
-
-    return got < 0 ? -errno : (size_t)got == length ? 0 : -EBADMSG;
-}
-
-static void *read_array(int fd, size_t offset, size_t count, size_t size)
-{
-    CLEANUP(freep) void *array = calloc(count + 1, size);
-
-    return array && read_exactly(fd, array, count * size, offset) == 0 ? TAKE_POINTER(array) : NULL;
-}
 
 bool table_is_memfd(int fd)
 {
@@ -50,15 +40,18 @@ int table_check(int fd, Error *error)
 
     if (seals < 0 || (seals & REQUIRED_SEALS) != REQUIRED_SEALS)
         return error_set(error, -EINVAL, "The table is not a memfd that is sealed against resizing.");
-    if (read_exactly(fd, &header, sizeof header, 0) < 0 || header.magic != TABLE_MAGIC)
+    if (file_read_exactly(fd, &header, sizeof header, 0) < 0 || header.magic != TABLE_MAGIC)
         return error_set(error, -EINVAL, "The descriptor does not hold an agent's table.");
     if (header.version != TABLE_VERSION)
         return error_set(error, -EPROTONOSUPPORT,
                          "The table has version %u, and this daemon reads version %d.", header.version,
                          TABLE_VERSION);
-    if (fstat(fd, &status) < 0 || status.st_size != sizeof(Table))
+    /* Until there was a second kind, the field could hold anything. */
+    AgentKind kind = header.agent == AGENT_JVM ? AGENT_JVM : AGENT_NATIVE;
+    if (fstat(fd, &status) < 0 ||
+        (size_t)status.st_size != (kind == AGENT_JVM ? sizeof(JvmTable) : sizeof(Table)))
         return error_set(error, -EINVAL, "The table has the wrong size.");
-    return 0;
+    return (int)kind;
 }
 
 /* The kernel refuses this seal for as long as a writable mapping exists. */
@@ -69,7 +62,7 @@ bool table_is_abandoned(int fd)
 
 int table_read_header(int fd, TableHeader *ret)
 {
-    int r = read_exactly(fd, ret, sizeof *ret, 0);
+    int r = file_read_exactly(fd, ret, sizeof *ret, 0);
 
     if (r < 0)
         return r;
@@ -82,9 +75,21 @@ int table_read_header(int fd, TableHeader *ret)
     return 0;
 }
 
-TableSite *table_read_sites(int fd, const TableHeader *header)
+static TableSite *read_sites(int fd, uint32_t count)
 {
-    return read_array(fd, offsetof(Table, sites), header->sites, sizeof(TableSite));
+    return file_read_array(fd, offsetof(Table, sites), count, sizeof(TableSite));
+}
+
+uint64_t *table_read_held(const TableFile *file, uint32_t count)
+{
+    if (file->kind == AGENT_JVM)
+        return file_read_array(file->fd, offsetof(JvmTable, survivor_bytes), count, sizeof(uint64_t));
+
+    CLEANUP(freep) TableSite *sites = read_sites(file->fd, count);
+    uint64_t *held = sites ? calloc(count + 1, sizeof *held) : NULL;
+    for (uint32_t i = 0; held && i < count; i++)
+        held[i] = sites[i].counts.born_bytes - MIN(sites[i].counts.dead_bytes, sites[i].counts.born_bytes);
+    return held;
 }
 
 int table_write_control(int fd, const TableControl *control)
@@ -103,6 +108,8 @@ static void copy_done(Copy *copy)
     free(copy->nodes);
     free(copy->modules);
     free(copy->paths);
+    free(copy->held);
+    java_names_done(&copy->java);
     free(copy->profile_nodes);
     free(copy->profile_modules);
 }
@@ -116,16 +123,17 @@ static int copy_read(Copy *copy, int fd)
 
     if (r < 0)
         return r;
-    copy->sites = table_read_sites(fd, header);
+    copy->sites = read_sites(fd, sites);
+    copy->held = table_read_held(copy->file, sites);
     if ((r = table_read_header(fd, header)) < 0)
         return r;
     header->sites = sites;
-    copy->nodes = read_array(fd, offsetof(Table, nodes), header->nodes, sizeof(TableNode));
-    copy->modules = read_array(fd, offsetof(Table, modules), header->modules, sizeof(TableModule));
-    copy->paths = read_array(fd, offsetof(Table, paths), header->path_bytes, 1);
+    copy->nodes = file_read_array(fd, offsetof(Table, nodes), header->nodes, sizeof(TableNode));
+    copy->modules = file_read_array(fd, offsetof(Table, modules), header->modules, sizeof(TableModule));
+    copy->paths = file_read_array(fd, offsetof(Table, paths), header->path_bytes, 1);
     copy->profile_nodes = calloc(header->nodes + 1, sizeof(int));
     copy->profile_modules = calloc(header->modules + 1, sizeof(int));
-    return copy->sites && copy->nodes && copy->modules && copy->paths && copy->profile_nodes &&
+    return copy->sites && copy->held && copy->nodes && copy->modules && copy->paths && copy->profile_nodes &&
                    copy->profile_modules
                ? 0
                : -ENOMEM;
@@ -139,7 +147,7 @@ static int add_module(Copy *copy, uint32_t index)
 
     const TableModule *entry = &copy->modules[index]; /* the spare one at the end is zero */
     char path[PATH_MAX] = "";
-    Module module = { .pid = copy->pid, .uid = copy->uid, .path = path };
+    Module module = { .pid = copy->file->pid, .uid = copy->file->uid, .path = path };
 
     if (entry->path_length < sizeof path &&
         (uint64_t)entry->path_offset + entry->path_length <= copy->header.path_bytes)
@@ -151,6 +159,16 @@ static int add_module(Copy *copy, uint32_t index)
     int r = profile_module(copy->profile, &module);
     copy->profile_modules[index] = r + 1;
     return r;
+}
+
+static int add_frame(Copy *copy, uint32_t parent, uint64_t frame)
+{
+    if (copy->file->kind == AGENT_JVM)
+        return java_names_add_node(&copy->java, copy->profile, parent, frame);
+
+    int module = add_module(copy, table_frame_module(frame));
+    return module < 0 ? module
+                      : profile_node(copy->profile, parent, (uint32_t)module, table_frame_address(frame));
 }
 
 /* Parents must come first, which rules out a cycle; the copy's `site` is reused for the depth, to keep a
@@ -172,11 +190,8 @@ static int add_node(Copy *copy, uint32_t index)
 
     while (length > 0 && node >= 0) {
         TableNode *entry = &copy->nodes[chain[--length]];
-        int module = add_module(copy, table_frame_module(entry->frame));
 
-        node = module < 0 ? module
-                          : profile_node(copy->profile, (uint32_t)node, (uint32_t)module,
-                                         table_frame_address(entry->frame));
+        node = add_frame(copy, (uint32_t)node, entry->frame);
         copy->profile_nodes[chain[length]] = node;
         entry->site = ++depth;
     }
@@ -201,7 +216,7 @@ static int add_recent_garbage(Copy *copy, int fd)
 {
     const TableHeader *header = &copy->header;
     size_t slots = MIN(header->deaths, TABLE_MAX_GARBAGE);
-    CLEANUP(freep) TableGarbage *ring = read_array(fd, offsetof(Table, garbage), slots, sizeof *ring);
+    CLEANUP(freep) TableGarbage *ring = file_read_array(fd, offsetof(Table, garbage), slots, sizeof *ring);
 
     if (!ring)
         return -ENOMEM;
@@ -220,7 +235,6 @@ static int add_recent_garbage(Copy *copy, int fd)
 
 static void add_totals(Profile *profile, const TableHeader *header)
 {
-    profile->processes++;
     profile->nodes_read += header->nodes + header->sites;
     profile->sampling |= header->control.enabled != 0;
     profile->sample_bytes = fmax(profile->sample_bytes, (double)header->control.sample_bytes);
@@ -234,13 +248,16 @@ static void add_totals(Profile *profile, const TableHeader *header)
     }
 }
 
-int table_add_to_profile(int fd, pid_t pid, uid_t uid, Profile *profile, SiteVisitor *visit, void *context)
+int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *visit, void *context)
 {
-    CLEANUP(copy_done) Copy copy = { .pid = pid, .uid = uid, .profile = profile };
-    int r = copy_read(&copy, fd);
+    CLEANUP(copy_done) Copy copy = { .file = file, .profile = profile };
+    int r = copy_read(&copy, file->fd);
 
     /* pprof takes the first module for the program. */
-    if (r < 0 || (r = add_module(&copy, 0)) < 0)
+    if (r == 0)
+        r = file->kind == AGENT_JVM ? java_names_read(&copy.java, file->fd, file->uid, profile)
+                                    : add_module(&copy, 0);
+    if (r < 0)
         return r;
     add_totals(profile, &copy.header);
     for (uint32_t i = 0; i < copy.header.sites; i++) {
@@ -253,7 +270,7 @@ int table_add_to_profile(int fd, pid_t pid, uid_t uid, Profile *profile, SiteVis
             return -ENOMEM;
         amount_add(&stack->born, counts->born_bytes, counts->born_objects);
         amount_add(&stack->dead, counts->dead_bytes, counts->dead_objects);
-        visit(i, &copy.sites[i], stack, context);
+        visit(i, &copy.sites[i], (double)copy.held[i], stack, context);
     }
-    return add_recent_garbage(&copy, fd);
+    return add_recent_garbage(&copy, file->fd);
 }

@@ -5,7 +5,15 @@
 #include "base/error.h"
 #include "model/profile.h"
 
-/* Whether a descriptor is a table that can be read without blocking and cannot shrink. */
+typedef struct TableFile {
+    int fd;
+    AgentKind kind; /* as it was when the table was checked */
+    pid_t pid;
+    uid_t uid;
+} TableFile;
+
+/* Whether a descriptor is a table that can be read without blocking and cannot shrink. Returns its AgentKind.
+ */
 int table_check(int fd, Error *error);
 bool table_is_memfd(int fd);
 
@@ -15,15 +23,17 @@ bool table_is_abandoned(int fd);
 /* The counts in it are cut to the table's capacities. */
 int table_read_header(int fd, TableHeader *ret);
 
-/* Returns `header->sites` of them, to be freed, or NULL. */
-TableSite *table_read_sites(int fd, const TableHeader *header);
+/* The bytes by which each site's growth is judged: all that are live, or in a JVM those that have outlived a
+ * collection. Returns `count` of them, to be freed, or NULL. */
+uint64_t *table_read_held(const TableFile *file, uint32_t count);
 
 int table_write_control(int fd, const TableControl *control);
 
 double table_live_bytes(const TableCounts *counts);
 
 /* Called for each site as it is added to a stack. */
-typedef void SiteVisitor(uint32_t index, const TableSite *site, Stack *stack, void *context);
+typedef void SiteVisitor(uint32_t index, const TableSite *site, double held_bytes, Stack *stack,
+                         void *context);
 
 /* Adds the stacks and totals to a profile. */
-int table_add_to_profile(int fd, pid_t pid, uid_t uid, Profile *profile, SiteVisitor *visit, void *context);
+int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *visit, void *context);

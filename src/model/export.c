@@ -112,11 +112,11 @@ void export_choose_profiled(Model *model)
     if (model->health.agents == 0 && model->profiled_exports == 0)
         return;
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
-        process->exported_for_agent &= process->agent != NULL;
+        process->exported_for_agent &= process->agents != 0;
         chosen += process->exported_for_agent;
     }
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
-        if (!process->agent || process->exported_for_agent)
+        if (!process->agents || process->exported_for_agent)
             continue;
         process->exported_for_agent = chosen < MAX_PROFILED_EXPORTS;
         chosen += process->exported_for_agent;

@@ -12,6 +12,7 @@ const char *const source_file_names[SOURCE_COUNT] = {
     [SOURCE_SMAPS_ROLLUP] = "smaps_rollup",
     [SOURCE_MEMINFO] = "meminfo",
     [SOURCE_CGROUPFS] = "cgroupfs",
+    [SOURCE_HSPERFDATA] = "hsperfdata",
 };
 
 const char *const bound_names[BOUND_COUNT] = {
@@ -30,6 +31,7 @@ const char *const bound_names[BOUND_COUNT] = {
     [BOUND_AGENT_CONNECTIONS] = "agent_connections",
     [BOUND_AGENT_LINE] = "agent_line",
     [BOUND_HEAP_REQUESTS] = "heap_requests",
+    [BOUND_COLLECT_REQUESTS] = "collect_requests",
     [BOUND_LONG_HISTORIES] = "long_histories",
     [BOUND_DESCRIPTORS] = "descriptors",
     [BOUND_CONNECTIONS] = "connections",

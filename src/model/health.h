@@ -14,6 +14,7 @@ typedef enum SourceFile {
     SOURCE_SMAPS_ROLLUP,
     SOURCE_MEMINFO,
     SOURCE_CGROUPFS,
+    SOURCE_HSPERFDATA,
     SOURCE_COUNT,
 } SourceFile;
 
@@ -33,6 +34,7 @@ typedef enum Bound {
     BOUND_AGENT_CONNECTIONS,
     BOUND_AGENT_LINE,
     BOUND_HEAP_REQUESTS,
+    BOUND_COLLECT_REQUESTS,
     BOUND_LONG_HISTORIES,
     BOUND_DESCRIPTORS,
     BOUND_CONNECTIONS,
@@ -63,6 +65,7 @@ typedef struct Health {
     uint64_t bound_hits[BOUND_COUNT];
     uint64_t refused_messages;
     unsigned agents;
+    unsigned unreadable_jvms;
     unsigned held_descriptors;
     unsigned cgroup_version;
     bool processes_hidden;

@@ -40,6 +40,7 @@ void model_free(Model *model)
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
         free(process->pss);
         free(process->mapped);
+        free(process->jvm);
     }
     HASHMAP_FOREACH (placement, &model->placement_by_path)
         free(placement);
@@ -51,6 +52,7 @@ void model_free(Model *model)
     model_forget_users(model);
     free(model->growing.serials);
     hashmap_done(&model->by_serial);
+    hashmap_done(&model->jvm_by_serial);
     hashmap_done(&model->process_by_pid);
     hashmap_done(&model->group_by_name);
     hashmap_done(&model->cgroup_by_path);

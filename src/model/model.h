@@ -45,7 +45,8 @@ struct Model {
     Hashmap cgroup_by_path;
     Hashmap placement_by_path;
     Hashmap user_by_uid;
-    SerialList growing; /* processes, as of the latest poll */
+    Hashmap jvm_by_serial; /* that of its process */
+    SerialList growing;    /* processes, as of the latest poll */
     struct Host *host;
     struct Group *overflow;
     size_t profiled_exports;

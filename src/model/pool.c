@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "model/alerts.h"
+#include "model/jvm.h"
 #include "model/model.h"
 
 double pool_consumption(const Pool *pool)
@@ -26,6 +27,15 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     figures->values[FIELD_CONSUMPTION] = pool_consumption(pool);
     figures->values[FIELD_USED] = pool->report.used_bytes;
     figures->values[FIELD_COMMITTED] = pool->report.committed_bytes;
+    jvm_pool_figures(pool, figures);
+}
+
+static Alert judge_alert(Subject *subject)
+{
+    const Forecast *forecast = &subject->estimator.forecast;
+    Jvm *jvm = jvm_of_heap((Pool *)subject);
+
+    return jvm ? jvm_bear_out(jvm, forecast) : forecast->alert;
 }
 
 const SubjectType pool_type = {
@@ -33,6 +43,7 @@ const SubjectType pool_type = {
     .label_names = { PROCESS_LABEL_NAMES, "pool" },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .judge_alert = judge_alert,
 };
 
 Pool *pool_find(const Process *process, const char *name)
@@ -94,6 +105,14 @@ void pool_free(Model *model, Pool *pool)
         link = &(*link)->next;
     *link = pool->next;
     subject_free(model, &pool->subject);
+}
+
+void pool_withdraw(Model *model, Process *process, const char *name)
+{
+    Pool *pool = pool_find(process, name);
+
+    if (pool)
+        pool_free(model, pool);
 }
 
 void pools_sample(Model *model)

@@ -38,6 +38,9 @@ Pool *pool_find(const Process *process, const char *name);
 int pool_report(Model *model, Process *process, const char *name, const PoolReport *report);
 void pool_free(Model *model, Pool *pool);
 
+/* Frees the pool of that name, if there is one. */
+void pool_withdraw(Model *model, Process *process, const char *name);
+
 /* Samples every pool, as it was last reported. */
 void pools_sample(Model *model);
 

@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "model/alerts.h"
 #include "model/group.h"
+#include "model/jvm.h"
 #include "model/model.h"
-#include "model/pool.h"
 
 /* A long history costs 4 KiB, so it goes to processes that someone may want to plot, 1 MiB in all. */
 #define LARGE_PROCESS_BYTES (32 * MIB)
@@ -17,6 +17,8 @@ enum {
 };
 
 #define MIN_MAPPED_RISE_BYTES (64 * KIB)
+
+const char *const agent_kind_names[AGENT_KINDS] = { [AGENT_NATIVE] = "native", [AGENT_JVM] = "jvm" };
 
 static void read_labels(const Subject *subject, Labels *labels)
 {
@@ -58,7 +60,9 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
 
     const Pool *heap = pool_find(process, NATIVE_HEAP_POOL);
-    if (heap && !isnan(process_consumption(process)))
+    if (process->jvm && process->jvm->has_pools)
+        values[FIELD_BEYOND_HEAP] = jvm_beyond_heap(process->jvm);
+    else if (heap && !isnan(process_consumption(process)))
         values[FIELD_BEYOND_HEAP] = fmax(process_consumption(process) - pool_consumption(heap), 0);
     if (process_pss(process)->state == PSS_READ)
         rollup_figures(&process_pss(process)->rollup, model->time - process_pss(process)->time, figures);
@@ -98,6 +102,7 @@ void process_free(Model *model, Process *process)
 {
     if (process->subject.history->capacity == HISTORY_LONG)
         model->long_histories--;
+    jvm_free(model, process->jvm);
     while (process->pools)
         pool_free(model, process->pools);
     alerts_note_exit(&process->subject);
@@ -145,6 +150,22 @@ const char *process_cgroup_path(const Process *process)
     const Placement *placement = process->cgroup ? process->cgroup->placement : process->placement;
 
     return placement ? placement->path : "";
+}
+
+int agent_kind_from_name(const char *name)
+{
+    int kind = AGENT_KINDS - 1;
+
+    while (kind >= 0 && !streq(name, agent_kind_names[kind]))
+        kind--;
+    return kind;
+}
+
+const char *process_agent_names(const Process *process)
+{
+    static const char *const names[1 << AGENT_KINDS] = { NULL, "native", "jvm", "native,jvm" };
+
+    return names[process->agents];
 }
 
 const char *process_pss_status(const Model *model, const Process *process)

@@ -5,11 +5,15 @@
 #include "config/rules.h"
 #include "model/cgroup.h"
 #include "procfs/slow.h"
+#include "wire/table.h"
 
 typedef struct Group Group;
+typedef struct Jvm Jvm;
 typedef struct Pool Pool;
 
 #define PROCESS_LABEL_NAMES "pid", "comm", "group", "unit", "container_id", "pod_uid"
+
+#define ALL_AGENTS ((1U << AGENT_KINDS) - 1)
 
 /* Those in /metrics may have as many again. */
 enum {
@@ -65,7 +69,7 @@ typedef struct Process {
     bool cgroup_unknown;  /* it is in one that cannot be read */
     uint64_t cgroup_hash;
     Pool *pools;
-    const char *agent; /* its kind, or NULL */
+    Jvm *jvm; /* NULL unless it is one */
     ProcStatus status;
     ProcLimits limits;
     Match match;
@@ -82,11 +86,14 @@ typedef struct Process {
     uint64_t policy_key; /* tells when forecast.overrides must be matched again */
     double warmup_seconds;
     bool exported_for_agent;
+    uint8_t agents;            /* a bit for each AgentKind */
+    uint16_t threads_searched; /* for those of a JVM */
     unsigned changes;
     char comm[3 * COMM_SIZE]; /* made valid, which can triple it */
 } Process;
 
 extern const SubjectType process_type;
+extern const char *const agent_kind_names[AGENT_KINDS];
 
 /* Returns NULL when out of memory. */
 Process *process_new(Model *model, pid_t pid, const ProcStat *stat);
@@ -101,6 +108,12 @@ void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *pl
 
 /* Empty if unknown. */
 const char *process_cgroup_path(const Process *process);
+
+/* Returns -1 for an unknown name. */
+int agent_kind_from_name(const char *name);
+
+/* "native", "jvm", "native,jvm" or NULL. */
+const char *process_agent_names(const Process *process);
 
 /* NULL while PSS is off. */
 const char *process_pss_status(const Model *model, const Process *process);

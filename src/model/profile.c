@@ -13,9 +13,11 @@ const char *const heap_view_names[VIEW_COUNT] = {
     [VIEW_FREQUENT_GARBAGE] = "frequent-garbage",
 };
 
-/* A location's key has 16 bits for the module. */
 enum {
-    MAX_MODULES = 1 << 16
+    /* A location's key has 16 bits for the module. */
+    MAX_MODULES = 1 << 16,
+    /* About what a node costs, with its share of the indexes. */
+    TEXT_BYTES_PER_NODE = 64,
 };
 
 #define RESERVE_ONE(array) \
@@ -53,6 +55,12 @@ void profile_free(Profile *profile)
     if (!profile)
         return;
     drop_indexes(profile);
+    for (size_t i = 0; i < profile->locations.count; i++)
+        if (profile->modules.items[profile->locations.items[i].module].named)
+            free((Symbol *)profile->locations.items[i].symbol);
+    for (size_t i = 0; i < profile->texts.count; i++)
+        free(profile->texts.items[i]);
+    free(profile->texts.items);
     for (size_t i = 0; i < profile->modules.count; i++)
         free(profile->modules.items[i].key);
     free(profile->modules.items);
@@ -67,8 +75,8 @@ int profile_module(Profile *profile, const Module *module)
     CLEANUP(buffer_done) Buffer key = { 0 };
 
     /* Without a build ID, nothing says that two processes have the same file. */
-    buffer_printf(&key, "%u-%d-%s:%s", module->uid, module->build_id[0] ? 0 : module->pid, module->build_id,
-                  module->path);
+    buffer_printf(&key, "%u-%d-%s:%s", module->uid, module->build_id[0] || module->named ? 0 : module->pid,
+                  module->build_id, module->path);
     int index = key.failed ? -1 : value_to_index(hashmap_get_name(&profile->module_by_key, key.data));
     if (index >= 0)
         return index;
@@ -115,6 +123,45 @@ int profile_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t of
     return (int)profile->nodes.count++;
 }
 
+int profile_named_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t offset,
+                       const SourceLine *line, bool is_type)
+{
+    int node = profile_node(profile, parent, module, table_frame_address(offset));
+    Location *location = node < 0 ? NULL : &profile->locations.items[profile->nodes.items[node].location];
+
+    if (!location || location->symbol)
+        return node;
+    Symbol *symbol = malloc(sizeof *symbol + sizeof *line);
+    if (!symbol)
+        return -ENOMEM;
+    symbol->count = 1;
+    symbol->lines[0] = *line;
+    location->symbol = symbol;
+    location->is_type = is_type;
+    return node;
+}
+
+const char *profile_keep_text(Profile *profile, char *text, size_t size)
+{
+    if (!text || RESERVE_ONE(profile->texts) < 0) {
+        free(text);
+        return NULL;
+    }
+    profile->nodes_read += size / TEXT_BYTES_PER_NODE;
+    return profile->texts.items[profile->texts.count++] = text;
+}
+
+/* The node of a type tells stacks apart, but is none of their frames. */
+static Stack new_stack(const Profile *profile, uint32_t node)
+{
+    const Node *innermost = &profile->nodes.items[node];
+    const Location *location = node != 0 ? &profile->locations.items[innermost->location] : NULL;
+
+    if (location && location->is_type)
+        return (Stack){ .node = innermost->parent, .type = location->symbol->lines[0].function };
+    return (Stack){ .node = node };
+}
+
 Stack *profile_stack(Profile *profile, uint32_t node)
 {
     uint32_t *number = &profile->nodes.items[node].stack;
@@ -122,7 +169,7 @@ Stack *profile_stack(Profile *profile, uint32_t node)
     if (*number == 0) {
         if (RESERVE_ONE(profile->stacks) < 0)
             return NULL;
-        profile->stacks.items[profile->stacks.count++] = (Stack){ .node = node };
+        profile->stacks.items[profile->stacks.count++] = new_stack(profile, node);
         *number = (uint32_t)profile->stacks.count;
     }
     return &profile->stacks.items[*number - 1];
@@ -141,7 +188,9 @@ static int compare_stacks(const void *left, const void *right)
 
     if (a->rank != b->rank)
         return a->rank > b->rank ? -1 : 1;
-    return a->node < b->node ? -1 : 1;
+    if (a->node != b->node)
+        return a->node < b->node ? -1 : 1;
+    return strcmp(a->type ? a->type : "", b->type ? b->type : "");
 }
 
 static Amount amount_in(const Stack *stack, HeapView view)

@@ -1,5 +1,5 @@
 /* The heap of one process, or the sum of several, at one moment. It is made for a request and owns all that
- * it points to, but for the symbols. */
+ * it points to, but for the symbols of native code. */
 #pragma once
 
 #include <stdbool.h>
@@ -41,6 +41,7 @@ typedef struct Symbol {
 typedef struct Module {
     pid_t pid; /* of a process that has it mapped */
     uid_t uid;
+    bool named; /* its agent supplies the symbols, and its offsets are made up */
     char build_id[2 * TABLE_BUILD_ID_SIZE + 1];
     const char *path; /* raw bytes; empty for code outside any module */
     char *key;        /* tells modules apart, also by user, so that a forged file cannot rename another user's
@@ -49,7 +50,8 @@ typedef struct Module {
 
 typedef struct Location {
     uint32_t module;
-    bool used; /* by a selected stack */
+    bool used;    /* by a selected stack */
+    bool is_type; /* no line of code, but what the line before it allocated */
     uint64_t offset;
     const Symbol *symbol; /* may be NULL */
 } Location;
@@ -68,6 +70,7 @@ typedef struct Amount {
 
 typedef struct Stack {
     uint32_t node;
+    const char *type; /* raw bytes, or NULL */
     Amount born;
     Amount dead;
     Amount recent_garbage;
@@ -98,8 +101,9 @@ typedef struct SizeClass {
 typedef struct Profile {
     double unix_time;
     unsigned processes;
-    bool sampling;  /* in any of them */
-    bool truncated; /* some processes were left out */
+    bool sampling;       /* in any of them */
+    bool truncated;      /* some processes were left out */
+    const char *problem; /* why stacks are missing, or NULL */
     double sample_bytes;
     unsigned garbage;
     double samples;
@@ -112,6 +116,7 @@ typedef struct Profile {
     PROFILE_ARRAY(Location) locations;
     PROFILE_ARRAY(Node) nodes;
     PROFILE_ARRAY(Stack) stacks;
+    PROFILE_ARRAY(char *) texts;
     Hashmap module_by_key; /* values are indexes plus one */
     Hashmap location_by_key;
     Hashmap node_by_key;
@@ -124,6 +129,13 @@ DEFINE_CLEANUP(Profile *, profile_free)
 /* Each finds or adds an entry, and returns its index or -ENOMEM. */
 int profile_module(Profile *profile, const Module *module);
 int profile_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t offset);
+
+/* Likewise in a named module. The line's strings must be in a text that the profile keeps. */
+int profile_named_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t offset,
+                       const SourceLine *line, bool is_type);
+
+/* Takes over a block from malloc(), and returns it. Passes NULL on, and returns it when out of memory. */
+const char *profile_keep_text(Profile *profile, char *text, size_t size);
 
 /* Returns NULL when out of memory. The pointer holds until the next call. */
 Stack *profile_stack(Profile *profile, uint32_t node);

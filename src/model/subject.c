@@ -47,6 +47,7 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
 {
     const EstimatorSettings *settings = &model->settings->averages;
     const PaddedAverage *average = &subject->estimator.consumption;
+    const SubjectType *type = subject_types[subject->kind];
 
     if (isnan(consumption_bytes))
         return;
@@ -57,7 +58,7 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
 
     Outlook outlook = forecast_read(&subject->estimator.forecast);
     subject->growing = outlook.trend == TREND_GROWING;
-    subject->alert = (uint8_t)outlook.alert;
+    subject->alert = (uint8_t)(type->judge_alert ? type->judge_alert(subject) : outlook.alert);
     history_append(subject->history, model->time,
                    (HistoryPoint){
                        .consumption_bytes = (float)consumption_bytes,

@@ -51,6 +51,7 @@ typedef struct SubjectType {
     const char *label_names[MAX_LABELS]; /* the first identifies a subject; a pool needs its last too */
     void (*read_labels)(const Subject *subject, Labels *labels);
     void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
+    Alert (*judge_alert)(Subject *subject); /* optional: after each sample, in place of the forecast's */
 } SubjectType;
 
 extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];

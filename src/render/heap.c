@@ -44,7 +44,7 @@ static void render_location(Json *json, const Profile *profile, const Location *
         json_string(json, "file", line->file);
         json_number(json, "line", line->line > 0 ? (double)line->line : NAN, 0);
         json_string(json, "module", path_last_component(module->path));
-        json_string(json, "offset", offset);
+        json_string(json, "offset", module->named ? NULL : offset);
         json_string(json, "build_id", module->build_id);
         json_bool(json, "inlined", i + 1 < count);
         json_close_object(json);
@@ -59,7 +59,7 @@ static void render_stack(Json *json, const Profile *profile, const Stack *stack)
     json_number(json, "bytes", stack->shown.bytes, 0);
     json_number(json, "objects", stack->shown.objects, 0);
     json_number(json, "growth_bytes_per_second", stack->growth_bytes_per_second, 3);
-    json_string(json, "type", NULL);
+    json_string(json, "type", stack->type);
     json_open_array(json, "frames");
     STACK_FOREACH(location, profile, stack)
     render_location(json, profile, location);
@@ -75,6 +75,7 @@ void render_heap(Json *json, const Profile *profile, HeapView view)
     json_string(json, "view", heap_view_names[view]);
     json_number(json, "processes", profile->processes, 0);
     json_bool(json, "sampling", profile->sampling);
+    json_string(json, "problem", profile->problem);
     json_number(json, "sample_bytes", profile->sample_bytes, 0);
     json_number(json, "garbage", profile->garbage, 0);
     json_number(json, "samples", profile->samples, 0);
@@ -120,7 +121,7 @@ void render_profile_targets(Json *json, const Model *model, const char *address)
 
     json_open_array(json, NULL);
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
-        if (process->agent)
+        if (process->agents)
             render_target(json, process, address);
     json_close_array(json);
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "model/export.h"
-#include "model/process.h"
+#include "model/jvm.h"
 #include "render/danger.h"
 #include "render/process-exporter.h"
 
@@ -15,62 +15,75 @@ typedef struct Row {
     Figures figures;
 } Row;
 
-typedef struct Table {
+typedef struct Sheet {
     Row *rows;
     size_t count;
     size_t capacity;
     Buffer labels; /* each row's, terminated */
-} Table;
+} Sheet;
 
-static void table_done(Table *table)
+static void sheet_done(Sheet *sheet)
 {
-    free(table->rows);
-    buffer_done(&table->labels);
+    free(sheet->rows);
+    buffer_done(&sheet->labels);
 }
 
-static int table_add(Table *table, const Model *model, const Subject *subject)
+static int sheet_add(Sheet *sheet, const Model *model, const Subject *subject)
 {
     Labels labels;
 
-    if (array_reserve(&table->rows, &table->capacity, table->count + 1, sizeof(Row)) < 0)
+    if (array_reserve(&sheet->rows, &sheet->capacity, sheet->count + 1, sizeof(Row)) < 0)
         return -ENOMEM;
-    Row *row = &table->rows[table->count++];
+    Row *row = &sheet->rows[sheet->count++];
     row->subject = subject;
-    row->labels_offset = table->labels.length;
+    row->labels_offset = sheet->labels.length;
     subject_figures(model, subject, &row->figures);
     subject_labels(subject, &labels);
     for (size_t i = 0; i < labels.count; i++)
-        exposition_append_label(&table->labels, row->labels_offset, labels.items[i].name,
+        exposition_append_label(&sheet->labels, row->labels_offset, labels.items[i].name,
                                 labels.items[i].value);
-    buffer_append(&table->labels, "", 1);
-    return table->labels.failed ? -ENOMEM : 0;
+    buffer_append(&sheet->labels, "", 1);
+    return sheet->labels.failed ? -ENOMEM : 0;
 }
 
-static int render_agents(Exposition *exposition, const Table *processes)
+/* A sample with one more label than its row has. */
+static void render_split(Exposition *exposition, const Sheet *sheet, const Row *row, Label label,
+                         double value)
 {
     CLEANUP(buffer_done) Buffer labels = { 0 };
 
-    exposition_family(exposition, "memmond_process_agent_info", "Always 1, for a process that has an agent.");
-    for (const Row *row = processes->rows; row && row < processes->rows + processes->count; row++) {
-        const char *agent = ((const Process *)row->subject)->agent;
+    buffer_append_text(&labels, sheet->labels.data + row->labels_offset);
+    exposition_append_label(&labels, 0, label.name, label.value);
+    exposition_sample(exposition, buffer_text(&labels), value, 0);
+    exposition->output->failed |= labels.failed;
+}
 
-        if (!agent)
-            continue;
-        buffer_clear(&labels);
-        buffer_append_text(&labels, processes->labels.data + row->labels_offset);
-        exposition_append_label(&labels, 0, "agent", agent);
-        exposition_sample(exposition, buffer_text(&labels), 1, 0);
-    }
-    return labels.failed ? -ENOMEM : 0;
+static void render_agents(Exposition *exposition, const Sheet *processes)
+{
+    exposition_family(exposition, "memmond_process_agent_info", "Always 1, for a process that has an agent.");
+    for (const Row *row = processes->rows; row && row < processes->rows + processes->count; row++)
+        for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
+            if (((const Process *)row->subject)->agents & 1U << kind)
+                render_split(exposition, processes, row, (Label){ "agent", agent_kind_names[kind] }, 1);
+}
+
+static void render_field(Exposition *exposition, const Sheet *sheet, const Row *row, FieldId id)
+{
+    if (id != FIELD_OOM_ERRORS)
+        exposition_sample(exposition, sheet->labels.data + row->labels_offset,
+                          field_metric_value(id, row->figures.values[id]), field_decimals(id));
+    for (JvmOomKind kind = 0; id == FIELD_OOM_ERRORS && kind < JVM_OOM_KINDS; kind++)
+        render_split(exposition, sheet, row, (Label){ "kind", jvm_oom_kind_names[kind] },
+                     jvm_oom_errors((const Pool *)row->subject, kind));
 }
 
 static int render_subjects(Exposition *exposition, const Model *model, SubjectKind kind)
 {
-    CLEANUP(table_done) Table table = { 0 };
+    CLEANUP(sheet_done) Sheet sheet = { 0 };
     const Subject *subject;
 
     SUBJECT_FOREACH (subject, model, kind)
-        if (export_includes(subject) && table_add(&table, model, subject) < 0)
+        if (export_includes(subject) && sheet_add(&sheet, model, subject) < 0)
             return -ENOMEM;
 
     for (FieldId id = 0; id < FIELD_COUNT; id++) {
@@ -79,11 +92,12 @@ static int render_subjects(Exposition *exposition, const Model *model, SubjectKi
         char name[96];
         snprintf(name, sizeof name, "memmond_%s_%s", subject_names[kind].singular, field_metric_name(id));
         exposition_family(exposition, name, fields[id].help);
-        for (size_t i = 0; i < table.count; i++)
-            exposition_sample(exposition, table.labels.data + table.rows[i].labels_offset,
-                              field_metric_value(id, table.rows[i].figures.values[id]), field_decimals(id));
+        for (size_t i = 0; i < sheet.count; i++)
+            render_field(exposition, &sheet, &sheet.rows[i], id);
     }
-    return kind == SUBJECT_PROCESS ? render_agents(exposition, &table) : 0;
+    if (kind == SUBJECT_PROCESS)
+        render_agents(exposition, &sheet);
+    return 0;
 }
 
 static void render_single(Exposition *exposition, const char *name, const char *help, double value)
@@ -116,6 +130,8 @@ static void render_health(Exposition *exposition, const Model *model, double now
     render_single(exposition, "memmond_held_descriptors", "Descriptors held open on processes.",
                   health->held_descriptors);
     render_single(exposition, "memmond_agents", "Processes that have an agent.", health->agents);
+    render_single(exposition, "memmond_unreadable_jvms",
+                  "JVMs that have no agent, and whose counters cannot be read.", health->unreadable_jvms);
     render_single(exposition, "memmond_refused_messages_total",
                   "Lines and connections refused on agent.sock.", (double)health->refused_messages);
     render_single(exposition, "memmond_cgroup_version",

@@ -27,7 +27,12 @@ enum {
 };
 enum {
     SAMPLE_LOCATION_ID = 1,
-    SAMPLE_VALUE
+    SAMPLE_VALUE,
+    SAMPLE_LABEL
+};
+enum {
+    LABEL_KEY = 1,
+    LABEL_STRING
 };
 enum {
     MAPPING_ID = 1,
@@ -160,11 +165,7 @@ static void write_value_type(Writer *writer, unsigned field, const char *type, c
  * each module gets a made-up base that is the same in every scrape. */
 static uint64_t base_of(const Module *module)
 {
-    uint64_t hash = 0;
-
-    for (const char *c = module->key; *c; c++)
-        hash = (hash + (unsigned char)*c) * 0x9e3779b97f4a7c15;
-    return ((hash >> 36) + 1) << 34;
+    return ((hash_stable(module->key, 0) >> 36) + 1) << 34;
 }
 
 static void write_mapping(Writer *writer, size_t index)
@@ -174,7 +175,7 @@ static void write_mapping(Writer *writer, size_t index)
 
     put_number(message, MAPPING_ID, index + 1);
     put_number(message, MAPPING_START, base_of(module));
-    put_number(message, MAPPING_LIMIT, base_of(module) + (UINT64_C(1) << 34));
+    put_number(message, MAPPING_LIMIT, base_of(module) + (UINT64_C(1) << (module->named ? 48 : 34)));
     put_number(message, MAPPING_FILENAME, string_id(writer, module->path));
     put_number(message, MAPPING_BUILD_ID, string_id(writer, module->build_id));
     put_number(message, MAPPING_HAS_FUNCTIONS, true); /* or a viewer would look for the file itself */
@@ -221,6 +222,11 @@ static void write_sample(Writer *writer, const Stack *stack, HeapView view)
     if (view == VIEW_ALL)
         put_amount(&writer->inner, stack_live(stack));
     put_message(&writer->message, SAMPLE_VALUE, &writer->inner);
+    if (stack->type) {
+        put_number(&writer->inner, LABEL_KEY, string_id(writer, "type"));
+        put_number(&writer->inner, LABEL_STRING, string_id(writer, stack->type));
+        put_message(&writer->message, SAMPLE_LABEL, &writer->inner);
+    }
     put_message(writer->output, PROFILE_SAMPLE, &writer->message);
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "model/danger.h"
+#include "model/jvm.h"
 
 void render_time(Json *json, const Model *model)
 {
@@ -30,7 +31,9 @@ static void render_process_details(Json *json, const Model *model, const Process
     json_number(json, "uid", status->uid != UID_UNKNOWN ? (double)status->uid : NAN, 0);
     json_string(json, "user", model_user_name(model, status->uid));
     json_string(json, "cgroup", process_cgroup_path(process));
-    json_string(json, "agent", process->agent);
+    json_string(json, "agent", process_agent_names(process));
+    json_string(json, "jvm_status", jvm_status_name(process->jvm));
+    json_string(json, "jvm_problem", jvm_problem(process->jvm));
     json_string(json, "pss_status", process_pss_status(model, process));
     json_number(json, "start_time_seconds", model->boot_unix_time + process->start_time, 2);
     json_number(json, "poll_interval_seconds", process->poll_interval_seconds, 3);
@@ -52,6 +55,15 @@ static void render_growers(Json *json, const Model *model, const Subject *scope)
     json_close_array(json);
 }
 
+static void render_oom_errors(Json *json, const Pool *pool)
+{
+    json_open_object(json, "oom_errors_by_kind");
+    for (JvmOomKind kind = 0; kind < JVM_OOM_KINDS; kind++)
+        if (!isnan(jvm_oom_errors(pool, kind)))
+            json_number(json, jvm_oom_kind_names[kind], jvm_oom_errors(pool, kind), 0);
+    json_close_object(json);
+}
+
 void render_subject(Json *json, const Model *model, const Subject *subject)
 {
     Figures figures;
@@ -59,7 +71,8 @@ void render_subject(Json *json, const Model *model, const Subject *subject)
     render_labels(json, subject);
     if (subject->kind == SUBJECT_PROCESS)
         render_process_details(json, model, (const Process *)subject);
-
+    if (subject->kind == SUBJECT_POOL)
+        render_oom_errors(json, (const Pool *)subject);
     if (subject->kind == SUBJECT_CGROUP || subject->kind == SUBJECT_HOST)
         render_growers(json, model, subject);
     if (field_applies(FIELD_LIMIT, subject->kind)) {

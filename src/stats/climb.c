@@ -9,6 +9,9 @@ static const double scale_seconds[CLIMB_SCALES] = { 4, 32, 256, 2048, 16384 };
 /* The rise must be this many standard errors, so that few of a thousand steady sites climb by chance. */
 #define SIGNIFICANCE 3
 
+/* And this many times what collections have taken from the site. */
+#define FAMILIAR_FALLS 1.5
+
 /* A step within a slow climb must not pass for its rate: no more than this many times the flattest stretch.
  */
 #define MAX_RATE_OVER_FLATTEST 2
@@ -64,6 +67,7 @@ void climb_add_site(ClimbEvidence *evidence, const ClimbClock *clock, const Clim
     }
     /* Two readings of a steady site differ only as far as its samples have been replaced. */
     evidence->variance += (float)(2 * site.sample_bytes * fmin(site.live_bytes, site.dead_bytes));
+    evidence->variance += (float)pow(FAMILIAR_FALLS * site.fall_bytes / SIGNIFICANCE, 2);
 }
 
 double climb_rate(const ClimbEvidence *evidence)

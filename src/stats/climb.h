@@ -39,6 +39,7 @@ typedef struct ClimbSite {
     double live_bytes;
     double dead_bytes;
     double sample_bytes;
+    double fall_bytes; /* a rise of this size may be garbage that waits for a collection */
 } ClimbSite;
 
 void climb_add_site(ClimbEvidence *evidence, const ClimbClock *clock, const ClimbMarks *marks, double time,

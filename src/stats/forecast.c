@@ -54,10 +54,9 @@ static bool is_release(const Growth *growth, double bytes)
     return bytes < growth->floor_bytes - part - MIN(growth->swing_bytes, part);
 }
 
-static Alert deserved_alert(const Forecast *forecast)
+static Alert deserved_alert(const Forecast *forecast, const Growth *growth, Alert present)
 {
-    const Growth *growth = &forecast->growth;
-    bool alerting = forecast->alert != ALERT_NONE;
+    bool alerting = present != ALERT_NONE;
 
     if (!growth_exists(growth) || forecast->paused || (growth->levelling && !alerting))
         return ALERT_NONE;
@@ -66,8 +65,8 @@ static Alert deserved_alert(const Forecast *forecast)
     bool large = rise >= CRITICAL_SHARE * growth->floor_bytes;
     bool near = growth->lasting && room < CRITICAL_SECONDS * growth->bytes_per_second;
 
-    if (forecast->alert == ALERT_CRITICAL ? room < HYSTERESIS * CRITICAL_ROOM * rise
-                                          : room < CRITICAL_ROOM * rise && (large || near))
+    if (present == ALERT_CRITICAL ? room < HYSTERESIS * CRITICAL_ROOM * rise
+                                  : room < CRITICAL_ROOM * rise && (large || near))
         return ALERT_CRITICAL;
     if (alerting ? room < HYSTERESIS * WARNING_ROOM * rise : room < WARNING_ROOM * rise && growth->lasting)
         return ALERT_WARNING;
@@ -124,7 +123,7 @@ static void update_verdict(Forecast *forecast, double elapsed_seconds)
     if (isinf(forecast->headroom_bytes))
         forecast->alert = ALERT_NONE;
 
-    Alert alert = deserved_alert(forecast);
+    Alert alert = deserved_alert(forecast, &forecast->growth, forecast->alert);
     if (alert < forecast->alert || forecast->paused) {
         double hold = is_at_brink(forecast) ? BRINK_HOLD_SECONDS : MIN_HOLD_SECONDS;
 
@@ -186,6 +185,16 @@ Outlook forecast_read(const Forecast *forecast)
         outlook.growth_bytes_per_second = NAN;
     }
     return outlook;
+}
+
+Alert forecast_alert_at(const Forecast *forecast, double bytes)
+{
+    Growth growth = forecast->growth;
+
+    growth.floor_bytes = MIN(growth.floor_bytes, bytes);
+    growth.swing_bytes = 0;
+    growth.levelling = false;
+    return deserved_alert(forecast, &growth, ALERT_NONE);
 }
 
 void forecast_transfer(Codec *codec, Forecast *forecast)

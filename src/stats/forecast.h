@@ -55,5 +55,8 @@ void forecast_sample(Forecast *forecast, const ForecastInput *input);
 /* As of the last sample. */
 Outlook forecast_read(const Forecast *forecast);
 
+/* The alert that the growth deserves if consumption is known only to have reached `bytes`. */
+Alert forecast_alert_at(const Forecast *forecast, double bytes);
+
 /* Part of the state file's format. */
 void forecast_transfer(Codec *codec, Forecast *forecast);

@@ -49,6 +49,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/model/test-room.c \
 	tests/unit/procfs/test-cgroup.c \
 	tests/unit/procfs/test-host.c \
+	tests/unit/procfs/test-hsperf.c \
 	tests/unit/procfs/test-mountinfo.c \
 	tests/unit/procfs/test-process.c \
 	tests/unit/procfs/test-scan.c \
@@ -60,6 +61,8 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-forecast-healthy.c \
 	tests/unit/stats/test-forecast-leaks.c \
 	tests/unit/stats/test-forecast.c \
+	tests/unit/stats/test-proof.c \
+	tests/unit/stats/test-trough.c \
 	tests/unit/stats/trial.h \
 	tests/unit/store/test-state.c
 endif

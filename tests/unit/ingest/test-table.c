@@ -38,8 +38,8 @@ static void fill_at_random(void)
         table->sites[i] = (TableSite){ 3 * i + 1, .counts = { i + 1, TABLE_OBJECT_SCALE } };
 }
 
-static void ignore_site(UNUSED uint32_t index, UNUSED const TableSite *site, UNUSED Stack *stack,
-                        UNUSED void *context)
+static void ignore_site(UNUSED uint32_t index, UNUSED const TableSite *site, UNUSED double held_bytes,
+                        UNUSED Stack *stack, UNUSED void *context)
 {
 }
 
@@ -48,7 +48,9 @@ static Profile *read_profile(int times, HeapView view)
     Profile *profile = profile_new();
 
     for (int i = 0; i < times; i++)
-        assert_that(table_add_to_profile(table_fd, 1, 0, profile, ignore_site, NULL) == 0, "cannot read");
+        assert_that(table_add_to_profile(&(TableFile){ table_fd, AGENT_NATIVE, 1, 0 }, profile, ignore_site,
+                                         NULL) == 0,
+                    "cannot read");
     profile_select(profile, view, SIZE_MAX);
     return profile;
 }

@@ -153,3 +153,14 @@ TEST(a_site_with_a_flat_past_must_rise_in_every_stretch_too)
     }
     ck_assert_double_eq_tol(rate_of(&followed, 1), 1e6, 1e3);
 }
+
+TEST(a_rise_that_collections_have_taken_back_before_is_no_climb)
+{
+    Followed followed = { 0 };
+
+    for (int second = 0; second < 20; second++)
+        poll_site(&followed, 4 * SAMPLE_BYTES, 0);
+    ck_assert_double_gt(rate_of(&followed, 1), 0);
+    followed.site.fall_bytes = followed.site.live_bytes;
+    ck_assert_double_eq(rate_of(&followed, 1), 0);
+}
