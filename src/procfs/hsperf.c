@@ -218,7 +218,9 @@ static void sum_collections(Tally *tally)
 
 int hsperf_parse(const void *data, size_t size, Hsperf *ret)
 {
-    Tally tally = { .result = { .reading.metaspace = { NAN, NAN, NAN }, NAN, NAN } };
+    Tally tally = {
+        .result = { .reading.metaspace = { NAN, NAN, NAN }, .tenured_bytes = NAN, .start_unix_time = NAN }
+    };
     const JvmReading *reading = &tally.result.reading;
     Prologue prologue;
 
