@@ -59,6 +59,34 @@ AS_IF([test "$enable_sanitizers" = yes],
   [SANITIZER_CFLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZER_CFLAGS])
 
+dnl MEMMOND_TRY_JDK(DIR): take it, unless one was found before, if its headers have the allocation sampler.
+AC_DEFUN([MEMMOND_TRY_JDK], [
+  AS_IF([test -z "$jdk" && test -n "$1" && test -f "$1/include/linux/jni_md.h" &&
+         grep -qs SetHeapSamplingInterval "$1/include/jvmti.h"], [jdk=$(cd "$1" && pwd)])
+])
+
+AC_ARG_WITH([jdk],
+  [AS_HELP_STRING([--with-jdk=DIR], [build the JVM agent with this JDK @<:@JAVA_HOME, or that of javac@:>@])],
+  [], [with_jdk=check])
+AC_ARG_VAR([JAVA_HOME], [a JDK, 11 or later, for the JVM agent])
+AC_MSG_CHECKING([for a JDK])
+jdk=
+AS_CASE([$with_jdk],
+  [no], [],
+  [yes|check], [
+    MEMMOND_TRY_JDK([$JAVA_HOME])
+    javac_path=$(readlink -f "$(command -v javac)")
+    MEMMOND_TRY_JDK([${javac_path%/bin/javac}])],
+  [MEMMOND_TRY_JDK([$with_jdk])])
+AC_MSG_RESULT([${jdk:-no}])
+AS_IF([test -n "$jdk"], [JDK_CPPFLAGS="-isystem $jdk/include -isystem $jdk/include/linux"],
+  [test "$with_jdk" = no], [AC_MSG_NOTICE([libmemmon-jvm.so is left out, as asked])],
+  [test "$with_jdk" = check],
+  [AC_MSG_WARN([no JDK 11 or later was found, so libmemmon-jvm.so is left out; see --with-jdk])],
+  [AC_MSG_ERROR([--with-jdk=$with_jdk: found no include/jvmti.h of JDK 11 or later])])
+AC_SUBST([JDK_CPPFLAGS])
+AM_CONDITIONAL([HAVE_JDK], [test -n "$jdk"])
+
 dnl Under the prefix, not where pkg-config says, so that an install writes nothing outside it.
 AC_ARG_WITH([systemdsystemunitdir],
   [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [systemd units @<:@PREFIX/lib/systemd/system@:>@])],

@@ -13,4 +13,4 @@ tidy: $(tidy_targets)
 # Without carets, clang does not count the warnings that it hid in system headers.
 $(tidy_targets): tidy/%:
 	clang-tidy --quiet $(abs_top_srcdir)/$* -- -std=gnu11 -fno-caret-diagnostics $(analyzer_budget) \
-		$(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(tidy_includes) $(CPPFLAGS)
+		$(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(tidy_includes) $(JDK_CPPFLAGS) $(CPPFLAGS)

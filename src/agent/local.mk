@@ -10,18 +10,19 @@ EXTRA_DIST += src/agent/native/libmemmon.map src/agent/native/memmon.pc.in
 CLEANFILES += libmemmon.so memmon.pc
 
 # What does not take over the process's allocator, and so can be linked into the unit tests.
-agent_parts = \
+agent_common = \
 	src/agent/common/attributes.h \
 	src/agent/common/handover.c src/agent/common/handover.h \
 	src/agent/common/sampler.c src/agent/common/sampler.h \
 	src/agent/common/tuning.c src/agent/common/tuning.h \
-	src/agent/common/recorder.c src/agent/common/recorder.h \
-	src/agent/native/live.c src/agent/native/live.h
+	src/agent/common/recorder.c src/agent/common/recorder.h
+agent_parts = $(agent_common) src/agent/native/live.c src/agent/native/live.h
 
 check_LIBRARIES = libagent.a
-libagent_a_SOURCES = $(agent_parts)
+libagent_a_SOURCES = $(agent_parts) $(jvm_agent_parts)
 
 include src/agent/native/unwind.mk
+include src/agent/jvm/local.mk
 
 libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/api.c \

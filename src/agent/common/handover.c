@@ -32,7 +32,7 @@ static bool add_address(DaemonAddresses *addresses, const char *start, const cha
 
 static void add_users_address(DaemonAddresses *addresses, uid_t uid)
 {
-    const char *start = getenv("XDG_RUNTIME_DIR"), *rest = "/memmond";
+    const char *start = secure_getenv("XDG_RUNTIME_DIR"), *rest = "/memmond";
     char digits[16] = "";
 
     if (!start || start[0] != '/') {
@@ -47,17 +47,22 @@ static void add_users_address(DaemonAddresses *addresses, uid_t uid)
         stpcpy(stpcpy(addresses->own_directory, start), rest);
 }
 
+bool handover_choose_daemon(const char *folder, const char *chosen, DaemonAddresses *ret)
+{
+    *ret = (DaemonAddresses){ 0 };
+    return (chosen[0] != '/' && add_address(ret, folder, chosen)) || add_address(ret, "", chosen);
+}
+
 void handover_find_daemon(const char *folder, DaemonAddresses *ret)
 {
-    const char *chosen = getenv("MEMMON_RUNTIME_DIR");
+    const char *chosen = secure_getenv("MEMMON_RUNTIME_DIR");
 
-    *ret = (DaemonAddresses){ 0 };
     if (chosen && chosen[0] != '\0') {
-        if (chosen[0] == '/' || !add_address(ret, folder, chosen))
-            add_address(ret, "", chosen);
+        handover_choose_daemon(folder, chosen, ret);
         return;
     }
 
+    *ret = (DaemonAddresses){ 0 };
     uid_t uid = geteuid();
     if (uid != 0)
         add_users_address(ret, uid);
@@ -82,22 +87,22 @@ void handover_close(int fd)
     syscall(SYS_close, fd);
 }
 
-static int map_table(int fd, Table **ret_table)
+static int map_table(int fd, size_t size, Table **ret_table)
 {
-    if (ftruncate(fd, sizeof(Table)) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) < 0)
+    if (ftruncate(fd, size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) < 0)
         return -errno;
 
-    Table *table = mmap(NULL, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    Table *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (table == MAP_FAILED)
         return -errno;
-    if (madvise(table, sizeof(Table), MADV_DONTFORK) < 0) {
-        munmap(table, sizeof(Table));
+    if (madvise(table, size, MADV_DONTFORK) < 0) {
+        munmap(table, size);
         return -ENOSYS;
     }
 
     /* Either would fill the holes. */
-    madvise(table, sizeof(Table), MADV_NOHUGEPAGE);
-    madvise(table, sizeof(Table), MADV_DONTDUMP);
+    madvise(table, size, MADV_NOHUGEPAGE);
+    madvise(table, size, MADV_DONTDUMP);
     *ret_table = table;
     return 0;
 }
@@ -115,31 +120,31 @@ bool handover_must_reserve(void)
 }
 
 /* fallocate() is a cancellation point too, but the bare call's arguments differ between processors. */
-static int reserve_table(int fd)
+static int reserve_table(int fd, size_t size)
 {
     int state;
 
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    int result = fallocate(fd, 0, 0, sizeof(Table)) < 0 ? -errno : 0;
+    int result = fallocate(fd, 0, 0, size) < 0 ? -errno : 0;
     pthread_setcancelstate(state, NULL);
     return result;
 }
 
-int handover_create_table(bool reserve, Table **ret_table)
+int handover_create_table(size_t size, bool reserve, Table **ret_table)
 {
     struct rlimit limit;
 
     /* Going beyond the limit would raise SIGXFSZ. */
-    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < sizeof(Table))
+    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < size)
         return -EFBIG;
 
     int fd = memfd_create("memmon", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -errno;
 
-    int result = reserve ? reserve_table(fd) : 0;
+    int result = reserve ? reserve_table(fd, size) : 0;
     if (result == 0)
-        result = map_table(fd, ret_table);
+        result = map_table(fd, size, ret_table);
     if (result < 0) {
         handover_close(fd);
         return result;

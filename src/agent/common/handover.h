@@ -17,11 +17,14 @@ typedef struct DaemonAddresses {
 /* `folder` ends in a slash, and is what a relative MEMMON_RUNTIME_DIR starts from. */
 void handover_find_daemon(const char *folder, DaemonAddresses *ret);
 
+/* The same for a runtime directory that is given. Returns false if it is too long for a socket. */
+bool handover_choose_daemon(const char *folder, const char *chosen, DaemonAddresses *ret);
+
 /* A number that changes when a daemon's socket is made or removed. */
 uint64_t handover_identify_daemon(const DaemonAddresses *addresses);
 
 /* Returns the descriptor of a table of zeros, mapped in this process and not in its children. */
-int handover_create_table(bool reserve, Table **ret_table);
+int handover_create_table(size_t size, bool reserve, Table **ret_table);
 
 /* Under strict overcommit, touching a hole in the table can raise SIGBUS, so its memory must be reserved. */
 bool handover_must_reserve(void);

@@ -52,7 +52,7 @@ static bool read_size(const char *text, uint64_t *ret_bytes)
     return *ret_bytes <= TABLE_MAX_SAMPLE_BYTES;
 }
 
-void tuning_read_sample_bytes(const char *text, TableControl *control)
+bool tuning_read_sample_bytes(const char *text, TableControl *control)
 {
     uint64_t bytes;
 
@@ -60,15 +60,20 @@ void tuning_read_sample_bytes(const char *text, TableControl *control)
         control->enabled = false;
     else if (text && read_size(text, &bytes))
         control->sample_bytes = bytes;
+    else
+        return false;
+    return true;
 }
 
-void tuning_read_garbage(const char *text, TableControl *control)
+bool tuning_read_garbage(const char *text, TableControl *control)
 {
     uint64_t count;
     const char *end = text ? read_digits(text, TABLE_MAX_GARBAGE, &count) : NULL;
 
-    if (end && *end == '\0')
-        control->garbage = count;
+    if (!end || *end != '\0')
+        return false;
+    control->garbage = count;
+    return true;
 }
 
 void tuning_read_switch(const char *text, bool *value)

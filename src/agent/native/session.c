@@ -48,7 +48,7 @@ static void offer(Session *session, int table_fd)
 
 static int open_session(Session *session)
 {
-    int fd = handover_create_table(host.reserve_table, &session->table);
+    int fd = handover_create_table(sizeof(Table), host.reserve_table, &session->table);
     if (fd < 0)
         return fd;
 
@@ -174,7 +174,7 @@ void session_leave(Session *session)
 static int move_table(Session *session)
 {
     Table *copy;
-    int fd = handover_create_table(host.reserve_table, &copy);
+    int fd = handover_create_table(sizeof(Table), host.reserve_table, &copy);
     if (fd < 0)
         return fd;
 

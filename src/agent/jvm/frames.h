@@ -1,0 +1,9 @@
+/* Enters the current thread's Java stack in the table. */
+#pragma once
+
+#include <jvmti.h>
+
+#include "wire/jvm.h"
+
+/* Returns the site that allocates `type` here, or RECORDER_FULL. */
+uint32_t frames_find_site(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jclass type);

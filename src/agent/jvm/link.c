@@ -1,0 +1,89 @@
+#include "agent/jvm/link.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "agent/common/recorder.h"
+#include "agent/jvm/clock.h"
+
+enum {
+    LOOK_MILLISECONDS = 400,
+
+    /* A socket that systemd holds stays the same when the daemon is stopped and started. */
+    REPEAT_MILLISECONDS = 60000,
+};
+
+static const TableControl default_control = { .sample_bytes = TABLE_DEFAULT_SAMPLE_BYTES,
+                                              .garbage = TABLE_DEFAULT_GARBAGE,
+                                              .enabled = true };
+
+static Table *table;
+static int table_fd;
+static struct stat table_status;
+static uint64_t greeted_daemon, next_look, next_repeat;
+
+static pthread_mutex_t addresses_lock = PTHREAD_MUTEX_INITIALIZER;
+static DaemonAddresses addresses;
+
+int link_open(JvmTable **ret_table)
+{
+    if (!table) {
+        table_fd = handover_create_table(sizeof(JvmTable), handover_must_reserve(), &table);
+        if (table_fd < 0)
+            return table_fd;
+        fstat(table_fd, &table_status);
+        recorder_init(table, &default_control);
+        table->header.agent = AGENT_JVM;
+        ((JvmTable *)table)->header.name_bytes = 1;
+    }
+    *ret_table = (JvmTable *)table;
+    return 0;
+}
+
+void link_get_options(const char *folder, AgentOptions *ret_options)
+{
+    if (table) {
+        *ret_options = (AgentOptions){ .control = recorder_get_control(table), .daemon = addresses };
+    } else {
+        ret_options->control = default_control;
+        handover_find_daemon(folder, &ret_options->daemon);
+    }
+}
+
+void link_set_options(const AgentOptions *options)
+{
+    recorder_set_control(table, &options->control);
+    pthread_mutex_lock(&addresses_lock);
+    addresses = options->daemon;
+    pthread_mutex_unlock(&addresses_lock);
+}
+
+/* Native code may have closed the descriptor, and another file may have its number. */
+static bool has_descriptor(void)
+{
+    struct stat status;
+
+    return fstat(table_fd, &status) == 0 && status.st_dev == table_status.st_dev &&
+           status.st_ino == table_status.st_ino;
+}
+
+void link_tend(void)
+{
+    uint64_t now = clock_milliseconds();
+
+    if (now < next_look)
+        return;
+    next_look = now + LOOK_MILLISECONDS;
+
+    pthread_mutex_lock(&addresses_lock);
+    DaemonAddresses present = addresses;
+    pthread_mutex_unlock(&addresses_lock);
+
+    uint64_t daemon = handover_identify_daemon(&present);
+    if (daemon == 0 || (daemon == greeted_daemon && now < next_repeat))
+        return;
+    if (has_descriptor() && handover_send(&present, table_fd, JVM_GREETING) == 0) {
+        greeted_daemon = daemon;
+        next_repeat = now + REPEAT_MILLISECONDS;
+    }
+}

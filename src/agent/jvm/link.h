@@ -1,0 +1,15 @@
+/* The table, and its passing to whichever daemon is running. */
+#pragma once
+
+#include "agent/jvm/options.h"
+#include "wire/jvm.h"
+
+/* Returns 0 or a negative errno. Once is enough. */
+int link_open(JvmTable **ret_table);
+
+/* The options in force, of which the daemon may have changed some; before link_open(), the defaults. */
+void link_get_options(const char *folder, AgentOptions *ret_options);
+void link_set_options(const AgentOptions *options);
+
+/* Greets a daemon that has not had the table. Cheap to call often, from one thread at a time. */
+void link_tend(void);

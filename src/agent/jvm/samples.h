@@ -1,0 +1,24 @@
+/* Sampled objects, from their births on the program's threads to their deaths, which the agent's thread finds
+ * through weak references. All but the first two functions are for that thread alone. */
+#pragma once
+
+#include <jvmti.h>
+#include <stdbool.h>
+
+#include "wire/jvm.h"
+
+void samples_add(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jobject object, jclass type, uint64_t bytes);
+
+/* The number that the next sample will get. */
+uint64_t samples_births(void);
+
+/* Makes the JVM's sampler follow the control word. Returns false if it is wanted and another agent has it. */
+bool samples_obey(jvmtiEnv *jvmti, const JvmTable *table);
+void samples_stop(jvmtiEnv *jvmti);
+
+/* After a collection, checks the samples that have not yet outlived one, and makes the others due. Those
+ * numbered below `horizon` become survivors. */
+void samples_sweep_young(JNIEnv *jni, JvmTable *table, uint64_t horizon);
+
+/* Checks at most `budget` of the survivors that are due. */
+void samples_sweep_survivors(JNIEnv *jni, JvmTable *table, size_t budget);
