@@ -14,6 +14,7 @@
 /* Shared tables have plain fields, so the builtins stand in for <stdatomic.h>. */
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
 #define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_SEQ_CST)
+#define EXCHANGE(variable, value) __atomic_exchange_n(&(variable), value, __ATOMIC_SEQ_CST)
 #define FETCH_ADD(variable, amount) __atomic_fetch_add(&(variable), amount, __ATOMIC_SEQ_CST)
 #define FETCH_SUB(variable, amount) __atomic_fetch_sub(&(variable), amount, __ATOMIC_SEQ_CST)
 

@@ -51,6 +51,7 @@ bool census_add_collector(Census *census, const char *name, size_t heap_pools)
     census->collectors[census->collector_count++] = (Collector){ .kind = kind };
     census->is_g1 |= strncmp(name, "G1 ", 3) == 0;
     census->is_zgc |= strncmp(name, "ZGC", 3) == 0;
+    census->is_shenandoah |= strncmp(name, "Shenandoah", 10) == 0;
     census->has_cycles |= is_cycles(kind) && strcmp(name, "ConcurrentMarkSweep") != 0;
     return true;
 }
@@ -82,7 +83,7 @@ static uint64_t advance(Census *census, Collector *collector, uint64_t count, ui
 CollectionCounts census_update(Census *census, const CensusReading *reading)
 {
     CollectionCounts fresh = { 0 };
-    uint64_t stops = 0, cycles = 0;
+    uint64_t stops = 0;
     uint64_t pauses = advance(census, &census->pauses, reading->pauses, reading->births,
                               census->collector_count > 0 ? UINT64_MAX : STEPS_OF_TWO_CYCLES);
 
@@ -98,10 +99,9 @@ CollectionCounts census_update(Census *census, const CensusReading *reading)
         fresh.full += kind == COLLECTOR_FULL ? rise : 0;
         fresh.concurrent += kind == COLLECTOR_CYCLES ? rise : 0;
         stops += needed == 1 ? rise : 0;
-        cycles += needed == 1 ? 0 : rise;
     }
     if (census->collector_count == 0)
-        fresh.all = cycles = pauses;
+        fresh.all = pauses;
 
     if (stops > 0 && stops >= pauses)
         raise_horizon(census, reading->births_at_pause);
@@ -110,16 +110,30 @@ CollectionCounts census_update(Census *census, const CensusReading *reading)
         fresh.all += pauses - stops;
     }
 
-    /* A forced cycle covers the whole heap, and starts after the asking. */
-    if (reading->forced && cycles > 0 && fresh.full == 0) {
-        fresh.full = 1;
-        fresh.concurrent -= fresh.concurrent > 0;
-        raise_horizon(census, census->births);
-    }
-
     census->births = reading->births;
     census->counts.all += fresh.all;
     census->counts.full += fresh.full;
     census->counts.concurrent += fresh.concurrent;
     return fresh;
+}
+
+bool census_update_forced(Census *census, const CensusReading *reading, bool was_idle)
+{
+    uint64_t births_before = census->births;
+    CollectionCounts fresh = census_update(census, reading);
+    bool has_full_collector = false;
+
+    for (size_t i = 0; i < census->collector_count; i++)
+        has_full_collector |= census->collectors[i].kind == COLLECTOR_FULL;
+    if (has_full_collector || fresh.all == 0)
+        return fresh.full > 0;
+
+    /* A forced cycle starts after the asking, and covers the old generation whatever it was counted as. */
+    raise_horizon(census, births_before);
+    census->counts.concurrent += fresh.concurrent == 0;
+    if (was_idle) {
+        census->counts.concurrent--;
+        census->counts.full++;
+    }
+    return true;
 }

@@ -38,6 +38,7 @@ typedef struct Census {
     size_t collector_count;
     bool is_g1; /* whose other pauses are those of its concurrent cycles */
     bool is_zgc;
+    bool is_shenandoah;
     bool has_cycles; /* so the old generation grows between collections, too */
 
     Collector pauses;
@@ -52,7 +53,6 @@ typedef struct CensusReading {
     uint64_t births_at_pause; /* the latest one */
     uint64_t pauses;
     uint64_t counts[CENSUS_MAX_COLLECTORS];
-    bool forced; /* a collection was asked for, and waited for, since the last reading */
 } CensusReading;
 
 /* Takes the name of a GarbageCollectorMXBean. Returns false if its count is of no use. */
@@ -60,3 +60,7 @@ bool census_add_collector(Census *census, const char *name, size_t heap_pools);
 
 /* Returns the collections since the last reading. */
 CollectionCounts census_update(Census *census, const CensusReading *reading);
+
+/* The same, after a collection was asked for and waited for. Returns whether one ran over the whole heap. A
+ * cycle counts as a full collection if the program `was_idle`, since it then left only what is reachable. */
+bool census_update_forced(Census *census, const CensusReading *reading, bool was_idle);

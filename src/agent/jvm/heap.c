@@ -5,6 +5,7 @@
 #include "agent/common/attributes.h"
 #include "agent/jvm/beans.h"
 #include "agent/jvm/clock.h"
+#include "agent/jvm/explicit-gc.h"
 #include "agent/jvm/samples.h"
 
 enum {
@@ -41,6 +42,7 @@ void heap_note_pause(void)
 {
     STORE(births_at_pause, samples_births());
     FETCH_ADD(pauses, 1);
+    explicit_gc_restore();
 }
 
 void heap_note_class(void)
@@ -89,9 +91,9 @@ static void read_heap(JNIEnv *jni)
         figures.heap = heap;
 }
 
-static CollectionCounts count_collections(JNIEnv *jni, bool forced)
+static CensusReading read_census(JNIEnv *jni)
 {
-    CensusReading reading = { .forced = forced };
+    CensusReading reading = { 0 };
 
     for (int tries = 0; tries < MAX_TRIES; tries++) {
         reading.births = samples_births();
@@ -101,7 +103,7 @@ static CollectionCounts count_collections(JNIEnv *jni, bool forced)
         if (LOAD(pauses) == reading.pauses)
             break;
     }
-    return census_update(&census, &reading);
+    return reading;
 }
 
 /* The counts are published only with the use that they led to. */
@@ -167,44 +169,50 @@ static jweak make_canary(JNIEnv *jni)
     return canary;
 }
 
+/* Returns false if it is known not to have run. */
 static bool force_collection(jvmtiEnv *jvmti, JNIEnv *jni)
 {
     jweak canary = make_canary(jni);
-    bool may_have_run = (*jvmti)->ForceGarbageCollection(jvmti) == JVMTI_ERROR_NONE;
 
-    read_heap(jni);
+    if (census.is_shenandoah || census.collector_count == 0)
+        explicit_gc_allow(jvmti);
+
+    bool may_have_run = (*jvmti)->ForceGarbageCollection(jvmti) == JVMTI_ERROR_NONE;
+    explicit_gc_restore();
     if (canary) {
         may_have_run = may_have_run && (*jni)->IsSameObject(jni, canary, NULL);
         (*jni)->DeleteWeakGlobalRef(jni, canary);
     }
-    return count_collections(jni, may_have_run).full > 0;
+    return may_have_run;
 }
 
-/* A busy program has allocated again by the time that the heap is read. In an idle one, asking the beans
- * would itself add a thread's allocation buffer to the use. */
-static uint64_t read_forced(JNIEnv *jni, bool was_busy)
+static bool stays_idle(JNIEnv *jni)
 {
     const struct timespec span = clock_span(IDLE_MILLISECONDS);
-    uint64_t used = figures.heap.used_bytes;
 
-    if (!was_busy) {
-        nanosleep(&span, NULL);
-        if (beans_read_heap(jni).used_bytes == used)
-            return used;
-    }
-
-    uint64_t exact = read_collected(jni);
-    return exact < used ? exact : used;
+    nanosleep(&span, NULL);
+    return beans_read_heap(jni).used_bytes == figures.heap.used_bytes;
 }
 
-static void answer(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t request, bool is_busy)
+static void answer(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t request, bool was_idle)
 {
     JvmAnswer result = { .request = request, .before_bytes = figures.heap.used_bytes };
     uint64_t start = clock_microseconds();
+    bool may_have_run = force_collection(jvmti, jni);
 
-    result.ran = force_collection(jvmti, jni);
     result.microseconds = clock_microseconds() - start;
-    result.after_bytes = result.ran ? read_forced(jni, is_busy) : figures.heap.used_bytes;
+    read_heap(jni);
+    result.after_bytes = figures.heap.used_bytes;
+
+    CensusReading reading = read_census(jni);
+    bool is_idle = was_idle && stays_idle(jni);
+    result.ran = may_have_run && census_update_forced(&census, &reading, is_idle);
+
+    /* A busy program has allocated again by now. In an idle one, asking the beans would itself add a thread's
+     * allocation buffer to the use. */
+    uint64_t exact = result.ran && !is_idle ? read_collected(jni) : JVM_UNKNOWN;
+    if (exact < result.after_bytes)
+        result.after_bytes = exact;
     if (result.ran)
         settle(result.after_bytes);
     figures.answer = result;
@@ -228,11 +236,12 @@ void heap_tend(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
     figures.flags = (samples_obey(jvmti, table) ? 0 : JVM_FLAG_SAMPLER_TAKEN) |
                     (census.is_zgc ? JVM_FLAG_HEAP_IS_SHARED : 0);
 
-    bool has_collected = count_collections(jni, false).all > 0;
+    CensusReading reading = read_census(jni);
+    bool has_collected = census_update(&census, &reading).all > 0;
     read_heap(jni);
     follow_collections(jni);
     if (is_asked)
-        answer(jvmti, jni, request, has_collected || figures.heap.used_bytes != used_before);
+        answer(jvmti, jni, request, !has_collected && figures.heap.used_bytes == used_before);
     follow_metaspace(jni, has_collected && !is_asked);
 
     if (has_collected || is_asked)

@@ -14,6 +14,7 @@ libmemmon_jvm_so_SOURCES = $(agent_common) $(jvm_agent_parts) \
 	src/agent/jvm/agent.c \
 	src/agent/jvm/beans.c src/agent/jvm/beans.h \
 	src/agent/jvm/clock.h \
+	src/agent/jvm/explicit-gc.c src/agent/jvm/explicit-gc.h \
 	src/agent/jvm/frames.c src/agent/jvm/frames.h \
 	src/agent/jvm/heap.c src/agent/jvm/heap.h \
 	src/agent/jvm/link.c src/agent/jvm/link.h \
@@ -28,5 +29,6 @@ libmemmon_jvm_so_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) -fPIC $(filter-out -fPIE,
 libmemmon_jvm_so_LINK = $(CCLD) $(libmemmon_jvm_so_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
 	$(filter-out -pie,$(HARDENING_LDFLAGS) $(LDFLAGS)) -Wl,-z,nodelete -Wl,-z,defs \
 	-Wl,--version-script=$(srcdir)/src/agent/jvm/libmemmon-jvm.map -o $@
+libmemmon_jvm_so_LDADD = -ldl
 EXTRA_libmemmon_jvm_so_DEPENDENCIES = src/agent/jvm/libmemmon-jvm.map
 endif

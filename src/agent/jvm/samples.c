@@ -158,7 +158,7 @@ void samples_sweep_young(JNIEnv *jni, JvmTable *table, uint64_t horizon)
 {
     Tracked *dead = NULL;
 
-    young = reverse(reverse(__atomic_exchange_n(&newborn, NULL, __ATOMIC_SEQ_CST), NULL), young);
+    young = reverse(reverse(EXCHANGE(newborn, NULL), NULL), young);
     for (Tracked **link = &young; *link;) {
         Tracked *tracked = *link;
 
