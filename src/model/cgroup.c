@@ -49,11 +49,17 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     events_figures(&cgroup->events, figures);
 }
 
+static void release(Subject *subject)
+{
+    free(((Cgroup *)subject)->raw_path);
+}
+
 const SubjectType cgroup_type = {
     .size = sizeof(Cgroup),
     .label_names = { "cgroup", "kind", "unit", "container_id", "pod_uid" },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .release = release,
 };
 
 Cgroup *cgroup_new(Model *model, Cgroup *parent, const char *raw_path)
@@ -83,7 +89,6 @@ void cgroup_free(Model *model, Cgroup *cgroup)
     if (cgroup->placement && cgroup_find(model, cgroup->placement->path) == cgroup)
         hashmap_remove_name(&model->cgroup_by_path, cgroup->placement->path);
     placement_put(model, cgroup->placement);
-    free(cgroup->raw_path);
     subject_free(model, &cgroup->subject);
 }
 

@@ -27,13 +27,7 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     double *values = figures->values;
 
     values[FIELD_CONSUMPTION] = sums->consumption_bytes;
-    values[FIELD_RESIDENT] = sums->resident_bytes;
-    values[FIELD_ANON] = sums->anon_bytes;
-    values[FIELD_FILE] = sums->file_bytes;
-    values[FIELD_SHMEM] = sums->shmem_bytes;
-    values[FIELD_SWAP] = sums->swap_bytes;
-    values[FIELD_HUGETLB] = sums->hugetlb_bytes;
-    values[FIELD_VIRTUAL] = sums->virtual_bytes;
+    status_figures(&sums->sizes, figures);
     values[FIELD_MAX_PROCESS_CONSUMPTION] = sums->max_process_consumption_bytes;
     values[FIELD_PROCESSES] = (double)sums->processes;
     values[FIELD_GROWING_PROCESSES] = (double)sums->growing_processes;
@@ -131,13 +125,13 @@ static void sums_add(GroupSums *sums, const GroupSums *more)
     bool first = sums->processes == 0;
 
     add_known(&sums->consumption_bytes, more->consumption_bytes, first);
-    add_known(&sums->resident_bytes, more->resident_bytes, first);
-    add_known(&sums->anon_bytes, more->anon_bytes, first);
-    add_known(&sums->file_bytes, more->file_bytes, first);
-    add_known(&sums->shmem_bytes, more->shmem_bytes, first);
-    add_known(&sums->swap_bytes, more->swap_bytes, first);
-    add_known(&sums->hugetlb_bytes, more->hugetlb_bytes, first);
-    add_known(&sums->virtual_bytes, more->virtual_bytes, first);
+    add_known(&sums->sizes.resident_bytes, more->sizes.resident_bytes, first);
+    add_known(&sums->sizes.anon_bytes, more->sizes.anon_bytes, first);
+    add_known(&sums->sizes.file_bytes, more->sizes.file_bytes, first);
+    add_known(&sums->sizes.shmem_bytes, more->sizes.shmem_bytes, first);
+    add_known(&sums->sizes.swap_bytes, more->sizes.swap_bytes, first);
+    add_known(&sums->sizes.hugetlb_bytes, more->sizes.hugetlb_bytes, first);
+    add_known(&sums->sizes.virtual_bytes, more->sizes.virtual_bytes, first);
     sums->max_process_consumption_bytes =
         fmax(first ? NAN : sums->max_process_consumption_bytes, more->max_process_consumption_bytes);
     sums->processes += more->processes;
@@ -156,19 +150,11 @@ static void sums_add(GroupSums *sums, const GroupSums *more)
 
 static void add_member(Process *process)
 {
-    const ProcStatus *status = &process->status;
-
     count_faults(process);
     sums_add(&process->group->sums,
              &(GroupSums){
                  .consumption_bytes = process_consumption(process),
-                 .resident_bytes = status->resident_bytes,
-                 .anon_bytes = status->anon_bytes,
-                 .file_bytes = status->file_bytes,
-                 .shmem_bytes = status->shmem_bytes,
-                 .swap_bytes = status->swap_bytes,
-                 .hugetlb_bytes = status->hugetlb_bytes,
-                 .virtual_bytes = status->virtual_bytes,
+                 .sizes = process->status,
                  .max_process_consumption_bytes = process_consumption(process),
                  .processes = 1,
                  .growing_processes = process->subject.growing,

@@ -14,13 +14,7 @@ enum {
 /* NAN where no member's figure is known. */
 typedef struct GroupSums {
     double consumption_bytes;
-    double resident_bytes;
-    double anon_bytes;
-    double file_bytes;
-    double shmem_bytes;
-    double swap_bytes;
-    double hugetlb_bytes;
-    double virtual_bytes;
+    ProcStatus sizes; /* those that status_figures() shows */
     double max_process_consumption_bytes;
     size_t processes;
     size_t growing_processes;

@@ -30,18 +30,9 @@ void model_free(Model *model)
 {
     Placement *placement;
     Subject *subject;
-    Process *process;
-    Cgroup *cgroup;
 
     if (!model)
         return;
-    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
-        free(cgroup->raw_path);
-    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
-        free(process->pss);
-        free(process->mapped);
-        free(process->jvm);
-    }
     HASHMAP_FOREACH (placement, &model->placement_by_path)
         free(placement);
     for (int kind = 0; kind < SUBJECT_KIND_COUNT; kind++) {

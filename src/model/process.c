@@ -32,6 +32,19 @@ static void read_labels(const Subject *subject, Labels *labels)
     workload_labels(process->placement, &labels->items[3]);
 }
 
+void status_figures(const ProcStatus *status, Figures *figures)
+{
+    double *values = figures->values;
+
+    values[FIELD_RESIDENT] = status->resident_bytes;
+    values[FIELD_ANON] = status->anon_bytes;
+    values[FIELD_FILE] = status->file_bytes;
+    values[FIELD_SHMEM] = status->shmem_bytes;
+    values[FIELD_SWAP] = status->swap_bytes;
+    values[FIELD_HUGETLB] = status->hugetlb_bytes;
+    values[FIELD_VIRTUAL] = status->virtual_bytes;
+}
+
 void rollup_figures(const ProcRollup *rollup, double age_seconds, Figures *figures)
 {
     figures->values[FIELD_PSS] = rollup->pss_bytes;
@@ -48,13 +61,7 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     double *values = figures->values;
 
     values[FIELD_CONSUMPTION] = process_consumption(process);
-    values[FIELD_RESIDENT] = status->resident_bytes;
-    values[FIELD_ANON] = status->anon_bytes;
-    values[FIELD_FILE] = status->file_bytes;
-    values[FIELD_SHMEM] = status->shmem_bytes;
-    values[FIELD_SWAP] = status->swap_bytes;
-    values[FIELD_HUGETLB] = status->hugetlb_bytes;
-    values[FIELD_VIRTUAL] = status->virtual_bytes;
+    status_figures(status, figures);
     values[FIELD_PEAK_RESIDENT] = status->peak_resident_bytes;
     values[FIELD_MINOR_FAULTS] = (double)process->faults.minor;
     values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
@@ -68,11 +75,21 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
         rollup_figures(&process_pss(process)->rollup, model->time - process_pss(process)->time, figures);
 }
 
+static void release(Subject *subject)
+{
+    Process *process = (Process *)subject;
+
+    free(process->pss);
+    free(process->mapped);
+    free(process->jvm);
+}
+
 const SubjectType process_type = {
     .size = sizeof(Process),
     .label_names = { PROCESS_LABEL_NAMES },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .release = release,
 };
 
 Process *process_new(Model *model, pid_t pid, const ProcStat *stat)
@@ -109,8 +126,6 @@ void process_free(Model *model, Process *process)
     group_assign(process, NULL);
     process_place(model, process, NULL, NULL);
     hashmap_remove(&model->process_by_pid, (uint64_t)process->pid);
-    free(process->pss);
-    free(process->mapped);
     subject_free(model, &process->subject);
 }
 

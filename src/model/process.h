@@ -117,6 +117,9 @@ const char *process_agent_names(const Process *process);
 
 /* NULL while PSS is off. */
 const char *process_pss_status(const Model *model, const Process *process);
+
+/* The figures that a process and a group both have. */
+void status_figures(const ProcStatus *status, Figures *figures);
 void rollup_figures(const ProcRollup *rollup, double age_seconds, Figures *figures);
 
 /* Records the consumption that `status` now shows. */

@@ -39,6 +39,8 @@ void subject_free(Model *model, Subject *subject)
     list->items[subject->index] = list->items[--list->count];
     list->items[subject->index]->index = subject->index;
     hashmap_remove(&model->by_serial, subject->serial);
+    if (subject_types[subject->kind]->release)
+        subject_types[subject->kind]->release(subject);
     free(subject->history);
     free(subject);
 }

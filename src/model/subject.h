@@ -52,6 +52,7 @@ typedef struct SubjectType {
     void (*read_labels)(const Subject *subject, Labels *labels);
     void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
     Alert (*judge_alert)(Subject *subject); /* optional: after each sample, in place of the forecast's */
+    void (*release)(Subject *subject);      /* optional: frees what it alone points to */
 } SubjectType;
 
 extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];
