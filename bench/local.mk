@@ -11,4 +11,5 @@ EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .flake8 .mypy.ini \
 
 include bench/record/local.mk
 include bench/agent/local.mk
+include bench/jvm/local.mk
 include bench/forecast/local.mk

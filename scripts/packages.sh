@@ -29,6 +29,10 @@ packages_for() {
         command -v javac >/dev/null || extra+=(default-jdk-headless)
         command -v node >/dev/null || extra+=(nodejs)
         ;;
+    bench-jvm)
+        extra=(python3)
+        command -v javac >/dev/null || extra+=(default-jdk-headless)
+        ;;
     bench-replay) extra=(python3 mawk) ;;
     bench-forecast) extra=(python3 python3-numpy) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc) ;;
