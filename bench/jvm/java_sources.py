@@ -35,7 +35,7 @@ METHODS = Template("""
     }
 
     public String describe$n(State state, int depth) {
-        StringBuilder text = new StringBuilder(previous == null ? "" : previous.describe$n(state, depth - 1));
+        StringBuilder text = new StringBuilder(previous == null ? "" : previous.describe$n(null, depth - 1));
         for (T item : this) {
             switch (state) {
             case NEW: text.append("new " + item + " at " + depth); break;

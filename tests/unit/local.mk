@@ -10,6 +10,10 @@ tests_unit_run_SOURCES = \
 	$(unwind_sources) \
 	tests/unit/agent/guarded.h \
 	tests/unit/agent/test-handover.c \
+	tests/unit/agent/test-jvm-census.c \
+	tests/unit/agent/test-jvm-names.c \
+	tests/unit/agent/test-jvm-options.c \
+	tests/unit/agent/test-jvm-symbols.c \
 	tests/unit/agent/test-live.c \
 	tests/unit/agent/test-recorder.c \
 	tests/unit/agent/test-sampler.c \
