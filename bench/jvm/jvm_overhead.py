@@ -18,8 +18,8 @@ from java_sources import write_sources
 
 HERE = Path(__file__).parent
 CHURN_GB = 20
-LIVE_MB = 200
-CLASSES = 400
+LIVE_MB = 50
+CLASSES = 60
 MAX_PERCENT = 2
 
 
@@ -54,7 +54,7 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         sys.exit(f"bench-jvm: this failed: {process.args!r}")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 class Bench:
@@ -63,7 +63,7 @@ class Bench:
         self.tools = f"{arguments.jdk}/bin/" if arguments.jdk else ""
         self.agent = f"-agentpath:{arguments.build.resolve()}/libmemmon-jvm.so=runtime_dir={scratch}"
         self.java = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), f"{self.tools}java",
-                     "-XX:ActiveProcessorCount=2", "-XX:+UseG1GC", "-Xms512m", "-Xmx512m"]
+                     "-XX:ActiveProcessorCount=2", "-XX:+UseG1GC", "-Xms256m", "-Xmx256m"]
         subprocess.run([f"{self.tools}javac", "-d", scratch, HERE / "Churn.java"], check=True)
 
     def require_agent(self, pid: int) -> None:
@@ -78,7 +78,9 @@ class Bench:
 
     def run_pair(self, arguments: Callable[[str], list[str]], run: int, check: bool) -> Pair:
         """Both share one core at the same time, so whatever slows the machine slows them alike."""
-        sides = [("plain", []), ("watched", [self.agent])][::1 if run % 2 else -1]
+        sides: list[tuple[str, list[str]]] = [("plain", []), ("watched", [self.agent])]
+        if run % 2:
+            sides.reverse()
         processes = {side: subprocess.Popen([*self.java, *flags, *arguments(side)], stdout=subprocess.DEVNULL)
                      for side, flags in sides}
         try:

@@ -161,7 +161,8 @@ static void open_collectors(JNIEnv *jni, jclass factory, Census *census)
     }
 }
 
-/* Only these getters will do: the platform's MBean server, and its list of all beans, start the LogManager.
+/* The public factory looks up every provider of beans, which loads hundreds of classes, LogManager among
+ * them. HotSpot's helper has the same getters, and needs only the native library that the factory loads.
  */
 static void open_management(JNIEnv *jni, Census *census)
 {
@@ -170,6 +171,10 @@ static void open_management(JNIEnv *jni, Census *census)
 
     if (!factory)
         return;
+
+    jclass helper = find_class(jni, "sun/management/ManagementFactoryHelper");
+    if (helper)
+        factory = helper;
     open_pools(jni, factory);
     open_collectors(jni, factory, census);
     class_loading = (*jni)->NewGlobalRef(

@@ -186,17 +186,20 @@ static bool force_collection(jvmtiEnv *jvmti, JNIEnv *jni)
     return may_have_run;
 }
 
+/* The use may still fall, as a collector tidies up. */
 static bool stays_idle(JNIEnv *jni)
 {
     const struct timespec span = clock_span(IDLE_MILLISECONDS);
 
     nanosleep(&span, NULL);
-    return beans_read_heap(jni).used_bytes == figures.heap.used_bytes;
+    return beans_read_heap(jni).used_bytes <= figures.heap.used_bytes;
 }
 
-static void answer(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t request, bool was_idle)
+static void answer(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t request)
 {
     JvmAnswer result = { .request = request, .before_bytes = figures.heap.used_bytes };
+    uint64_t births = samples_births();
+    bool was_idle = stays_idle(jni);
     uint64_t start = clock_microseconds();
     bool may_have_run = force_collection(jvmti, jni);
 
@@ -205,7 +208,7 @@ static void answer(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t request, bool was_idle
     result.after_bytes = figures.heap.used_bytes;
 
     CensusReading reading = read_census(jni);
-    bool is_idle = was_idle && stays_idle(jni);
+    bool is_idle = was_idle && stays_idle(jni) && samples_births() == births;
     result.ran = may_have_run && census_update_forced(&census, &reading, is_idle);
 
     /* A busy program has allocated again by now. In an idle one, asking the beans would itself add a thread's
@@ -230,7 +233,7 @@ static void publish(JvmTable *table)
 
 void heap_tend(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
 {
-    uint64_t request = LOAD(table->header.collect_requests), used_before = figures.heap.used_bytes;
+    uint64_t request = LOAD(table->header.collect_requests);
     bool is_asked = request != figures.answer.request;
 
     figures.flags = (samples_obey(jvmti, table) ? 0 : JVM_FLAG_SAMPLER_TAKEN) |
@@ -239,9 +242,9 @@ void heap_tend(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
     CensusReading reading = read_census(jni);
     bool has_collected = census_update(&census, &reading).all > 0;
     read_heap(jni);
-    follow_collections(jni);
     if (is_asked)
-        answer(jvmti, jni, request, !has_collected && figures.heap.used_bytes == used_before);
+        answer(jvmti, jni, request);
+    follow_collections(jni);
     follow_metaspace(jni, has_collected && !is_asked);
 
     if (has_collected || is_asked)
