@@ -11,7 +11,7 @@ static const Column brief_columns[] = {
 };
 
 static const Column other_columns[] = {
-    { "jvm_heap.proven_bytes", "heap proven", COLUMN_BYTES },
+    { "jvm_heap.proven_bytes", "heap proven live", COLUMN_BYTES },
     { "jvm_heap.collections_total", "collections", COLUMN_NUMBER },
     { "jvm_heap.full_collections_total", "full collections", COLUMN_NUMBER },
     { "jvm_heap.committed_bytes", "heap committed", COLUMN_BYTES },

@@ -27,7 +27,7 @@ static void write_pools(Buffer *text, const cJSON *process, bool is_jvm)
     columns_add_field(&columns, FIELD_USED);
     columns_add_brief(&columns, SUBJECT_POOL);
     if (is_jvm)
-        columns_add_each(&columns, &(Column){ "oom_errors_total", "OOM errors", COLUMN_NUMBER }, 1);
+        columns_add_field(&columns, FIELD_OOM_ERRORS);
     buffer_append_text(text, "\n");
     table_writer.write_list(text, &columns, process, pools);
 }

@@ -279,14 +279,14 @@ def pools(daemon, start_reporters):
 def test_list_shows_pools_largest_first_with_their_process(daemon, pools):
     heading, *rows = table_cells(output(daemon, "list", "--pools"))
     assert heading[:4] == ["PID", "COMMAND", "POOL", "CONSUMPTION"]
-    assert [(row[0], row[2], row[3]) for row in rows] == [(str(pools), "large", "5.0 MiB"),
-                                                          (str(pools), "small", "1.0 MiB")]
+    own = [row[2:4] for row in rows if row[0] == str(pools)]  # any JVM on this host has pools too
+    assert own == [["large", "5.0 MiB"], ["small", "1.0 MiB"]]
     assert len(output(daemon, "list", "--pools", "--group=no-such").splitlines()) == 1
 
 
 def test_the_csv_of_pools_has_a_column_for_every_key_of_the_api(daemon, pools):
-    row, _ = csv_rows(output(daemon, "list", "--pools", "--output=csv"))
-    assert row.keys() == daemon.pool(pools, "large").keys()
+    row, *_ = csv_rows(output(daemon, "list", "--pools", "--output=csv"))
+    assert {key.split(".")[0] for key in row} == daemon.pool(pools, "large").keys()
 
 
 def test_show_names_the_agent_and_lists_the_pools(daemon, start_profiled):

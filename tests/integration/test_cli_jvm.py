@@ -1,0 +1,190 @@
+"""memmon collect, and the other commands on a JVM."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from support import BUILD, MEMMON, MIB, PATIENCE_SECONDS, wait_for
+from support.daemon import environment, run
+from support.heap import AGENT
+from test_cli import at, csv_rows, memmon, output, table_cells
+from test_cli_heap import boxes_in, folded
+
+JVM_AGENT = BUILD / "libmemmon-jvm.so"
+
+# It keeps 16 MiB, drops as much, and waits for the end of its input.
+PROGRAM = """public class Holder {
+    static byte[] kept, dropped;
+
+    public static void main(String[] arguments) throws Exception {
+        kept = new byte[16 << 20];
+        dropped = new byte[16 << 20];
+        dropped = null;
+        System.out.println("ready");
+        System.in.read();
+    }
+}
+"""
+KEPT_LINE = 5
+
+
+@pytest.fixture(scope="module")
+def classes(tmp_path_factory):
+    if not shutil.which("javac") or not JVM_AGENT.exists():
+        pytest.skip("needs a JDK, and the JVM agent")
+    folder = tmp_path_factory.mktemp("classes")
+    (folder / "Holder.java").write_text(PROGRAM)
+    subprocess.run(["javac", folder / "Holder.java"], check=True, timeout=PATIENCE_SECONDS)
+    return folder
+
+
+@pytest.fixture
+def start_holder(daemon, classes, cleanup):
+    """start_holder(*flags of java, agent=what the daemon must see, **variables)"""
+    def start(*flags, agent="jvm", collector="G1", **variables):
+        command = ["java", "-Xms128m", "-Xmx128m", "-XX:+UnlockExperimentalVMOptions", "-Xlog:disable",
+                   f"-XX:+Use{collector}GC", *flags, *[f"-agentpath:{JVM_AGENT}"] * bool(agent)]
+        jvm = cleanup.enter_context(subprocess.Popen(
+            [*command, "-cp", classes, "Holder"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+            env=environment(at(daemon) | variables)))
+        cleanup.callback(jvm.send_signal, signal.SIGCONT)
+        assert jvm.stdout.readline() == "ready\n"
+        daemon.wait_for_process(jvm.pid, agent=agent, jvm_status=lambda word: word not in (None, "pending"))
+        return jvm
+    return start
+
+
+@pytest.fixture
+def jvm(daemon, start_holder):
+    jvm = start_holder()
+    daemon.wait_for_pool(jvm.pid, "jvm-heap", limit_bytes=128 * MIB)
+    return jvm
+
+
+def failure(daemon, *arguments):
+    result = memmon(daemon, *arguments)
+    assert (result.returncode, result.stdout) == (1, "")
+    return result.stderr
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    ("collect", "needs PID"),
+    ("collect 1 --timeout 5", "from 1ms to 60s"),
+    ("collect 1 --timeout 0", "from 1ms to 60s"),
+    ("watch 1 --collect --timeout 61s", "from 1ms to 60s"),
+    ("watch 1 --timeout 5s", "needs --collect"),
+    ("heap 1 --agent java", "native or jvm"),
+    ("sampling 1 on --agent java", "native or jvm"),
+])
+def test_wrong_usage_exits_2_before_any_daemon_is_asked(make_folder, arguments, cause):
+    result = run(MEMMON, *arguments.split(), env={"MEMMON_RUNTIME_DIR": make_folder()})
+    assert (result.returncode, result.stdout) == (2, "")
+    assert cause in result.stderr
+
+
+def test_collect_prints_what_is_left_and_what_was_freed(daemon, jvm):
+    first = json.loads(output(daemon, "collect", "--output=json", jvm.pid))
+    [second] = csv_rows(output(daemon, "collect", "--output=csv", jvm.pid))
+    third = dict(table_cells(output(daemon, "collect", jvm.pid)))
+
+    assert 16 * MIB <= first["consumption_bytes"] < 24 * MIB and first["freed_bytes"] >= 16 * MIB
+    assert second.keys() == first.keys() and int(second["collections_total"]) > first["collections_total"]
+    assert third["limit"] == "128.0 MiB" and third["pause"].endswith("s")
+    assert {"consumption", "freed"} <= third.keys()
+
+
+def test_collect_gives_up_at_the_deadline(daemon, jvm):
+    jvm.send_signal(signal.SIGSTOP)
+    assert "within 100ms" in failure(daemon, "collect", "--timeout=100ms", jvm.pid)
+    assert "within 50ms" in failure(daemon, "watch", "--collect", "--timeout=50ms", jvm.pid)
+
+
+def test_collect_fails_if_the_jvm_does_not_collect(daemon, start_holder):
+    assert "did not" in failure(daemon, "collect", start_holder(collector="Epsilon").pid)
+
+
+def test_collect_without_the_agent_says_how_to_attach_it(daemon):
+    assert "jcmd 1 JVMTI.agent_load" in failure(daemon, "collect", 1)
+
+
+def test_watch_collects_before_each_line_until_the_jvm_exits(daemon, jvm, cleanup):
+    watch = cleanup.enter_context(subprocess.Popen(
+        [MEMMON, "watch", "--collect", "--output=json", str(jvm.pid)], stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE, text=True, env=environment(at(daemon))))
+    cleanup.callback(watch.kill)
+    first, second = (json.loads(watch.stdout.readline())["collection"] for _ in range(2))
+    jvm.stdin.close()
+
+    assert first["freed_bytes"] >= 16 * MIB > second["freed_bytes"]
+    assert second["collections_total"] > first["collections_total"]
+    assert watch.communicate(timeout=PATIENCE_SECONDS)[1] == f"memmon: process {jvm.pid} has exited\n"
+    assert watch.returncode == 0
+
+
+def test_watch_shows_the_heap_and_collects_only_if_asked(daemon, jvm):
+    plain = dict(zip(*table_cells(output(daemon, "watch", "--count=1", jvm.pid)), strict=True))
+    [row] = csv_rows(output(daemon, "watch", "--count=1", "--output=csv", jvm.pid))
+    forced = dict(zip(*table_cells(output(daemon, "watch", "--count=1", "--collect", jvm.pid)), strict=True))
+
+    assert plain["HEAP-LIMIT"] == forced["HEAP-LIMIT"] == "128.0 MiB"
+    assert int(row["jvm_heap.limit_bytes"]) == 128 * MIB
+    assert re.fullmatch(r"(1[6-9]|2\d)\.\d MiB", forced["FREED"])
+
+
+def test_show_puts_the_heap_next_to_what_is_beyond_it(daemon, start_holder):
+    pid = start_holder(agent=None).pid
+    daemon.wait_for_pool(pid, "jvm-heap")
+    figures, heap, pools = map(table_cells, output(daemon, "show", pid).split("\n\n"))
+    [row] = csv_rows(output(daemon, "show", "--output=csv", pid))
+
+    assert dict(figures)["JVM status"] == row["jvm_status"] == "counters"
+    assert heap[-2] == ["heap committed", "128.0 MiB"]
+    assert heap[-1][0] == "beyond the heap" and heap[-1][1].endswith("B")
+    assert {cells[0] for cells in pools[1:]} == {"jvm-heap", "jvm-metaspace"}
+    assert int(row["jvm_heap.committed_bytes"]) // MIB == 128
+
+
+def test_show_says_why_a_jvm_has_no_figures(daemon, start_holder):
+    pid = start_holder("-XX:+PerfDisableSharedMem", agent=None).pid
+    figures = dict(table_cells(output(daemon, "show", pid)))
+    assert (figures["JVM status"], figures["JVM problem"]) == ("missing", daemon.process(pid)["jvm_problem"])
+
+
+def test_every_heap_format_has_the_java_line_and_the_type(daemon, jvm):
+    output(daemon, "collect", jvm.pid)
+    flags = ["--limit=1", jvm.pid]
+    wait_for(lambda: daemon.heap(jvm.pid)["live_bytes"] < 24 * MIB, "the dropped array to be found dead")
+    [row] = csv_rows(output(daemon, "heap", "--output=csv", *flags))
+    [stack] = json.loads(output(daemon, "heap", "--output=json", *flags))["stacks"]
+
+    assert output(daemon, "heap", *flags).endswith(
+        f" in 1 object of type byte[]\n    Holder.main  Holder.java:{KEPT_LINE}\n")
+    assert (row["type"], row["line"], row["offset"]) == (stack["type"], str(KEPT_LINE), "")
+    assert folded(daemon, *flags) == {"Holder.main;byte[]": stack["bytes"]}
+    assert "byte[] (16.0 MiB, 100.0%)" in boxes_in(output(daemon, "heap", "--output=svg", *flags))
+
+
+def test_heap_says_why_there_can_be_no_stacks(daemon, start_holder, make_folder):
+    """A copy of the agent, which finds no daemon, takes the sampler first."""
+    folder = make_folder()
+    pid = start_holder(f"-agentpath:{shutil.copy(JVM_AGENT, folder)}=runtime_dir={folder}").pid
+    problem = wait_for(lambda: daemon.heap(pid)["problem"], "the problem")
+    result = memmon(daemon, "heap", "--output=folded", pid)
+
+    assert output(daemon, "heap", pid).endswith(f"\n\n{problem}\n")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", f"memmon: warning: {problem}\n")
+
+
+def test_of_two_agents_either_can_be_chosen(daemon, start_holder):
+    pid = start_holder(agent="native,jvm", LD_PRELOAD=AGENT).pid
+    both, native, java = (folded(daemon, pid, *flags) for flags in ([], ["--agent=native"], ["--agent=jvm"]))
+    assert "Holder.main;byte[]" in (both.keys() & java.keys()) - native.keys()
+    assert native and not native.keys() & java.keys()
+
+    output(daemon, "sampling", "--agent=jvm", pid, "off")
+    assert "sampling is off" in output(daemon, "heap", "--agent=jvm", pid)
+    assert "sampling is off" not in output(daemon, "heap", "--agent=native", pid)
