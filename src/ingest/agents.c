@@ -186,6 +186,9 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     size_t index = index_of(agents, process, kind);
     if (index < agents->count && is_same_file(fd, agents->items[index]->file.fd))
         return 0;
+    /* Two copies of it would take turns. */
+    if (index < agents->count && kind == AGENT_JVM && !table_is_abandoned(agents->items[index]->file.fd))
+        return error_set(error, -EEXIST, "The process has a JVM agent already.");
     if (index < agents->count)
         detach(agents, index);
     if (!has_room(agents, process->status.uid)) {

@@ -52,13 +52,20 @@ void jvm_free(Model *model, Jvm *jvm)
     free(jvm);
 }
 
+static bool has_figures(const Jvm *jvm)
+{
+    return jvm->status == JVM_FROM_AGENT || jvm->status == JVM_FROM_COUNTERS;
+}
+
 static void report_space(Model *model, Process *process, const char *name, const SpaceReading *space,
                          double consumption_bytes)
 {
-    if (!isnan(space->used_bytes))
-        pool_report(model, process, name,
-                    &(PoolReport){ space->used_bytes, consumption_bytes, space->committed_bytes,
-                                   space->limit_bytes });
+    const Pool *pool = pool_find(process, name);
+    PoolReport report = { space->used_bytes, consumption_bytes, space->committed_bytes, space->limit_bytes };
+
+    if (!isnan(space->used_bytes) && (!pool || pool->from_jvm) &&
+        pool_report(model, process, name, &report) == 0)
+        pool_find(process, name)->from_jvm = true;
 }
 
 void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *reading, double collected_bytes)
@@ -68,20 +75,24 @@ void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *read
         jvm->proof = (Proof){ 0 };
     jvm->status = source;
     jvm->reading = *reading;
-    jvm->has_pools = true;
-    proof_sample(&jvm->proof, collected_bytes, reading->full_collections, reading->concurrent_collections);
-    report_space(model, jvm->process, JVM_METASPACE_POOL, &reading->metaspace, NAN);
+    if (!reading->peaks_only)
+        proof_sample(&jvm->proof,
+                     &(ProofInput){ collected_bytes, reading->heap.limit_bytes, reading->full_collections,
+                                    reading->concurrent_collections });
+
+    /* The limit is on what is committed, which with many class loaders is twice what is used. */
+    report_space(model, jvm->process, JVM_METASPACE_POOL, &reading->metaspace,
+                 reading->metaspace.committed_bytes);
     report_space(model, jvm->process, JVM_HEAP_POOL, &reading->heap, collected_bytes);
 }
 
 void jvm_fail(Model *model, Jvm *jvm, JvmStatus cause)
 {
-    /* A program may report pools of these names itself. */
-    if (jvm->has_pools) {
-        pool_withdraw(model, jvm->process, JVM_HEAP_POOL);
-        pool_withdraw(model, jvm->process, JVM_METASPACE_POOL);
+    for (Pool *pool = jvm->process->pools, *next; pool; pool = next) {
+        next = pool->next;
+        if (pool->from_jvm)
+            pool_free(model, pool);
     }
-    jvm->has_pools = false;
     jvm->alert = ALERT_NONE;
     jvm->status = cause;
 }
@@ -95,19 +106,29 @@ const char *jvm_problem(const Jvm *jvm)
 {
     if (jvm && jvm->sampler_taken)
         return "Another agent samples this JVM's allocations, and only one can; remove it to get stacks.";
+    if (jvm && has_figures(jvm) && jvm->reading.peaks_only)
+        return "This ZGC's counters show the heap only before it is collected, so it cannot "
+               "alert; " AGENT_CURE;
     return jvm ? statuses[jvm->status].problem : NULL;
 }
 
 static Jvm *owner_of(const Pool *pool, const char *name)
 {
-    Jvm *jvm = pool->process->jvm;
-
-    return jvm && jvm->has_pools && streq(pool->name, name) ? jvm : NULL;
+    return pool->from_jvm && streq(pool->name, name) ? pool->process->jvm : NULL;
 }
 
 Jvm *jvm_of_heap(const Pool *pool)
 {
     return owner_of(pool, JVM_HEAP_POOL);
+}
+
+void jvm_adjust_sample(Jvm *jvm, Sample *sample)
+{
+    sample->garbage_bytes = proof_likely_garbage(&jvm->proof, sample->bytes);
+    sample->headroom_bytes -= jvm->reading.unusable_bytes;
+    /* The trend so far was that of garbage, and its fall would make a real leak look familiar. */
+    sample->warming_up |= jvm->proof.refuted && jvm->alert == ALERT_NONE;
+    jvm->proof.refuted = false;
 }
 
 Alert jvm_bear_out(Jvm *jvm, const Forecast *forecast)
@@ -147,6 +168,8 @@ double jvm_beyond_heap(const Jvm *jvm)
     const SpaceReading *heap = &jvm->reading.heap;
     double bytes = process_consumption(jvm->process);
 
+    if (!has_figures(jvm))
+        return NAN;
     if (jvm->reading.heap_is_shared)
         return bytes;
     /* A heap that is larger than its process has mostly never been touched. */

@@ -24,7 +24,6 @@ typedef enum JvmStatus {
 struct Jvm {
     Process *process;
     JvmStatus status;
-    bool has_pools;
     JvmReading reading;
     double oom_errors[JVM_OOM_KINDS]; /* from the agent alone, as is the next */
     bool sampler_taken;
@@ -58,6 +57,10 @@ const char *jvm_problem(const Jvm *jvm);
 /* The JVM whose heap this pool is, or NULL. */
 Jvm *jvm_of_heap(const Pool *pool);
 
+/* Takes the old garbage that is likely, and the part of the heap that cannot be filled, out of the forecast.
+ */
+void jvm_adjust_sample(Jvm *jvm, Sample *sample);
+
 /* Old garbage looks like a leak, so the heap's alert goes no further than collections have borne out. */
 Alert jvm_bear_out(Jvm *jvm, const Forecast *forecast);
 
@@ -65,4 +68,6 @@ Alert jvm_bear_out(Jvm *jvm, const Forecast *forecast);
 double jvm_oom_errors(const Pool *pool, JvmOomKind kind);
 
 void jvm_pool_figures(const Pool *pool, Figures *figures);
+
+/* NAN while there are no figures. */
 double jvm_beyond_heap(const Jvm *jvm);

@@ -30,6 +30,14 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     jvm_pool_figures(pool, figures);
 }
 
+static void adjust_sample(Subject *subject, Sample *sample)
+{
+    Jvm *jvm = jvm_of_heap((Pool *)subject);
+
+    if (jvm)
+        jvm_adjust_sample(jvm, sample);
+}
+
 static Alert judge_alert(Subject *subject)
 {
     const Forecast *forecast = &subject->estimator.forecast;
@@ -43,6 +51,7 @@ const SubjectType pool_type = {
     .label_names = { PROCESS_LABEL_NAMES, "pool" },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .adjust_sample = adjust_sample,
     .judge_alert = judge_alert,
 };
 
@@ -93,6 +102,7 @@ int pool_report(Model *model, Process *process, const char *name, const PoolRepo
         process->pools = pool;
     }
     pool->report = *report;
+    pool->from_jvm = false;
     return 0;
 }
 

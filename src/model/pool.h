@@ -27,6 +27,7 @@ struct Pool {
     Pool *next; /* of the same process */
     uid_t uid;
     PoolReport report;
+    bool from_jvm; /* and not from its program, which may use the same names */
     char name[POOL_NAME_SIZE];
 };
 

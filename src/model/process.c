@@ -67,7 +67,7 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
 
     const Pool *heap = pool_find(process, NATIVE_HEAP_POOL);
-    if (process->jvm && process->jvm->has_pools)
+    if (process->jvm && !isnan(jvm_beyond_heap(process->jvm)))
         values[FIELD_BEYOND_HEAP] = jvm_beyond_heap(process->jvm);
     else if (heap && !isnan(process_consumption(process)))
         values[FIELD_BEYOND_HEAP] = fmax(process_consumption(process) - pool_consumption(heap), 0);

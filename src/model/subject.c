@@ -54,9 +54,11 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
     if (isnan(consumption_bytes))
         return;
     subject->headroom_bytes = subject_forecast_room(model, subject).headroom_bytes;
-    estimator_sample(
-        &subject->estimator, settings,
-        &(Sample){ model->time, consumption_bytes, subject->headroom_bytes, subject->warming_up });
+    Sample sample = { model->time, consumption_bytes, subject->headroom_bytes,
+                      .warming_up = subject->warming_up };
+    if (type->adjust_sample)
+        type->adjust_sample(subject, &sample);
+    estimator_sample(&subject->estimator, settings, &sample);
 
     Outlook outlook = forecast_read(&subject->estimator.forecast);
     subject->growing = outlook.trend == TREND_GROWING;

@@ -51,8 +51,10 @@ typedef struct SubjectType {
     const char *label_names[MAX_LABELS]; /* the first identifies a subject; a pool needs its last too */
     void (*read_labels)(const Subject *subject, Labels *labels);
     void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
-    Alert (*judge_alert)(Subject *subject); /* optional: after each sample, in place of the forecast's */
-    void (*release)(Subject *subject);      /* optional: frees what it alone points to */
+    /* The rest are optional. */
+    void (*adjust_sample)(Subject *subject, Sample *sample);
+    Alert (*judge_alert)(Subject *subject); /* after each sample, in place of the forecast's */
+    void (*release)(Subject *subject);      /* frees what it alone points to */
 } SubjectType;
 
 extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];

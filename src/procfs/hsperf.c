@@ -67,6 +67,7 @@ typedef struct Tally {
     Collector collectors[MAX_COLLECTORS];
     unsigned spaces;
     double eden_used;
+    double survivor_max;
     bool has_eden;
     bool fixed_generations; /* each has its own part of the heap, as under Serial and Parallel */
     bool shenandoah;
@@ -95,6 +96,8 @@ static void note_generation(Tally *tally, uint64_t index, const char *key, const
         tally->fixed_generations |= streq(counter->text, "new");
     } else if (space_key && streq(space_key, "name") && counter->text) {
         tally->has_eden |= streq(counter->text, "eden");
+    } else if (space_key && streq(space_key, "maxCapacity") && index == 0 && space == 1) {
+        tally->survivor_max = counter->number;
     } else if (space_key && streq(space_key, "used")) {
         generation->used += counter->number;
         tally->spaces++;
@@ -147,7 +150,7 @@ static void note_counter(Tally *tally, const Counter *counter)
     else if ((key = skip_index(counter->name, "sun.gc.collector.", MAX_COLLECTORS, &index)))
         note_collector(tally, &tally->collectors[index], key, counter);
     else if (streq(counter->name, "sun.gc.metaspace.used"))
-        metaspace->used_bytes = counter->number;
+        metaspace->used_bytes = counter->number > 0 ? counter->number : NAN; /* until a collection */
     else if (streq(counter->name, "sun.gc.metaspace.capacity"))
         metaspace->committed_bytes = counter->number;
     else if (streq(counter->name, "java.rt.vmArgs") && counter->text)
@@ -182,7 +185,8 @@ static size_t read_counter(const char *start, size_t size, Counter *ret)
 
 static void sum_heap(Tally *tally)
 {
-    SpaceReading *heap = &tally->result.reading.heap;
+    JvmReading *reading = &tally->result.reading;
+    SpaceReading *heap = &reading->heap;
     const Generation *old = &tally->generations[1];
 
     for (const Generation *each = tally->generations; each < tally->generations + MAX_GENERATIONS; each++) {
@@ -193,7 +197,13 @@ static void sum_heap(Tally *tally)
     }
     if (heap->limit_bytes == 0)
         heap->limit_bytes = NAN;
-    if (tally->has_eden && !(tally->fixed_generations && old->used > OLD_FULL_SHARE * old->max))
+    if (tally->fixed_generations && tally->survivor_max > 0)
+        reading->unusable_bytes = tally->survivor_max;
+
+    /* ZGC writes its sizes at pauses, before it frees anything. Only an old generation is worth watching. */
+    bool young_apart = tally->has_eden || (reading->heap_is_shared && tally->spaces > 1);
+    reading->peaks_only = reading->heap_is_shared && !young_apart;
+    if (young_apart && !(tally->fixed_generations && old->used > OLD_FULL_SHARE * old->max))
         tally->result.tenured_bytes = heap->used_bytes - tally->eden_used;
 }
 

@@ -24,7 +24,9 @@ typedef struct JvmReading {
     double collections;
     double full_collections;
     double concurrent_collections;
+    double unusable_bytes; /* of the heap's limit: a survivor space that must stay empty */
     bool heap_is_shared;
+    bool peaks_only; /* the use after collection is never shown */
 } JvmReading;
 
 typedef struct Hsperf {
