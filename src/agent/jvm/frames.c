@@ -6,6 +6,7 @@
 
 enum {
     CACHE_BITS = 14,
+    TYPE_CACHE_BITS = 10,
 
     /* Redefining a class moves its lines and keeps its jmethodIDs, and no cheap event tells of it. */
     CACHE_MILLISECONDS = 4000,
@@ -24,7 +25,15 @@ typedef struct CachedFrame {
     uint64_t expiry;
 } CachedFrame;
 
+/* The first type that was allocated at some place. It is written once, so its reference is never deleted
+ * under a reader. */
+typedef struct CachedType {
+    uint64_t frame; /* 0 while the slot is free */
+    jweak type;     /* written last */
+} CachedType;
+
 static CachedFrame cache[1 << CACHE_BITS];
+static CachedType type_cache[1 << TYPE_CACHE_BITS];
 static Symbols symbols;
 
 static void release(jvmtiEnv *jvmti, void *memory)
@@ -91,12 +100,18 @@ static uint64_t resolve(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const jvm
     return method == RECORDER_FULL ? NO_FRAME : jvm_frame(JVM_MODULE_METHOD, method, find_line(jvmti, place));
 }
 
+static size_t hash_place(const jvmtiFrameInfo *place, int bits)
+{
+    uint64_t key = (uintptr_t)place->method ^ (uint64_t)place->location << 32;
+
+    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
 static uint64_t find_frame(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const jvmtiFrameInfo *place,
                            uint64_t now)
 {
     uint32_t location = place->location;
-    uint64_t hash = ((uintptr_t)place->method ^ (uint64_t)location << 32) * UINT64_C(0x9e3779b97f4a7c15);
-    CachedFrame *slot = &cache[hash >> (64 - CACHE_BITS)];
+    CachedFrame *slot = &cache[hash_place(place, CACHE_BITS)];
     uint32_t sequence = LOAD(slot->sequence);
     uint64_t frame = LOAD(slot->frame);
 
@@ -115,7 +130,7 @@ static uint64_t find_frame(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const 
     return frame;
 }
 
-static uint64_t find_type(jvmtiEnv *jvmti, JvmTable *table, jclass type)
+static uint64_t resolve_type(jvmtiEnv *jvmti, JvmTable *table, jclass type)
 {
     static const Name no_file;
     Name name;
@@ -123,6 +138,21 @@ static uint64_t find_type(jvmtiEnv *jvmti, JvmTable *table, jclass type)
         read_type(jvmti, type, &name) ? symbols_enter(&symbols, table, &name, &no_file) : RECORDER_FULL;
 
     return index == RECORDER_FULL ? NO_FRAME : jvm_frame(JVM_MODULE_TYPE, index, 0);
+}
+
+static uint64_t find_type(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jclass type, CachedType *slot)
+{
+    jweak known = LOAD(slot->type);
+
+    if (known && (*jni)->IsSameObject(jni, known, type))
+        return slot->frame;
+
+    uint64_t frame = resolve_type(jvmti, table, type), none = 0;
+    if (!known && COMPARE_EXCHANGE(slot->frame, none, frame)) {
+        STORE(slot->type, (*jni)->NewWeakGlobalRef(jni, type));
+        (*jni)->ExceptionClear(jni);
+    }
+    return frame;
 }
 
 static uint32_t descend(JvmTable *table, uint32_t node, uint64_t frame)
@@ -139,7 +169,9 @@ uint32_t frames_find_site(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jclass 
 
     if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, TABLE_MAX_DEPTH - 1, places, &depth) != JVMTI_ERROR_NONE)
         depth = 0;
+
+    CachedType *slot = &type_cache[depth > 0 ? hash_place(&places[0], TYPE_CACHE_BITS) : 0];
     while (depth-- > 0 && node != RECORDER_FULL)
         node = descend(table, node, find_frame(jvmti, jni, table, &places[depth], now));
-    return recorder_site(&table->table, descend(table, node, find_type(jvmti, table, type)));
+    return recorder_site(&table->table, descend(table, node, find_type(jvmti, jni, table, type, slot)));
 }
