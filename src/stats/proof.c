@@ -65,7 +65,9 @@ void proof_sample(Proof *proof, const ProofInput *input)
 
 double proof_likely_garbage(const Proof *proof, double bytes)
 {
-    return proof->garbage_share * fmax(bytes - proof->bytes, 0);
+    bool just_freed = proof->after_full && bytes < proof->top_bytes;
+
+    return just_freed ? 0 : proof->garbage_share * fmax(bytes - proof->bytes, 0);
 }
 
 double proof_bytes(const Proof *proof)
