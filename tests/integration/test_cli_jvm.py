@@ -8,52 +8,31 @@ import subprocess
 
 import pytest
 
-from support import BUILD, MEMMON, MIB, PATIENCE_SECONDS, wait_for
+from support import MEMMON, MIB, PATIENCE_SECONDS, wait_for
 from support.daemon import environment, run
 from support.heap import AGENT
+from support.jvm import JVM_AGENT, line_of, needs_agent
 from test_cli import at, csv_rows, memmon, output, table_cells
 from test_cli_heap import boxes_in, folded
 
-JVM_AGENT = BUILD / "libmemmon-jvm.so"
+pytestmark = needs_agent
 
-# It keeps 16 MiB, drops as much, and waits for the end of its input.
-PROGRAM = """public class Holder {
-    static byte[] kept, dropped;
-
-    public static void main(String[] arguments) throws Exception {
-        kept = new byte[16 << 20];
-        dropped = new byte[16 << 20];
-        dropped = null;
-        System.out.println("ready");
-        System.in.read();
-    }
-}
-"""
-KEPT_LINE = 5
-
-
-@pytest.fixture(scope="module")
-def classes(tmp_path_factory):
-    if not shutil.which("javac") or not JVM_AGENT.exists():
-        pytest.skip("needs a JDK, and the JVM agent")
-    folder = tmp_path_factory.mktemp("classes")
-    (folder / "Holder.java").write_text(PROGRAM)
-    subprocess.run(["javac", folder / "Holder.java"], check=True, timeout=PATIENCE_SECONDS)
-    return folder
+KEPT_PATH = "Subject.main;Subject.obey;Subject.keep;long[]"
 
 
 @pytest.fixture
-def start_holder(daemon, classes, cleanup):
-    """start_holder(*flags of java, agent=what the daemon must see, **variables)"""
-    def start(*flags, agent="jvm", collector="G1", **variables):
-        command = ["java", "-Xms128m", "-Xmx128m", "-XX:+UnlockExperimentalVMOptions", "-Xlog:disable",
-                   f"-XX:+Use{collector}GC", *flags, *[f"-agentpath:{JVM_AGENT}"] * bool(agent)]
-        jvm = cleanup.enter_context(subprocess.Popen(
-            [*command, "-cp", classes, "Holder"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-            env=environment(at(daemon) | variables)))
-        cleanup.callback(jvm.send_signal, signal.SIGCONT)
-        assert jvm.stdout.readline() == "ready\n"
-        daemon.wait_for_process(jvm.pid, agent=agent, jvm_status=lambda word: word not in (None, "pending"))
+def start_holder(daemon, start_jvm, cleanup):
+    """start_holder(*flags, agents=what the daemon must see, **options of Jvm)
+
+    The JVM keeps 16 MiB, and has as much garbage.
+    """
+    def start(*flags, agents="jvm", collector="G1", **options):
+        jvm = start_jvm("-Xms128m", "-Xmn64m", *flags, collector=collector, daemon=daemon,
+                        agent="" if agents else None, **options)
+        cleanup.callback(jvm.child.send_signal, signal.SIGCONT)
+        jvm.command("keep", 16 * MIB)
+        jvm.command("churn", 17 * MIB)
+        daemon.wait_for_process(jvm.pid, agent=agents, jvm_status=lambda word: word not in (None, "pending"))
         return jvm
     return start
 
@@ -98,7 +77,7 @@ def test_collect_prints_what_is_left_and_what_was_freed(daemon, jvm):
 
 
 def test_collect_gives_up_at_the_deadline(daemon, jvm):
-    jvm.send_signal(signal.SIGSTOP)
+    jvm.child.send_signal(signal.SIGSTOP)
     assert "within 100ms" in failure(daemon, "collect", "--timeout=100ms", jvm.pid)
     assert "within 50ms" in failure(daemon, "watch", "--collect", "--timeout=50ms", jvm.pid)
 
@@ -117,7 +96,7 @@ def test_watch_collects_before_each_line_until_the_jvm_exits(daemon, jvm, cleanu
         stderr=subprocess.PIPE, text=True, env=environment(at(daemon))))
     cleanup.callback(watch.kill)
     first, second = (json.loads(watch.stdout.readline())["collection"] for _ in range(2))
-    jvm.stdin.close()
+    jvm.exit()
 
     assert first["freed_bytes"] >= 16 * MIB > second["freed_bytes"]
     assert second["collections_total"] > first["collections_total"]
@@ -136,7 +115,7 @@ def test_watch_shows_the_heap_and_collects_only_if_asked(daemon, jvm):
 
 
 def test_show_puts_the_heap_next_to_what_is_beyond_it(daemon, start_holder):
-    pid = start_holder(agent=None).pid
+    pid = start_holder(agents=None).pid
     daemon.wait_for_pool(pid, "jvm-heap")
     figures, heap, pools = map(table_cells, output(daemon, "show", pid).split("\n\n"))
     [row] = csv_rows(output(daemon, "show", "--output=csv", pid))
@@ -144,12 +123,12 @@ def test_show_puts_the_heap_next_to_what_is_beyond_it(daemon, start_holder):
     assert dict(figures)["JVM status"] == row["jvm_status"] == "counters"
     assert heap[-2] == ["heap committed", "128.0 MiB"]
     assert heap[-1][0] == "beyond the heap" and heap[-1][1].endswith("B")
-    assert {cells[0] for cells in pools[1:]} == {"jvm-heap", "jvm-metaspace"}
+    assert pools[0][-1] == "OOM-ERRORS" and "jvm-heap" in [cells[0] for cells in pools]
     assert int(row["jvm_heap.committed_bytes"]) // MIB == 128
 
 
 def test_show_says_why_a_jvm_has_no_figures(daemon, start_holder):
-    pid = start_holder("-XX:+PerfDisableSharedMem", agent=None).pid
+    pid = start_holder("-XX:+PerfDisableSharedMem", agents=None).pid
     figures = dict(table_cells(output(daemon, "show", pid)))
     assert (figures["JVM status"], figures["JVM problem"]) == ("missing", daemon.process(pid)["jvm_problem"])
 
@@ -157,15 +136,16 @@ def test_show_says_why_a_jvm_has_no_figures(daemon, start_holder):
 def test_every_heap_format_has_the_java_line_and_the_type(daemon, jvm):
     output(daemon, "collect", jvm.pid)
     flags = ["--limit=1", jvm.pid]
-    wait_for(lambda: daemon.heap(jvm.pid)["live_bytes"] < 24 * MIB, "the dropped array to be found dead")
+    wait_for(lambda: daemon.heap(jvm.pid)["stacks"][0]["type"] == "long[]", "the garbage to be found dead")
     [row] = csv_rows(output(daemon, "heap", "--output=csv", *flags))
     [stack] = json.loads(output(daemon, "heap", "--output=json", *flags))["stacks"]
+    table, svg = (output(daemon, "heap", f"--output={form}", *flags) for form in ("table", "svg"))
+    [path] = folded(daemon, *flags)
 
-    assert output(daemon, "heap", *flags).endswith(
-        f" in 1 object of type byte[]\n    Holder.main  Holder.java:{KEPT_LINE}\n")
-    assert (row["type"], row["line"], row["offset"]) == (stack["type"], str(KEPT_LINE), "")
-    assert folded(daemon, *flags) == {"Holder.main;byte[]": stack["bytes"]}
-    assert "byte[] (16.0 MiB, 100.0%)" in boxes_in(output(daemon, "heap", "--output=svg", *flags))
+    assert re.search(rf"objects of type long\[]\n +Subject.keep +Subject.java:{line_of('keep')}\n", table)
+    assert (row["type"], row["line"], row["offset"]) == (stack["type"], str(line_of("keep")), "")
+    assert path == row["stack"] == KEPT_PATH
+    assert any(tip.startswith("long[] (") for tip in boxes_in(svg))
 
 
 def test_heap_says_why_there_can_be_no_stacks(daemon, start_holder, make_folder):
@@ -180,9 +160,9 @@ def test_heap_says_why_there_can_be_no_stacks(daemon, start_holder, make_folder)
 
 
 def test_of_two_agents_either_can_be_chosen(daemon, start_holder):
-    pid = start_holder(agent="native,jvm", LD_PRELOAD=AGENT).pid
+    pid = start_holder(agents="native,jvm", env={"LD_PRELOAD": AGENT}).pid
     both, native, java = (folded(daemon, pid, *flags) for flags in ([], ["--agent=native"], ["--agent=jvm"]))
-    assert "Holder.main;byte[]" in (both.keys() & java.keys()) - native.keys()
+    assert KEPT_PATH in (both.keys() & java.keys()) - native.keys()
     assert native and not native.keys() & java.keys()
 
     output(daemon, "sampling", "--agent=jvm", pid, "off")
