@@ -195,6 +195,9 @@ static void sum_heap(Tally *tally)
         heap->limit_bytes =
             tally->fixed_generations ? heap->limit_bytes + each->max : fmax(heap->limit_bytes, each->max);
     }
+    /* G1 pads each capacity with a few bytes, so that none is 0. */
+    if (heap->limit_bytes > MIB)
+        heap->limit_bytes -= fmod(heap->limit_bytes, KIB);
     if (heap->limit_bytes == 0)
         heap->limit_bytes = NAN;
     if (tally->fixed_generations && tally->survivor_max > 0)
