@@ -16,6 +16,7 @@ import pytest
 
 from support import MEMMOND, SUBJECT
 from support.daemon import Daemon, run
+from support.jvm import Jvm
 from support.namespace import Namespace
 from support.procfs import FakeProcfs
 from support.prometheus import Prometheus
@@ -112,6 +113,16 @@ def spawn(cleanup):
         if touch:
             subject.touch(touch)
         return subject
+    return start
+
+
+@pytest.fixture
+def start_jvm(cleanup, make_folder):
+    """start_jvm(*flags, **options of Jvm)"""
+    def start(*flags, **options):
+        jvm = Jvm(make_folder(), *flags, **options)
+        cleanup.callback(jvm.exit)
+        return jvm
     return start
 
 

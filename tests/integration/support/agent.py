@@ -79,3 +79,37 @@ class Table:
     def close(self):
         self.memory.close()
         os.close(self.fd)
+
+
+class JvmTable(Table):
+    """The layout is that of src/wire/jvm.h."""
+
+    GREETING = b'{"version":1,"agent":"jvm"}\n'
+    SIZE = 12987256
+    NAME_BYTES = 4 << 20
+
+    # Offsets
+    AGENT = 12
+    NAME_COUNTS = Table.SIZE + 32
+    FIGURES = Table.SIZE + 40
+    METHODS = Table.SIZE + 176 + Table.MAX_SITES * 8
+    NAMES = SIZE - NAME_BYTES
+
+    def __init__(self, size=SIZE, **options):
+        super().__init__(size, **options)
+        self.write(self.AGENT, struct.pack("=I", 1))
+
+    def fill_stack(self, methods, line, allocated_type):
+        """One site, with its outermost method first."""
+        frames = [0, *(0xfffe << 48 | method << 16 | line for method in methods),
+                  0xfffd << 48 | allocated_type << 16]
+        self.fill(b"", [0, *range(len(frames) - 1)], [(len(frames) - 1, 1 << 20)])
+        for node, frame in enumerate(frames):
+            self.write(self.NODES + 24 * node, struct.pack("=Q", frame))
+
+    def write_figures(self, sequence, used):
+        self.write(self.FIGURES, struct.pack("=Q", sequence))
+        self.write(self.FIGURES + 16, struct.pack("=7Q", *[used, 2 * used, 4 * used] * 2, used))
+
+    def hand_over(self, path):
+        return tell(path, self.GREETING, [self.fd])
