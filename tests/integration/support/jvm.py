@@ -51,7 +51,8 @@ class Jdk:
 def find_jdks():
     javac = shutil.which("javac")
     homes = [Path(javac).resolve().parents[1]] if javac else []
-    return list(dict.fromkeys(map(Jdk.at, filter(None, homes + os.environ.get("MEMMOND_JDKS", "").split(":")))))
+    homes += filter(None, os.environ.get("MEMMOND_JDKS", "").split(":"))
+    return list(dict.fromkeys(map(Jdk.at, homes)))
 
 
 JDKS = find_jdks()
@@ -127,8 +128,8 @@ class Jvm:
             flags = (*flags, f"-agentpath:{self.copy_agent()}" + (f"={agent}" if agent else ""))
         if user is not None:
             wrapper = (*wrapper, "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups")
-        env = {"PATH": os.environ["PATH"], "MEMMON_RUNTIME_DIR": daemon.runtime_dir if daemon else folder,
-               **(env or {})}
+        env = {"PATH": os.environ["PATH"], "HOME": folder,
+               "MEMMON_RUNTIME_DIR": daemon.runtime_dir if daemon else folder, **(env or {})}
         self.child = (namespace.popen if namespace else subprocess.Popen)(
             [*wrapper, launcher or self.jdk.home / "bin/java", *QUICK, "-XX:+UnlockExperimentalVMOptions",
              f"-XX:+Use{collector}GC", f"-Xmx{heap}", f"-XX:ErrorFile={folder}/crash", *flags,
