@@ -26,13 +26,9 @@ packages_for() {
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
     bench-programs)
         extra=(python3 redis-server)
-        command -v javac >/dev/null || extra+=(default-jdk-headless)
         command -v node >/dev/null || extra+=(nodejs)
         ;;
-    bench-jvm)
-        extra=(python3)
-        command -v javac >/dev/null || extra+=(default-jdk-headless)
-        ;;
+    bench-jvm) extra=(python3) ;;
     bench-replay) extra=(python3 mawk) ;;
     bench-forecast) extra=(python3 python3-numpy) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc) ;;
@@ -42,6 +38,8 @@ packages_for() {
         return 2
         ;;
     esac
+    # For the JVM agent, which every build includes. Any JDK will do.
+    command -v javac >/dev/null || extra+=(default-jdk-headless)
     printf '%s\n' "${build_packages[@]}" "${extra[@]}"
 }
 
@@ -108,5 +106,24 @@ install_packages_for() {
     else
         echo "dev: installing ${missing[*]}" >&2
         install_without_services "${missing[@]}"
+    fi
+}
+
+# Debian 12 has only JDK 17, and the tests also want a later one. This sets MEMMOND_JDKS, unless it is set.
+provide_newer_jdk() {
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/memmond-jdk21
+    [[ ! -v MEMMOND_JDKS ]] || return 0
+
+    # The mark comes last, so that an interrupted installation is done again.
+    if [[ ! -e $prefix/complete ]] && command -v micromamba >/dev/null; then
+        echo "dev: installing JDK 21 in $prefix" >&2
+        rm -rf "$prefix"
+        micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+            openjdk=21 >&2 && touch "$prefix/complete"
+    fi
+    if [[ -e $prefix/complete ]]; then
+        export MEMMOND_JDKS=$prefix/lib/jvm
+    else
+        echo "dev: testing on the system's JDK alone; for more, install micromamba or set MEMMOND_JDKS=HOME:HOME" >&2
     fi
 }
