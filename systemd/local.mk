@@ -2,9 +2,9 @@ nodist_systemdsystemunit_DATA = systemd/memmond.service
 dist_systemdsystemunit_DATA = systemd/memmond-agent.socket systemd/memmond-api.socket systemd/memmond.socket
 dist_sysusers_DATA = systemd/sysusers.d/memmond.conf
 
-# An example only: the operator decides whether to grant it.
+# Examples only: the operator decides whether to grant them.
 unitexampledir = $(docdir)/examples
-dist_unitexample_DATA = systemd/privileged.conf
+dist_unitexample_DATA = systemd/jvm-counters.conf systemd/privileged.conf
 
 EXTRA_DIST += systemd/memmond.service.in
 CLEANFILES += systemd/memmond.service

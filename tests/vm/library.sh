@@ -84,9 +84,10 @@ override_service() {
     systemctl daemon-reload
 }
 
+# grant_privilege [DROP-IN]
 grant_privilege() {
     install -D --mode=644 --target-directory="$drop_in_folder" \
-        /usr/local/share/doc/memmond/examples/privileged.conf
+        "/usr/local/share/doc/memmond/examples/${1:-privileged.conf}"
     systemctl daemon-reload
 }
 
