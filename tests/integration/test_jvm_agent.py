@@ -52,8 +52,10 @@ def switch(daemon, pid, query):
 @every_collector
 @pytest.mark.parametrize("flag", ["-XX:-DisableExplicitGC", "-XX:+DisableExplicitGC"])
 def test_collect_agrees_with_the_mxbean(daemon, profile, jdk, collector, flag):
-    # The MXBean counts a thread's whole allocation buffer as used, from the first object on.
-    jvm = profile(flag, "-XX:TLABSize=64k", "-XX:-ResizeTLAB", jdk=jdk, collector=collector, agent="")
+    # The MXBean counts a thread's whole allocation buffer as used, from the first object on. Under ZGC it
+    # counts a page of 2 MiB, and one for each processor unless the heap is small.
+    jvm = profile(flag, "-XX:TLABSize=64k", "-XX:-ResizeTLAB", jdk=jdk, collector=collector, heap="96m",
+                  agent="")
     for command, size in (("keep", 32 * MIB), ("release", 0), ("keep", 24 * MIB), ("churn", 8 * MIB)):
         jvm.command(command, size)
     collections = jvm.command("collections")
