@@ -9,6 +9,9 @@ double trough_sample(Trough *trough, const TroughInput *input)
 {
     double age = trough->started ? input->time - trough->bucket_time : INFINITY;
 
+    /* Shenandoah counts its first collections before it has written any size. */
+    if (!trough->started && input->used_bytes == 0)
+        return 0;
     if (age >= BUCKET_SECONDS) {
         trough->lows[1] = age < 2 * BUCKET_SECONDS ? trough->lows[0] : INFINITY;
         trough->lows[0] = INFINITY;

@@ -50,11 +50,10 @@ def test_the_figures_agree_with_jstat(daemon, start_jvm, jdk, collector):
     heap = daemon.pool(jvm.pid, "jvm-heap")
     assert heap["limit_bytes"] == 128 * MIB
     problem = daemon.wait_for_process(jvm.pid, jvm_status="counters")["jvm_problem"]
-    if collector == "Z":
-        assert "cannot alert" in problem
-    else:
-        # Shenandoah's counters lag a little.
-        assert problem is None and 20 * MIB <= heap["consumption_bytes"] <= heap["committed_bytes"]
+    assert "cannot alert" in problem if collector == "Z" else problem is None
+    # Where there are no generations, consumption is the least of the last few seconds' readings.
+    least = 1 if collector in ("Z", "Shenandoah") else 24 * MIB
+    assert least <= heap["consumption_bytes"] <= heap["committed_bytes"]
 
 
 def test_consumption_leaves_out_new_garbage_and_the_rest_shows_beyond_the_heap(daemon, start_jvm, spawn):
