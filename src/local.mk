@@ -31,6 +31,7 @@ libcommon_a_SOURCES = \
 	src/stats/climb.c src/stats/climb.h \
 	src/stats/codec.c src/stats/codec.h \
 	src/stats/estimator.c src/stats/estimator.h \
+	src/stats/fill.c src/stats/fill.h \
 	src/stats/forecast.c src/stats/forecast.h \
 	src/stats/growth.c src/stats/growth.h \
 	src/stats/ladder.c src/stats/ladder.h \

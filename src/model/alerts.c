@@ -41,7 +41,7 @@ static void append_limit(Buffer *line, const Subject *subject, const Room *room)
 static void log_start(const Model *model, const Subject *subject, Alert alert)
 {
     CLEANUP(buffer_done) Buffer line = { 0 };
-    Outlook outlook = forecast_read(&subject->estimator.forecast);
+    Outlook outlook = subject_outlook(subject);
     Room room = subject_forecast_room(model, subject);
 
     append_name(&line, subject);

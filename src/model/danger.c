@@ -22,7 +22,7 @@ static bool contains(const Subject *scope, const Subject *subject)
 
 static void growers_add(Growers *growers, const Process *process)
 {
-    double rate = forecast_read(&process->subject.estimator.forecast).growth_bytes_per_second;
+    double rate = subject_outlook(&process->subject).growth_bytes_per_second;
     size_t place = growers->count;
 
     if (place == MAX_GROWERS && rate <= growers->bytes_per_second[--place])
@@ -100,8 +100,7 @@ void dangers_find(const Model *model, Dangers *ret)
                 continue;
             danger->alert = MAX(danger->alert, subject_alert(subject));
             danger->time_to_limit_seconds =
-                fmin(danger->time_to_limit_seconds,
-                     forecast_read(&subject->estimator.forecast).time_to_limit_seconds);
+                fmin(danger->time_to_limit_seconds, subject_outlook(subject).time_to_limit_seconds);
         }
 
     for (size_t i = 0; i < all.count; i++)

@@ -71,14 +71,18 @@ static void report_space(Model *model, Process *process, const char *name, const
 void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *reading, double collected_bytes)
 {
     /* The two sources do not count collections alike. */
-    if (source != jvm->status)
+    if (source != jvm->status) {
         jvm->proof = (Proof){ 0 };
+        jvm->fill = (Fill){ 0 };
+    }
     jvm->status = source;
     jvm->reading = *reading;
     if (!reading->peaks_only)
-        proof_sample(&jvm->proof,
-                     &(ProofInput){ collected_bytes, reading->heap.limit_bytes, reading->full_collections,
-                                    reading->concurrent_collections });
+        proof_sample(&jvm->proof, collected_bytes, reading->full_collections,
+                     reading->concurrent_collections);
+    jvm->latest = (FillInput){ model->time, collected_bytes, proof_bytes(&jvm->proof),
+                               reading->heap.limit_bytes - reading->unusable_bytes };
+    fill_sample(&jvm->fill, &jvm->latest);
 
     /* The limit is on what is committed, which with many class loaders is twice what is used. */
     report_space(model, jvm->process, JVM_METASPACE_POOL, &reading->metaspace,
@@ -93,7 +97,6 @@ void jvm_fail(Model *model, Jvm *jvm, JvmStatus cause)
         if (pool->from_jvm)
             pool_free(model, pool);
     }
-    jvm->alert = ALERT_NONE;
     jvm->status = cause;
 }
 
@@ -122,23 +125,16 @@ Jvm *jvm_of_heap(const Pool *pool)
     return owner_of(pool, JVM_HEAP_POOL);
 }
 
-void jvm_adjust_sample(Jvm *jvm, Sample *sample)
-{
-    sample->garbage_bytes = proof_likely_garbage(&jvm->proof, sample->bytes);
-    sample->headroom_bytes -= jvm->reading.unusable_bytes;
-    /* The trend so far was that of garbage, and its fall would make a real leak look familiar. */
-    sample->warming_up |= jvm->proof.refuted && jvm->alert == ALERT_NONE;
-    jvm->proof.refuted = false;
-}
-
-Alert jvm_bear_out(Jvm *jvm, const Forecast *forecast)
+void jvm_revise_outlook(const Jvm *jvm, const Subject *heap, Outlook *outlook)
 {
     double proven_bytes = proof_bytes(&jvm->proof);
-    Alert proven = isnan(proven_bytes) ? ALERT_NONE : forecast_alert_at(forecast, proven_bytes);
+    Alert proven =
+        isnan(proven_bytes) ? ALERT_NONE : forecast_alert_at(&heap->estimator.forecast, proven_bytes);
 
     /* Once raised, it falls when the forecast's own does. */
-    jvm->alert = MIN(MAX(jvm->alert, proven), (Alert)forecast->alert);
-    return jvm->alert;
+    outlook->alert = MIN(MAX((Alert)heap->alert, proven), outlook->alert);
+    if (!heap->warming_up)
+        fill_revise(&jvm->fill, &jvm->latest, outlook);
 }
 
 double jvm_oom_errors(const Pool *pool, JvmOomKind kind)

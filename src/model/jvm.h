@@ -4,6 +4,7 @@
 
 #include "model/pool.h"
 #include "procfs/jvm.h"
+#include "stats/fill.h"
 #include "stats/proof.h"
 #include "stats/trough.h"
 #include "wire/jvm.h"
@@ -28,7 +29,8 @@ struct Jvm {
     double oom_errors[JVM_OOM_KINDS]; /* from the agent alone, as is the next */
     bool sampler_taken;
     Proof proof;
-    Alert alert; /* of the heap, as far as it is borne out */
+    Fill fill;
+    FillInput latest;
 
     /* For reading the counters. */
     bool running;
@@ -57,12 +59,8 @@ const char *jvm_problem(const Jvm *jvm);
 /* The JVM whose heap this pool is, or NULL. */
 Jvm *jvm_of_heap(const Pool *pool);
 
-/* Takes the old garbage that is likely, and the part of the heap that cannot be filled, out of the forecast.
- */
-void jvm_adjust_sample(Jvm *jvm, Sample *sample);
-
-/* Old garbage looks like a leak, so the heap's alert goes no further than collections have borne out. */
-Alert jvm_bear_out(Jvm *jvm, const Forecast *forecast);
+/* Old garbage looks like a leak, so the heap's alert goes as far as collections bear out, and no further. */
+void jvm_revise_outlook(const Jvm *jvm, const Subject *heap, Outlook *outlook);
 
 /* NAN unless this pool counts that kind. */
 double jvm_oom_errors(const Pool *pool, JvmOomKind kind);

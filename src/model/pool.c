@@ -30,20 +30,12 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     jvm_pool_figures(pool, figures);
 }
 
-static void adjust_sample(Subject *subject, Sample *sample)
+static void revise_outlook(const Subject *subject, Outlook *outlook)
 {
-    Jvm *jvm = jvm_of_heap((Pool *)subject);
+    const Jvm *jvm = jvm_of_heap((const Pool *)subject);
 
     if (jvm)
-        jvm_adjust_sample(jvm, sample);
-}
-
-static Alert judge_alert(Subject *subject)
-{
-    const Forecast *forecast = &subject->estimator.forecast;
-    Jvm *jvm = jvm_of_heap((Pool *)subject);
-
-    return jvm ? jvm_bear_out(jvm, forecast) : forecast->alert;
+        jvm_revise_outlook(jvm, subject, outlook);
 }
 
 const SubjectType pool_type = {
@@ -51,8 +43,7 @@ const SubjectType pool_type = {
     .label_names = { PROCESS_LABEL_NAMES, "pool" },
     .read_labels = read_labels,
     .read_figures = read_figures,
-    .adjust_sample = adjust_sample,
-    .judge_alert = judge_alert,
+    .revise_outlook = revise_outlook,
 };
 
 Pool *pool_find(const Process *process, const char *name)

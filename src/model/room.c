@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "model/host.h"
+#include "model/jvm.h"
 #include "model/model.h"
-#include "model/pool.h"
 
 static const Room unknown_room = { LIMIT_UNKNOWN, NULL, NAN, NAN, NAN };
 
@@ -80,11 +80,12 @@ static Room pool_room(const Model *model, const Pool *pool, bool only_rising)
 {
     Room process_room = find_room(model, &pool->process->subject, only_rising),
          least = { .headroom_bytes = INFINITY };
-    double limit = pool->report.limit_bytes;
+    const Jvm *jvm = only_rising ? jvm_of_heap(pool) : NULL;
+    double limit = pool->report.limit_bytes, unusable = jvm ? jvm->reading.unusable_bytes : 0;
 
     if (isnan(limit))
         return process_room;
-    offer(&least, (Room){ LIMIT_POOL, NULL, limit, limit - pool_consumption(pool), 0 });
+    offer(&least, (Room){ LIMIT_POOL, NULL, limit, limit - unusable - pool_consumption(pool), 0 });
     if (process_room.kind != LIMIT_UNKNOWN)
         offer(&least, process_room);
     return least;

@@ -25,7 +25,7 @@ typedef struct Room {
 Room subject_room(const Model *model, const Subject *subject);
 
 /* The same, but without an rlimit on a size that is not rising: touching what is mapped already never reaches
- * it. */
+ * it. Nor does it count the part of a JVM's heap that must stay empty. */
 Room subject_forecast_room(const Model *model, const Subject *subject);
 
 /* NULL for LIMIT_UNKNOWN. */

@@ -45,24 +45,30 @@ void subject_free(Model *model, Subject *subject)
     free(subject);
 }
 
+Outlook subject_outlook(const Subject *subject)
+{
+    Outlook outlook = forecast_read(&subject->estimator.forecast);
+
+    if (subject_types[subject->kind]->revise_outlook)
+        subject_types[subject->kind]->revise_outlook(subject, &outlook);
+    return outlook;
+}
+
 void subject_sample(Model *model, Subject *subject, double consumption_bytes)
 {
     const EstimatorSettings *settings = &model->settings->averages;
     const PaddedAverage *average = &subject->estimator.consumption;
-    const SubjectType *type = subject_types[subject->kind];
 
     if (isnan(consumption_bytes))
         return;
     subject->headroom_bytes = subject_forecast_room(model, subject).headroom_bytes;
-    Sample sample = { model->time, consumption_bytes, subject->headroom_bytes,
-                      .warming_up = subject->warming_up };
-    if (type->adjust_sample)
-        type->adjust_sample(subject, &sample);
-    estimator_sample(&subject->estimator, settings, &sample);
+    estimator_sample(
+        &subject->estimator, settings,
+        &(Sample){ model->time, consumption_bytes, subject->headroom_bytes, subject->warming_up });
 
-    Outlook outlook = forecast_read(&subject->estimator.forecast);
+    Outlook outlook = subject_outlook(subject);
     subject->growing = outlook.trend == TREND_GROWING;
-    subject->alert = (uint8_t)(type->judge_alert ? type->judge_alert(subject) : outlook.alert);
+    subject->alert = (uint8_t)outlook.alert;
     history_append(subject->history, model->time,
                    (HistoryPoint){
                        .consumption_bytes = (float)consumption_bytes,
@@ -106,6 +112,7 @@ void subject_figures(const Model *model, const Subject *subject, Figures *ret)
     Estimate estimate = estimator_read(&subject->estimator, &model->settings->averages);
     Room room = subject_room(model, subject);
 
+    estimate.outlook = subject_outlook(subject);
     figures_from_estimate(ret, &estimate, room.headroom_bytes);
     ret->values[FIELD_ALERT] = subject_alert(subject);
     ret->values[FIELD_LIMIT] = room.limit_bytes;

@@ -52,9 +52,8 @@ typedef struct SubjectType {
     void (*read_labels)(const Subject *subject, Labels *labels);
     void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
     /* The rest are optional. */
-    void (*adjust_sample)(Subject *subject, Sample *sample);
-    Alert (*judge_alert)(Subject *subject); /* after each sample, in place of the forecast's */
-    void (*release)(Subject *subject);      /* frees what it alone points to */
+    void (*revise_outlook)(const Subject *subject, Outlook *outlook);
+    void (*release)(Subject *subject); /* frees what it alone points to */
 } SubjectType;
 
 extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];
@@ -71,6 +70,9 @@ void subject_restart(Subject *subject);
 
 /* Puts a saved past in place of the subject's own, and carries on from there with its latest sample. */
 void subject_restore(Model *model, Subject *subject, const Estimator *estimator, const History *history);
+
+/* As of the last sample. Its alert takes no account of `silent`. */
+Outlook subject_outlook(const Subject *subject);
 
 static inline Alert subject_alert(const Subject *subject)
 {

@@ -59,7 +59,6 @@ void estimator_sample(Estimator *estimator, const EstimatorSettings *settings, c
                                               .headroom_bytes = sample->headroom_bytes,
                                               .horizon_seconds = settings->horizon_seconds,
                                               .warming_up = sample->warming_up,
-                                              .garbage_bytes = sample->garbage_bytes,
                                           });
     estimator->last_time = time;
     estimator->last_bytes = bytes;

@@ -21,7 +21,6 @@ typedef struct Sample {
     double bytes;
     double headroom_bytes; /* NAN if unknown */
     bool warming_up;       /* growth is expected, and says nothing */
-    double garbage_bytes;
 } Sample;
 
 #define MIN_HORIZON_SECONDS MINUTE_SECONDS

@@ -141,29 +141,27 @@ void forecast_sample(Forecast *forecast, const ForecastInput *input)
 {
     Growth *growth = &forecast->growth;
     double elapsed = forecast->started ? MIN(input->elapsed_seconds, MAX_GAP_SECONDS) : 0;
-    double bytes = input->bytes - input->garbage_bytes;
-    bool released = is_release(growth, bytes);
+    bool released = is_release(growth, input->bytes);
     /* What the kernel took back must not make the next leak look familiar. */
     bool killed = released && is_at_brink(forecast);
 
     ceiling_sample(&forecast->ceiling, elapsed, input->bytes, input->horizon_seconds);
-    forecast->headroom_bytes =
-        isnan(input->headroom_bytes) ? INFINITY : MAX(input->headroom_bytes, 0) + input->garbage_bytes;
+    forecast->headroom_bytes = isnan(input->headroom_bytes) ? INFINITY : MAX(input->headroom_bytes, 0);
     if (!forecast->started || input->warming_up || killed) {
-        ladder_start(&forecast->ladder, bytes);
+        ladder_start(&forecast->ladder, input->bytes);
         drop_growth(forecast);
         forecast->started = true;
         forecast->learnt = false;
         return;
     }
 
-    bool news = ladder_sample(&forecast->ladder, elapsed, bytes);
+    bool news = ladder_sample(&forecast->ladder, elapsed, input->bytes);
     if (released)
         drop_growth(forecast);
     else if (forecast->paused)
-        watch_pause(forecast, bytes);
+        watch_pause(forecast, input->bytes);
     else if (growth_exists(growth))
-        advance_growth(growth, elapsed, bytes);
+        advance_growth(growth, elapsed, input->bytes);
     if (news)
         renew_growth(forecast);
     update_verdict(forecast, elapsed);

@@ -27,8 +27,7 @@ typedef struct ForecastInput {
     double bytes;
     double headroom_bytes; /* NAN if unknown: no alert, no time */
     double horizon_seconds;
-    bool warming_up;      /* the trend forgets, and stays learning; the ceiling goes on */
-    double garbage_bytes; /* the part of `bytes` that will be given back, and is no part of the trend */
+    bool warming_up; /* the trend forgets, and stays learning; the ceiling goes on */
 } ForecastInput;
 
 typedef struct Outlook {

@@ -19,24 +19,10 @@ typedef struct Proof {
     bool after_full;
     bool proven;
     double bytes;
-
-    double base_bytes; /* where the present pile began, and how high it has been */
-    double top_bytes;
-    double garbage_share; /* of the last pile */
-    bool refuted;         /* a pile that was taken to be live was mostly garbage; the caller clears this */
 } Proof;
 
-typedef struct ProofInput {
-    double bytes; /* in use after the latest collection */
-    double limit_bytes;
-    double full_collections; /* both only rise */
-    double concurrent_collections;
-} ProofInput;
-
-void proof_sample(Proof *proof, const ProofInput *input);
+/* `bytes` is the use after the latest collection. The counts only rise. */
+void proof_sample(Proof *proof, double bytes, double full_collections, double concurrent_collections);
 
 /* NAN until the old generation has been seen to be collected. */
 double proof_bytes(const Proof *proof);
-
-/* How much of `bytes` the next full collection will free, if it goes as the last did. */
-double proof_likely_garbage(const Proof *proof, double bytes);

@@ -62,6 +62,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-ceiling.c \
 	tests/unit/stats/test-climb.c \
 	tests/unit/stats/test-estimator.c \
+	tests/unit/stats/test-fill.c \
 	tests/unit/stats/test-forecast-healthy.c \
 	tests/unit/stats/test-forecast-leaks.c \
 	tests/unit/stats/test-forecast.c \

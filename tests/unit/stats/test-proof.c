@@ -4,17 +4,12 @@
 #include "stats/forecast.h"
 #include "stats/proof.h"
 
-static void sample(Proof *proof, double bytes, double fulls, double pauses)
-{
-    proof_sample(proof, &(ProofInput){ bytes, 1000, fulls, pauses });
-}
-
 TEST(nothing_is_proven_by_collections_that_were_not_seen)
 {
     Proof proof = { 0 };
 
     for (int i = 0; i < 10; i++)
-        sample(&proof, 100 + i, 5, 50);
+        proof_sample(&proof, 100 + i, 5, 50);
     ck_assert_double_nan(proof_bytes(&proof));
 }
 
@@ -22,11 +17,11 @@ TEST(a_full_collection_proves_the_lesser_of_its_two_readings)
 {
     Proof proof = { 0 };
 
-    sample(&proof, 10, 0, 0);
-    sample(&proof, 90, 1, 0);
+    proof_sample(&proof, 10, 0, 0);
+    proof_sample(&proof, 90, 1, 0);
     ck_assert_double_nan(proof_bytes(&proof));
-    sample(&proof, 40, 1, 0);
-    sample(&proof, 80, 1, 0);
+    proof_sample(&proof, 40, 1, 0);
+    proof_sample(&proof, 80, 1, 0);
     ck_assert_double_eq(proof_bytes(&proof), 40);
 }
 
@@ -41,7 +36,7 @@ TEST(piles_of_garbage_are_never_proven_however_the_pauses_fall)
 
             for (int64_t poll = 0; poll < polls + cycle_pauses; poll++) {
                 pauses += poll >= polls;
-                sample(&proof, live + 10 * (double)poll, fulls, pauses);
+                proof_sample(&proof, live + 10 * (double)poll, fulls, pauses);
                 assert_that(!(proof_bytes(&proof) > live), "round %d, cycle %d", round, cycle);
             }
             fulls += cycle_pauses == 0;
@@ -55,7 +50,7 @@ TEST(a_leak_is_proven_a_few_concurrent_pauses_late)
     Proof proof = { 0 };
 
     for (int i = 0; i <= 100; i++)
-        sample(&proof, i, 0, i);
+        proof_sample(&proof, i, 0, i);
     ck_assert_double_eq(proof_bytes(&proof), 100 - PROOF_SPANS);
 }
 
@@ -64,28 +59,8 @@ TEST(growth_deserves_an_alert_only_as_far_as_it_is_proven)
     Forecast forecast = { 0 };
 
     for (int second = 0; second <= 800; second++)
-        forecast_sample(&forecast,
-                        &(ForecastInput){ 1, second * MIB, (1000 - second) * MIB, .horizon_seconds = 3600 });
+        forecast_sample(&forecast, &(ForecastInput){ 1, second * MIB, (1000 - second) * MIB, 3600, false });
     ck_assert_int_eq(forecast_read(&forecast).alert, ALERT_CRITICAL);
     ck_assert_int_eq(forecast_alert_at(&forecast, 780 * MIB), ALERT_CRITICAL);
     ck_assert_int_eq(forecast_alert_at(&forecast, 300 * MIB), ALERT_NONE);
-}
-
-TEST(under_piles_of_garbage_the_likely_garbage_leaves_the_leak)
-{
-    for (int round = 0; round < 50; round++) {
-        double leak = random_uniform(0, 1), litter = random_uniform(2, 5), garbage = 0, fulls = 0;
-        Proof proof = { 0 };
-
-        for (int second = 0; second < 400; second++) {
-            double live = 100 + leak * second;
-
-            if (live + (garbage += litter) > 660)
-                fulls++, garbage = 0;
-            sample(&proof, live + garbage, fulls, 0);
-            double error = garbage - proof_likely_garbage(&proof, live + garbage);
-            assert_that(!proof.refuted || fabs(error) < 10, "%g in round %d at %d", error, round, second);
-        }
-        ck_assert(proof.refuted);
-    }
 }
