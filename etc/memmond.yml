@@ -21,6 +21,10 @@
 #state:
 #  save_interval: 5m
 
+#incidents:
+#  max_count: 100
+#  max_bytes: 32M
+
 # There is no authentication, so think before you listen beyond loopback. A change takes a restart.
 #web:
 #  listen_addresses: ["127.0.0.1:10466"]

@@ -18,6 +18,7 @@ libcommon_a_SOURCES = \
 	src/fields/fields.c src/fields/fields.h \
 	src/fields/figures.c src/fields/figures.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
+	src/procfs/fate.c src/procfs/fate.h \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/hsperf.c src/procfs/hsperf.h \
 	src/procfs/jvm.c src/procfs/jvm.h \
@@ -50,6 +51,8 @@ libdaemon_a_SOURCES = \
 	src/collect/hierarchy.c src/collect/hierarchy.h \
 	src/collect/host.c src/collect/host.h \
 	src/collect/jvms.c src/collect/jvms.h \
+	src/collect/kill-watch.c src/collect/kill-watch.h \
+	src/collect/kills.c src/collect/kills.h \
 	src/collect/match.c src/collect/match.h \
 	src/collect/membership.c src/collect/membership.h \
 	src/collect/pss.c src/collect/pss.h \
@@ -73,6 +76,7 @@ libdaemon_a_SOURCES = \
 	src/http/api.c src/http/api.h \
 	src/http/collect.c src/http/collect.h \
 	src/http/heap.c src/http/heap.h \
+	src/http/incidents.c src/http/incidents.h \
 	src/http/negotiate.c src/http/negotiate.h \
 	src/http/nudge.c src/http/nudge.h \
 	src/http/reply.c src/http/reply.h \
@@ -81,6 +85,13 @@ libdaemon_a_SOURCES = \
 	src/http/sampling.c src/http/sampling.h \
 	src/http/scrape.c src/http/scrape.h \
 	src/http/server.c src/http/server.h \
+	src/incident/announce.c src/incident/announce.h \
+	src/incident/blackbox.c src/incident/blackbox.h \
+	src/incident/event.h \
+	src/incident/evidence.c src/incident/evidence.h \
+	src/incident/recorder.c src/incident/recorder.h \
+	src/incident/reserve.c src/incident/reserve.h \
+	src/incident/victims.c src/incident/victims.h \
 	src/ingest/agents.c src/ingest/agents.h \
 	src/ingest/heap.c src/ingest/heap.h \
 	src/ingest/inbox.c src/ingest/inbox.h \
@@ -98,6 +109,7 @@ libdaemon_a_SOURCES = \
 	src/model/health.c src/model/health.h \
 	src/model/history.c src/model/history.h \
 	src/model/host.c src/model/host.h \
+	src/model/incident.c src/model/incident.h \
 	src/model/jvm.c src/model/jvm.h \
 	src/model/model.c src/model/model.h \
 	src/model/placement.c src/model/placement.h \
@@ -110,13 +122,17 @@ libdaemon_a_SOURCES = \
 	src/render/danger.c src/render/danger.h \
 	src/render/exposition.c src/render/exposition.h \
 	src/render/heap.c src/render/heap.h \
+	src/render/incidents.c src/render/incidents.h \
 	src/render/json.c src/render/json.h \
 	src/render/listing.c src/render/listing.h \
 	src/render/metrics.c src/render/metrics.h \
 	src/render/pprof.c src/render/pprof.h \
 	src/render/process-exporter.c src/render/process-exporter.h \
 	src/render/subject.c src/render/subject.h \
+	src/store/archive.c src/store/archive.h \
 	src/store/format.c src/store/format.h \
+	src/store/incident-file.c src/store/incident-file.h \
+	src/store/shelf.c src/store/shelf.h \
 	src/store/state.c src/store/state.h \
 	src/store/store.c src/store/store.h
 

@@ -36,6 +36,11 @@ void log_open(const char *program)
     to_journal = stderr_is_journal();
 }
 
+bool log_is_journal(void)
+{
+    return to_journal;
+}
+
 int log_set_level(const char *name)
 {
     if (streq(name, "error"))

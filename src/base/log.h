@@ -1,11 +1,14 @@
 /* One line on standard error per message, with a priority prefix when that is the journal. */
 #pragma once
 
+#include <stdbool.h>
 #include <syslog.h>
 
 #include "base/macros.h"
 
 void log_open(const char *program);
+
+bool log_is_journal(void);
 
 /* Accepts error, warning (or warn), info and debug. Returns -EINVAL for anything else. */
 int log_set_level(const char *name);

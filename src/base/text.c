@@ -113,3 +113,10 @@ char *text_trim(char *text)
         text++;
     return text;
 }
+
+int text_find(const char *text, const char *const *names, size_t count)
+{
+    while (count > 0 && strcmp(text, names[count - 1]) != 0)
+        count--;
+    return (int)count - 1;
+}

@@ -18,6 +18,9 @@ void text_make_printable(char *output, size_t size, const char *text);
 /* Whether `text` is close enough to `name` to be a slip of the finger. */
 bool text_resembles(const char *text, const char *name);
 
+/* Returns the position of `text` among `names`, or -1. */
+int text_find(const char *text, const char *const *names, size_t count);
+
 /* What follows the last slash. */
 const char *path_last_component(const char *path);
 

@@ -27,8 +27,13 @@ static void read_details(CollectContext *context, Cgroup *cgroup, int directory_
 {
     Model *model = context->model;
     CgroupVersion version = context->hierarchy.version;
+    CgroupLimits limits;
 
-    cgroup_read_limits(directory_fd, version, !cgroup->parent, &cgroup->limits);
+    /* The files of one that is being removed read as no limit, and its last is wanted for an incident. */
+    cgroup_read_limits(directory_fd, version, !cgroup->parent, &limits);
+    if (limits.max_bytes != cgroup->limits.max_bytes && faccessat(directory_fd, "memory.stat", F_OK, 0) < 0)
+        return;
+    cgroup->limits = limits;
     if (version == CGROUP_V2)
         cgroup->limits.may_swap = model->host->swappiness != 0;
     cgroup_read_events(directory_fd, version, &cgroup->events);
@@ -36,6 +41,17 @@ static void read_details(CollectContext *context, Cgroup *cgroup, int directory_
         model->time + schedule_refresh_delay(model->settings, model->subjects[SUBJECT_CGROUP].count,
                                              model->time - cgroup->found_time,
                                              (unsigned)cgroup->subject.serial);
+}
+
+void cgroups_read_limits(CollectContext *context, Cgroup *cgroup)
+{
+    const Hierarchy *hierarchy = &context->hierarchy;
+    CLEANUP(closep)
+    int fd = openat(hierarchy->root_fd, hierarchy_folder(hierarchy, cgroup->raw_path),
+                    O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd >= 0)
+        read_details(context, cgroup, fd);
 }
 
 static bool is_nearly_full(const Cgroup *cgroup)
@@ -69,8 +85,10 @@ static int read_figures(CollectContext *context, Cgroup *cgroup, const char *fol
                                    &cgroup->usage);
     if (r < 0)
         return r;
-    if (details_due)
+    if (details_due) {
         read_details(context, cgroup, fd);
+        kills_follow(context, cgroup);
+    }
 
     bool changed = charge != before.usage_bytes || cgroup->usage.pinned_bytes != before.pinned_bytes;
     if (changed)
@@ -90,6 +108,8 @@ static void handle_failure(CollectContext *context, Cgroup *cgroup, const char *
     cgroup_unlist(cgroup);
     cgroup->unreadable = !absent;
     cgroup->gone = absent && faccessat(context->hierarchy.root_fd, folder, F_OK, 0) < 0;
+    if (cgroup->gone)
+        kills_unfollow(context, cgroup);
 }
 
 void cgroups_read(CollectContext *context, Cgroup *cgroup)
@@ -141,6 +161,7 @@ static void admit(CollectContext *context, Cgroup *cgroup)
     cgroup->found_time = model->time;
     cgroup->read_time = NAN;
     apply_exclusions(model, cgroup);
+    kills_follow(context, cgroup);
     cgroups_read(context, cgroup);
 }
 
@@ -190,6 +211,7 @@ void cgroups_poll(CollectContext *context)
                 cgroups_read(context, cgroup);
         } else if (cgroup->references == 0 &&
                    (model->time - cgroup->read_time > LINGER_SECONDS || ++lingering > MAX_LINGERING)) {
+            kills_unfollow(context, cgroup);
             cgroup_free(model, cgroup);
         }
     }

@@ -11,6 +11,9 @@ Cgroup *cgroups_get(CollectContext *context, const char *path);
 /* At most once in a poll. */
 void cgroups_read(CollectContext *context, Cgroup *cgroup);
 
+/* Leaves its usage as it was. */
+void cgroups_read_limits(CollectContext *context, Cgroup *cgroup);
+
 /* Before the processes: reads the cgroups that are due, and now and then looks for empty ones. */
 void cgroups_poll(CollectContext *context);
 

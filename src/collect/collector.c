@@ -24,6 +24,10 @@ enum {
 /* The last PID can come round to the same value, and some sandboxes make it up. */
 #define RELIST_SECONDS 10
 
+/* A poll may find a thousand exits, and reading the count of kills costs as much as ten polls of a process.
+ */
+#define KILL_CHECK_SECONDS 0.001
+
 /* Enough to match 10,000 processes, and all that a hung one can delay the start by. */
 #define FIRST_GROUPS_SECONDS 1
 
@@ -34,7 +38,6 @@ struct Collector {
     size_t capacity;
     Hashmap watch_by_pid;
 
-    HostFiles host_files;
     int loadavg_fd; /* -1 if it does not speak of this /proc */
     pid_t last_pid;
     unsigned listings_owed;
@@ -71,20 +74,22 @@ int collector_new(Model *model, const CollectorOptions *options, Collector **ret
             .model = model,
             .procfs_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
             .max_held = MIN(options->spare_descriptors, MAX_HELD_DESCRIPTORS),
+            .host_files = { -1, -1, -1, -1 },
+            .kills.inotify_fd = -1,
             .hierarchy.root_fd = -1,
         },
-        .host_files = { -1, -1, -1, -1 },
         .loadavg_fd = -1,
     };
     int procfs_fd = collector->context.procfs_fd;
     if (procfs_fd < 0)
         return error_set(error, -errno, "cannot open %s: %m", path);
+    kills_open(&collector->context.kills, options->on_kill, options->context);
     int r = hierarchy_open(&collector->context.hierarchy, procfs_fd, options->cgroupfs_path, error);
     if (r < 0)
         return r;
     if (!(collector->context.worker = worker_new()) || !(collector->context.jvm_worker = worker_new()))
         return error_set(error, -ENOMEM, "out of memory");
-    if ((r = host_files_open(&collector->host_files, procfs_fd)) < 0)
+    if ((r = host_files_open(&collector->context.host_files, procfs_fd)) < 0)
         log_warning("cannot open %s/meminfo, so the host has no figures: %s", path, strerror(-r));
     if (procfs_is_ours(procfs_fd))
         collector->loadavg_fd = openat(procfs_fd, "loadavg", O_RDONLY | O_CLOEXEC);
@@ -106,8 +111,9 @@ void collector_free(Collector *collector)
     free(collector->watches);
     hashmap_done(&collector->watch_by_pid);
     closep(&collector->context.procfs_fd);
+    kills_close(&collector->context.kills);
     hierarchy_close(&collector->context.hierarchy);
-    host_files_close(&collector->host_files);
+    host_files_close(&collector->context.host_files);
     closep(&collector->loadavg_fd);
     free(collector);
 }
@@ -235,7 +241,7 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
         context->boot_unix_time = floor(boot_unix_time);
     model_begin_poll(model, time, boot_unix_time);
     context->urgent.count = 0;
-    host_poll(context, &collector->host_files);
+    host_poll(context);
     cgroups_poll(context);
     poll_processes(collector, discover(collector));
     cgroups_catch_up(context);
@@ -257,7 +263,7 @@ static void read_subject(Collector *collector, Subject *subject)
     CollectContext *context = &collector->context;
 
     if (subject->kind == SUBJECT_HOST) {
-        host_poll(context, &collector->host_files);
+        host_poll(context);
     } else if (subject->kind == SUBJECT_CGROUP) {
         cgroups_read(context, (Cgroup *)subject);
     } else {
@@ -297,4 +303,22 @@ Process *collector_find_process(Collector *collector, pid_t pid)
         return watch->process;
     watch_refresh_soon(watch);
     return watch_poll(&collector->context, watch) ? watch->process : NULL;
+}
+
+int collector_kills_fd(const Collector *collector)
+{
+    return collector->context.kills.inotify_fd;
+}
+
+unsigned collector_dispatch_kills(Collector *collector)
+{
+    return kills_dispatch(&collector->context);
+}
+
+void collector_check_kills(Collector *collector)
+{
+    CollectContext *context = &collector->context;
+
+    if (clock_seconds(CLOCK_MONOTONIC) - context->kills.check_time >= KILL_CHECK_SECONDS)
+        kills_check(context, host_read_oom_kills(context));
 }

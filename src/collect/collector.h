@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "collect/kills.h"
 #include "model/model.h"
-#include "model/process.h"
 
 typedef struct Collector Collector;
 
@@ -11,6 +11,8 @@ typedef struct CollectorOptions {
     const char *procfs_path;
     const char *cgroupfs_path;  /* NULL finds it in mountinfo */
     unsigned spare_descriptors; /* how many it may keep open */
+    KillHandler *on_kill;
+    void *context;
 } CollectorOptions;
 
 int collector_new(Model *model, const CollectorOptions *options, Collector **ret, Error *error);
@@ -31,3 +33,10 @@ Process *collector_find_process(Collector *collector, pid_t pid);
 
 /* Call after the model has been given new settings. */
 void collector_reconfigure(Collector *collector);
+
+/* Call the second when the first, which may be -1, is readable. It returns how many events there were. */
+int collector_kills_fd(const Collector *collector);
+unsigned collector_dispatch_kills(Collector *collector);
+
+/* Call before the evidence of an exit is let go: the kernel has counted a kill by the time that it shows. */
+void collector_check_kills(Collector *collector);

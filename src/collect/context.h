@@ -3,10 +3,18 @@
 
 #include "base/worker.h"
 #include "collect/hierarchy.h"
+#include "collect/kills.h"
 #include "collect/urgent.h"
 #include "model/model.h"
 
-typedef struct CollectContext {
+typedef struct HostFiles {
+    int meminfo_fd;
+    int vmstat_fd;
+    int pressure_fd;
+    int swappiness_fd;
+} HostFiles;
+
+struct CollectContext {
     Model *model;
     Worker *worker;
     Worker *jvm_worker;
@@ -14,6 +22,8 @@ typedef struct CollectContext {
     unsigned max_held;
     unsigned max_stride;
     UrgentList urgent;
+    HostFiles host_files;
+    Kills kills;
 
     Hierarchy hierarchy;
     double walk_time;       /* when the hierarchy is next walked */
@@ -32,4 +42,4 @@ typedef struct CollectContext {
     bool pss_denial_logged;
 
     unsigned jvm_causes_logged; /* a bit for each JvmStatus */
-} CollectContext;
+};

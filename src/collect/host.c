@@ -27,8 +27,9 @@ void host_files_close(HostFiles *files)
 }
 
 /* Unlike the other files, vmstat comes a page at a time. */
-static double read_oom_kills(int vmstat_fd)
+double host_read_oom_kills(const CollectContext *context)
 {
+    int vmstat_fd = context->host_files.vmstat_fd;
     char text[16384];
     size_t used = 0;
     double kills = NAN;
@@ -42,25 +43,28 @@ static double read_oom_kills(int vmstat_fd)
     return kills;
 }
 
-static void read_details(Host *host, const HostFiles *files)
+static void read_details(const CollectContext *context, Host *host)
 {
+    const HostFiles *files = &context->host_files;
     char text[256];
 
-    host->events = (MemoryEvents){ read_oom_kills(files->vmstat_fd), NAN, NAN };
+    host->events = (MemoryEvents){ host_read_oom_kills(context), NAN, NAN };
     if (file_read_once(files->pressure_fd, text, sizeof text) > 0)
         pressure_parse(text, &host->events);
     host->swappiness =
         file_read_once(files->swappiness_fd, text, sizeof text) > 0 ? scan_value(text, "") : NAN;
 }
 
-void host_poll(CollectContext *context, const HostFiles *files)
+void host_poll(CollectContext *context)
 {
+    const HostFiles *files = &context->host_files;
     Model *model = context->model;
     double available_before = model->host->memory.available_bytes;
     char text[4096];
     Meminfo memory;
 
-    read_details(model->host, files);
+    read_details(context, model->host);
+    kills_check(context, model->host->events.oom_kills); /* before anything else shows the aftermath */
     if (files->meminfo_fd < 0)
         return;
     ssize_t length = file_read_once(files->meminfo_fd, text, sizeof text);

@@ -93,6 +93,12 @@ static const Key forecast_keys[] = {
     { 0 },
 };
 
+static const Key incident_keys[] = {
+    { "max_count", offsetof(IncidentSettings, max_count), key_parse_count, .min = 1, .max = 1000 },
+    { "max_bytes", offsetof(IncidentSettings, max_bytes), key_parse_size, .min = MIB, .max = GIB },
+    { 0 },
+};
+
 static const Key state_keys[] = {
     { "save_interval", offsetof(StateSettings, save_interval_seconds), key_parse_duration, .min = 0.01,
       .max = DAY_SECONDS },
@@ -137,6 +143,7 @@ static const Key top_keys[] = {
     { "averages", offsetof(Settings, averages), .keys = average_keys },
     { "forecast", offsetof(Settings, forecast), .keys = forecast_keys },
     { "state", offsetof(Settings, state), .keys = state_keys },
+    { "incidents", offsetof(Settings, incidents), .keys = incident_keys },
     { "web", offsetof(Settings, web), .keys = web_keys },
     { "export", offsetof(Settings, export), .keys = export_keys },
     { "pss", offsetof(Settings, pss), .keys = pss_keys },
@@ -218,6 +225,7 @@ int settings_parse(const char *name, const char *text, size_t length, const Over
         .pss = { .interval_seconds = 10, .budget_seconds = 0.01, .max_resident_bytes = 4 * GIB },
         .forecast.horizon_seconds = ESTIMATOR_DEFAULTS.horizon_seconds,
         .state.save_interval_seconds = 5 * MINUTE_SECONDS,
+        .incidents = { .max_count = 100, .max_bytes = 32 * MIB },
         .children = true,
         .rules = rules_new(),
     };

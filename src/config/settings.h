@@ -58,12 +58,18 @@ typedef struct StateSettings {
     double save_interval_seconds;
 } StateSettings;
 
+typedef struct IncidentSettings {
+    unsigned max_count;
+    double max_bytes;
+} IncidentSettings;
+
 typedef struct Settings {
     double interval_seconds;
     double max_interval_seconds;
     EstimatorSettings averages;
     ForecastSettings forecast;
     StateSettings state;
+    IncidentSettings incidents;
     WebSettings web;
     ExportSettings export;
     PssSettings pss;

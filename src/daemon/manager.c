@@ -14,6 +14,7 @@
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
 #include "http/server.h"
+#include "incident/blackbox.h"
 #include "ingest/inbox.h"
 #include "model/alerts.h"
 #include "store/store.h"
@@ -25,6 +26,10 @@ enum {
     WANTED_DESCRIPTORS = 8192,
     /* The slack within which the kernel may merge a poll's wake-up with another. */
     POLL_ACCURACY_US = 1000,
+    /* A cgroup that is full of cache raises 100 events a second. This pause after each bounds their cost. */
+    PAUSE_PER_EVENT_US = 2000,
+    /* By then a victim has let go of its table, which is charged to a cgroup that has just run out. */
+    POLL_AFTER_KILL_US = 100000,
 };
 
 typedef struct Manager {
@@ -37,17 +42,27 @@ typedef struct Manager {
     Inbox *inbox; /* may be NULL */
     Symbols *symbols;
     Store *store;
+    Archive *archive;
+    Blackbox *blackbox;
     Server *server;
     Sockets sockets;
     UsageReader usage;
     sd_event *event;
     sd_event_source *poll_timer;
+    sd_event_source *kill_events;
+    sd_event_source *kill_pause;
     uint64_t poll_due_us; /* the timer goes off sooner for urgent subjects */
 } Manager;
 
 static void manager_done(Manager *manager)
 {
+    if (manager->model)
+        manager->model->last_look = NULL;
+    sd_event_source_disable_unref(manager->kill_events);
+    sd_event_source_disable_unref(manager->kill_pause);
     server_free(manager->server);
+    blackbox_free(manager->blackbox);
+    archive_free(manager->archive);
     inbox_free(manager->inbox);
     symbols_free(manager->symbols);
     agents_free(manager->agents);
@@ -79,8 +94,10 @@ static void poll_everything(Manager *manager, uint64_t due_us)
 
     if (manager->inbox)
         inbox_tend(manager->inbox);
-    server_tend(manager->server);
     store_tend(manager->store, manager->model);
+    blackbox_tend(manager->blackbox);
+    archive_tend(manager->archive);
+    server_tend(manager->server);
     usage_read(&manager->usage, now, &health->own);
     if (health->polls == 1)
         sd_notify(false, "READY=1");
@@ -201,7 +218,8 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
     Sockets *sockets = &manager->sockets;
     unsigned connections = MIN(MAX(descriptors / (unsigned)sockets->count, 1), SERVER_MAX_CONNECTIONS);
 
-    if (!(manager->server = server_new(manager->event, manager->model, manager->agents, manager->symbols)))
+    if (!(manager->server = server_new(manager->event, manager->model, manager->agents, manager->symbols,
+                                       manager->archive)))
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < sockets->count; i++) {
         int fd = TAKE_FD(sockets->fds[i]);
@@ -233,6 +251,70 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
     return r < 0 ? error_set(error, r, "cannot listen for agents: %s", strerror(-r)) : 0;
 }
 
+static void on_kill(const Kill *kill, void *context)
+{
+    Manager *manager = context;
+    uint64_t soon_us = microseconds(clock_seconds(CLOCK_MONOTONIC)) + POLL_AFTER_KILL_US;
+
+    blackbox_note_kill(manager->blackbox, kill);
+    if (soon_us < manager->poll_due_us)
+        sd_event_source_set_time(manager->poll_timer, manager->poll_due_us = soon_us);
+}
+
+static void on_last_look(Process *process, void *context)
+{
+    Manager *manager = context;
+
+    collector_check_kills(manager->collector);
+    blackbox_last_look(manager->blackbox, process);
+}
+
+/* Incidents first, since the server may have the symbols forgotten. */
+static void on_symbols(void *context)
+{
+    Manager *manager = context;
+
+    blackbox_note_symbols(manager->blackbox);
+    server_tend(manager->server);
+}
+
+static int on_kill_events(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
+{
+    Manager *manager = context;
+
+    sd_event_source_set_enabled(source, SD_EVENT_OFF);
+    sd_event_source_set_time_relative(
+        manager->kill_pause, (uint64_t)collector_dispatch_kills(manager->collector) * PAUSE_PER_EVENT_US);
+    sd_event_source_set_enabled(manager->kill_pause, SD_EVENT_ONESHOT);
+    return 0;
+}
+
+static int on_kill_pause_end(UNUSED sd_event_source *source, UNUSED uint64_t time, void *context)
+{
+    sd_event_source_set_enabled(((Manager *)context)->kill_events, SD_EVENT_ON);
+    return 0;
+}
+
+static int record_incidents(Manager *manager, Error *error)
+{
+    int fd = collector_kills_fd(manager->collector), r = 0;
+
+    if (!(manager->archive = archive_new(manager->model, manager->store)) ||
+        !(manager->blackbox = blackbox_new(manager->model, manager->agents, manager->symbols,
+                                           manager->archive, manager->options->procfs_path)))
+        return error_set(error, -ENOMEM, "out of memory");
+    manager->model->last_look = on_last_look;
+    manager->model->last_look_context = manager;
+    symbols_on_progress(manager->symbols, on_symbols, manager);
+    if (fd >= 0 &&
+        (r = sd_event_add_io(manager->event, &manager->kill_events, fd, EPOLLIN, on_kill_events, manager)) >=
+            0 &&
+        (r = sd_event_source_set_priority(manager->kill_events, SD_EVENT_PRIORITY_IMPORTANT)) >= 0)
+        r = sd_event_add_time(manager->event, &manager->kill_pause, CLOCK_MONOTONIC, 0, 1, on_kill_pause_end,
+                              manager);
+    return r < 0 ? error_set(error, r, "cannot watch for OOM kills: %s", strerror(-r)) : 0;
+}
+
 static int start(Manager *manager, Error *error)
 {
     const Options *options = manager->options;
@@ -257,11 +339,14 @@ static int start(Manager *manager, Error *error)
 
     CollectorOptions collector_options = { .procfs_path = options->procfs_path,
                                            .cgroupfs_path = options->cgroupfs_path,
-                                           .spare_descriptors = share };
+                                           .spare_descriptors = share,
+                                           .on_kill = on_kill,
+                                           .context = manager };
     if ((r = collector_new(manager->model, &collector_options, &manager->collector, error)) < 0)
         return r;
-    r = hear_agents(manager, share, error);
-    return r < 0 ? r : serve(manager, share, error);
+    if ((r = hear_agents(manager, share, error)) < 0 || (r = record_incidents(manager, error)) < 0)
+        return r;
+    return serve(manager, share, error);
 }
 
 int manager_run(const Options *options, Error *error)

@@ -3,11 +3,13 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/process.h"
 #include "procfs/process.h"
 #include "render/heap.h"
 #include "render/listing.h"
+#include "render/pprof.h"
 #include "render/subject.h"
 
 enum {
@@ -26,13 +28,7 @@ static int parse_listing_parameter(ListingQuery *query, const Label *given, Erro
         if (id < 0 || !field_applies(id, query->kind))
             return error_set(error, -EINVAL, "\"%.80s\" is not a field of %s.", given->value, plural);
         query->sort = id;
-    } else if (streq(given->name, "limit")) {
-        uint64_t limit;
-        if (parse_unsigned(given->value, UINT32_MAX, &limit) < 0)
-            return error_set(error, -EINVAL, "The limit \"%.80s\" is not a whole number from 0 to %u.",
-                             given->value, UINT32_MAX);
-        query->limit = limit;
-    } else {
+    } else if (!streq(given->name, "limit")) {
         int index = subject_label_index(query->kind, given->name);
         if (index < 0)
             return error_set(error, -EINVAL, "The parameter \"%.80s\" is not sort, limit or a label of %s.",
@@ -62,6 +58,8 @@ static Outcome reply_listing(const Model *model, const Request *request, Subject
     ListingQuery query = { .kind = kind, .sort = FIELD_CONSUMPTION, .limit = SIZE_MAX };
     Error error;
 
+    if (api_parse_limit(request, &query.limit, &error) < 0)
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
     for (size_t i = 0; i < request->count; i++)
         if (parse_listing_parameter(&query, &request->parameters[i], &error) < 0)
             return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
@@ -190,4 +188,37 @@ int api_parse_agents(const Request *request, unsigned *ret, Error *error)
         return error_set(error, -EINVAL, "The agent \"%.80s\" is not native or jvm.", name);
     *ret = name ? 1U << kind : ALL_AGENTS;
     return 0;
+}
+
+int api_parse_limit(const Request *request, size_t *limit, Error *error)
+{
+    const char *text = request_parameter(request, "limit");
+    uint64_t count = *limit;
+
+    if (text && parse_unsigned(text, UINT32_MAX, &count) < 0)
+        return error_set(error, -EINVAL, "The limit \"%.80s\" is not a whole number from 0 to %u.", text,
+                         UINT32_MAX);
+    *limit = (size_t)count;
+    return 0;
+}
+
+int api_parse_view(const Request *request, HeapView *view, Error *error)
+{
+    const char *name = request_parameter(request, "view");
+    int found = name ? text_find(name, heap_view_names, VIEW_COUNT) : (int)*view;
+
+    if (found < 0)
+        return error_set(error, -EINVAL,
+                         "The view \"%.80s\" is not live, growth, recent-garbage or frequent-garbage.", name);
+    *view = (HeapView)found;
+    return 0;
+}
+
+Outcome reply_pprof(Connection *connection, const Profile *profile, HeapView view, bool allocs)
+{
+    CLEANUP(buffer_done) Buffer body = { 0 };
+
+    if (pprof_render(profile, view, allocs, &body) == 0)
+        body_gzip(&body);
+    return reply(connection, MHD_HTTP_OK, response_from_buffer(&body, "application/octet-stream"));
 }

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "http/request.h"
 #include "model/model.h"
+#include "model/profile.h"
 
 #define API_PREFIX "/api/v1/"
 
@@ -23,3 +24,9 @@ const Subject *api_find(const Model *model, Connection *connection, SubjectKind 
 
 /* Reads the parameter "agent" into a bit for each AgentKind; without it, all. */
 int api_parse_agents(const Request *request, unsigned *ret, Error *error);
+
+/* Each leaves its value alone if the parameter of that name is absent. */
+int api_parse_limit(const Request *request, size_t *limit, Error *error);
+int api_parse_view(const Request *request, HeapView *view, Error *error);
+
+Outcome reply_pprof(Connection *connection, const Profile *profile, HeapView view, bool allocs);

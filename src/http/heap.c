@@ -3,17 +3,16 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/units.h"
 #include "http/api.h"
 #include "model/group.h"
 #include "render/heap.h"
-#include "render/pprof.h"
 
 /* Within the time that scrapers wait. The look-ups go on, so a later request has the names. */
 #define PATIENCE_SECONDS 10
 
 enum {
-    DEFAULT_STACKS = 200
+    DEFAULT_STACKS = 200,
+    MAX_JSON_BYTES = 16 << 20,
 };
 
 typedef struct Target {
@@ -41,21 +40,14 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
     const char *stray =
         query->pprof ? NULL
                      : request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", NULL });
-    const char *view = request_parameter(request, "view"), *limit = request_parameter(request, "limit");
-    uint64_t count = query->pprof ? SIZE_MAX : DEFAULT_STACKS;
 
     if (stray)
         return error_set(error, -EINVAL, "The parameter \"%.80s\" is not view, limit or agent.", stray);
-    if (limit && parse_unsigned(limit, UINT32_MAX, &count) < 0)
-        return error_set(error, -EINVAL, "The limit \"%.80s\" is not a whole number from 0 to %u.", limit,
-                         UINT32_MAX);
-    query->limit = count;
-    query->view = query->pprof && !view ? VIEW_ALL : VIEW_LIVE;
-    while (view && query->view < VIEW_COUNT && !streq(view, heap_view_names[query->view]))
-        query->view++;
-    if (query->view == VIEW_COUNT)
-        return error_set(error, -EINVAL,
-                         "The view \"%.80s\" is not live, growth, recent-garbage or frequent-garbage.", view);
+    query->limit = query->pprof ? SIZE_MAX : DEFAULT_STACKS;
+    query->view = query->pprof ? VIEW_ALL : VIEW_LIVE;
+    if (api_parse_limit(request, &query->limit, error) < 0 ||
+        api_parse_view(request, &query->view, error) < 0)
+        return -EINVAL;
     return api_parse_agents(request, &query->agents, error);
 }
 
@@ -65,14 +57,10 @@ static Outcome reply_profile(const HeapRoutes *routes, const HeapWaiter *waiter)
     Json json = { .output = &body };
 
     symbols_attach(routes->symbols, waiter->profile);
-    if (waiter->query.pprof) {
-        if (pprof_render(waiter->profile, waiter->query.view, waiter->query.allocs, &body) == 0)
-            body_gzip(&body);
-        return reply(waiter->connection, MHD_HTTP_OK,
-                     response_from_buffer(&body, "application/octet-stream"));
-    }
+    if (waiter->query.pprof)
+        return reply_pprof(waiter->connection, waiter->profile, waiter->query.view, waiter->query.allocs);
     json_open_object(&json, NULL);
-    render_heap(&json, waiter->profile, waiter->query.view);
+    render_heap(&json, waiter->profile, waiter->query.view, MAX_JSON_BYTES);
     json_bool(&json, "symbols_pending", !symbols_are_ready(routes->symbols, waiter->ticket));
     json_close_object(&json);
     return reply_json(waiter->connection, &body);

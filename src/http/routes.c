@@ -12,6 +12,7 @@ static const char index_page[] =
     "<li><a href=\"api/v1/cgroups\">Cgroups</a>\n"
     "<li><a href=\"api/v1/groups\">Groups</a>\n"
     "<li><a href=\"api/v1/processes?limit=20\">Largest processes</a>\n"
+    "<li><a href=\"api/v1/incidents\">Incidents</a>\n"
     "</ul>\n";
 
 Outcome routes_reply(Routes *routes, Request *request)
@@ -36,7 +37,7 @@ Outcome routes_reply(Routes *routes, Request *request)
 
     if (streq(path, "/metrics"))
         return scrape_reply(&routes->scrapes, routes->model, connection);
-    if (heap_reply(&routes->heaps, request, &outcome))
+    if (heap_reply(&routes->heaps, request, &outcome) || incidents_reply(routes->archive, request, &outcome))
         return outcome;
     if (skip_prefix(path, API_PREFIX))
         return api_reply(routes->model, request);

@@ -3,10 +3,12 @@
 
 #include "http/collect.h"
 #include "http/heap.h"
+#include "http/incidents.h"
 #include "http/scrape.h"
 
 typedef struct Routes {
     const Model *model;
+    const Archive *archive;
     ScrapeCache scrapes;
     HeapRoutes heaps;
     CollectRoute collects;

@@ -146,27 +146,21 @@ static int on_collect_timer(UNUSED sd_event_source *source, UNUSED uint64_t time
     return 0;
 }
 
-static void on_symbols(void *server)
-{
-    server_tend(server);
-}
-
-Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols)
+Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols, const Archive *archive)
 {
     Server *server = malloc(sizeof *server);
 
     if (!server)
         return NULL;
-    *server =
-        (Server){ .event = event,
-                  .health = &model->health,
-                  .routes = { model, .heaps = { model, agents, symbols }, .collects = { model, agents } } };
+    *server = (Server){ .event = event,
+                        .health = &model->health,
+                        .routes = { model, archive, .heaps = { model, agents, symbols },
+                                    .collects = { model, agents } } };
     if (sd_event_add_time(event, &server->collect_timer, CLOCK_MONOTONIC, 0, 1, on_collect_timer, server) <
         0) {
         free(server);
         return NULL;
     }
-    symbols_on_progress(symbols, on_symbols, server);
     return server;
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
+#include "store/archive.h"
 
 enum {
     SERVER_MAX_LISTENERS = 16,
@@ -14,11 +15,11 @@ enum {
 
 typedef struct Server Server;
 
-Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols);
+Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols, const Archive *archive);
 void server_free(Server *server);
 
 /* Takes over a listening socket, also on failure. */
 int server_add_listener(Server *server, int fd, unsigned max_connections, Error *error);
 
-/* Call after each poll. */
+/* Call after each poll, and each time that a look-up of symbols has ended. */
 void server_tend(Server *server);

@@ -115,6 +115,7 @@ static void detach(Agents *agents, size_t index)
     Process *process = process_of(agents, agent);
 
     if (process) {
+        model_last_look(agents->model, process);
         report_withdraw(agents->model, process, agent->file.kind);
         process->agents &= ~(1U << agent->file.kind);
     }
@@ -236,6 +237,14 @@ static void read_agent(Model *model, Agent *agent, Process *process)
         return;
     heap_memory_sample(&agent->memory, &model->settings->averages, model->time, &agent->file, &header);
     report_table(model, process, &agent->file, &header);
+}
+
+void agents_read_now(Agents *agents, Process *process, AgentKind kind)
+{
+    size_t index = index_of(agents, process, kind);
+
+    if (index < agents->count)
+        read_agent(agents->model, agents->items[index], process);
 }
 
 void agents_poll(Agents *agents)

@@ -31,6 +31,9 @@ void agents_restore(Agents *agents, const char *name, int fd);
 /* In each poll: reads every table's totals into the model, and lets go of those whose process is gone. */
 void agents_poll(Agents *agents);
 
+/* Reads one table as a poll would, even if its process has died. */
+void agents_read_now(Agents *agents, Process *process, AgentKind kind);
+
 /* Sums the tables of one process, or of a group's members. `kinds` has a bit for each AgentKind that is
  * wanted, and `now` is since boot. Returns -ENOENT if there are none. */
 int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds, double now, Profile **ret);

@@ -85,9 +85,8 @@ int java_names_add_node(JavaNames *names, Profile *profile, uint32_t parent, uin
     SourceLine line = { name_at(names, method->name), name_at(names, method->file), jvm_frame_line(frame) };
     bool is_type = table_frame_module(frame) == JVM_MODULE_TYPE;
 
-    /* A line has the same made-up address in every process and scrape, so that stacks merge. */
     if (names->hashes[index] == 0)
-        names->hashes[index] = hash_stable(line.file, hash_stable(line.function, 1));
-    uint64_t address = (names->hashes[index] >> 16) + 2 * (uint64_t)line.line + is_type;
+        names->hashes[index] = source_line_hash(&line);
+    uint64_t address = source_line_address(names->hashes[index], &line, is_type);
     return profile_named_node(profile, parent, (uint32_t)names->module, address, &line, is_type);
 }

@@ -52,8 +52,11 @@ static void report_jvm(Model *model, Process *process, int fd)
 {
     Jvm *jvm = jvm_get(model, process);
     JvmHeader header;
+    int r = jvm ? jvm_table_read_header(fd, &header) : -ENOMEM;
 
-    if (!jvm || jvm_table_read_header(fd, &header) < 0)
+    for (int kind = 0; (r == 0 || r == -EAGAIN) && kind < JVM_OOM_KINDS; kind++)
+        jvm->oom_errors[kind] = (double)header.oom_errors[kind];
+    if (r < 0)
         return;
     const JvmFigures *figures = &header.figures;
     JvmReading reading = {
@@ -66,8 +69,6 @@ static void report_jvm(Model *model, Process *process, int fd)
     };
     double collected_bytes = reading.collections == 0 ? NAN : jvm_figure(figures->collected_bytes);
 
-    for (int kind = 0; kind < JVM_OOM_KINDS; kind++)
-        jvm->oom_errors[kind] = (double)header.oom_errors[kind];
     jvm->sampler_taken = figures->flags & JVM_FLAG_SAMPLER_TAKEN;
     jvm_report(model, jvm, JVM_FROM_AGENT, &reading,
                isnan(collected_bytes) ? reading.heap.used_bytes : collected_bytes);

@@ -92,11 +92,13 @@ size_t alerts_settle(Model *model)
     Subject *subject;
 
     list_growing(model);
+    model->critical_subjects = 0;
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         SUBJECT_FOREACH (subject, model, kind) {
             Alert alert = subject_alert(subject);
 
             processes += kind == SUBJECT_PROCESS && alert != ALERT_NONE;
+            model->critical_subjects += alert == ALERT_CRITICAL;
             if (alert == subject->logged_alert)
                 continue;
             if (alert != ALERT_NONE)

@@ -115,3 +115,10 @@ Cgroup *cgroup_charged(Cgroup *cgroup)
         cgroup = cgroup->parent;
     return cgroup;
 }
+
+bool cgroup_is_within(const Cgroup *cgroup, const Cgroup *scope)
+{
+    while (cgroup && cgroup != scope)
+        cgroup = cgroup->parent;
+    return cgroup == scope;
+}

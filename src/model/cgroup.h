@@ -8,6 +8,19 @@
 
 typedef struct Cgroup Cgroup;
 
+/* What is known of a cgroup's OOM kills. Times are since boot, and 0 for never. */
+typedef struct KillWatch {
+    uint64_t inode;   /* tells a new cgroup at the same path */
+    int events_watch; /* for inotify, or 0 */
+    int folder_watch;
+    bool counted; /* it has had the counters */
+    OomCounts own;
+    double explained;    /* the kills in and below it that have been handed on */
+    double stirred_time; /* it told of some event */
+    double limit_time;   /* reclaim failed at its limit */
+    double lost_time;    /* its counters went, or began anew */
+} KillWatch;
+
 struct Cgroup {
     Subject subject;
     Cgroup *parent; /* NULL at the top of what can be seen */
@@ -16,6 +29,7 @@ struct Cgroup {
     CgroupUsage usage;
     CgroupLimits limits;
     MemoryEvents events;
+    KillWatch kills;
     bool has_policy; /* from at least one of its processes */
     bool unreadable; /* so its limits are not known */
 
@@ -47,6 +61,9 @@ void cgroup_unlist(Cgroup *cgroup);
 
 /* The nearest cgroup at or above this one that is charged for its memory, or NULL. */
 Cgroup *cgroup_charged(Cgroup *cgroup);
+
+/* A NULL scope is the host, which holds a NULL cgroup too. */
+bool cgroup_is_within(const Cgroup *cgroup, const Cgroup *scope);
 
 double cgroup_consumption(const Cgroup *cgroup);
 

@@ -15,9 +15,7 @@ static bool contains(const Subject *scope, const Subject *subject)
     const Cgroup *cgroup = subject->kind == SUBJECT_PROCESS  ? ((const Process *)subject)->cgroup
                            : subject->kind == SUBJECT_CGROUP ? (const Cgroup *)subject
                                                              : NULL;
-    while (cgroup && &cgroup->subject != scope)
-        cgroup = cgroup->parent;
-    return cgroup;
+    return scope->kind == SUBJECT_CGROUP && cgroup_is_within(cgroup, (const Cgroup *)scope);
 }
 
 static void growers_add(Growers *growers, const Process *process)
@@ -65,7 +63,8 @@ static Danger *danger_of(Dangers *dangers, const Model *model, const Subject *su
     if (room.kind == LIMIT_UNKNOWN || i == MAX_DANGERS)
         return NULL;
     if (i == dangers->count)
-        dangers->items[dangers->count++] = (Danger){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN };
+        dangers->items[dangers->count++] =
+            (Danger){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN, room.limit_bytes };
     return &dangers->items[i];
 }
 

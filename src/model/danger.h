@@ -23,6 +23,7 @@ typedef struct Danger {
     Alert alert;            /* the worst of the subjects that it binds */
     Alert unsilenced_alert; /* the same, if the settings silenced none */
     double time_to_limit_seconds;
+    double limit_bytes;
 } Danger;
 
 typedef struct Dangers {

@@ -28,6 +28,8 @@ struct Jvm {
     JvmReading reading;
     double oom_errors[JVM_OOM_KINDS]; /* from the agent alone, as is the next */
     bool sampler_taken;
+    double noted_errors[JVM_OOM_KINDS]; /* as many as have had their incident */
+    bool errors_noted;
     Proof proof;
     Fill fill;
     FillInput latest;

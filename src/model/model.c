@@ -30,6 +30,7 @@ void model_free(Model *model)
 {
     Placement *placement;
     Subject *subject;
+    void *tally;
 
     if (!model)
         return;
@@ -40,6 +41,9 @@ void model_free(Model *model)
             subject_free(model, subject);
         free(model->subjects[kind].items);
     }
+    HASHMAP_FOREACH (tally, &model->tally_by_group)
+        free(tally);
+    hashmap_done(&model->tally_by_group);
     model_forget_users(model);
     free(model->growing.serials);
     hashmap_done(&model->by_serial);
@@ -82,6 +86,12 @@ void model_end_poll(Model *model)
         model->health.bound_hits[BOUND_CGROUPS]++;
     model->health.polls++;
     model->generation++;
+}
+
+void model_last_look(const Model *model, Process *process)
+{
+    if (model->last_look)
+        model->last_look(process, model->last_look_context);
 }
 
 static const Pool *find_pool(const Model *model, const char *key)

@@ -8,6 +8,8 @@
 #include "model/health.h"
 #include "model/subject.h"
 
+struct Process;
+
 typedef struct SubjectList {
     Subject **items;
     size_t count;
@@ -46,11 +48,17 @@ struct Model {
     Hashmap placement_by_path;
     Hashmap user_by_uid;
     Hashmap jvm_by_serial; /* that of its process */
-    SerialList growing;    /* processes, as of the latest poll */
+    Hashmap tally_by_group;
+    SerialList growing; /* processes, as of the latest poll */
     struct Host *host;
     struct Group *overflow;
     size_t profiled_exports;
     unsigned long_histories; /* among processes */
+    size_t critical_subjects;
+
+    /* Optional: called before a process or its agent's table is let go, while all about it is still here. */
+    void (*last_look)(struct Process *process, void *context);
+    void *last_look_context;
 };
 
 /* Runs backwards, so the body may free the subject in hand. */
@@ -67,6 +75,8 @@ void model_reconfigure(Model *model, const Settings *settings);
 /* Samples taken between these two belong to one poll. */
 void model_begin_poll(Model *model, double time, double boot_unix_time);
 void model_end_poll(Model *model);
+
+void model_last_look(const Model *model, struct Process *process);
 
 /* Finds a subject by the value of its first label, which the host does without, or a pool by "PID/NAME". */
 const Subject *model_find(const Model *model, SubjectKind kind, const char *key);

@@ -117,6 +117,7 @@ Process *process_new(Model *model, pid_t pid, const ProcStat *stat)
 
 void process_free(Model *model, Process *process)
 {
+    model_last_look(model, process);
     if (process->subject.history->capacity == HISTORY_LONG)
         model->long_histories--;
     jvm_free(model, process->jvm);
@@ -169,11 +170,7 @@ const char *process_cgroup_path(const Process *process)
 
 int agent_kind_from_name(const char *name)
 {
-    int kind = AGENT_KINDS - 1;
-
-    while (kind >= 0 && !streq(name, agent_kind_names[kind]))
-        kind--;
-    return kind;
+    return text_find(name, agent_kind_names, AGENT_KINDS);
 }
 
 const char *process_agent_names(const Process *process)

@@ -87,8 +87,9 @@ typedef struct Process {
     double warmup_seconds;
     bool exported_for_agent;
     uint8_t agents;            /* a bit for each AgentKind */
+    bool blamed;               /* for an OOM kill */
     uint16_t threads_searched; /* for those of a JVM */
-    unsigned changes;
+    uint8_t changes;
     char comm[3 * COMM_SIZE]; /* made valid, which can triple it */
 } Process;
 

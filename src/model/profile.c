@@ -231,3 +231,32 @@ void profile_select(Profile *profile, HeapView view, size_t limit)
         STACK_FOREACH(location, profile, &stacks[i])
     location->used = true;
 }
+
+StackList profile_select_copy(Profile *profile, HeapView view, size_t limit)
+{
+    StackList all = profile->stacks,
+              chosen = { malloc((all.count + 1) * sizeof(Stack)), all.count, all.count };
+
+    if (!chosen.items)
+        return (StackList){ 0 };
+    if (all.count > 0)
+        memcpy(chosen.items, all.items, all.count * sizeof(Stack));
+    profile->stacks = chosen;
+    profile_select(profile, view, limit);
+    chosen.count = chosen.capacity = profile->stacks.count;
+    profile->stacks = all;
+
+    Stack *smaller = realloc(chosen.items, (chosen.count + 1) * sizeof(Stack));
+    chosen.items = smaller ? smaller : chosen.items;
+    return chosen;
+}
+
+uint64_t source_line_hash(const SourceLine *line)
+{
+    return hash_stable(line->file, hash_stable(line->function, 1));
+}
+
+uint64_t source_line_address(uint64_t hash, const SourceLine *line, bool is_type)
+{
+    return (hash >> 16) + 2 * (uint64_t)line->line + is_type;
+}

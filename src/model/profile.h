@@ -98,6 +98,8 @@ typedef struct SizeClass {
         size_t capacity; \
     }
 
+typedef PROFILE_ARRAY(Stack) StackList;
+
 typedef struct Profile {
     double unix_time;
     unsigned processes;
@@ -115,7 +117,7 @@ typedef struct Profile {
     PROFILE_ARRAY(Module) modules;
     PROFILE_ARRAY(Location) locations;
     PROFILE_ARRAY(Node) nodes;
-    PROFILE_ARRAY(Stack) stacks;
+    StackList stacks;
     PROFILE_ARRAY(char *) texts;
     Hashmap module_by_key; /* values are indexes plus one */
     Hashmap location_by_key;
@@ -143,6 +145,15 @@ Stack *profile_stack(Profile *profile, uint32_t node);
 /* Keeps the stacks that are in a view, largest first, and at most `limit`. Nothing can be added afterwards.
  */
 void profile_select(Profile *profile, HeapView view, size_t limit);
+
+/* Likewise, but returns the stacks, to be freed, and leaves the profile's own for another view. There are
+ * none when out of memory. */
+StackList profile_select_copy(Profile *profile, HeapView view, size_t limit);
+
+/* A made-up offset for a named module, which is the same in every process and run. The hash is of the line's
+ * strings. */
+uint64_t source_line_hash(const SourceLine *line);
+uint64_t source_line_address(uint64_t hash, const SourceLine *line, bool is_type);
 
 Amount stack_live(const Stack *stack);
 

@@ -148,6 +148,23 @@ void cgroup_read_events(int directory_fd, CgroupVersion version, MemoryEvents *r
         pressure_parse(text, ret);
 }
 
+int cgroup_read_oom_counts(int root_fd, const char *folder, CgroupVersion version, bool own, OomCounts *ret)
+{
+    char path[PATH_MAX], text[512];
+
+    snprintf(path, sizeof path, "%s/%s", folder,
+             version == CGROUP_V1 ? "memory.oom_control"
+             : own                ? "memory.events.local"
+                                  : "memory.events");
+    ssize_t length = file_read_once_at(root_fd, path, text, sizeof text);
+    if (length == -ENOENT && version == CGROUP_V2 && own)
+        return cgroup_read_oom_counts(root_fd, folder, version, false, ret);
+    if (length < 0)
+        return (int)length;
+    *ret = (OomCounts){ scan_value(text, "oom_kill "), scan_value(text, "oom ") };
+    return isnan(ret->kills) ? -EBADMSG : 0;
+}
+
 static void lower_to_inherited(const char *stat, const char *key, double *limit)
 {
     const char *value = scan_find_line(stat, key);

@@ -46,6 +46,14 @@ int cgroup_read_usage(int directory_fd, CgroupVersion version, bool host_has_swa
                       CgroupUsage *ret);
 void cgroup_read_events(int directory_fd, CgroupVersion version, MemoryEvents *ret);
 
+typedef struct OomCounts {
+    double kills;
+    double limit_hits; /* times that reclaim failed at the cgroup's own limit; NAN under v1 */
+} OomCounts;
+
+/* `own` leaves out the cgroups below, which v1 and early v2 always do. */
+int cgroup_read_oom_counts(int root_fd, const char *folder, CgroupVersion version, bool own, OomCounts *ret);
+
 /* `top` says that the cgroup's ancestors cannot be seen. v1 can still tell their limits. */
 void cgroup_read_limits(int directory_fd, CgroupVersion version, bool top, CgroupLimits *ret);
 

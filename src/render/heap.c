@@ -67,9 +67,9 @@ static void render_stack(Json *json, const Profile *profile, const Stack *stack)
     json_close_object(json);
 }
 
-void render_heap(Json *json, const Profile *profile, HeapView view)
+void render_heap(Json *json, const Profile *profile, HeapView view, size_t max_bytes)
 {
-    size_t shown = 0;
+    size_t shown = 0, end = json->output->length + max_bytes;
 
     json_number(json, "time", profile->unix_time, 3);
     json_string(json, "view", heap_view_names[view]);
@@ -84,7 +84,7 @@ void render_heap(Json *json, const Profile *profile, HeapView view)
     render_size_classes(json, profile);
 
     json_open_array(json, "stacks");
-    for (; shown < profile->stacks.count && json->output->length < HEAP_JSON_MAX_BYTES; shown++)
+    for (; shown < profile->stacks.count && json->output->length < end; shown++)
         render_stack(json, profile, &profile->stacks.items[shown]);
     json_close_array(json);
     json_bool(json, "truncated", profile->truncated || shown < profile->stacks.count);

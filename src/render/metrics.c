@@ -6,6 +6,7 @@
 #include "model/export.h"
 #include "model/jvm.h"
 #include "render/danger.h"
+#include "render/incidents.h"
 #include "render/process-exporter.h"
 
 /* A family's series must be together, so each subject is read once and then visited for each field. */
@@ -178,6 +179,7 @@ int metrics_render(const Model *model, MetricsFormat format, double now, Buffer 
     if (model->settings->export.process_exporter_names &&
         render_process_exporter_names(&exposition, model) < 0)
         return -ENOMEM;
+    render_incident_counts(&exposition, model);
     render_health(&exposition, model, now);
     render_own_usage(&exposition, &model->health.own);
     exposition_end(&exposition);

@@ -10,7 +10,7 @@ void render_time(Json *json, const Model *model)
     json_number(json, "time", model->boot_unix_time + model->time, 3);
 }
 
-static void render_labels(Json *json, const Subject *subject)
+void render_labels(Json *json, const Subject *subject)
 {
     Labels labels;
 
@@ -64,10 +64,26 @@ static void render_oom_errors(Json *json, const Pool *pool)
     json_close_object(json);
 }
 
-void render_subject(Json *json, const Model *model, const Subject *subject)
+static void render_figures(Json *json, const Model *model, const Subject *subject, bool with_room)
 {
     Figures figures;
 
+    subject_figures(model, subject, &figures);
+    for (FieldId id = 0; id < FIELD_COUNT; id++) {
+        bool is_room =
+            id == FIELD_LIMIT || id == FIELD_HEADROOM || id == FIELD_SWAP_HEADROOM || id == FIELD_SURPLUS;
+
+        if (!field_applies(id, subject->kind) || (is_room && !with_room))
+            continue;
+        if (fields[id].unit == UNIT_WORD)
+            json_string(json, fields[id].name, field_word(id, figures.values[id]));
+        else
+            json_number(json, fields[id].name, figures.values[id], field_decimals(id));
+    }
+}
+
+void render_subject(Json *json, const Model *model, const Subject *subject)
+{
     render_labels(json, subject);
     if (subject->kind == SUBJECT_PROCESS)
         render_process_details(json, model, (const Process *)subject);
@@ -81,15 +97,14 @@ void render_subject(Json *json, const Model *model, const Subject *subject)
         json_string(json, "limit_cgroup", room.cgroup ? room.cgroup->placement->path : NULL);
     }
 
-    subject_figures(model, subject, &figures);
-    for (FieldId id = 0; id < FIELD_COUNT; id++) {
-        if (!field_applies(id, subject->kind))
-            continue;
-        if (fields[id].unit == UNIT_WORD)
-            json_string(json, fields[id].name, field_word(id, figures.values[id]));
-        else
-            json_number(json, fields[id].name, figures.values[id], field_decimals(id));
-    }
+    render_figures(json, model, subject, true);
+}
+
+void render_process_remains(Json *json, const Model *model, const Process *process)
+{
+    render_labels(json, &process->subject);
+    render_process_details(json, model, process);
+    render_figures(json, model, &process->subject, false);
 }
 
 void render_subject_in_full(Json *json, const Model *model, const Subject *subject)
@@ -108,13 +123,18 @@ void render_subject_in_full(Json *json, const Model *model, const Subject *subje
 
 void render_history(Json *json, const Model *model, const Subject *subject)
 {
-    const History *history = subject->history;
-
     json_string(json, "subject", subject_names[subject->kind].singular);
     render_labels(json, subject);
-    json_number(json, "capacity", history->capacity, 0);
-    json_open_array(json, "points");
-    for (uint32_t i = 0; i < history->count; i++) {
+    json_number(json, "capacity", subject->history->capacity, 0);
+    render_points(json, "points", model, subject);
+}
+
+void render_points(Json *json, const char *key, const Model *model, const Subject *subject)
+{
+    const History *history = subject ? subject->history : NULL;
+
+    json_open_array(json, key);
+    for (uint32_t i = 0; history && i < history->count; i++) {
         const HistoryPoint *point = &history->points[i];
 
         json_open_object(json, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "model/process.h"
 #include "render/json.h"
 
 /* These write members into an object that the caller has opened. */
@@ -9,3 +10,10 @@ void render_time(Json *json, const Model *model);
 void render_subject(Json *json, const Model *model, const Subject *subject);
 void render_subject_in_full(Json *json, const Model *model, const Subject *subject); /* with its pools */
 void render_history(Json *json, const Model *model, const Subject *subject);
+void render_labels(Json *json, const Subject *subject);
+
+/* Without the fields that rest on its surroundings, which have changed if it has just died. */
+void render_process_remains(Json *json, const Model *model, const Process *process);
+
+/* One member: the subject's history, or for NULL an empty list. */
+void render_points(Json *json, const char *key, const Model *model, const Subject *subject);

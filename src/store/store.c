@@ -215,6 +215,12 @@ void store_tend(Store *store, Model *model)
     }
 }
 
+int store_directory_fd(const Store *store, const char **ret_path)
+{
+    *ret_path = store->directory;
+    return store->directory_fd;
+}
+
 void store_save_now(Store *store, Model *model)
 {
     /* Before the first poll there is nothing to restore into, and nothing worth saving. */

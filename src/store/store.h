@@ -12,5 +12,8 @@ void store_free(Store *store);
 /* Call after each poll. The first call loads the file; later ones save it now and then, off the loop. */
 void store_tend(Store *store, Model *model);
 
+/* Returns the state folder, or -1 while it is not ours. */
+int store_directory_fd(const Store *store, const char **ret_path);
+
 /* Saves at once, and waits for the disk. */
 void store_save_now(Store *store, Model *model);

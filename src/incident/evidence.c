@@ -1,0 +1,190 @@
+#include "incident/evidence.h"
+
+#include "base/clock.h"
+#include "render/heap.h"
+#include "render/subject.h"
+
+enum {
+    MAX_NEIGHBOURS = 10,
+    LIVE_STACKS = 200,
+    LIVE_BYTES = 512 << 10,
+    OTHER_STACKS = 50,
+    OTHER_BYTES = 128 << 10,
+};
+
+const char *const certainty_names[] = {
+    [VICTIM_UNKNOWN] = "unknown",
+    [VICTIM_INFERRED] = "inferred",
+    [VICTIM_CONFIRMED] = "confirmed",
+};
+
+const char *event_cgroup_path(const Event *event)
+{
+    return event->process  ? process_cgroup_path(event->process)
+           : event->cgroup ? event->cgroup->placement->path
+                           : "";
+}
+
+const char *event_group(const Event *event)
+{
+    return event->process && event->process->group ? event->process->group->name : "";
+}
+
+const Placement *event_placement(const Event *event)
+{
+    return event->process ? event->process->placement : event->cgroup ? event->cgroup->placement : NULL;
+}
+
+static const Cgroup *limit_cgroup(const Event *event)
+{
+    return event->limit_kind == LIMIT_CGROUP ? (const Cgroup *)event->limit_owner : NULL;
+}
+
+void evidence_render_head(const Event *event, bool has_heap, Buffer *output)
+{
+    Label labels[] = { { "unit", "" }, { "container_id", "" }, { "pod_uid", "" } };
+    Json json = { .output = output };
+
+    json_string(&json, "kind", incident_kind_names[event->kind]);
+    json_string(&json, "victim", certainty_names[event->certainty]);
+    json_number(&json, "pid", event->pid != 0 ? (double)event->pid : NAN, 0);
+    json_string(&json, "comm", event->comm);
+    json_string(&json, "group", event_group(event));
+    workload_labels(event_placement(event), labels);
+    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+        json_string(&json, labels[i].name, labels[i].value);
+    json_string(&json, "cgroup", event_cgroup_path(event));
+    json_number(&json, "consumption_bytes", event->process ? process_consumption(event->process) : NAN, 0);
+    json_number(&json, "limit_bytes", event->limit_bytes, 0);
+    json_string(&json, "limit_kind", limit_kind_name(event->limit_kind));
+    json_string(&json, "limit_cgroup", limit_cgroup(event) ? limit_cgroup(event)->placement->path : NULL);
+    json_string(&json, "oom_error", event->oom_error);
+    json_bool(&json, "has_heap", has_heap);
+}
+
+/* Whose growth tells the story. */
+static const Subject *protagonist(const Event *event)
+{
+    if (event->limit_kind == LIMIT_POOL && event->limit_owner)
+        return event->limit_owner;
+    return event->process ? &event->process->subject : event->limit_owner;
+}
+
+static void render_forecast(Json *json, const Subject *subject)
+{
+    Outlook outlook = subject_outlook(subject);
+
+    json_open_object(json, "forecast");
+    json_string(json, fields[FIELD_TREND].name, field_word(FIELD_TREND, outlook.trend));
+    json_string(json, fields[FIELD_ALERT].name, field_word(FIELD_ALERT, subject_alert(subject)));
+    json_number(json, fields[FIELD_GROWTH].name, outlook.growth_bytes_per_second, 3);
+    json_number(json, fields[FIELD_TIME_TO_LIMIT].name, outlook.time_to_limit_seconds, 3);
+    json_number(json, fields[FIELD_HEADROOM].name, subject->headroom_bytes, 0);
+    json_number(json, fields[FIELD_CEILING].name, outlook.ceiling_bytes, 0);
+    json_close_object(json);
+}
+
+/* Returns the largest process under the limit that is smaller than `previous`, or as large and older. */
+static const Process *next_neighbour(const Model *model, const Event *event, const Process *previous)
+{
+    const Process *process, *best = NULL;
+
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        double bytes = process_consumption(process);
+        bool follows =
+            !previous || bytes < process_consumption(previous) ||
+            (bytes == process_consumption(previous) && process->subject.index < previous->subject.index);
+
+        if (follows && process != event->process && bytes > (best ? process_consumption(best) : 0) &&
+            cgroup_is_within(process->cgroup, limit_cgroup(event)))
+            best = process;
+    }
+    return best;
+}
+
+static void render_neighbours(Json *json, const Model *model, const Event *event)
+{
+    const Process *process = NULL;
+
+    json_open_array(json, "neighbours");
+    for (int i = 0; i < MAX_NEIGHBOURS && (process = next_neighbour(model, event, process)); i++) {
+        json_open_object(json, NULL);
+        render_labels(json, &process->subject);
+        json_number(json, fields[FIELD_CONSUMPTION].name, process_consumption(process), 0);
+        json_number(json, fields[FIELD_GROWTH].name,
+                    subject_outlook(&process->subject).growth_bytes_per_second, 3);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+void evidence_render_facts(const Model *model, const Event *event, Buffer *output)
+{
+    const Subject *subject = protagonist(event);
+    Json json = { .output = output };
+
+    if (event->process) {
+        json_open_object(&json, "process");
+        render_process_remains(&json, model, event->process);
+        json_close_object(&json);
+    } else {
+        json_string(&json, "process", NULL);
+    }
+    if (subject)
+        render_forecast(&json, subject);
+    else
+        json_string(&json, "forecast", NULL);
+    json_string(&json, "history_subject", subject ? subject_names[subject->kind].singular : NULL);
+    render_points(&json, "history", model, subject);
+    render_points(&json, "limit_history", model, event->limit_owner == subject ? NULL : event->limit_owner);
+    render_neighbours(&json, model, event);
+}
+
+void heap_views_take(HeapViews *views, const Agents *agents, const Process *process)
+{
+    unsigned kinds = process ? process->agents : 0;
+
+    if (kinds == 0 ||
+        agents_profile(agents, &process->subject, kinds, clock_since_boot(), &views->profile) < 0)
+        return;
+    for (HeapView view = 0; view < VIEW_COUNT; view++)
+        views->stacks[view] =
+            profile_select_copy(views->profile, view, view == VIEW_LIVE ? LIVE_STACKS : OTHER_STACKS);
+}
+
+void heap_views_done(HeapViews *views)
+{
+    profile_free(views->profile);
+    for (HeapView view = 0; view < VIEW_COUNT; view++)
+        free(views->stacks[view].items);
+    *views = (HeapViews){ 0 };
+}
+
+static void render_view(Json *json, const char *key, const HeapViews *views, HeapView view,
+                        bool symbols_pending)
+{
+    Profile selected = *views->profile;
+
+    selected.stacks = views->stacks[view];
+    json_open_object(json, key);
+    render_heap(json, &selected, view, view == VIEW_LIVE ? LIVE_BYTES : OTHER_BYTES);
+    json_bool(json, "symbols_pending", symbols_pending);
+    json_close_object(json);
+}
+
+void heap_views_render(const HeapViews *views, const Symbols *symbols, bool symbols_pending, Buffer *output)
+{
+    Json json = { output, .needs_comma = true };
+
+    if (!views->profile) {
+        json_string(&json, "heap", NULL);
+        json_string(&json, "heap_views", NULL);
+        return;
+    }
+    symbols_attach(symbols, views->profile);
+    render_view(&json, "heap", views, VIEW_LIVE, symbols_pending);
+    json_open_object(&json, "heap_views");
+    for (HeapView view = VIEW_LIVE + 1; view < VIEW_COUNT; view++)
+        render_view(&json, heap_view_names[view], views, view, symbols_pending);
+    json_close_object(&json);
+}

@@ -1,0 +1,138 @@
+#include "incident/recorder.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "incident/announce.h"
+
+/* Twice the longest that Kubernetes waits before a restart. */
+#define LOOP_SECONDS (10 * MINUTE_SECONDS)
+
+/* Of the kills of one moment the first is the largest. A JVM may go on raising errors for hours. */
+#define SAME_MOMENT_SECONDS 0.5
+#define SAME_PROCESS_SECONDS 60
+
+static void naming_done(Naming *naming)
+{
+    buffer_done(&naming->facts);
+    heap_views_done(&naming->views);
+    *naming = (Naming){ .ticket = 0 };
+}
+
+void recorder_done(Recorder *recorder)
+{
+    for (int i = 0; i < MAX_NAMINGS; i++)
+        naming_done(&recorder->namings[i]);
+    reserve_release(&recorder->reserve);
+}
+
+static Naming *find_naming(Recorder *recorder, const char *id)
+{
+    for (int i = 0; i < MAX_NAMINGS; i++)
+        if (streq(recorder->namings[i].id, id))
+            return &recorder->namings[i];
+    return NULL;
+}
+
+/* A pod's containers get new cgroups at each restart. */
+static const char *place_of(const Event *event)
+{
+    const Placement *placement = event_placement(event);
+
+    return placement && placement->workload.pod_uid[0] ? placement->workload.pod_uid
+                                                       : event_cgroup_path(event);
+}
+
+/* The first death of a process that had run for long stays apart from the loop that follows, since it alone
+ * shows how the memory grew. */
+static Incident *find_loop(const Recorder *recorder, const Event *event, double unix_time)
+{
+    Incident *last = archive_find_last(recorder->archive, event->kind, event->comm, place_of(event));
+
+    if (!last || fabs(unix_time - last->time) > LOOP_SECONDS)
+        return NULL;
+    return last->pid == event->pid || unix_time - last->time < SAME_MOMENT_SECONDS ||
+                   !(last->age_seconds > LOOP_SECONDS)
+               ? last
+               : NULL;
+}
+
+static bool tells_more(const Incident *loop, const Event *event, double unix_time)
+{
+    if (event->process && isnan(loop->age_seconds))
+        return true;
+    if ((!event->process && !isnan(loop->age_seconds)) || (event->pid == 0 && loop->pid != 0))
+        return false;
+    return fabs(unix_time - loop->evidence_time) >=
+           (loop->pid == event->pid ? SAME_PROCESS_SECONDS : SAME_MOMENT_SECONDS);
+}
+
+static int render_body(const Recorder *recorder, const Naming *naming, bool symbols_pending, Buffer *body)
+{
+    buffer_append(body, naming->facts.data, naming->facts.length);
+    heap_views_render(&naming->views, recorder->symbols, symbols_pending, body);
+    return naming->facts.failed || body->failed ? -ENOMEM : 0;
+}
+
+/* Returns the incident, which is `loop` if there is one, or NULL when out of memory. */
+static Incident *file_evidence(Recorder *recorder, const Event *event, Incident *loop, double unix_time)
+{
+    CLEANUP(naming_done) Naming naming = { .ticket = 0 };
+    CLEANUP(buffer_done) Buffer head = { 0 }, body = { 0 };
+    Naming *slot = loop ? find_naming(recorder, loop->id) : NULL;
+
+    heap_views_take(&naming.views, recorder->agents, event->process);
+    evidence_render_head(event, naming.views.profile, &head);
+    evidence_render_facts(recorder->model, event, &naming.facts);
+    if (naming.views.profile)
+        naming.ticket = symbols_request(recorder->symbols, naming.views.profile);
+    bool pending = !symbols_are_ready(recorder->symbols, naming.ticket);
+    if (head.failed || render_body(recorder, &naming, pending, &body) < 0)
+        return NULL;
+
+    IncidentFacts facts = {
+        event->kind,     event->pid, event->comm,
+        place_of(event), unix_time,  event->process ? clock_since_boot() - event->process->start_time : NAN
+    };
+    Incident *incident = archive_put(recorder->archive, loop, &facts, event->count, &head, &body);
+    if (incident && slot)
+        naming_done(slot);
+    if (incident && pending && (slot = find_naming(recorder, ""))) {
+        snprintf(naming.id, sizeof naming.id, "%s", incident->id);
+        *slot = naming;
+        naming = (Naming){ .ticket = 0 };
+    }
+    return incident;
+}
+
+void recorder_record(const Event *event, void *context)
+{
+    Recorder *recorder = context;
+    double unix_time = clock_seconds(CLOCK_REALTIME);
+    Incident *loop = find_loop(recorder, event, unix_time), *incident = NULL;
+
+    reserve_release(&recorder->reserve);
+    tally_add(recorder->model, event_group(event), event->kind, event->count);
+    if ((!loop || tells_more(loop, event, unix_time)) &&
+        !(incident = file_evidence(recorder, event, loop, unix_time)))
+        recorder->model->health.bound_hits[BOUND_MEMORY]++;
+    if (!incident && (incident = loop))
+        archive_count(recorder->archive, loop, event->count, unix_time);
+    announce_incident(event, incident ? incident->id : NULL);
+}
+
+void recorder_tend(Recorder *recorder)
+{
+    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++) {
+        if (!naming->id[0] || !symbols_are_ready(recorder->symbols, naming->ticket))
+            continue;
+        CLEANUP(buffer_done) Buffer body = { 0 };
+        Incident *incident = archive_find(recorder->archive, naming->id);
+
+        if (incident && render_body(recorder, naming, false, &body) == 0)
+            archive_amend(recorder->archive, incident, &body);
+        naming_done(naming);
+    }
+    reserve_fill(&recorder->reserve);
+}

@@ -1,0 +1,171 @@
+#include "incident/victims.h"
+
+#include "base/clock.h"
+#include "model/host.h"
+#include "model/model.h"
+#include "procfs/fate.h"
+
+enum {
+    MAX_SUSPECTS = 16
+};
+
+/* The kernel picks the largest, so one with less of the limit than this is unlikely, unless it grew since it
+ * was last read. */
+#define WEIGHTY_SHARE (1.0 / 16)
+
+/* With nothing else to go by, the host is blamed only if it came this near to full. */
+#define FULL_HOST_SHARE 0.8
+
+typedef struct Suspect {
+    Process *process;
+    bool killed; /* seen with SIGKILL pending, rather than found gone */
+    bool weighty;
+    double score;
+} Suspect;
+
+/* Likeliest first. */
+typedef struct Suspects {
+    Suspect items[MAX_SUSPECTS];
+    size_t count;
+    size_t total;
+} Suspects;
+
+static double recent_peak(const Model *model, const Subject *subject)
+{
+    return estimator_read(&subject->estimator, &model->settings->averages).recent_peak_bytes;
+}
+
+static double cgroup_limit(const Cgroup *cgroup)
+{
+    return fmin(cgroup->limits.max_bytes, cgroup->limits.combined_max_bytes);
+}
+
+static void blame(Event *event, LimitKind kind, const Subject *owner, double bytes)
+{
+    event->limit_kind = kind;
+    event->limit_owner = owner;
+    event->limit_bytes = isfinite(bytes) ? bytes : NAN;
+}
+
+/* v2 says whose limit was hit. Where that could not be read, it is the one that had the least room of late.
+ * `placed` says that the event's cgroup is the victim's own. */
+static void find_limit(const Model *model, Event *event, bool placed, double now)
+{
+    const Cgroup *counter = kill_counter_of((Cgroup *)event->cgroup);
+    const Subject *host = &model->host->subject;
+    double host_bytes = model->host->memory.total_bytes + model->host->memory.swap_total_bytes;
+    double least_room = host_bytes - fmax(recent_peak(model, host), 0);
+    bool told = placed && !kill_counter_is_lost(model, counter, now) && !isnan(counter->kills.own.limit_hits);
+
+    if (placed || least_room < (1 - FULL_HOST_SHARE) * host_bytes)
+        blame(event, LIMIT_HOST, host, host_bytes);
+    for (const Cgroup *cgroup = event->cgroup; cgroup; cgroup = cgroup->parent) {
+        double room = cgroup_limit(cgroup) - fmax(recent_peak(model, &cgroup->subject), 0);
+        bool hit = kill_is_recent(model, cgroup->kills.limit_time, now);
+
+        if (hit || (!told && room < least_room)) {
+            blame(event, LIMIT_CGROUP, &cgroup->subject, cgroup_limit(cgroup));
+            least_room = room;
+        }
+        if (hit)
+            return;
+    }
+}
+
+static bool could_have_died(const Model *model, const Kill *kill, const Process *process, double now)
+{
+    const Cgroup *counter = kill_counter_of(process->cgroup);
+
+    if (process->blamed)
+        return false;
+    if (kill->exact)
+        return counter == kill->cgroup;
+    return kill_counter_is_lost(model, counter, now) && cgroup_is_within(process->cgroup, kill->cgroup);
+}
+
+static void add_suspect(Suspects *suspects, const Suspect *suspect)
+{
+    size_t place = suspects->count;
+
+    suspects->total++;
+    if (place == MAX_SUSPECTS && suspect->score <= suspects->items[--place].score)
+        return;
+    suspects->count = place + 1;
+    for (; place > 0 && suspects->items[place - 1].score < suspect->score; place--)
+        suspects->items[place] = suspects->items[place - 1];
+    suspects->items[place] = *suspect;
+}
+
+static void consider(const Inquest *inquest, const Kill *kill, Process *process, bool late,
+                     Suspects *suspects)
+{
+    const Model *model = inquest->model;
+    Fate fate = proc_fate(inquest->procfs_fd, process->pid, process->start_ticks, NULL);
+    Event event = event_about(INCIDENT_OOM_KILL, VICTIM_INFERRED, process);
+    const Cgroup *counter = kill_counter_of(process->cgroup);
+    double now = clock_since_boot();
+
+    if (fate == FATE_SPARED)
+        return;
+    find_limit(model, &event, true, now);
+
+    double share =
+        fmax(fmax(process_consumption(process), process->status.resident_bytes) / event.limit_bytes, 0);
+    bool stirred = counter && kill_is_recent(model, counter->kills.stirred_time, now);
+    Suspect suspect = { process, fate == FATE_KILLED, share >= WEIGHTY_SHARE, fmin(share, 1) + stirred };
+
+    /* Small processes end all the time, and something must tie one to this kill. */
+    bool tied =
+        kill->exact ? !late || suspect.killed : !late && (stirred || event.limit_kind == LIMIT_CGROUP);
+    if (suspect.weighty || (tied && !(kill->stranger && !suspect.killed)))
+        add_suspect(suspects, &suspect);
+}
+
+static void hand_on(const Inquest *inquest, Event *event)
+{
+    find_limit(inquest->model, event, true, clock_since_boot());
+    inquest->handler(event, inquest->context);
+}
+
+unsigned victims_name(const Inquest *inquest, const Kill *kill, bool late)
+{
+    Suspects suspects = { .count = 0 };
+    double now = clock_since_boot();
+    unsigned left = kill->count;
+    Process *process;
+
+    SUBJECT_FOREACH (process, inquest->model, SUBJECT_PROCESS)
+        if (could_have_died(inquest->model, kill, process, now))
+            consider(inquest, kill, process, late, &suspects);
+
+    bool unrivalled = kill->exact && suspects.total + (kill->stranger != 0) <= kill->count;
+    for (size_t i = 0; i < suspects.count && left > 0; i++, left--) {
+        const Suspect *suspect = &suspects.items[i];
+        bool confirmed = unrivalled && (suspect->killed || suspect->weighty);
+        Event event =
+            event_about(INCIDENT_OOM_KILL, confirmed ? VICTIM_CONFIRMED : VICTIM_INFERRED, suspect->process);
+
+        suspect->process->blamed = true;
+        hand_on(inquest, &event);
+    }
+    if (left > 0 && kill->stranger) {
+        Event event = event_about(INCIDENT_OOM_KILL, unrivalled ? VICTIM_CONFIRMED : VICTIM_INFERRED, NULL);
+
+        event.pid = kill->stranger;
+        event.comm = kill->stranger_comm;
+        event.cgroup = kill->cgroup;
+        hand_on(inquest, &event);
+        left--;
+    }
+    return left;
+}
+
+void victims_give_up(const Inquest *inquest, const Kill *kill)
+{
+    Event event = event_about(INCIDENT_OOM_KILL, VICTIM_UNKNOWN, NULL);
+
+    event.count = kill->count;
+    event.cgroup = kill->cgroup;
+    find_limit(inquest->model, &event, kill->exact, clock_since_boot());
+    inquest->handler(&event, inquest->context);
+}

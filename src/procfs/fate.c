@@ -1,0 +1,39 @@
+#include "procfs/fate.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "procfs/scan.h"
+
+/* "ShdPnd:\t0000000000000100". A few machines have 128 signals, so only the end is read. */
+bool proc_status_shows_kill(const char *text)
+{
+    const char *mask = scan_find_line(text, "ShdPnd:\t");
+    size_t digits = mask ? strspn(mask, "0123456789abcdef") : 0;
+
+    return digits >= 8 && strtoul(mask + digits - 8, NULL, 16) & 1UL << (SIGKILL - 1);
+}
+
+Fate proc_fate(int procfs_fd, pid_t pid, uint64_t start_ticks, char ret_comm[COMM_SIZE])
+{
+    char name[16], text[4096];
+    ProcStat stat = { 0 };
+
+    snprintf(name, sizeof name, "%d", pid);
+    CLEANUP(closep) int fd = openat(procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int r = fd < 0 ? -errno : proc_stat_read(fd, &stat);
+    if (r == 0 && start_ticks != ANY_START && stat.start_ticks != start_ticks)
+        return FATE_GONE;
+    if (r == 0)
+        r = (int)file_read_once_at(fd, "status", text, sizeof text);
+    if (r < 0)
+        return procfs_gone(r) ? FATE_GONE : FATE_SPARED;
+    if (ret_comm)
+        memcpy(ret_comm, stat.comm, COMM_SIZE);
+    if (proc_status_shows_kill(text))
+        return FATE_KILLED;
+    /* While it is being reaped it shows no threads, and no signals. */
+    return scan_value(text, "Threads:") == 0 ? FATE_GONE : FATE_SPARED;
+}

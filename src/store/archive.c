@@ -1,0 +1,284 @@
+#include "store/archive.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "model/model.h"
+#include "store/shelf.h"
+
+/* Between saves of a count, and between tries on a full disk. */
+#define SAVE_PAUSE_SECONDS 5
+
+enum {
+    MAX_UNSTORED_BYTES = 8 << 20
+};
+
+struct Archive {
+    Model *model;
+    const Store *store;
+    Shelf shelf;
+    Incident **items; /* newest first */
+    size_t count;
+    size_t capacity;
+    unsigned last_number;
+};
+
+static int compare_incidents(const void *left, const void *right)
+{
+    const Incident *a = *(Incident *const *)left, *b = *(Incident *const *)right;
+
+    return a->time != b->time ? (a->time > b->time ? -1 : 1) : strcmp(b->id, a->id);
+}
+
+static void sort(Archive *archive)
+{
+    if (archive->count > 1)
+        qsort(archive->items, archive->count, sizeof(Incident *), compare_incidents);
+}
+
+const Incident *archive_at(const Archive *archive, size_t index)
+{
+    return index < archive->count ? archive->items[index] : NULL;
+}
+
+Incident *archive_find(const Archive *archive, const char *id)
+{
+    for (size_t i = 0; i < archive->count; i++)
+        if (streq(archive->items[i]->id, id))
+            return archive->items[i];
+    return NULL;
+}
+
+Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place)
+{
+    for (size_t i = 0; i < archive->count; i++) {
+        Incident *incident = archive->items[i];
+
+        if (incident->kind == kind && streq(incident->place, place) &&
+            (!comm[0] || !incident->comm[0] || streq(incident->comm, comm)))
+            return incident;
+    }
+    return NULL;
+}
+
+static int append(Archive *archive, Incident *incident)
+{
+    int r = array_reserve(&archive->items, &archive->capacity, archive->count + 1, sizeof(Incident *));
+
+    if (r == 0)
+        archive->items[archive->count++] = incident;
+    return r;
+}
+
+int archive_read(const Archive *archive, const Incident *incident, Buffer *output, Error *error)
+{
+    CLEANUP(buffer_done) Buffer body = { 0 };
+    int r = incident->body.data ? 0 : shelf_read(&archive->shelf, incident->id, NULL, &body, error);
+
+    if (r < 0)
+        return r;
+    incident_render(incident, incident->body.data ? &incident->body : &body, output);
+    return output->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
+}
+
+static void on_saved(const char *id, int error, void *archive)
+{
+    Incident *incident = archive_find(archive, id);
+
+    if (!incident) {
+        shelf_remove(&((Archive *)archive)->shelf, id);
+        return;
+    }
+    incident->saving = false;
+    incident->stored |= error == 0;
+    if (error < 0)
+        incident->changed = true;
+    else if (!incident->changed)
+        buffer_done(&incident->body);
+}
+
+Archive *archive_new(Model *model, const Store *store)
+{
+    CLEANUP(freep) Archive *archive = calloc(1, sizeof *archive);
+
+    if (!archive || shelf_init(&archive->shelf, on_saved, archive) < 0)
+        return NULL;
+    archive->model = model;
+    archive->store = store;
+    return TAKE_POINTER(archive);
+}
+
+static void save(Archive *archive, Incident *incident, bool wait)
+{
+    CLEANUP(buffer_done) Buffer contents = { 0 };
+    Error error;
+
+    if (!shelf_is_open(&archive->shelf) || (incident->saving && !wait))
+        return;
+    incident->save_time = clock_since_boot();
+    int r = archive_read(archive, incident, &contents, &error);
+    buffer_append_text(&contents, "\n");
+    /* Someone has removed or damaged its file, so its count has nowhere to go. */
+    if (r < 0 && r != -ENOMEM)
+        incident->changed = false;
+    if (r < 0 || shelf_write(&archive->shelf, incident->id, &contents, wait) < 0)
+        return;
+    incident->changed = false;
+    incident->saving = !wait;
+}
+
+void archive_free(Archive *archive)
+{
+    if (!archive)
+        return;
+    for (size_t i = 0; i < archive->count; i++) {
+        if (archive->items[i]->changed || archive->items[i]->saving)
+            save(archive, archive->items[i], true);
+        incident_free(archive->items[i]);
+    }
+    shelf_done(&archive->shelf);
+    free(archive->items);
+    free(archive);
+}
+
+static void on_loaded(Incident *incident, void *archive)
+{
+    if (archive_find(archive, incident->id) || append(archive, incident) < 0)
+        incident_free(incident);
+}
+
+void archive_tend(Archive *archive)
+{
+    if (shelf_tend(&archive->shelf, archive->store, on_loaded))
+        sort(archive);
+    for (size_t i = 0; i < archive->count; i++) {
+        Incident *incident = archive->items[i];
+
+        if (incident->changed && clock_since_boot() - incident->save_time >= SAVE_PAUSE_SECONDS)
+            save(archive, incident, false);
+    }
+}
+
+static bool is_alike(const Incident *a, const Incident *b)
+{
+    return a->kind == b->kind && streq(a->comm, b->comm);
+}
+
+/* The oldest of whichever program has the most, so that one that dies every hour pushes out only its own. */
+static size_t choose_loss(const Archive *archive, const Incident *kept, bool unstored)
+{
+    size_t chosen = archive->count, most = 0;
+
+    for (size_t i = archive->count; i-- > 0;) {
+        const Incident *incident = archive->items[i];
+        size_t alike = 0;
+
+        if (incident == kept || (unstored && incident->stored))
+            continue;
+        for (size_t other = 0; other <= i; other++)
+            alike += is_alike(incident, archive->items[other]);
+        if (alike > most) {
+            most = alike;
+            chosen = i;
+        }
+    }
+    return chosen;
+}
+
+static void enforce_bounds(Archive *archive, const Incident *kept)
+{
+    const IncidentSettings *settings = &archive->model->settings->incidents;
+
+    for (;;) {
+        size_t bytes = 0, unstored_bytes = 0;
+
+        for (size_t i = 0; i < archive->count; i++) {
+            bytes += archive->items[i]->file_bytes;
+            unstored_bytes +=
+                archive->items[i]->stored || archive->items[i]->saving ? 0 : archive->items[i]->file_bytes;
+        }
+        /* Nothing that is on disk gives way to what may never get there. */
+        bool failing = archive->shelf.last_error < 0 || !shelf_is_open(&archive->shelf);
+        bool over = archive->count > settings->max_count || (double)bytes > settings->max_bytes;
+        size_t index = over || unstored_bytes > MAX_UNSTORED_BYTES
+                           ? choose_loss(archive, kept, failing || !over)
+                           : SIZE_MAX;
+        if (index >= archive->count)
+            return;
+
+        Incident *loss = archive->items[index];
+        archive->model->health.bound_hits[BOUND_INCIDENTS]++;
+        if (loss->stored && !loss->saving)
+            shelf_remove(&archive->shelf, loss->id);
+        memmove(archive->items + index, archive->items + index + 1,
+                (--archive->count - index) * sizeof(Incident *));
+        incident_free(loss);
+    }
+}
+
+/* "20261225-163800-1": the time in UTC, and a number that keeps a lost incident's name from being used again.
+ */
+static void choose_id(Archive *archive, double unix_time, char ret[static INCIDENT_ID_SIZE])
+{
+    struct tm parts = { 0 };
+
+    gmtime_r(&(time_t){ (time_t)unix_time }, &parts);
+    size_t length = strftime(ret, INCIDENT_ID_SIZE, "%Y%m%d-%H%M%S", &parts);
+
+    do
+        snprintf(ret + length, INCIDENT_ID_SIZE - length, "-%u", ++archive->last_number);
+    while (archive_find(archive, ret));
+}
+
+void archive_count(Archive *archive, Incident *incident, unsigned count, double time)
+{
+    incident->count += count;
+    incident->time = time;
+    incident->changed = true;
+    sort(archive);
+}
+
+void archive_amend(Archive *archive, Incident *incident, Buffer *body)
+{
+    /* The margin is for the members before the head. */
+    incident->file_bytes = strlen(incident->head) + body->length + 128;
+    buffer_done(&incident->body);
+    incident->body = *body;
+    *body = (Buffer){ 0 };
+    incident->changed = true;
+    incident->save_time = -INFINITY;
+    enforce_bounds(archive, incident);
+    save(archive, incident, false);
+}
+
+Incident *archive_put(Archive *archive, Incident *loop, const IncidentFacts *facts, unsigned count,
+                      Buffer *head, Buffer *body)
+{
+    CLEANUP(incident_freep) Incident *added = loop ? NULL : calloc(1, sizeof *added);
+    CLEANUP(freep) char *comm = strdup(facts->comm), *place = strdup(facts->place);
+    Incident *incident = loop ? loop : added;
+
+    if (added) {
+        choose_id(archive, facts->time, added->id);
+        added->first_time = facts->time;
+    }
+    if (!incident || !comm || !place || (added && append(archive, added) < 0))
+        return NULL;
+    added = NULL;
+    free(incident->head);
+    free(incident->comm);
+    free(incident->place);
+    incident->head = TAKE_POINTER(head->data);
+    incident->comm = TAKE_POINTER(comm);
+    incident->place = TAKE_POINTER(place);
+    incident->kind = facts->kind;
+    incident->pid = facts->pid;
+    incident->age_seconds = facts->age_seconds;
+    incident->evidence_time = facts->time;
+    archive_count(archive, incident, count, facts->time);
+    archive_amend(archive, incident, body);
+    return incident;
+}

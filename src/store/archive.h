@@ -1,0 +1,47 @@
+/* The incidents, one file each in the state folder. Only their heads stay in memory. Files are written off
+ * the loop; an incident that cannot be is served from memory, and tried again. */
+#pragma once
+
+#include "store/incident-file.h"
+#include "store/store.h"
+
+typedef struct Archive Archive;
+
+/* Returns NULL when out of memory. */
+Archive *archive_new(Model *model, const Store *store);
+
+/* Saves what is left, and waits for the disk. */
+void archive_free(Archive *archive);
+
+/* Call after store_tend(). The first call that has a folder loads it. */
+void archive_tend(Archive *archive);
+
+/* Newest first; NULL past the last. Pointers hold until the next call of archive_put() or archive_tend(). */
+const Incident *archive_at(const Archive *archive, size_t index);
+Incident *archive_find(const Archive *archive, const char *id);
+
+/* The newest of this kind in this place. An empty name matches any. */
+Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place);
+
+/* Appends the whole object. */
+int archive_read(const Archive *archive, const Incident *incident, Buffer *output, Error *error);
+
+typedef struct IncidentFacts {
+    IncidentKind kind;
+    pid_t pid;
+    const char *comm;
+    const char *place;
+    double time;
+    double age_seconds;
+} IncidentFacts;
+
+/* Adds an incident, or gives `loop` new evidence and adds to its count. Takes over both buffers' memory.
+ * Returns NULL when out of memory. */
+Incident *archive_put(Archive *archive, Incident *loop, const IncidentFacts *facts, unsigned count,
+                      Buffer *head, Buffer *body);
+
+/* Replaces the body alone, likewise. */
+void archive_amend(Archive *archive, Incident *incident, Buffer *body);
+
+/* Adds to the count alone. That is saved within a few seconds. */
+void archive_count(Archive *archive, Incident *incident, unsigned count, double time);

@@ -1,0 +1,227 @@
+#include "store/incident-file.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "render/json.h"
+
+/* Any other member is part of the head if it is a plain value, and else of the body. */
+static const char *const own_keys[] = { "version", "id", "time", "first_time", "count" };
+static const char *const body_keys[] = { "process", "forecast", "history_subject", "heap", "heap_views" };
+
+void incident_free(Incident *incident)
+{
+    if (!incident)
+        return;
+    free(incident->head);
+    free(incident->comm);
+    free(incident->place);
+    buffer_done(&incident->body);
+    free(incident);
+}
+
+static bool is_word(const char *text, const char *letters, size_t size)
+{
+    size_t length = strspn(text, letters);
+
+    return length > 0 && length < size && text[length] == '\0';
+}
+
+bool incident_id_is_valid(const char *id)
+{
+    return is_word(id, "0123456789-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", INCIDENT_ID_SIZE);
+}
+
+void incident_render(const Incident *incident, const Buffer *body, Buffer *output)
+{
+    Json json = { .output = output };
+
+    json_open_object(&json, NULL);
+    json_number(&json, "version", INCIDENT_VERSION, 0);
+    json_string(&json, "id", incident->id);
+    json_number(&json, "time", incident->time, 3);
+    json_number(&json, "first_time", incident->first_time, 3);
+    json_number(&json, "count", incident->count, 0);
+    buffer_printf(output, ",%s", incident->head);
+    if (body && body->length > 0) {
+        buffer_append_text(output, ",");
+        buffer_append(output, body->data, body->length);
+    }
+    json_close_object(&json);
+}
+
+static const char *text_of(const cJSON *object, const char *key)
+{
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key));
+
+    return text ? text : "";
+}
+
+/* NAN unless it is there, and in the range of any figure of ours. */
+static double number_of(const cJSON *object, const char *key)
+{
+    double number = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, key));
+
+    return number >= 0 && number <= 0x1p64 ? number : NAN;
+}
+
+static void append_member(Buffer *members, const cJSON *member)
+{
+    CLEANUP(freep) char *value = cJSON_PrintUnformatted(member);
+
+    members->failed |= !value;
+    if (value && is_word(member->string, "abcdefghijklmnopqrstuvwxyz0123456789_", 64))
+        buffer_printf(members, "%s\"%s\":%s", members->length > 0 ? "," : "", member->string, value);
+}
+
+/* `body` may be NULL. */
+static void split_members(const cJSON *root, Buffer *head, Buffer *body)
+{
+    const cJSON *member;
+
+    cJSON_ArrayForEach (member, root) {
+        bool large = cJSON_IsObject(member) || cJSON_IsArray(member) ||
+                     text_find(member->string, body_keys, ARRAY_SIZE(body_keys)) >= 0;
+
+        if (text_find(member->string, own_keys, ARRAY_SIZE(own_keys)) < 0 && (body || !large))
+            append_member(large ? body : head, member);
+    }
+}
+
+static bool is_valid_text(const char *text, size_t length)
+{
+    size_t offset = 0, step;
+    uint32_t code_point;
+
+    while (offset < length && text[offset] && (step = utf8_decode(text + offset, &code_point)) > 0)
+        offset += step;
+    return offset == length;
+}
+
+static int check(const cJSON *root, const char *id, Error *error)
+{
+    double version = number_of(root, "version");
+
+    if (!cJSON_IsObject(root))
+        return error_set(error, -EBADMSG, "it is not one JSON object");
+    if (version > INCIDENT_VERSION)
+        return error_set(error, -EPROTONOSUPPORT, "it has version %g, from a later release", version);
+    if (version != INCIDENT_VERSION || isnan(number_of(root, "time")) || !(number_of(root, "count") >= 1) ||
+        incident_kind_from_name(text_of(root, "kind")) < 0)
+        return error_set(error, -EBADMSG, "its version, time, count or kind is missing or wrong");
+    if (!streq(text_of(root, "id"), id))
+        return error_set(error, -EBADMSG, "its id is not its name");
+    return 0;
+}
+
+int incident_parse(const char *id, const char *text, size_t length, Incident **ret, Buffer *ret_body,
+                   Error *error)
+{
+    const char *start = skip_prefix(text, "\xef\xbb\xbf") ? text + 3 : text; /* as some editors save it */
+    CLEANUP(cJSON_Deletep)
+    cJSON *root = is_valid_text(text, length) ? cJSON_ParseWithOpts(start, NULL, true) : NULL;
+    CLEANUP(incident_freep) Incident *incident = calloc(1, sizeof *incident);
+    CLEANUP(buffer_done) Buffer head = { 0 };
+    int r = check(root, id, error);
+
+    if (r < 0)
+        return r;
+    split_members(root, &head, ret_body);
+    if (!incident || head.failed || (ret_body && ret_body->failed))
+        return error_set(error, -ENOMEM, "out of memory");
+
+    const cJSON *process = cJSON_GetObjectItemCaseSensitive(root, "process");
+    const char *pod = text_of(root, "pod_uid");
+    double time = number_of(root, "time"), pid = number_of(root, "pid");
+    *incident = (Incident){
+        .time = time,
+        .first_time = fmin(number_of(root, "first_time"), time),
+        .count = number_of(root, "count"),
+        .head = TAKE_POINTER(head.data),
+        .kind = (IncidentKind)incident_kind_from_name(text_of(root, "kind")),
+        .pid = pid <= INT32_MAX ? (pid_t)pid : 0,
+        .comm = strdup(text_of(root, "comm")),
+        .place = strdup(pod[0] ? pod : text_of(root, "cgroup")),
+        .age_seconds = time - number_of(process, "start_time_seconds"),
+        .evidence_time = time,
+        .file_bytes = length,
+        .stored = true,
+    };
+    snprintf(incident->id, sizeof incident->id, "%s", id);
+    if (!incident->comm || !incident->place)
+        return error_set(error, -ENOMEM, "out of memory");
+    if (ret)
+        *ret = TAKE_POINTER(incident);
+    return 0;
+}
+
+const cJSON *incident_heap_view(const cJSON *incident, HeapView view)
+{
+    const cJSON *others = cJSON_GetObjectItemCaseSensitive(incident, "heap_views");
+    const cJSON *heap = view == VIEW_LIVE ? cJSON_GetObjectItemCaseSensitive(incident, "heap")
+                                          : cJSON_GetObjectItemCaseSensitive(others, heap_view_names[view]);
+
+    return cJSON_IsObject(heap) ? heap : NULL;
+}
+
+/* An inlined frame shares its offset with the next, so only a frame with no name keeps that. */
+static int add_frame(Profile *profile, int parent, const cJSON *frame)
+{
+    Module module = { .named = true, .path = text_of(frame, "module") };
+    double number = number_of(frame, "line");
+    SourceLine line = { text_of(frame, "function"), text_of(frame, "file"),
+                        number <= INT32_MAX ? (unsigned)number : 0 };
+    const char *build_id = text_of(frame, "build_id");
+
+    if (is_word(build_id, "0123456789abcdef", sizeof module.build_id))
+        snprintf(module.build_id, sizeof module.build_id, "%s", build_id);
+    int index = profile_module(profile, &module);
+    uint64_t offset = line.function[0] ? source_line_address(source_line_hash(&line), &line, false)
+                                       : strtoull(text_of(frame, "offset"), NULL, 16);
+    return index < 0 ? index
+                     : profile_named_node(profile, (uint32_t)parent, (uint32_t)index, offset, &line, false);
+}
+
+static int add_stack(Profile *profile, const cJSON *item)
+{
+    const cJSON *frames = cJSON_GetObjectItemCaseSensitive(item, "frames");
+    SourceLine type = { text_of(item, "type"), "", 0 };
+    int node = 0;
+
+    /* From the outermost: the list's first member points back to its last. */
+    for (const cJSON *frame = cJSON_IsArray(frames) && frames->child ? frames->child->prev : NULL;
+         frame && node >= 0; frame = frame == frames->child ? NULL : frame->prev)
+        node = add_frame(profile, node, frame);
+    if (node >= 0 && type.function[0]) {
+        int module = profile_module(profile, &(Module){ .named = true, .path = "java" });
+
+        node = module < 0 ? module
+                          : profile_named_node(profile, (uint32_t)node, (uint32_t)module,
+                                               source_line_address(source_line_hash(&type), &type, true),
+                                               &type, true);
+    }
+
+    Stack *stack = node < 0 ? NULL : profile_stack(profile, (uint32_t)node);
+    if (!stack)
+        return -ENOMEM;
+    stack->born.bytes += fmax(number_of(item, "bytes"), 0);
+    stack->born.objects += fmax(number_of(item, "objects"), 0);
+    return 0;
+}
+
+Profile *incident_heap_profile(const cJSON *heap)
+{
+    CLEANUP(profile_freep) Profile *profile = profile_new();
+    const cJSON *stack;
+
+    if (!profile)
+        return NULL;
+    profile->unix_time = fmin(fmax(number_of(heap, "time"), 0), UINT32_MAX);
+    profile->sample_bytes = fmin(fmax(number_of(heap, "sample_bytes"), 0), (double)TABLE_MAX_SAMPLE_BYTES);
+    cJSON_ArrayForEach (stack, cJSON_GetObjectItemCaseSensitive(heap, "stacks"))
+        if (add_stack(profile, stack) < 0)
+            return NULL;
+    profile_select(profile, VIEW_ALL, SIZE_MAX);
+    return TAKE_POINTER(profile);
+}
