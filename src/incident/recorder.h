@@ -29,8 +29,8 @@ typedef struct Recorder {
 
 void recorder_done(Recorder *recorder);
 
-/* An EventHandler. */
-void recorder_record(const Event *event, void *recorder);
+/* An EventHandler, whose context is the recorder. */
+void recorder_record(const Event *event, void *context);
 
 /* Call after each poll, and each time that a look-up of symbols has ended. */
 void recorder_tend(Recorder *recorder);
