@@ -11,6 +11,10 @@ libcli_a_SOURCES = \
 	src/cli/collection.c src/cli/collection.h \
 	src/cli/columns.c src/cli/columns.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/eat.c \
+	src/cli/eat-child.c src/cli/eat-child.h \
+	src/cli/eat-shapes.c src/cli/eat-shapes.h \
+	src/cli/eat-witness.c src/cli/eat-witness.h \
 	src/cli/endpoint.c src/cli/endpoint.h \
 	src/cli/heap.c src/cli/heap-formats.h \
 	src/cli/heap-data.c \
