@@ -45,7 +45,7 @@ class Row:
     def cells(self) -> list[str]:
         error = statistics.stdev(self.figures) / len(self.figures) ** 0.5
         verdict = [f"<= {self.target}{self.unit}", "met" if self.met else "MISSED"]
-        return [self.measure, f"{statistics.mean(self.figures):.1f}{self.unit}", f"{error:.1f}{self.unit}",
+        return [self.measure, f"{statistics.mean(self.figures):.2f}{self.unit}", f"{error:.2f}{self.unit}",
                 *(verdict if self.target else ["", ""])]
 
 

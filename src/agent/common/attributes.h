@@ -18,6 +18,9 @@
 #define FETCH_ADD(variable, amount) __atomic_fetch_add(&(variable), amount, __ATOMIC_SEQ_CST)
 #define FETCH_SUB(variable, amount) __atomic_fetch_sub(&(variable), amount, __ATOMIC_SEQ_CST)
 
+/* Cheaper than STORE, where it is enough that earlier writes are seen first. */
+#define STORE_RELEASE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
+
 /* On failure, `expected` becomes what was found. */
 #define COMPARE_EXCHANGE(variable, expected, value) \
     __atomic_compare_exchange_n(&(variable), &(expected), value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)

@@ -161,11 +161,11 @@ void recorder_count_death(Table *table, const HeapSample *sample)
     uint64_t earlier = FETCH_ADD(table->header.deaths, 1);
     TableGarbage *slot = &table->garbage[earlier % TABLE_MAX_GARBAGE];
 
-    STORE(slot->number, 0);
-    STORE(slot->bytes, sample->weight.bytes);
-    STORE(slot->objects, at_most(sample->weight.objects, UINT32_MAX));
-    STORE(slot->site, sample->site);
-    STORE(slot->number, earlier + 1);
+    STORE_RELEASE(slot->number, 0);
+    STORE_RELEASE(slot->bytes, sample->weight.bytes);
+    STORE_RELEASE(slot->objects, at_most(sample->weight.objects, UINT32_MAX));
+    STORE_RELEASE(slot->site, sample->site);
+    STORE_RELEASE(slot->number, earlier + 1);
 }
 
 void recorder_count_drop(Table *table)

@@ -5,11 +5,21 @@
 #include "agent/jvm/symbols.h"
 
 enum {
+    MAX_PLACES = TABLE_MAX_DEPTH - 1, /* the type is a frame too */
+
     CACHE_BITS = 14,
     TYPE_CACHE_BITS = 10,
+    TRAIL_BITS = 4,
 
-    /* Redefining a class moves its lines and keeps its jmethodIDs, and no cheap event tells of it. */
-    CACHE_MILLISECONDS = 4000,
+    /* Redefining a class moves its lines and keeps its jmethodIDs, and no cheap event tells of it. So a line
+     * is trusted only in the period in which it was looked up. */
+    PERIOD_MILLISECONDS = 4000,
+
+    /* A name changes only if a JVM gives the jmethodID of an unloaded method to another. */
+    NAME_PERIODS = 16,
+
+    /* No bytecode has this index. A method's name is cached under it. */
+    WHOLE_METHOD = -2,
 };
 
 #define NO_FRAME UINT64_MAX
@@ -22,8 +32,21 @@ typedef struct CachedFrame {
     uint32_t location;
     jmethodID method;
     uint64_t frame;
-    uint64_t expiry;
+    uint64_t period;
 } CachedFrame;
+
+/* A thread's latest stack, from the outermost frame. Its next one mostly begins alike, and that part needs no
+ * search. Threads may share a trail, so it is used only by one that finds it free. */
+typedef struct Trail {
+    bool is_taken;
+    jint depth;
+    uint64_t period;
+    struct {
+        jmethodID method;
+        uint32_t location;
+        uint32_t node;
+    } steps[MAX_PLACES];
+} Trail;
 
 /* The first type that was allocated at some place. It is written once, so its reference is never deleted
  * under a reader. */
@@ -34,6 +57,7 @@ typedef struct CachedType {
 
 static CachedFrame cache[1 << CACHE_BITS];
 static CachedType type_cache[1 << TYPE_CACHE_BITS];
+static Trail trails[1 << TRAIL_BITS];
 static Symbols symbols;
 
 static void release(jvmtiEnv *jvmti, void *memory)
@@ -88,45 +112,73 @@ static uint16_t find_line(jvmtiEnv *jvmti, const jvmtiFrameInfo *place)
     return best.line_number;
 }
 
-static uint64_t resolve(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const jvmtiFrameInfo *place)
+static uint64_t resolve_method(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jmethodID method)
 {
     jclass owner;
 
-    if ((*jvmti)->GetMethodDeclaringClass(jvmti, place->method, &owner) != JVMTI_ERROR_NONE)
+    if ((*jvmti)->GetMethodDeclaringClass(jvmti, method, &owner) != JVMTI_ERROR_NONE)
         return NO_FRAME;
 
-    uint32_t method = enter_method(jvmti, table, owner, place->method);
+    uint32_t index = enter_method(jvmti, table, owner, method);
     (*jni)->DeleteLocalRef(jni, owner);
-    return method == RECORDER_FULL ? NO_FRAME : jvm_frame(JVM_MODULE_METHOD, method, find_line(jvmti, place));
+    return index == RECORDER_FULL ? NO_FRAME : jvm_frame(JVM_MODULE_METHOD, index, 0);
+}
+
+static size_t hash(uint64_t key, int bits)
+{
+    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
 static size_t hash_place(const jvmtiFrameInfo *place, int bits)
 {
-    uint64_t key = (uintptr_t)place->method ^ (uint64_t)place->location << 32;
+    return hash((uintptr_t)place->method ^ (uint64_t)place->location << 32, bits);
+}
 
-    return key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+static CachedFrame *slot_of(const jvmtiFrameInfo *place)
+{
+    return &cache[hash_place(place, CACHE_BITS)];
+}
+
+static bool recall(const jvmtiFrameInfo *place, uint64_t period, uint64_t *ret_frame)
+{
+    CachedFrame *slot = slot_of(place);
+    uint32_t sequence = LOAD(slot->sequence);
+
+    *ret_frame = LOAD(slot->frame);
+    return sequence % 2 == 0 && LOAD(slot->method) == place->method &&
+           LOAD(slot->location) == (uint32_t)place->location && LOAD(slot->period) == period &&
+           LOAD(slot->sequence) == sequence;
+}
+
+static void remember(const jvmtiFrameInfo *place, uint64_t period, uint64_t frame)
+{
+    CachedFrame *slot = slot_of(place);
+    uint32_t sequence = LOAD(slot->sequence);
+
+    if (sequence % 2 == 0 && COMPARE_EXCHANGE(slot->sequence, sequence, sequence + 1)) {
+        STORE_RELEASE(slot->method, place->method);
+        STORE_RELEASE(slot->location, place->location);
+        STORE_RELEASE(slot->frame, frame);
+        STORE_RELEASE(slot->period, period);
+        STORE_RELEASE(slot->sequence, sequence + 2);
+    }
 }
 
 static uint64_t find_frame(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const jvmtiFrameInfo *place,
-                           uint64_t now)
+                           uint64_t period)
 {
-    uint32_t location = place->location;
-    CachedFrame *slot = &cache[hash_place(place, CACHE_BITS)];
-    uint32_t sequence = LOAD(slot->sequence);
-    uint64_t frame = LOAD(slot->frame);
+    const jvmtiFrameInfo whole = { .method = place->method, .location = WHOLE_METHOD };
+    uint64_t frame;
 
-    if (sequence % 2 == 0 && LOAD(slot->method) == place->method && LOAD(slot->location) == location &&
-        LOAD(slot->expiry) > now && LOAD(slot->sequence) == sequence)
+    if (recall(place, period, &frame))
         return frame;
-
-    frame = resolve(jvmti, jni, table, place);
-    if (sequence % 2 == 0 && COMPARE_EXCHANGE(slot->sequence, sequence, sequence + 1)) {
-        STORE(slot->method, place->method);
-        STORE(slot->location, location);
-        STORE(slot->frame, frame);
-        STORE(slot->expiry, now + CACHE_MILLISECONDS);
-        STORE(slot->sequence, sequence + 2);
+    if (!recall(&whole, period / NAME_PERIODS, &frame)) {
+        frame = resolve_method(jvmti, jni, table, place->method);
+        remember(&whole, period / NAME_PERIODS, frame);
     }
+    if (frame != NO_FRAME)
+        frame = jvm_frame(JVM_MODULE_METHOD, jvm_frame_method(frame), find_line(jvmti, place));
+    remember(place, period, frame);
     return frame;
 }
 
@@ -160,18 +212,60 @@ static uint32_t descend(JvmTable *table, uint32_t node, uint64_t frame)
     return frame == NO_FRAME ? RECORDER_FULL : recorder_child(&table->table, node, frame);
 }
 
+/* Returns the node of the innermost place, which comes first, and leaves the stack in the trail. */
+static uint32_t follow(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, Trail *trail,
+                       const jvmtiFrameInfo *places, jint depth)
+{
+    uint64_t period = clock_milliseconds() / PERIOD_MILLISECONDS;
+    jint known = trail->period == period ? trail->depth : 0, step = 0;
+    uint32_t node = 0;
+
+    for (; step < known && depth > 0; step++, depth--) {
+        if (trail->steps[step].method != places[depth - 1].method ||
+            trail->steps[step].location != (uint32_t)places[depth - 1].location)
+            break;
+        node = trail->steps[step].node;
+    }
+
+    /* The program has had the processor's caches since the last sample, so let the misses overlap. */
+    for (jint i = depth - 1; i >= 0; i--)
+        __builtin_prefetch(slot_of(&places[i]));
+
+    for (; depth > 0 && node != RECORDER_FULL; step++, depth--) {
+        const jvmtiFrameInfo *place = &places[depth - 1];
+
+        node = descend(table, node, find_frame(jvmti, jni, table, place, period));
+        trail->steps[step].method = place->method;
+        trail->steps[step].location = place->location;
+        trail->steps[step].node = node;
+    }
+    trail->depth = step;
+    trail->period = period;
+    return node;
+}
+
+static uint32_t find_node(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const jvmtiFrameInfo *places,
+                          jint depth)
+{
+    Trail *trail = &trails[hash((uintptr_t)jni, TRAIL_BITS)];
+
+    if (EXCHANGE(trail->is_taken, true))
+        return follow(jvmti, jni, table, &(Trail){ 0 }, places, depth);
+
+    uint32_t node = follow(jvmti, jni, table, trail, places, depth);
+    STORE_RELEASE(trail->is_taken, false);
+    return node;
+}
+
 uint32_t frames_find_site(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jclass type)
 {
-    jvmtiFrameInfo places[TABLE_MAX_DEPTH - 1];
-    uint64_t now = clock_milliseconds();
-    uint32_t node = 0;
+    jvmtiFrameInfo places[MAX_PLACES];
     jint depth;
 
-    if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, TABLE_MAX_DEPTH - 1, places, &depth) != JVMTI_ERROR_NONE)
+    if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, MAX_PLACES, places, &depth) != JVMTI_ERROR_NONE)
         depth = 0;
 
     CachedType *slot = &type_cache[depth > 0 ? hash_place(&places[0], TYPE_CACHE_BITS) : 0];
-    while (depth-- > 0 && node != RECORDER_FULL)
-        node = descend(table, node, find_frame(jvmti, jni, table, &places[depth], now));
+    uint32_t node = find_node(jvmti, jni, table, places, depth);
     return recorder_site(&table->table, descend(table, node, find_type(jvmti, jni, table, type, slot)));
 }
