@@ -2,35 +2,12 @@
 
 #include <errno.h>
 
-#include "base/log.h"
 #include "cli/command.h"
-#include "cli/heap-formats.h"
+#include "cli/heap-options.h"
 #include "cli/output.h"
 
 enum {
     TABLE_STACKS = 10
-};
-
-typedef struct View {
-    const char *name;
-    const char *title;
-} View;
-
-typedef struct Format {
-    const char *name;
-    HeapFormat *write; /* NULL for pprof, which the daemon makes */
-} Format;
-
-static const View views[] = {
-    { "live", "Live heap" },
-    { "growth", "Heap growth" },
-    { "recent-garbage", "Recent garbage" },
-    { "frequent-garbage", "Frequent garbage" },
-};
-
-static const Format formats[] = {
-    { "table", heap_write_table },   { "json", heap_write_json }, { "csv", heap_write_csv },
-    { "folded", heap_write_folded }, { "svg", heap_write_svg },   { "pprof", NULL },
 };
 
 typedef struct Question {
@@ -41,24 +18,6 @@ typedef struct Question {
     const Format *format;
     int limit;
 } Question;
-
-static int parse_view(const char *name, const View **ret, Error *error)
-{
-    for (*ret = views; *ret < views + ARRAY_SIZE(views); (*ret)++)
-        if (!name || streq((*ret)->name, name))
-            return 0;
-    return error_set(error, -EINVAL,
-                     "--view takes live, growth, recent-garbage or frequent-garbage, not \"%.80s\"", name);
-}
-
-static int parse_format(const char *name, const Format **ret, Error *error)
-{
-    for (*ret = formats; *ret < formats + ARRAY_SIZE(formats); (*ret)++)
-        if (!name || streq((*ret)->name, name))
-            return 0;
-    return error_set(error, -EINVAL, "--output takes table, json, csv, pprof, folded or svg, not \"%.80s\"",
-                     name);
-}
 
 static int parse_question(const Invocation *invocation, Question *question, Error *error)
 {
@@ -71,9 +30,9 @@ static int parse_question(const Invocation *invocation, Question *question, Erro
     if (r >= 0)
         r = invocation_agent(invocation, &question->agent, error);
     if (r >= 0)
-        r = parse_view(invocation_option(invocation, "view"), &question->view, error);
+        r = heap_parse_view(invocation_option(invocation, "view"), &question->view, error);
     if (r >= 0)
-        r = parse_format(invocation_option(invocation, "output"), &question->format, error);
+        r = heap_parse_format(invocation_option(invocation, "output"), &question->format, error);
     if (r >= 0)
         r = invocation_count(invocation, "limit", &question->limit, error);
     if (r >= 0 && question->limit == 0)
@@ -101,27 +60,14 @@ static void build_route(Buffer *route, const Invocation *invocation, const Quest
 static int fetch_pprof(Client *client, const Question *question, const char *route, Buffer *output,
                        Error *error)
 {
-    int r;
+    int r = heap_check_pprof_output(error);
 
-    if (isatty(STDOUT_FILENO))
-        return error_set(error, -EINVAL, "pprof is a binary format; send it to a file, as with >heap.pb.gz");
+    if (r < 0)
+        return r;
     do
         r = client_get_gzip(client, route, output, error);
     while (client_wait_for_newborn(r, question->pid));
     return r;
-}
-
-/* On standard error, since most formats have no place for them. */
-static void warn_of_gaps(const cJSON *heap, const Format *format)
-{
-    const char *problem = member_text(heap, "problem");
-
-    if (problem && format->write != heap_write_table)
-        log_warning("%s", problem);
-    if (cJSON_IsTrue(member(heap, "symbols_pending")))
-        log_warning("some names are still being looked up; ask again in a moment");
-    if (cJSON_IsTrue(member(heap, "truncated")))
-        log_warning("the profile is too large, so part of it is left out");
 }
 
 static int fetch_report(Client *client, const Question *question, const char *route, Buffer *output,
@@ -136,24 +82,19 @@ static int fetch_report(Client *client, const Question *question, const char *ro
     while (client_wait_for_newborn(r, question->pid));
     if (r < 0)
         return r;
-    if (!cJSON_IsArray(member(heap, "stacks")))
-        return error_set(error, -EBADMSG, "the reply has no list of stacks; is that memmond?");
-    warn_of_gaps(heap, question->format);
 
     buffer_printf(&title, "%s of %s ", question->view->title, question->group ? "group" : "process");
     if (question->group)
         append_printable(&title, question->group);
     else
         buffer_printf(&title, "%d", question->pid);
-    question->format->write(
-        output, &(HeapReport){ heap, buffer_text(&title), streq(question->view->name, "growth") });
-    return 0;
+    return heap_write(output, heap, buffer_text(&title), question->view, question->format, error);
 }
 
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(buffer_done) Buffer route = { 0 }, output = { 0 };
-    Question question = { .view = views, .format = formats };
+    Question question = { .view = heap_views, .format = heap_formats };
 
     int r = parse_question(invocation, &question, error);
     if (r < 0)

@@ -18,8 +18,11 @@ libcli_a_SOURCES = \
 	src/cli/endpoint.c src/cli/endpoint.h \
 	src/cli/heap.c src/cli/heap-formats.h \
 	src/cli/heap-data.c \
+	src/cli/heap-options.c src/cli/heap-options.h \
 	src/cli/heap-svg.c \
 	src/cli/heap-table.c \
+	src/cli/incident-story.c src/cli/incident-story.h \
+	src/cli/incidents.c \
 	src/cli/jvm.c src/cli/jvm.h \
 	src/cli/list.c \
 	src/cli/output.c src/cli/output.h \

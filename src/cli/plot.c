@@ -117,8 +117,8 @@ static void draw_axis(const Canvas *canvas, const PlotFrame *frame, Buffer *outp
     for (int column = 0; column < canvas->count; column++)
         buffer_append(output, &marks[canvas->columns[column].mark], 1);
     buffer_printf(output, "\n%*s%s %*s\n", MARGIN, "", frame->start, MAX(room, 0), frame->end);
-    buffer_printf(output, "# lowest  : highest  %sg growing  W warning  C critical\n",
-                  canvas->limit_row > 0 ? "- limit  " : "");
+    buffer_printf(output, "# lowest  : highest%s%s\n", canvas->limit_row > 0 ? "  - limit" : "",
+                  frame->unmarked ? "" : "  g growing  W warning  C critical");
 }
 
 void plot_draw(const Plot *plot, const PlotFrame *frame, Buffer *output)

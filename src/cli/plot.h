@@ -45,6 +45,7 @@ typedef struct PlotFrame {
     double limit_bytes; /* NAN for none */
     const char *start;  /* the labels of the time axis */
     const char *end;
+    bool unmarked; /* the marks are not known, so the key leaves them out */
 } PlotFrame;
 
 /* Times are finite and do not go back. */

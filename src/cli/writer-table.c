@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <stdio.h>
-#include <time.h>
 #include <wchar.h>
 
 #include "base/text.h"
@@ -33,17 +32,6 @@ static int display_width(const char *text)
     return total;
 }
 
-static void format_time(Cell *cell, double seconds, bool with_date)
-{
-    bool plausible = seconds >= 0 && seconds <= UINT32_MAX;
-    time_t whole = plausible ? (time_t)(int64_t)seconds : 0;
-    struct tm local;
-
-    if (!plausible || !localtime_r(&whole, &local) ||
-        !strftime(cell->text, CELL_SIZE, with_date ? "%F %T" : "%T", &local))
-        snprintf(cell->text, CELL_SIZE, UNKNOWN);
-}
-
 static void format_number(Cell *cell, ColumnType type, double value)
 {
     if (type == COLUMN_BYTES || type == COLUMN_BYTES_PER_SECOND)
@@ -51,7 +39,7 @@ static void format_number(Cell *cell, ColumnType type, double value)
     else if (type == COLUMN_DURATION)
         snprintf(cell->text, CELL_SIZE, "%s", format_duration(value).text);
     else if (type == COLUMN_DATE || type == COLUMN_TIME)
-        format_time(cell, value, type == COLUMN_DATE);
+        snprintf(cell->text, CELL_SIZE, "%s", format_local_time(value, type == COLUMN_DATE).text);
     else
         snprintf(cell->text, CELL_SIZE, "%.0f", value);
 }

@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <time.h>
 
 const Writer *writer_from_name(const char *name)
 {
@@ -33,4 +34,17 @@ void append_exact_number(Buffer *output, double value)
             break;
     }
     buffer_append_text(output, text);
+}
+
+ShortText format_local_time(double seconds, bool with_date)
+{
+    bool plausible = seconds >= 0 && seconds <= UINT32_MAX;
+    time_t whole = plausible ? (time_t)(int64_t)seconds : 0;
+    struct tm local;
+    ShortText result;
+
+    if (!plausible || !localtime_r(&whole, &local) ||
+        !strftime(result.text, sizeof result.text, with_date ? "%F %T" : "%T", &local))
+        return (ShortText){ "-" };
+    return result;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/units.h"
 #include "cli/columns.h"
 
 typedef struct Writer {
@@ -32,3 +33,6 @@ bool value_is_number(const cJSON *value);
 
 /* Appends a finite number so that it reads back the same, which cJSON's own printing does not promise. */
 void append_exact_number(Buffer *output, double value);
+
+/* "2026-01-31 14:05:00", from Unix time; "-" if that is no plausible time. */
+ShortText format_local_time(double seconds, bool with_date);

@@ -1,0 +1,13 @@
+/* One incident in plain words, for someone who has just been woken. Like a Writer, it does no I/O. Its file
+ * may be old or edited, so any key may be missing or of the wrong type. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "base/buffer.h"
+
+/* All but the stacks. `width` is the terminal's. */
+void incident_write_story(Buffer *output, const cJSON *incident, int width);
+
+/* Why an incident has no stacks, and how the next can have them. */
+void incident_write_agent_advice(Buffer *output, const cJSON *incident);
