@@ -15,6 +15,16 @@ check_PROGRAMS += tests/helpers/heap
 tests_helpers_heap_SOURCES = tests/helpers/heap.c
 tests_helpers_heap_CFLAGS = $(helper_cflags) -O2 -g -fomit-frame-pointer
 
+check_PROGRAMS += tests/helpers/eat
+tests_helpers_eat_SOURCES = tests/helpers/eat.c \
+	src/base/buffer.c src/base/error.c src/base/file.c src/base/log.c src/base/paths.c src/base/text.c \
+	src/base/units.c src/cli/client.c src/cli/columns.c src/cli/command.c src/cli/eat.c src/cli/eat-child.c \
+	src/cli/eat-shapes.c src/cli/eat-witness.c src/cli/endpoint.c src/cli/output.c src/cli/writer.c \
+	src/cli/writer-csv.c src/cli/writer-json.c src/cli/writer-table.c src/fields/fields.c \
+	src/procfs/cgroup.c src/procfs/fate.c src/procfs/mountinfo.c src/procfs/process.c src/procfs/scan.c
+tests_helpers_eat_CFLAGS = $(helper_cflags)
+tests_helpers_eat_LDADD = $(CLI_LIBS) -lm
+
 EXTRA_DIST += pytest.ini
 
 # Whole folders, less what a build or a test run leaves in them.
