@@ -31,7 +31,8 @@ static void read_details(CollectContext *context, Cgroup *cgroup, int directory_
 
     /* The files of one that is being removed read as no limit, and its last is wanted for an incident. */
     cgroup_read_limits(directory_fd, version, !cgroup->parent, &limits);
-    if (limits.max_bytes != cgroup->limits.max_bytes && faccessat(directory_fd, "memory.stat", F_OK, 0) < 0)
+    if ((limits.max_bytes != cgroup->limits.max_bytes || limits.dies_whole != cgroup->limits.dies_whole) &&
+        faccessat(directory_fd, "memory.stat", F_OK, 0) < 0)
         return;
     cgroup->limits = limits;
     if (version == CGROUP_V2)

@@ -87,6 +87,7 @@ void kills_follow(CollectContext *context, Cgroup *cgroup)
         if (watch->inode != 0)
             watch->lost_time = clock_since_boot();
         watch->inode = status.st_ino;
+        watch->sweep.time = 0;
     }
     if (cgroup->parent)
         kill_watch_folder(context, cgroup->parent);
@@ -144,7 +145,7 @@ static void add_vague_finding(Findings *findings, Cgroup *scope, double count)
             found = cgroup;
             candidates++;
         }
-    if (candidates == 1 && count == 1)
+    if (candidates == 1 && (count == 1 || kill_sweep_of(found)))
         found->kills.stirred_time = 0;
     else
         found = NULL;
@@ -205,9 +206,10 @@ static void find_stranger(const CollectContext *context, Kill *kill)
     if (file_read_once_at(context->hierarchy.root_fd, path, members, sizeof members) < 0)
         return;
     for (const char *line = members; line && scan_number(&line, &pid) && *line; line = scan_next_line(line))
-        if (pid <= INT32_MAX && !process_find(context->model, (pid_t)pid) &&
+        if (pid <= INT32_MAX && (pid_t)pid != kill->cgroup->kills.stranger &&
+            !process_find(context->model, (pid_t)pid) &&
             proc_fate(context->procfs_fd, (pid_t)pid, ANY_START, comm) == FATE_KILLED) {
-            kill->stranger = (pid_t)pid;
+            kill->stranger = kill->cgroup->kills.stranger = (pid_t)pid;
             text_make_valid(kill->stranger_comm, sizeof kill->stranger_comm, comm);
             return;
         }

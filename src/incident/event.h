@@ -16,9 +16,10 @@ typedef struct Event {
     IncidentKind kind;
     unsigned count;
     Certainty certainty;
-    const Process *process; /* may be NULL though the next two are known */
+    const Process *process; /* may be NULL though the rest are known */
     pid_t pid;              /* 0 if unknown */
     const char *comm;       /* empty if unknown */
+    const char *group;      /* empty if unknown or none */
     const Cgroup *cgroup;   /* may be NULL */
 
     LimitKind limit_kind;
@@ -31,11 +32,12 @@ typedef void EventHandler(const Event *event, void *context);
 
 static inline Event event_about(IncidentKind kind, Certainty certainty, const Process *process)
 {
-    Event event = { kind, 1, certainty, process, .comm = "", .limit_bytes = NAN };
+    Event event = { kind, 1, certainty, process, .comm = "", .group = "", .limit_bytes = NAN };
 
     if (process) {
         event.pid = process->pid;
         event.comm = process->comm;
+        event.group = process->group ? process->group->name : "";
         event.cgroup = process->cgroup;
     }
     return event;

@@ -16,6 +16,9 @@ enum {
 /* With nothing else to go by, the host is blamed only if it came this near to full. */
 #define FULL_HOST_SHARE 0.8
 
+/* The kernel prints a line for each process of a cgroup that it kills whole. */
+#define SWEEP_GAP_SECONDS 1
+
 typedef struct Suspect {
     Process *process;
     bool killed; /* seen with SIGKILL pending, rather than found gone */
@@ -127,6 +130,27 @@ static void hand_on(const Inquest *inquest, Event *event)
     inquest->handler(event, inquest->context);
 }
 
+/* A kernel that kills a whole cgroup comes to its first victim again, and counts it twice unless it has gone
+ * by then. Returns how many of the `left` kills that have no victim are real. */
+static unsigned discount_repeat(const Kill *kill, unsigned left, double now)
+{
+    Cgroup *whole = kill_sweep_of(kill->cgroup);
+
+    if (!whole)
+        return left;
+    KillWatch *watch = &whole->kills;
+    if (now - watch->sweep.time > SWEEP_GAP_SECONDS) {
+        watch->sweep.count = 0;
+        watch->sweep.corrected = false;
+    }
+    watch->sweep.time = now;
+    watch->sweep.count += kill->count;
+    if (left == 0 || watch->sweep.count < 2 || watch->sweep.corrected)
+        return left;
+    watch->sweep.corrected = true;
+    return left - 1;
+}
+
 unsigned victims_name(const Inquest *inquest, const Kill *kill, bool late)
 {
     Suspects suspects = { .count = 0 };
@@ -153,11 +177,14 @@ unsigned victims_name(const Inquest *inquest, const Kill *kill, bool late)
 
         event.pid = kill->stranger;
         event.comm = kill->stranger_comm;
+        /* Rules would need facts that have gone with it. */
+        if (!inquest->model->settings->rules->given)
+            event.group = group_name_for(event.comm);
         event.cgroup = kill->cgroup;
         hand_on(inquest, &event);
         left--;
     }
-    return left;
+    return late ? left : discount_repeat(kill, left, now);
 }
 
 void victims_give_up(const Inquest *inquest, const Kill *kill)

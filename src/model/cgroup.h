@@ -19,6 +19,14 @@ typedef struct KillWatch {
     double stirred_time; /* it told of some event */
     double limit_time;   /* reclaim failed at its limit */
     double lost_time;    /* its counters went, or began anew */
+    pid_t stranger;      /* the last that was handed on */
+
+    /* The latest kill of all its processes, which may be noticed in parts. */
+    struct {
+        double time;
+        unsigned count;
+        bool corrected;
+    } sweep;
 } KillWatch;
 
 struct Cgroup {

@@ -73,15 +73,18 @@ Group *group_find(const Model *model, const char *name)
     return hashmap_get_name(&model->group_by_name, name);
 }
 
+const char *group_name_for(const char *name)
+{
+    if (streq(name, ""))
+        return "__unnamed__";
+    return streq(name, OVERFLOW_GROUP_NAME) ? OVERFLOW_GROUP_NAME "_" : name;
+}
+
 Group *group_get(Model *model, const char *name)
 {
     char valid[GROUP_NAME_SIZE];
 
-    if (streq(name, ""))
-        name = "__unnamed__";
-    else if (streq(name, OVERFLOW_GROUP_NAME))
-        name = OVERFLOW_GROUP_NAME "_";
-    text_make_valid(valid, sizeof valid, name);
+    text_make_valid(valid, sizeof valid, group_name_for(name));
 
     Group *group = group_find(model, valid);
     return group ? group : group_new(model, valid);

@@ -38,6 +38,9 @@ struct Group {
 
 extern const SubjectType group_type;
 
+/* The name itself, unless it is empty or the overflow group's. */
+const char *group_name_for(const char *name);
+
 /* Finds or makes the group. The name is made valid, cut to fit, and kept apart from the overflow group's.
  * Returns NULL when out of memory. */
 Group *group_get(Model *model, const char *name);

@@ -56,6 +56,16 @@ Cgroup *kill_counter_of(Cgroup *cgroup)
     return cgroup;
 }
 
+Cgroup *kill_sweep_of(Cgroup *cgroup)
+{
+    Cgroup *found = NULL;
+
+    for (; cgroup; cgroup = cgroup->parent)
+        if (cgroup->limits.dies_whole)
+            found = cgroup;
+    return found;
+}
+
 bool kill_counter_is_lost(const Model *model, const Cgroup *counter, double now)
 {
     return !counter || counter->gone || kill_is_recent(model, counter->kills.lost_time, now);

@@ -40,5 +40,8 @@ bool kill_is_recent(const Model *model, double time, double now);
 /* The cgroup whose counter a kill in this one raises, or NULL. */
 Cgroup *kill_counter_of(Cgroup *cgroup);
 
+/* The outermost cgroup that is killed whole along with this one, or NULL. */
+Cgroup *kill_sweep_of(Cgroup *cgroup);
+
 /* Whether that counter may have risen unseen, because it is gone, or was, or there is none. */
 bool kill_counter_is_lost(const Model *model, const Cgroup *counter, double now);

@@ -177,11 +177,12 @@ void cgroup_read_limits(int directory_fd, CgroupVersion version, bool top, Cgrou
 {
     char stat[STAT_MAX_BYTES];
 
-    *ret = (CgroupLimits){ INFINITY, INFINITY, INFINITY, INFINITY, true };
+    *ret = (CgroupLimits){ INFINITY, INFINITY, INFINITY, INFINITY, .may_swap = true };
     if (version == CGROUP_V2) {
         ret->max_bytes = read_bytes(directory_fd, "memory.max", INFINITY);
         ret->high_bytes = read_bytes(directory_fd, "memory.high", INFINITY);
         ret->swap_max_bytes = read_bytes(directory_fd, "memory.swap.max", INFINITY);
+        ret->dies_whole = read_bytes(directory_fd, "memory.oom.group", 0) == 1;
         return;
     }
     ret->max_bytes = read_bytes(directory_fd, "memory.limit_in_bytes", INFINITY);

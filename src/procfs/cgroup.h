@@ -23,6 +23,7 @@ typedef struct CgroupLimits {
     double swap_max_bytes;     /* v2 */
     double combined_max_bytes; /* v1: memory plus swap */
     bool may_swap;             /* v1 has a swappiness of its own */
+    bool dies_whole;           /* v2: an OOM kill takes every process in and below it */
 } CgroupLimits;
 
 /* Kept by the host too. */

@@ -44,7 +44,7 @@ static inline Cgroup *stage_cgroup(Stage *stage, Cgroup *parent, const char *pat
 {
     Cgroup *cgroup = cgroup_new(stage->model, parent, path);
 
-    cgroup->limits = (CgroupLimits){ max, INFINITY, INFINITY, INFINITY, true };
+    cgroup->limits = (CgroupLimits){ max, INFINITY, INFINITY, INFINITY, .may_swap = true };
     cgroup->usage = (CgroupUsage){ .pinned_bytes = pinned };
     cgroup_sample(stage->model, cgroup);
     return cgroup;
