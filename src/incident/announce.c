@@ -59,7 +59,7 @@ void announce_incident(const Event *event, const char *id)
         "MEMMOND_COUNT=%u", event->count,
         "MEMMOND_PID=%s", buffer_text(&pid),
         "MEMMOND_COMM=%s", event->comm,
-        "MEMMOND_GROUP=%s", event_group(event),
+        "MEMMOND_GROUP=%s", event->group,
         "MEMMOND_UNIT=%s", placement ? placement->workload.unit : "",
         "MEMMOND_CGROUP=%s", event_cgroup_path(event),
         "MEMMOND_LIMIT_BYTES=%s", buffer_text(&limit),

@@ -25,11 +25,6 @@ const char *event_cgroup_path(const Event *event)
                            : "";
 }
 
-const char *event_group(const Event *event)
-{
-    return event->process && event->process->group ? event->process->group->name : "";
-}
-
 const Placement *event_placement(const Event *event)
 {
     return event->process ? event->process->placement : event->cgroup ? event->cgroup->placement : NULL;
@@ -49,7 +44,7 @@ void evidence_render_head(const Event *event, bool has_heap, Buffer *output)
     json_string(&json, "victim", certainty_names[event->certainty]);
     json_number(&json, "pid", event->pid != 0 ? (double)event->pid : NAN, 0);
     json_string(&json, "comm", event->comm);
-    json_string(&json, "group", event_group(event));
+    json_string(&json, "group", event->group);
     workload_labels(event_placement(event), labels);
     for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
         json_string(&json, labels[i].name, labels[i].value);

@@ -25,7 +25,6 @@ void heap_views_render(const HeapViews *views, const Symbols *symbols, bool symb
 
 /* Empty if unknown. */
 const char *event_cgroup_path(const Event *event);
-const char *event_group(const Event *event);
 const Placement *event_placement(const Event *event); /* or NULL */
 
 extern const char *const certainty_names[];

@@ -113,7 +113,7 @@ void recorder_record(const Event *event, void *context)
     Incident *loop = find_loop(recorder, event, unix_time), *incident = NULL;
 
     reserve_release(&recorder->reserve);
-    tally_add(recorder->model, event_group(event), event->kind, event->count);
+    tally_add(recorder->model, event->group, event->kind, event->count);
     if ((!loop || tells_more(loop, event, unix_time)) &&
         !(incident = file_evidence(recorder, event, loop, unix_time)))
         recorder->model->health.bound_hits[BOUND_MEMORY]++;
