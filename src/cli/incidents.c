@@ -47,15 +47,13 @@ static Columns columns_for(const Writer *writer)
     return columns;
 }
 
-static int check_list(const Question *question, Error *error)
+static int check_kind(const Question *question, Error *error)
 {
     static const char *const kinds[] = { "oom-kill", "jvm-oom", "critical-alert" };
 
     if (question->kind && text_find(question->kind, kinds, ARRAY_SIZE(kinds)) < 0)
         return error_set(error, -EINVAL, "--kind takes oom-kill, jvm-oom or critical-alert, not \"%.80s\"",
                          question->kind);
-    if (!question->writer)
-        return error_set(error, -EINVAL, "--output %s needs the ID of an incident", question->format->name);
     return 0;
 }
 
@@ -93,9 +91,9 @@ static int parse_question(const Invocation *invocation, Question *question, Erro
         r = invocation_count(invocation, "limit", &question->limit, error);
     if (r < 0)
         return r;
-    if (!view || question->format->write == heap_write_table)
-        question->writer = writer_from_name(question->format->name);
-    return question->id ? check_one(question, error) : check_list(question, error);
+    bool stacks_only = view && question->format->write != heap_write_table;
+    question->writer = stacks_only ? NULL : writer_from_name(question->format->name);
+    return question->id ? check_one(question, error) : check_kind(question, error);
 }
 
 static int fetch(Client *client, const Buffer *route, cJSON **ret, Error *error)
@@ -108,8 +106,9 @@ static int write_list(Client *client, const Question *question, Buffer *output, 
 {
     CLEANUP(buffer_done) Buffer route = { 0 };
     CLEANUP(cJSON_Deletep) cJSON *document = NULL;
-    Columns columns = columns_for(question->writer);
 
+    if (!question->writer)
+        return error_set(error, -EINVAL, "--output %s needs the ID of an incident", question->format->name);
     buffer_printf(&route, "/api/v1/incidents?limit=%d", question->limit ?: INT32_MAX);
     route_add_parameter(&route, "kind", question->kind);
     int r = fetch(client, &route, &document, error);
@@ -119,6 +118,8 @@ static int write_list(Client *client, const Question *question, Buffer *output, 
     const cJSON *rows = member(document, "incidents");
     if (!cJSON_IsArray(rows))
         return error_set(error, -EBADMSG, "the reply has no list of incidents; is that memmond?");
+
+    Columns columns = columns_for(question->writer);
     if (rows->child || question->writer != &table_writer)
         question->writer->write_list(output, &columns, document, rows);
     else if (question->kind)
