@@ -12,7 +12,8 @@ enum {
     MAX_OPEN_KILLS = 64,
     /* The counter rises before the victim is signalled. */
     POLLS_TO_FIND_VICTIM = 3,
-    /* An alert that comes back with the saved state has had its incident. */
+    /* An alert that comes back with the saved state has had its incident. That is soon after its subject is
+     * found, which for a JVM's pool may be many polls after the start. */
     POLLS_TO_RESTORE = 2,
 };
 
@@ -35,6 +36,7 @@ struct Blackbox {
     size_t open_count;
     uint64_t critical[MAX_DANGERS]; /* the serials of the limits' owners */
     size_t critical_count;
+    uint64_t last_serials[POLLS_TO_RESTORE]; /* of the latest polls, as a ring */
 };
 
 Blackbox *blackbox_new(Model *model, Agents *agents, Symbols *symbols, Archive *archive,
@@ -165,8 +167,11 @@ static void note_alerts(Blackbox *blackbox)
     const Model *model = blackbox->inquest.model;
     uint64_t before[MAX_DANGERS];
     size_t before_count = blackbox->critical_count;
+    uint64_t *oldest = &blackbox->last_serials[model->health.polls % POLLS_TO_RESTORE];
+    uint64_t settled_serial = *oldest;
     Dangers dangers;
 
+    *oldest = model->last_serial;
     blackbox->critical_count = 0;
     if (model->critical_subjects == 0)
         return;
@@ -180,7 +185,7 @@ static void note_alerts(Blackbox *blackbox)
         blackbox->critical[blackbox->critical_count++] = danger->owner->serial;
         while (i < before_count && before[i] != danger->owner->serial)
             i++;
-        if (i == before_count && model->health.polls > POLLS_TO_RESTORE)
+        if (i == before_count && danger->owner->serial <= settled_serial)
             record_alert(blackbox, danger);
     }
 }

@@ -48,9 +48,11 @@ static const char *place_of(const Event *event)
  * shows how the memory grew. */
 static Incident *find_loop(const Recorder *recorder, const Event *event, double unix_time)
 {
-    Incident *last = archive_find_last(recorder->archive, event->kind, event->comm, place_of(event));
+    /* One from before the clock was set back must not hide the loop. */
+    Incident *last = archive_find_last(recorder->archive, event->kind, event->comm, place_of(event),
+                                       unix_time + LOOP_SECONDS);
 
-    if (!last || fabs(unix_time - last->time) > LOOP_SECONDS)
+    if (!last || unix_time - last->time > LOOP_SECONDS)
         return NULL;
     return last->pid == event->pid || unix_time - last->time < SAME_MOMENT_SECONDS ||
                    !(last->age_seconds > LOOP_SECONDS)

@@ -52,12 +52,13 @@ Incident *archive_find(const Archive *archive, const char *id)
     return NULL;
 }
 
-Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place)
+Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place,
+                            double until)
 {
     for (size_t i = 0; i < archive->count; i++) {
         Incident *incident = archive->items[i];
 
-        if (incident->kind == kind && streq(incident->place, place) &&
+        if (incident->time <= until && incident->kind == kind && streq(incident->place, place) &&
             (!comm[0] || !incident->comm[0] || streq(incident->comm, comm)))
             return incident;
     }
@@ -84,6 +85,62 @@ int archive_read(const Archive *archive, const Incident *incident, Buffer *outpu
     return output->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
 
+static bool is_alike(const Incident *a, const Incident *b)
+{
+    return a->kind == b->kind && a->stored == b->stored && streq(a->comm, b->comm);
+}
+
+/* The oldest of whichever program has the most, so that one that dies every hour pushes out only its own. */
+static size_t choose_loss(const Archive *archive, const Incident *kept)
+{
+    size_t chosen = archive->count, most = 0;
+
+    for (size_t i = archive->count; i-- > 0;) {
+        const Incident *incident = archive->items[i];
+        size_t alike = 0;
+
+        if (incident == kept || incident->stored != kept->stored)
+            continue;
+        for (size_t other = 0; other < archive->count; other++)
+            alike += is_alike(incident, archive->items[other]);
+        if (alike > most) {
+            most = alike;
+            chosen = i;
+        }
+    }
+    return chosen;
+}
+
+/* Makes room for `kept`. Those on disk and those in memory are bounded apart, so that nothing that is stored
+ * gives way to what may never get there. */
+static void enforce_bounds(Archive *archive, const Incident *kept)
+{
+    const IncidentSettings *settings = &archive->model->settings->incidents;
+    double max_bytes = kept->stored ? settings->max_bytes : MAX_UNSTORED_BYTES;
+
+    for (;;) {
+        size_t count = 0, bytes = 0;
+
+        for (size_t i = 0; i < archive->count; i++)
+            if (archive->items[i]->stored == kept->stored) {
+                count++;
+                bytes += archive->items[i]->file_bytes;
+            }
+        bool over = count > settings->max_count || (double)bytes > max_bytes;
+        size_t index = over ? choose_loss(archive, kept) : SIZE_MAX;
+        if (index >= archive->count)
+            return;
+
+        Incident *loss = archive->items[index];
+        archive->model->health.bound_hits[BOUND_INCIDENTS]++;
+        if (loss->stored && !loss->saving)
+            shelf_remove(&archive->shelf, loss->id);
+        memmove(archive->items + index, archive->items + index + 1,
+                (--archive->count - index) * sizeof(Incident *));
+        incident_free(loss);
+    }
+}
+
 static void on_saved(const char *id, int error, void *archive)
 {
     Incident *incident = archive_find(archive, id);
@@ -93,11 +150,14 @@ static void on_saved(const char *id, int error, void *archive)
         return;
     }
     incident->saving = false;
-    incident->stored |= error == 0;
-    if (error < 0)
+    if (error < 0) {
         incident->changed = true;
-    else if (!incident->changed)
+        return;
+    }
+    incident->stored = true;
+    if (!incident->changed)
         buffer_done(&incident->body);
+    enforce_bounds(archive, incident);
 }
 
 Archive *archive_new(Model *model, const Store *store)
@@ -162,63 +222,6 @@ void archive_tend(Archive *archive)
     }
 }
 
-static bool is_alike(const Incident *a, const Incident *b)
-{
-    return a->kind == b->kind && streq(a->comm, b->comm);
-}
-
-/* The oldest of whichever program has the most, so that one that dies every hour pushes out only its own. */
-static size_t choose_loss(const Archive *archive, const Incident *kept, bool unstored)
-{
-    size_t chosen = archive->count, most = 0;
-
-    for (size_t i = archive->count; i-- > 0;) {
-        const Incident *incident = archive->items[i];
-        size_t alike = 0;
-
-        if (incident == kept || (unstored && incident->stored))
-            continue;
-        for (size_t other = 0; other <= i; other++)
-            alike += is_alike(incident, archive->items[other]);
-        if (alike > most) {
-            most = alike;
-            chosen = i;
-        }
-    }
-    return chosen;
-}
-
-static void enforce_bounds(Archive *archive, const Incident *kept)
-{
-    const IncidentSettings *settings = &archive->model->settings->incidents;
-
-    for (;;) {
-        size_t bytes = 0, unstored_bytes = 0;
-
-        for (size_t i = 0; i < archive->count; i++) {
-            bytes += archive->items[i]->file_bytes;
-            unstored_bytes +=
-                archive->items[i]->stored || archive->items[i]->saving ? 0 : archive->items[i]->file_bytes;
-        }
-        /* Nothing that is on disk gives way to what may never get there. */
-        bool failing = archive->shelf.last_error < 0 || !shelf_is_open(&archive->shelf);
-        bool over = archive->count > settings->max_count || (double)bytes > settings->max_bytes;
-        size_t index = over || unstored_bytes > MAX_UNSTORED_BYTES
-                           ? choose_loss(archive, kept, failing || !over)
-                           : SIZE_MAX;
-        if (index >= archive->count)
-            return;
-
-        Incident *loss = archive->items[index];
-        archive->model->health.bound_hits[BOUND_INCIDENTS]++;
-        if (loss->stored && !loss->saving)
-            shelf_remove(&archive->shelf, loss->id);
-        memmove(archive->items + index, archive->items + index + 1,
-                (--archive->count - index) * sizeof(Incident *));
-        incident_free(loss);
-    }
-}
-
 /* "20261225-163800-1": the time in UTC, and a number that keeps a lost incident's name from being used again.
  */
 static void choose_id(Archive *archive, double unix_time, char ret[static INCIDENT_ID_SIZE])
@@ -250,7 +253,8 @@ void archive_amend(Archive *archive, Incident *incident, Buffer *body)
     *body = (Buffer){ 0 };
     incident->changed = true;
     incident->save_time = -INFINITY;
-    enforce_bounds(archive, incident);
+    if (!incident->stored)
+        enforce_bounds(archive, incident);
     save(archive, incident, false);
 }
 

@@ -20,8 +20,9 @@ void archive_tend(Archive *archive);
 const Incident *archive_at(const Archive *archive, size_t index);
 Incident *archive_find(const Archive *archive, const char *id);
 
-/* The newest of this kind in this place. An empty name matches any. */
-Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place);
+/* The newest of this kind in this place, up to a time. An empty name matches any. */
+Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place,
+                            double until);
 
 /* Appends the whole object. */
 int archive_read(const Archive *archive, const Incident *incident, Buffer *output, Error *error);

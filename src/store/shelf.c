@@ -65,9 +65,12 @@ int shelf_read(const Shelf *shelf, const char *id, Incident **ret, Buffer *ret_b
     /* Non-blocking, lest it be a FIFO. */
     CLEANUP(closep)
     int fd = openat(shelf->fd, file_name(id).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
-    int r = fd < 0 ? -errno : file_read_all(fd, INCIDENT_MAX_BYTES, &text);
+    struct stat status = { 0 };
+    int r = fd < 0 || fstat(fd, &status) < 0 ? -errno : 0;
 
-    if (r < 0)
+    if (r == -ELOOP || (r == 0 && !S_ISREG(status.st_mode)))
+        return error_set(error, -EBADMSG, "it is not a regular file");
+    if (r < 0 || (r = file_read_all(fd, INCIDENT_MAX_BYTES, &text)) < 0)
         return error_set(error, r, "%s", r == -EFBIG ? "it is larger than 8 MiB" : strerror(-r));
     return incident_parse(id, buffer_text(&text), text.length, ret, ret_body, error);
 }
