@@ -36,6 +36,43 @@ groups:
           severity: warning
         annotations: *running_out
 
+  - name: memmond-incidents
+    rules:
+      # The series that have risen in the last 10 minutes. increase() misses two cases: a series that first
+      # appears above 0, as for a program that dies before its first scrape; and one that is back at its old
+      # count after a restart of the daemon. If scrapes were failing 10 minutes ago, we look further back.
+      - record: kind_group:memmond_incidents:recent
+        expr: |
+          (increase(memmond_incidents_total[10m]) > bool 0) == 1
+          or (
+            (memmond_incidents_total > bool 0) == 1
+            unless memmond_incidents_total offset 10m
+            unless (
+              last_over_time(memmond_incidents_total[1h] offset 10m)
+              unless on (job, instance) memmond_build_info offset 10m
+            )
+          )
+          or (
+            (memmond_incidents_total > bool 0) == 1
+            and on (job, instance) time() - process_start_time_seconds < 600
+          )
+
+      - alert: ProcessKilledForMemory
+        expr: kind_group:memmond_incidents:recent{kind="oom-kill"}
+        labels:
+          severity: warning
+        annotations:
+          summary: The OOM killer ended {{ or $labels.group "a process" }} on {{ $labels.instance }}
+          description: Run "memmon incidents" there for the limit and how the memory grew.
+
+      - alert: JvmOutOfMemory
+        expr: kind_group:memmond_incidents:recent{kind="jvm-oom"}
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ or $labels.group "A JVM" }} on {{ $labels.instance }} raised an OutOfMemoryError'
+          description: Run "memmon incidents" there for the stacks that held the heap.
+
   - name: memmond-health
     rules:
       - alert: MemmondDown

@@ -133,3 +133,71 @@ tests:
           - {labels: '{cgroup="/spiky"}', value: 600}
           - {labels: '{cgroup="/calm"}', value: 180}
           - {labels: '{cgroup="/no-ceiling"}', value: 60}
+
+  - name: a kill and a JVM's error each fire under their own name, and a critical alert does not fire twice
+    interval: 1m
+    input_series:
+      - {series: 'memmond_incidents_total{instance="a",kind="oom-kill",group="web"}', values: 0 0 1}
+      - {series: 'memmond_incidents_total{instance="a",kind="oom-kill"}', values: 0 0 2}
+      - {series: 'memmond_incidents_total{instance="a",kind="jvm-oom",group="search"}', values: 0 0 1}
+      - {series: 'memmond_incidents_total{instance="a",kind="critical-alert",group="web"}', values: 0 0 1}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: ProcessKilledForMemory
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, kind: oom-kill, group: web}
+            exp_annotations:
+              summary: The OOM killer ended web on a
+              description: Run "memmon incidents" there for the limit and how the memory grew.
+          - exp_labels: {severity: warning, instance: a, kind: oom-kill}
+            exp_annotations:
+              summary: The OOM killer ended a process on a
+              description: Run "memmon incidents" there for the limit and how the memory grew.
+      - eval_time: 2m
+        alertname: JvmOutOfMemory
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, kind: jvm-oom, group: search}
+            exp_annotations:
+              summary: search on a raised an OutOfMemoryError
+              description: Run "memmon incidents" there for the stacks that held the heap.
+    promql_expr_test:
+      - {eval_time: 1m, expr: ALERTS, exp_samples: []}
+      - {eval_time: 2m, expr: count(ALERTS), exp_samples: [{labels: '{}', value: 3}]}
+
+  - name: a kill at 20m fires for ten minutes however its series got there, and an old one does not fire again
+    interval: 1m
+    input_series:
+      - {series: 'memmond_incidents_total{instance="rises",kind="oom-kill",group="web"}', values: 0x19 1x20}
+      - {series: 'memmond_incidents_total{instance="appears",kind="oom-kill",group="web"}', values: _x20 1x20}
+      - {series: 'memmond_build_info{instance="appears"}', values: 1x40}
+      # The daemon restarts at 19m, and counts one kill again.
+      - {series: 'memmond_incidents_total{instance="restarts",kind="oom-kill",group="web"}', values: 1x18 stale 1x20}
+      - {series: 'process_start_time_seconds{instance="restarts"}', values: 0x18 1140x21}
+      # Here it restarts at 5m.
+      - {series: 'memmond_incidents_total{instance="returns",kind="oom-kill",group="web"}', values: 1x4 stale _x14 1x20}
+      - {series: 'memmond_build_info{instance="returns"}', values: 1x40}
+      # Scrapes fail from 12m to 16m.
+      - {series: 'memmond_incidents_total{instance="gap",kind="oom-kill",group="web"}', values: 1x11 stale _x4 1x23}
+      - {series: 'memmond_build_info{instance="gap"}', values: 1x11 stale _x4 1x23}
+      - {series: 'memmond_incidents_total{instance="quiet",kind="oom-kill",group="web"}', values: 0x40}
+    promql_expr_test:
+      - eval_time: 18m
+        expr: count by (instance) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 20m
+        expr: count by (instance) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{instance="rises"}', value: 1}
+          - {labels: '{instance="appears"}', value: 1}
+          - {labels: '{instance="restarts"}', value: 1}
+          - {labels: '{instance="returns"}', value: 1}
+      - eval_time: 25m
+        expr: count by (instance) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{instance="rises"}', value: 1}
+          - {labels: '{instance="appears"}', value: 1}
+          - {labels: '{instance="restarts"}', value: 1}
+          - {labels: '{instance="returns"}', value: 1}
+      - eval_time: 31m
+        expr: count by (instance) (ALERTS{alertstate="firing"})
+        exp_samples: []
