@@ -10,6 +10,7 @@ from support import KIB, MIB, SOURCE, wait_for
 from support.boot import FakeClock, set_boot_id
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import at_least, run
+from support.incidents import COUNTER, listed, wait_for_incident
 
 LIMITED = "/app.slice/app-web.slice"
 SERVICE = f"{LIMITED}/web.service"
@@ -105,6 +106,12 @@ def test_a_leak_under_nested_limits_is_one_page_that_names_the_grower(scene):
     assert daemon.log.count(f"alert: critical: process leaker (PID {LEAKER})") == 1
     assert re.search(rf"alert: critical: cgroup {LIMITED} .*growing: leaker \(PID {LEAKER}\)\n", daemon.log)
 
+    incident = wait_for_incident(daemon, kind="critical-alert")
+    assert incident.items() >= {"count": 1, "pid": LEAKER, "victim": "inferred", "limit_cgroup": LIMITED,
+                                "limit_bytes": LIMIT}.items()
+    assert incident["forecast"]["growth_bytes_per_second"] == rate
+    assert metrics.value(COUNTER, kind="critical-alert", group="leaker") == 1
+
     # The neighbour shares the limit, but not the blame.
     daemon.wait_for_process(NEIGHBOUR, trend="steady", alert="none", time_to_limit_seconds=None)
     assert (scene.cgroup(QUIET)["alert"], scene.cgroup(QUIET)["growers"]) == ("none", [])
@@ -158,6 +165,7 @@ def test_an_alert_is_back_in_the_first_scrape_after_a_restart(scene):
         assert scene.pages() == CRITICAL
         assert scene.daemon.metric("memmond_limit_grower_bytes_per_second", pid=LEAKER) > 0
         scene.play(STEP_SECONDS)
+    assert [(each["kind"], each["count"]) for each in listed(scene.daemon)] == [("critical-alert", 1)]
 
 
 @pytest.mark.parametrize("cure, reason", [("free", "is out of danger"), ("exit", "is gone"),

@@ -52,6 +52,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/model/test-history.c \
 	tests/unit/model/test-room.c \
 	tests/unit/procfs/test-cgroup.c \
+	tests/unit/procfs/test-fate.c \
 	tests/unit/procfs/test-host.c \
 	tests/unit/procfs/test-hsperf.c \
 	tests/unit/procfs/test-mountinfo.c \
@@ -69,7 +70,8 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-proof.c \
 	tests/unit/stats/test-trough.c \
 	tests/unit/stats/trial.h \
+	tests/unit/store/test-incident-file.c \
 	tests/unit/store/test-state.c
 endif
 
-EXTRA_DIST += tests/unit/store/state-v1
+EXTRA_DIST += tests/unit/store/incident-v1.json tests/unit/store/state-v1
