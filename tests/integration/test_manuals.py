@@ -21,7 +21,7 @@ def test_every_metric_is_in_the_metrics_page(daemon):
     daemon.wait_for_polls()
     metrics = daemon.metrics()
     served = metrics.names | metrics.comments["TYPE"].keys()
-    names = {re.sub("^memmond_(host|cgroup|group|process)_", "", name) for name in served}
+    names = {re.sub("^memmond_(host|cgroup|group|process|pool)_", "", name) for name in served}
 
     assert {"padded_bytes", "memmond_polls_total"} <= names
     assert names - words_in("memmond-metrics.7.in") == set()

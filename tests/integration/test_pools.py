@@ -22,8 +22,18 @@ def report(daemon, name="cache", **figures):
     assert tell(daemon.agent_socket, pools_line({"name": name, **figures})) == []
 
 
-def many_pools(count):
-    return pools_line(*({"name": f"pool-{i}", "used_bytes": i} for i in range(count)))
+def reported(daemon):
+    """Less the pools of any JVM that runs on this host."""
+    return [pool for pool in daemon.pools() if not pool["pool"].startswith("jvm-")]
+
+
+def exported(daemon, metric):
+    return {labels["pool"]: value for labels, value in daemon.metrics().series(metric)
+            if not labels["pool"].startswith("jvm-")}
+
+
+def many_pools(count, least_bytes=0):
+    return pools_line(*({"name": f"pool-{i}", "used_bytes": least_bytes + i} for i in range(count)))
 
 
 def bound_hits(daemon, bound):
@@ -95,13 +105,13 @@ def test_pools_go_with_their_process(daemon, start_reporters):
     wait_for(lambda: daemon.metric("memmond_pool_used_bytes", pid=pid, pool="cache") == MIB)
     reporter.close()
 
-    wait_for(lambda: daemon.pools() == [])
-    assert daemon.metrics().series("memmond_pool_used_bytes") == []
+    wait_for(lambda: reported(daemon) == [])
+    assert exported(daemon, "memmond_pool_used_bytes") == {}
 
 
 def test_a_peer_in_another_pid_namespace_is_known_by_its_outer_pid(daemon, namespace, start_reporters):
     reporter = start_reporters(daemon, CACHE, namespace=namespace)
-    [pool] = daemon.pools()
+    [pool] = reported(daemon)
 
     assert reporter.refusals == []
     assert [pool["pid"]] != reporter.pids
@@ -112,7 +122,7 @@ def test_a_peer_outside_the_namespace_of_the_daemon_is_told_so(start_daemon, nam
     daemon = start_daemon(namespace=namespace)
 
     assert tell(daemon.agent_socket, CACHE) == ["The daemon cannot see your process."]
-    assert daemon.pools() == []
+    assert reported(daemon) == []
 
 
 def test_promtool_has_no_complaint_whatever_a_pool_is_called(require, daemon):
@@ -120,7 +130,7 @@ def test_promtool_has_no_complaint_whatever_a_pool_is_called(require, daemon):
     names = ["cache", '"} 1\nx{a="\\', "\x1b[2J", "é" * 31]
     for name in names:
         report(daemon, name, used_bytes=MIB, committed_bytes=2 * MIB, limit_bytes=4 * MIB)
-    wait_for(lambda: daemon.metrics().by("pool", "memmond_pool_padded_bytes") == dict.fromkeys(names, MIB))
+    wait_for(lambda: exported(daemon, "memmond_pool_padded_bytes") == dict.fromkeys(names, MIB))
     result = run("promtool", "check", "metrics", input=daemon.tcp.request("/metrics").body.decode())
 
     assert daemon.metric("memmond_pool_headroom_bytes", pid=ME, pool="cache") == 3 * MIB
@@ -129,10 +139,12 @@ def test_promtool_has_no_complaint_whatever_a_pool_is_called(require, daemon):
 
 def test_metrics_hold_the_largest_pools_and_json_holds_all(start_daemon):
     daemon = start_daemon(settings="export: {max_pools: 2}\n")
-    assert tell(daemon.agent_socket, many_pools(5)) == []
+    large = 1 << 40
+    assert tell(daemon.agent_socket, many_pools(5, large)) == []
 
-    wait_for(lambda: daemon.metrics().by("pool", "memmond_pool_used_bytes") == {"pool-3": 3, "pool-4": 4})
-    assert [pool["used_bytes"] for pool in daemon.pools()] == [4, 3, 2, 1, 0]
+    largest = {"pool-3": large + 3, "pool-4": large + 4}
+    wait_for(lambda: exported(daemon, "memmond_pool_used_bytes") == largest)
+    assert [pool["used_bytes"] - large for pool in reported(daemon)] == [4, 3, 2, 1, 0]
 
 
 def test_lines_may_be_split_padded_or_unfinished_and_have_unknown_keys(daemon):
@@ -142,7 +154,7 @@ def test_lines_may_be_split_padded_or_unfinished_and_have_unknown_keys(daemon):
     connection.sendall(b'bytes": 1, "later": 2}]}\r\n' + pools_line({"name": "b", "used_bytes": 2}).strip())
 
     assert hang_up(connection) == []
-    assert {pool["pool"]: pool["used_bytes"] for pool in daemon.pools()} == {"a": 1, "b": 2}
+    assert {pool["pool"]: pool["used_bytes"] for pool in reported(daemon)} == {"a": 1, "b": 2}
 
 
 def test_each_bad_line_is_answered_and_counted_and_the_next_is_still_heard(daemon):
@@ -170,7 +182,7 @@ def test_each_bad_line_is_answered_and_counted_and_the_next_is_still_heard(daemo
     assert len(refusals) == len(causes) == daemon.metric("memmond_refused_messages_total")
     for cause, refusal in zip(causes.values(), refusals):
         assert cause in refusal
-    assert [pool["pool"] for pool in daemon.pools()] == ["cache"]
+    assert [pool["pool"] for pool in reported(daemon)] == ["cache"]
 
 
 def test_a_line_has_at_most_16_kib(daemon):
@@ -184,14 +196,14 @@ def test_a_peer_that_sends_only_noise_is_hung_up_on(daemon):
     refusals = tell(daemon.agent_socket, b"x\n" * 1000 + CACHE)
 
     assert refusals[64:] == ["Too many lines were refused at once; connect again."]
-    assert daemon.pools() == []
+    assert reported(daemon) == []
 
 
 def test_a_process_has_at_most_32_pools_and_can_still_update_those(daemon):
     assert tell(daemon.agent_socket, many_pools(32) + CACHE) == ['There is no room for the pool "cache".']
     report(daemon, "pool-0", used_bytes=MIB)
 
-    assert (len(daemon.pools()), daemon.pool(ME, "pool-0")["used_bytes"]) == (32, MIB)
+    assert (len(reported(daemon)), daemon.pool(ME, "pool-0")["used_bytes"]) == (32, MIB)
     assert bound_hits(daemon, "pools") == 1
 
 
