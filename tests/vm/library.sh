@@ -3,7 +3,7 @@
 #
 # A test is a function named test_BEHAVIOUR in a file under topics/. It runs in a subshell of its own, and
 # fails at the first command that does. It starts with memmond installed and stopped, and with no settings
-# file, drop-in or swap. Whatever it prints is shown under its result. Units that it starts belong below
+# file, drop-in, incident or swap. Whatever it prints is shown under its result. Units that it starts belong below
 # test.slice, which is stopped after it. Topics named cgroup-* run under cgroup v1 as well as v2.
 
 settings_file=/usr/local/etc/memmond/memmond.yml
@@ -15,6 +15,8 @@ patience_seconds=60
 
 # shellcheck source=tests/vm/cgroups.sh
 source ./cgroups.sh
+# shellcheck source=tests/vm/incidents.sh
+source ./incidents.sh
 
 install_memmond() {
     cp -r root/. / && systemd-sysusers 2>/dev/null && systemctl daemon-reload
@@ -34,7 +36,7 @@ reset_guest() {
     swapoff --all
     # Also forgets how often the units were started, which would otherwise reach the start limit.
     systemctl reset-failed
-    rm -f "$settings_file"
+    rm -rf "$settings_file" /var/lib/memmond/incidents
     if [[ -d $drop_in_folder ]]; then
         rm -r "$drop_in_folder"
         systemctl daemon-reload
