@@ -3,7 +3,7 @@
 #
 # A test is a function named test_BEHAVIOUR in a file under topics/. It runs in a subshell of its own, and
 # fails at the first command that does. It starts with memmond installed and stopped, and with no settings
-# file, drop-in, incident or swap. Whatever it prints is shown under its result. Units that it starts belong below
+# file, drop-in, state or swap. Whatever it prints is shown under its result. Units that it starts belong below
 # test.slice, which is stopped after it. Topics named cgroup-* run under cgroup v1 as well as v2.
 
 settings_file=/usr/local/etc/memmond/memmond.yml
@@ -36,7 +36,7 @@ reset_guest() {
     swapoff --all
     # Also forgets how often the units were started, which would otherwise reach the start limit.
     systemctl reset-failed
-    rm -rf "$settings_file" /var/lib/memmond/incidents
+    rm -rf "$settings_file" /var/lib/memmond/*
     if [[ -d $drop_in_folder ]]; then
         rm -r "$drop_in_folder"
         systemctl daemon-reload

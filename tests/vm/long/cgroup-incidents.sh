@@ -101,11 +101,12 @@ test_kill_of_a_whole_group_is_counted_once_for_each_process() {
     fi
     local pid kills
     kills=$(kernel_oom_kills)
-    systemctl start memmond
     mkfifo /run/culprit.input
-    start_service together --property={MemoryMax=64M,OOMPolicy=kill} \
+    # OOMPolicy=kill sets the same flag, but then systemd races the kernel to the other processes.
+    start_service together --property={MemoryMax=64M,OOMPolicy=continue,KillMode=process} \
         sh -c 'leak 6M & leak 6M & exec heap culprit "keep 65536 256" <>/run/culprit.input'
-    equals "$(<"$memory_root/test.slice/together.service/memory.oom.group")" 1
+    echo 1 >"$memory_root/test.slice/together.service/memory.oom.group"
+    systemctl start memmond
     pid=$(seen culprit)
     expect '/api/v1/processes?comm=leak' '.processes | length == 2'
 
