@@ -33,9 +33,15 @@ typedef struct Suspects {
     size_t total;
 } Suspects;
 
-static double recent_peak(const Model *model, const Subject *subject)
+/* Of the last few polls alone, so that an earlier kill for the host is not taken for this one's cause. */
+static double recent_peak(const Model *model, const Subject *subject, double now)
 {
-    return estimator_read(&subject->estimator, &model->settings->averages).recent_peak_bytes;
+    const History *history = subject->history;
+    double bytes = subject->estimator.last_bytes;
+
+    for (uint32_t i = history->count; i > 0 && kill_is_recent(model, history_time(history, i - 1), now); i--)
+        bytes = fmax(bytes, history->points[i - 1].consumption_bytes);
+    return bytes;
 }
 
 static double cgroup_limit(const Cgroup *cgroup)
@@ -57,13 +63,13 @@ static void find_limit(const Model *model, Event *event, bool placed, double now
     const Cgroup *counter = kill_counter_of((Cgroup *)event->cgroup);
     const Subject *host = &model->host->subject;
     double host_bytes = model->host->memory.total_bytes + model->host->memory.swap_total_bytes;
-    double least_room = host_bytes - fmax(recent_peak(model, host), 0);
+    double least_room = host_bytes - recent_peak(model, host, now);
     bool told = placed && !kill_counter_is_lost(model, counter, now) && !isnan(counter->kills.own.limit_hits);
 
     if (placed || least_room < (1 - FULL_HOST_SHARE) * host_bytes)
         blame(event, LIMIT_HOST, host, host_bytes);
     for (const Cgroup *cgroup = event->cgroup; cgroup; cgroup = cgroup->parent) {
-        double room = cgroup_limit(cgroup) - fmax(recent_peak(model, &cgroup->subject), 0);
+        double room = cgroup_limit(cgroup) - recent_peak(model, &cgroup->subject, now);
         bool hit = kill_is_recent(model, cgroup->kills.limit_time, now);
 
         if (hit || (!told && room < least_room)) {
