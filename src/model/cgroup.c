@@ -76,6 +76,7 @@ Cgroup *cgroup_new(Model *model, Cgroup *parent, const char *raw_path)
         return NULL;
     }
     cgroup->parent = parent;
+    cgroup->limits = (CgroupLimits){ INFINITY, INFINITY, INFINITY, INFINITY, .may_swap = false };
     if (parent)
         parent->references++;
     cgroup_unlist(cgroup);
