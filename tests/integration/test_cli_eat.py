@@ -159,7 +159,7 @@ def test_a_rate_or_a_hold_takes_its_time(flags):
 def test_a_rate_is_taken_in_small_steps(start_eater):
     started = time.monotonic()
     eater = start_eater("--max=64M --rate=4M", program=[PLAIN_EAT])
-    eater.wait_until_it_has(MIB)
+    eater.wait_until_it_has(status_bytes(eater.pid, "RssAnon") + 2 * MIB)
     eater.parent.terminate()
     _, report, _ = eater.finish()
     assert 0 < report["obtained_bytes"] <= 4 * MIB * (time.monotonic() - started)
