@@ -88,7 +88,7 @@ static int reject_option(const OptionSet *set, const char *argument, Error *erro
 }
 
 /* Leaves `optind` at the first operand. */
-static int parse_options(OptionSet *set, int argc, char **argv, Error *error)
+static int parse_options(OptionSet *set, bool in_order, int argc, char **argv, Error *error)
 {
     struct option table[MAX_OPTIONS + 1] = { 0 };
 
@@ -98,7 +98,7 @@ static int parse_options(OptionSet *set, int argc, char **argv, Error *error)
             .has_arg = set->options[i]->value_name ? required_argument : no_argument,
             .val = FIRST_OPTION_CODE + i,
         };
-    for (int code; (code = getopt_long(argc, argv, ":h", table, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, in_order ? "+:h" : ":h", table, NULL)) != -1;) {
         if (code == '?' || code == ':')
             return reject_option(set, argv[optind - 1], error);
         int index = code == 'h' ? set->count - 1 : code - FIRST_OPTION_CODE;
@@ -114,7 +114,7 @@ int command_run(const Command *command, int argc, char **argv, Error *error)
     CLEANUP(client_freep) Client *client = NULL;
     OptionSet set = options_of(command);
 
-    int r = parse_options(&set, argc, argv, error);
+    int r = parse_options(&set, command->runs_program, argc, argv, error);
     if (r < 0)
         return r;
     if (value_of(&set, &help_option))

@@ -28,11 +28,13 @@ typedef struct Command {
     int max_operands;
     const char *summary;
     const char *example;
-    bool prints_data; /* takes --output */
-    bool asks_daemon; /* takes --url */
+    bool prints_data;  /* takes --output */
+    bool asks_daemon;  /* takes --url */
+    bool runs_program; /* its operands are an argv, so options end at the first */
     Option options[COMMAND_MAX_OPTIONS];
 
-    /* Returns 0, or a negative errno with `error` set. -EINVAL means wrong usage, and nothing else. */
+    /* Returns memmon's exit status, or a negative errno with `error` set. -EINVAL means wrong usage, and
+     * nothing else. */
     int (*run)(const Invocation *invocation, Error *error);
 } Command;
 

@@ -86,7 +86,7 @@ int main(int argc, char **argv)
 
     int r = command ? command_run(command, argc - 1, argv + 1, &error) : run_without_command(word, &error);
     if (r >= 0)
-        return EXIT_SUCCESS;
+        return r;
     log_error("%s", error.message);
     if (r != -EINVAL)
         return EXIT_FAILURE;
