@@ -47,6 +47,7 @@ libdaemon_a_SOURCES = \
 	src/collect/cgroups.c src/collect/cgroups.h \
 	src/collect/collector.c src/collect/collector.h \
 	src/collect/context.h \
+	src/collect/follow.c src/collect/follow.h \
 	src/collect/grouping.c src/collect/grouping.h \
 	src/collect/hierarchy.c src/collect/hierarchy.h \
 	src/collect/host.c src/collect/host.h \
@@ -93,6 +94,7 @@ libdaemon_a_SOURCES = \
 	src/incident/reserve.c src/incident/reserve.h \
 	src/incident/victims.c src/incident/victims.h \
 	src/ingest/agents.c src/ingest/agents.h \
+	src/ingest/departed.c src/ingest/departed.h \
 	src/ingest/heap.c src/ingest/heap.h \
 	src/ingest/inbox.c src/ingest/inbox.h \
 	src/ingest/jvm.c src/ingest/jvm.h \

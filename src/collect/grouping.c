@@ -15,8 +15,9 @@ void grouping_review(CollectContext *context, Process *process, bool changed)
 {
     Model *model = context->model;
 
-    if (!model->settings->rules->given) {
-        group_assign(process, group_get(model, process->comm));
+    if (model->settings->follow_pid != 0 || !model->settings->rules->given) {
+        group_assign(process, group_get(model, model->settings->follow_pid != 0 ? FOLLOWED_GROUP_NAME
+                                                                                : process->comm));
         return;
     }
     if (changed || process->match.verdict != VERDICT_MATCHED ||
@@ -124,6 +125,8 @@ void grouping_reconfigure(CollectContext *context)
 
     SUBJECT_FOREACH (group, model, SUBJECT_GROUP)
         group->pinned = group->claimed = false;
+    if (model->settings->follow_pid != 0 && (group = group_get(model, FOLLOWED_GROUP_NAME)))
+        group->pinned = group->claimed = true;
     for (size_t i = 0; i < rules->count; i++) {
         const char *name = template_fixed_text(&rules->items[i].name);
         if (name && (group = group_get(model, name)))

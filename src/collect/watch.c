@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "collect/cgroups.h"
+#include "collect/follow.h"
 #include "collect/grouping.h"
 #include "collect/jvms.h"
 #include "collect/membership.h"
@@ -151,7 +152,7 @@ static int read_process(CollectContext *context, Watch *watch, int directory_fd,
     ProcStatus status;
     pid_t thread;
 
-    if (stat->kernel_thread)
+    if (stat->kernel_thread || (!watch->process && !follow_includes(context, watch->pid, stat->parent)))
         return -ESRCH;
     int r = read_status(directory_fd, stat, &status, &thread);
     if (r == -EAGAIN)

@@ -187,6 +187,17 @@ static int check_settings(void *target, Error *error)
     return check_order(settings->interval_seconds, settings->max_interval_seconds, "", "max_interval", error);
 }
 
+int overrides_set_follow(Overrides *overrides, const char *text, Error *error)
+{
+    uint64_t pid = 0;
+
+    if (parse_unsigned(text, INT32_MAX, &pid) < 0 || pid == 0)
+        return error_set(error, -EINVAL, "\"%.80s\" is not a PID", text);
+    overrides->follow_pid = (pid_t)pid;
+    overrides->listen.given = true; /* so that it takes no port unless a flag names one */
+    return 0;
+}
+
 int overrides_check(const Overrides *overrides, Error *error)
 {
     return check_order(overrides->interval_seconds, overrides->max_interval_seconds, "--", "--max-interval",
@@ -196,6 +207,7 @@ int overrides_check(const Overrides *overrides, Error *error)
 /* A flag wins, so the other interval gives way to it. */
 static void apply_overrides(Settings *settings, const Overrides *overrides)
 {
+    settings->follow_pid = overrides->follow_pid;
     if (overrides->listen.given)
         settings->web.listen = overrides->listen;
     if (settings->max_interval_seconds == 0)

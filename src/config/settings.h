@@ -75,6 +75,7 @@ typedef struct Settings {
     PssSettings pss;
     bool children;
     Rules *rules;
+    pid_t follow_pid; /* from the command line alone; 0 for none */
 } Settings;
 
 /* Settings from the command line. Start from `{ 0 }`, which overrides nothing. */
@@ -82,11 +83,13 @@ typedef struct Overrides {
     double interval_seconds;
     double max_interval_seconds;
     AddressList listen;
+    pid_t follow_pid;
 } Overrides;
 
 int overrides_set_interval(Overrides *overrides, const char *text, Error *error);
 int overrides_set_max_interval(Overrides *overrides, const char *text, Error *error);
 int overrides_add_listen_address(Overrides *overrides, const char *text, Error *error);
+int overrides_set_follow(Overrides *overrides, const char *text, Error *error);
 int overrides_check(const Overrides *overrides, Error *error);
 
 /* `name` is the file's, for messages. */

@@ -38,6 +38,8 @@ static const Flag flags[] = {
       .path_offset = offsetof(Options, procfs_path) },
     { "--path.cgroupfs", "DIR", "where cgroups are mounted (found in mountinfo)",
       .path_offset = offsetof(Options, cgroupfs_path) },
+    { "--follow", "PID", "track only this process's descendants, as memmon run does",
+      .override = overrides_set_follow },
     { "--log.level", "LEVEL", "error, warning, info or debug (info)", .override = set_log_level },
     { "--check-config", NULL, "check the settings and exit", .action = ACTION_CHECK_CONFIG },
     { "--version", NULL, "print the version and exit", .action = ACTION_VERSION },

@@ -38,11 +38,17 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
 {
     /* Scrapers add "seconds" and the like, which mean nothing here. */
     const char *stray =
-        query->pprof ? NULL
-                     : request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", NULL });
+        query->pprof
+            ? NULL
+            : request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", "exited", NULL });
 
     if (stray)
-        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not view, limit or agent.", stray);
+        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not view, limit, agent or exited.",
+                         stray);
+    const char *exited = request_parameter(request, "exited");
+    query->exited = exited && streq(exited, "true");
+    if (exited && !query->exited && !streq(exited, "false"))
+        return error_set(error, -EINVAL, "The parameter \"exited\" must be true or false.");
     query->limit = query->pprof ? SIZE_MAX : DEFAULT_STACKS;
     query->view = query->pprof ? VIEW_ALL : VIEW_LIVE;
     if (api_parse_limit(request, &query->limit, error) < 0 ||
@@ -109,10 +115,14 @@ static Outcome begin(HeapRoutes *routes, Request *request, const Target *target,
 
     if (problem || parse_query(request, &query, &error) < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", problem ? problem : error.message);
+    if (query.exited && (routes->model->settings->follow_pid == 0 || target->kind != SUBJECT_GROUP))
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST,
+                           "Only the group of a daemon with --follow keeps those that have exited.");
     if (!(subject = api_find(routes->model, connection, target->kind, target->key, &outcome)))
         return outcome;
 
-    int r = agents_profile(routes->agents, subject, query.agents, now, &waiter->profile);
+    int r =
+        agents_profile(routes->agents, query.exited ? NULL : subject, query.agents, now, &waiter->profile);
     if (r == -ENOENT)
         return reply_error(connection, MHD_HTTP_NOT_FOUND, NO_AGENT_SENTENCE,
                            subject_names[target->kind].singular, target->key);

@@ -14,6 +14,7 @@ typedef struct HeapQuery {
     HeapView view;
     bool pprof;
     bool allocs;
+    bool exited;
     size_t limit;
     unsigned agents;
 } HeapQuery;

@@ -114,6 +114,9 @@ void recorder_record(const Event *event, void *context)
     double unix_time = clock_seconds(CLOCK_REALTIME);
     Incident *loop = find_loop(recorder, event, unix_time), *incident = NULL;
 
+    /* It would hear of kills in the whole host, and know none of the victims. */
+    if (recorder->model->settings->follow_pid != 0)
+        return;
     reserve_release(&recorder->reserve);
     tally_add(recorder->model, event->group, event->kind, event->count);
     if ((!loop || tells_more(loop, event, unix_time)) &&

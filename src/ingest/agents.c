@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "ingest/departed.h"
 #include "ingest/heap.h"
 #include "ingest/report.h"
 #include "model/group.h"
@@ -45,6 +46,7 @@ struct Agents {
     size_t max_count;
     Shunned shunned[MAX_SHUNNED];
     size_t next_shunned;
+    Departed departed;
 };
 
 Agents *agents_new(Model *model, unsigned spare_descriptors)
@@ -75,7 +77,7 @@ static void unstore(const char *name)
 static void agent_free(Agent *agent)
 {
     heap_memory_done(&agent->memory);
-    close(agent->file.fd);
+    closep(&agent->file.fd);
     free(agent);
 }
 
@@ -85,7 +87,20 @@ void agents_free(Agents *agents)
         store(agents->items[i]);
         agent_free(agents->items[i]);
     }
+    if (agents)
+        departed_done(&agents->departed);
     free(agents);
+}
+
+void agents_keep_departed(Agents *agents, int fd, pid_t pid, uid_t uid)
+{
+    Error error;
+    int kind = agents->model->settings->follow_pid != 0 ? table_check(fd, &error) : -1;
+
+    if (kind >= 0)
+        departed_keep(&agents->departed, (TableFile){ fd, (AgentKind)kind, pid, uid });
+    else
+        close(fd);
 }
 
 static Process *process_of(const Agents *agents, const Agent *agent)
@@ -121,6 +136,7 @@ static void detach(Agents *agents, size_t index)
     }
     if (agent->stored)
         unstore(agent->name);
+    agents_keep_departed(agents, TAKE_FD(agent->file.fd), agent->file.pid, agent->file.uid);
     agent_free(agent);
     agents->items[index] = agents->items[--agents->count];
 }
@@ -178,9 +194,13 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     CLEANUP(closep) int fd = given_fd;
     int r = table_check(fd, error);
 
-    /* A child may greet us and then exec before we read its greeting. */
-    if (r < 0 || !is_usable(agents, process->status.uid, fd))
-        return r < 0 ? r : error_set(error, -ESRCH, "The table is no longer mapped.");
+    if (r < 0)
+        return r;
+    /* A child may greet us and then exec or exit before we read its greeting. */
+    if (!is_usable(agents, process->status.uid, fd)) {
+        agents_keep_departed(agents, TAKE_FD(fd), process->pid, process->status.uid);
+        return error_set(error, -ESRCH, "The table is no longer mapped.");
+    }
 
     /* The JVM agent greets each new daemon, which may have its table from the store already. */
     AgentKind kind = (AgentKind)r;
@@ -271,12 +291,12 @@ int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds,
 {
     CLEANUP(profile_freep) Profile *profile = profile_new();
     const Model *model = agents->model;
-    bool found = false;
 
     if (!profile)
         return -ENOMEM;
     profile->unix_time = model->boot_unix_time + now;
-    for (size_t i = 0; i < agents->count; i++) {
+    int r = subject ? 0 : departed_add_to_profile(&agents->departed, kinds, profile);
+    for (size_t i = 0; subject && r == 0 && i < agents->count; i++) {
         const Agent *agent = agents->items[i];
         const Process *process = process_of(agents, agent);
 
@@ -285,16 +305,13 @@ int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds,
             continue;
         if ((profile->truncated = profile->nodes_read >= PROFILE_MAX_NODES))
             break;
-        int r = heap_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file, profile);
-        if (r < 0)
-            return r;
-        found = true;
+        r = heap_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file, profile);
         profile->processes += is_first(process, agent, kinds);
         if (agent->file.kind == AGENT_JVM && !profile->problem)
             profile->problem = jvm_problem(process->jvm);
     }
-    if (!found)
-        return -ENOENT;
+    if (r < 0 || (profile->processes == 0 && profile->nodes_read == 0))
+        return r < 0 ? r : -ENOENT;
     *ret = TAKE_POINTER(profile);
     return 0;
 }

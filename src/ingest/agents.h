@@ -25,6 +25,9 @@ void agents_free(Agents *agents);
 /* Takes over the memfd, also on failure. It replaces any table of its kind that the process had. */
 int agents_attach(Agents *agents, Process *process, int fd, Error *error);
 
+/* Likewise for the table of a process that is not in the model, which only --follow has a use for. */
+void agents_keep_departed(Agents *agents, int fd, pid_t pid, uid_t uid);
+
 /* Likewise for a table that comes back from the store under this name. Call after the first poll. */
 void agents_restore(Agents *agents, const char *name, int fd);
 
@@ -34,8 +37,8 @@ void agents_poll(Agents *agents);
 /* Reads one table as a poll would, even if its process has died. */
 void agents_read_now(Agents *agents, Process *process, AgentKind kind);
 
-/* Sums the tables of one process, or of a group's members. `kinds` has a bit for each AgentKind that is
- * wanted, and `now` is since boot. Returns -ENOENT if there are none. */
+/* Sums the tables of one process, of a group's members, or for NULL of the departed. `kinds` has a bit for
+ * each AgentKind that is wanted, and `now` is since boot. Returns -ENOENT if there are none. */
 int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds, double now, Profile **ret);
 
 /* Returns NULL if the process has no such agent. The pointer holds until control returns to the event loop.

@@ -27,6 +27,7 @@ typedef struct Peer {
     sd_event_source *source;
     int fd;
     int table_fd; /* passed, and waiting for its line */
+    pid_t pid;
     uid_t uid;
     bool drained;    /* read to its end, so no descriptor is queued in it */
     uint64_t serial; /* of its process */
@@ -127,6 +128,8 @@ static int handle_line(Peer *peer, const char *line, Error *error)
 
     if (r < 0)
         return r;
+    if (!process && message.greeting && peer->table_fd >= 0)
+        agents_keep_departed(options->agents, TAKE_FD(peer->table_fd), peer->pid, peer->uid);
     if (!process)
         return error_set(error, -ESRCH, "The process that connected has exited; connect again.");
     if (message.greeting && peer->table_fd < 0)
@@ -242,7 +245,7 @@ static void admit(Inbox *inbox, int *fd, const struct ucred *credentials)
         return;
     }
     const Process *process = options->find_process(credentials->pid, options->context);
-    if (!process) {
+    if (!process && options->model->settings->follow_pid == 0) {
         refuse(inbox, *fd, "The daemon cannot see your process.");
         return;
     }
@@ -250,9 +253,14 @@ static void admit(Inbox *inbox, int *fd, const struct ucred *credentials)
     Peer *peer = malloc(sizeof *peer);
     if (!peer)
         return;
-    *peer = (Peer){
-        inbox, inbox->count, NULL, TAKE_FD(*fd), -1, credentials->uid, .serial = process->subject.serial
-    };
+    *peer = (Peer){ inbox,
+                    inbox->count,
+                    NULL,
+                    TAKE_FD(*fd),
+                    -1,
+                    credentials->pid,
+                    credentials->uid,
+                    .serial = process ? process->subject.serial : 0 };
     inbox->peers[inbox->count++] = peer;
 
     /* An agent has usually said all and hung up by now, so a burst of them takes no places. */

@@ -32,10 +32,8 @@ static void report_pools(Model *model, Process *process, int fd, const TableHead
 /* While sampling is off, new allocations are not seen, and the figure would be wrong. */
 static void report_heap(Model *model, Process *process, const TableHeader *header)
 {
-    PoolReport report = { 0, NAN, NAN, NAN };
+    PoolReport report = { table_live_total(header), NAN, NAN, NAN };
 
-    for (int i = 0; i < TABLE_SIZE_CLASSES; i++)
-        report.used_bytes += table_live_bytes(&header->size_classes[i]);
     if (header->control.enabled)
         pool_report(model, process, NATIVE_HEAP_POOL, &report);
     else

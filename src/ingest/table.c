@@ -102,6 +102,15 @@ double table_live_bytes(const TableCounts *counts)
     return counts->born_bytes > counts->dead_bytes ? (double)(counts->born_bytes - counts->dead_bytes) : 0;
 }
 
+double table_live_total(const TableHeader *header)
+{
+    double bytes = 0;
+
+    for (int i = 0; i < TABLE_SIZE_CLASSES; i++)
+        bytes += table_live_bytes(&header->size_classes[i]);
+    return bytes;
+}
+
 static void copy_done(Copy *copy)
 {
     free(copy->sites);
@@ -241,8 +250,8 @@ static void add_totals(Profile *profile, const TableHeader *header)
     profile->garbage = MAX(profile->garbage, header->control.garbage);
     profile->samples += (double)header->samples;
     profile->dropped_samples += (double)header->dropped_samples;
+    profile->live_bytes += table_live_total(header);
     for (int i = 0; i < TABLE_SIZE_CLASSES; i++) {
-        profile->live_bytes += table_live_bytes(&header->size_classes[i]);
         profile->size_classes[i].births += (double)header->size_classes[i].born_objects / TABLE_OBJECT_SCALE;
         profile->size_classes[i].deaths += (double)header->size_classes[i].dead_objects / TABLE_OBJECT_SCALE;
     }
@@ -270,7 +279,8 @@ int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *v
             return -ENOMEM;
         amount_add(&stack->born, counts->born_bytes, counts->born_objects);
         amount_add(&stack->dead, counts->dead_bytes, counts->dead_objects);
-        visit(i, &copy.sites[i], (double)copy.held[i], stack, context);
+        if (visit)
+            visit(i, &copy.sites[i], (double)copy.held[i], stack, context);
     }
     return add_recent_garbage(&copy, file->fd);
 }

@@ -30,10 +30,11 @@ uint64_t *table_read_held(const TableFile *file, uint32_t count);
 int table_write_control(int fd, const TableControl *control);
 
 double table_live_bytes(const TableCounts *counts);
+double table_live_total(const TableHeader *header);
 
 /* Called for each site as it is added to a stack. */
 typedef void SiteVisitor(uint32_t index, const TableSite *site, double held_bytes, Stack *stack,
                          void *context);
 
-/* Adds the stacks and totals to a profile. */
+/* Adds the stacks and totals to a profile. `visit` may be NULL. */
 int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *visit, void *context);

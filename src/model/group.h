@@ -7,6 +7,9 @@
 /* Holds the sum of the groups that have no series of their own. */
 #define OVERFLOW_GROUP_NAME "__other__"
 
+/* With --follow, every process is in it. */
+#define FOLLOWED_GROUP_NAME "followed"
+
 enum {
     GROUP_NAME_SIZE = 200
 };

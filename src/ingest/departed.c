@@ -1,0 +1,54 @@
+#include "ingest/departed.h"
+
+void departed_keep(Departed *departed, TableFile file)
+{
+    TableHeader header;
+    double bytes = table_read_header(file.fd, &header) == 0 ? table_live_total(&header) : 0;
+    size_t place = departed->count;
+
+    /* Largest first, so that a profile which is cut short loses the smallest. */
+    if (place == MAX_DEPARTED) {
+        bool is_kept = bytes > departed->live_bytes[--place];
+
+        departed->truncated |= (is_kept ? departed->live_bytes[place] : bytes) > 0;
+        close(is_kept ? departed->files[place].fd : file.fd);
+        if (!is_kept)
+            return;
+    }
+    departed->count = place + 1;
+    for (; place > 0 && departed->live_bytes[place - 1] < bytes; place--) {
+        departed->files[place] = departed->files[place - 1];
+        departed->live_bytes[place] = departed->live_bytes[place - 1];
+    }
+    departed->files[place] = file;
+    departed->live_bytes[place] = bytes;
+}
+
+void departed_done(Departed *departed)
+{
+    while (departed->count > 0)
+        close(departed->files[--departed->count].fd);
+}
+
+int departed_add_to_profile(const Departed *departed, unsigned kinds, Profile *profile)
+{
+    int r = 0;
+
+    profile->truncated = departed->truncated;
+    for (size_t i = 0; i < departed->count && r == 0; i++) {
+        const TableFile *file = &departed->files[i];
+        bool counted = false;
+
+        if (!(kinds & 1U << file->kind))
+            continue;
+        if (profile->nodes_read >= PROFILE_MAX_NODES) {
+            profile->truncated = true;
+            break;
+        }
+        for (size_t other = 0; other < i; other++)
+            counted |= departed->files[other].pid == file->pid && kinds & 1U << departed->files[other].kind;
+        profile->processes += !counted;
+        r = table_add_to_profile(file, profile, NULL, NULL);
+    }
+    return r;
+}
