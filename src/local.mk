@@ -38,6 +38,7 @@ libcommon_a_SOURCES = \
 	src/stats/ladder.c src/stats/ladder.h \
 	src/stats/proof.c src/stats/proof.h \
 	src/stats/rung.c src/stats/rung.h \
+	src/stats/sizing.c src/stats/sizing.h \
 	src/stats/trough.c src/stats/trough.h \
 	src/wire/jvm.h \
 	src/wire/table.h

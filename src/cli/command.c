@@ -126,6 +126,7 @@ int command_run(const Command *command, int argc, char **argv, Error *error)
         .operands = argv + optind,
         .operand_count = argc - optind,
         .writer = writer_from_name(format),
+        .url = value_of(&set, &url_option),
     };
     memcpy(invocation.values, set.values, sizeof invocation.values);
     if (invocation.operand_count < command->min_operands)

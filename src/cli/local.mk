@@ -38,6 +38,9 @@ libcli_a_SOURCES = \
 	src/cli/series-input.c src/cli/series-input.h \
 	src/cli/series-prometheus.c \
 	src/cli/show.c \
+	src/cli/sizeof.c \
+	src/cli/sizeof-gauge.c src/cli/sizeof-gauge.h \
+	src/cli/sizeof-maker.c src/cli/sizeof-maker.h \
 	src/cli/stacks.c src/cli/stacks.h \
 	src/cli/watch.c \
 	src/cli/writer.c src/cli/writer.h \

@@ -68,6 +68,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-forecast-leaks.c \
 	tests/unit/stats/test-forecast.c \
 	tests/unit/stats/test-proof.c \
+	tests/unit/stats/test-sizing.c \
 	tests/unit/stats/test-trough.c \
 	tests/unit/stats/trial.h \
 	tests/unit/store/test-incident-file.c \
