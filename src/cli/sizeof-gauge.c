@@ -20,8 +20,9 @@
 /* Start times have a hundredth of a second, and move a little when the wall clock is slewed. */
 #define SAME_START_SECONDS 1.0
 
-/* A JVM makes and drops this much for itself, such as on first running the code that makes the objects. */
-#define HEAP_GRANULE_BYTES (32 * KIB)
+/* G1 and Shenandoah count the gaps that they leave in regions as used, which moves a reading by up to 70 KiB
+ * in a small heap. The rest is for what a JVM makes for itself. */
+#define HEAP_GRANULE_BYTES (256 * KIB)
 
 /* The kernel adds up its counts of pages in batches of this many. */
 #define COUNTER_BATCH_PAGES 32

@@ -9,6 +9,7 @@
  *   file BYTES DIRECTORY   touch a mapping of a new, unlinked file
  *   reserve BYTES          map address space and leave it untouched
  *   free BYTES             unmap what was mapped last
+ *   malloc COUNT BYTES     keep that many blocks, each large enough for a pointer
  *   rename HEX             take these bytes as its name
  *   user UID               become another user
  *   exec PATH [WORD...]    run PATH, which answers in its place
@@ -151,6 +152,22 @@ static long command_free(const char *argument)
     return 0;
 }
 
+static long command_malloc(const char *argument)
+{
+    static void *volatile newest;
+    char *rest;
+    size_t count = strtoull(argument, &rest, 10), bytes = strtoull(rest, NULL, 10);
+
+    for (size_t i = 0; i < count; i++) {
+        void **block = malloc(MAX(bytes, sizeof *block));
+        if (!block)
+            return -1;
+        *block = newest;
+        newest = block;
+    }
+    return 0;
+}
+
 static long command_rename(const char *argument)
 {
     char name[NAME_SIZE] = { 0 };
@@ -258,19 +275,13 @@ static long run(const char *name, const char *argument)
         const char *name;
         long (*run)(const char *argument);
     } commands[] = {
-        { "anon", command_anon },
-        { "lazy", command_lazy },
-        { "shared", command_shared },
-        { "file", command_file },
-        { "reserve", command_reserve },
-        { "free", command_free },
-        { "rename", command_rename },
-        { "user", command_user },
-        { "exec", command_exec },
-        { "fault", command_fault },
-        { "fork", command_fork },
-        { "zombie", command_zombie },
-        { "end-main-thread", command_end_main_thread },
+        { "anon", command_anon },       { "lazy", command_lazy },
+        { "shared", command_shared },   { "file", command_file },
+        { "reserve", command_reserve }, { "free", command_free },
+        { "malloc", command_malloc },   { "rename", command_rename },
+        { "user", command_user },       { "exec", command_exec },
+        { "fault", command_fault },     { "fork", command_fork },
+        { "zombie", command_zombie },   { "end-main-thread", command_end_main_thread },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)

@@ -22,6 +22,8 @@ public final class Subject {
     private static final List<Object> kept = new ArrayList<>();
     private static Object[] sessions = new Object[0];
     private static int oldestSession;
+    private static Node newestNode;
+    private static Object[] slots; // made beforehand, so that an object put here costs only itself
     private static volatile Object sink; // or the compiler would leave the allocation out
 
     /** Loaded anew by each Loader. */
@@ -32,6 +34,17 @@ public final class Subject {
         public void run() {
             for (int i = 0; i < 64; i++)
                 sink = new Plugin[256]; /* site: plugin */
+        }
+    }
+
+    private static final class Node {
+        int key;
+        int value;
+        Node next;
+        Node previous;
+
+        Node(Node next) {
+            this.next = next;
         }
     }
 
@@ -114,6 +127,17 @@ public final class Subject {
             return 0;
         case "renew":
             renew(number);
+            return 0;
+        case "nodes":
+            for (long i = 0; i < number; i++)
+                newestNode = new Node(newestNode);
+            return 0;
+        case "slots":
+            slots = new Object[(int) number];
+            return 0;
+        case "objects":
+            for (int i = 0; i < number; i++)
+                slots[i] = new Object();
             return 0;
         case "release":
             kept.clear();
