@@ -2,6 +2,7 @@
 
 AM_CPPFLAGS = -include build-config.h -I$(top_srcdir)/src -DSYSCONFDIR='"$(sysconfdir)"' \
 	-DLIBDIR='"$(libdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' -DDOCDIR='"$(docdir)"' \
 	$(DAEMON_CFLAGS) $(CLI_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDENING_LDFLAGS)
@@ -25,6 +26,7 @@ include src/agent/local.mk
 include src/symbolize/local.mk
 include systemd/local.mk
 include etc/local.mk
+include etc/completion/local.mk
 include etc/profiling/local.mk
 include man/local.mk
 include tests/unit/local.mk

@@ -43,17 +43,14 @@ static size_t receive(char *data, UNUSED size_t one, size_t length, void *contex
     return client->reply_too_large || client->reply.failed ? 0 : length;
 }
 
-int client_new(const char *url, Client **ret, Error *error)
+static int client_of(const Endpoint *endpoints, int count, Client **ret, Error *error)
 {
     CLEANUP(client_freep) Client *client = calloc(1, sizeof *client);
 
     if (!client)
         return error_set(error, -ENOMEM, "out of memory");
-    int r = url ? endpoint_parse(url, client->endpoints, error)
-                : endpoint_list_defaults(client->endpoints, error);
-    if (r < 0)
-        return r;
-    client->endpoint_count = url ? 1 : r;
+    memcpy(client->endpoints, endpoints, (size_t)count * sizeof *endpoints);
+    client->endpoint_count = count;
 
     CURL *curl = client->curl = curl_easy_init();
     if (!curl)
@@ -67,6 +64,19 @@ int client_new(const char *url, Client **ret, Error *error)
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
     *ret = TAKE_POINTER(client);
     return 0;
+}
+
+int client_new(const char *url, Client **ret, Error *error)
+{
+    Endpoint endpoints[MAX_ENDPOINTS] = { 0 };
+    int r = url ? endpoint_parse(url, endpoints, error) : endpoint_list_defaults(endpoints, error);
+
+    return r < 0 ? r : client_of(endpoints, url ? 1 : r, ret, error);
+}
+
+int client_copy(const Client *client, Client **ret, Error *error)
+{
+    return client_of(&client->endpoints[client->current], 1, ret, error);
 }
 
 void client_free(Client *client)
@@ -99,14 +109,26 @@ static CURLcode transfer(Client *client, const char *route)
     return code == CURLE_OK ? curl_easy_perform(client->curl) : code;
 }
 
-static int explain_no_connection(const Client *client, Error *error)
+const Endpoint *client_endpoint(const Client *client)
 {
-    const char *name = client->endpoints[client->current].name;
+    return &client->endpoints[client->current];
+}
+
+int client_connect_errno(const Client *client)
+{
     long cause = 0;
 
     curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &cause);
+    return (int)cause;
+}
+
+static int explain_no_connection(const Client *client, Error *error)
+{
+    const char *name = client->endpoints[client->current].name;
+    int cause = client_connect_errno(client);
+
     if (cause != 0 && cause != ENOENT && cause != ECONNREFUSED)
-        return error_set(error, -ECONNREFUSED, "cannot connect to %.200s: %s", name, strerror((int)cause));
+        return error_set(error, -ECONNREFUSED, "cannot connect to %.200s: %s", name, strerror(cause));
     return error_set(
         error, -ECONNREFUSED,
         "no daemon is listening at %.110s%s%.200s. Start one with \"systemctl start memmond\" or "
@@ -215,6 +237,17 @@ int client_get_gzip(Client *client, const char *route, Buffer *output, Error *er
         return explain_wrong_reply(client, "gzipped", error);
     buffer_append(output, client->reply.data, client->reply.length);
     return 0;
+}
+
+int client_get_text(Client *client, const char *route, int seconds, Buffer *output, Error *error)
+{
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT, (long)seconds);
+    int r = request(client, route, false, error);
+    curl_easy_setopt(client->curl, CURLOPT_TIMEOUT, (long)REQUEST_TIMEOUT_SECONDS);
+    if (r < 0)
+        return r;
+    buffer_append_text(output, buffer_text(&client->reply));
+    return output->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
 
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error)

@@ -6,12 +6,16 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "cli/endpoint.h"
 
 typedef struct Client Client;
 
 /* With a NULL `url` it looks in the default places. Nothing is contacted yet. Returns -EINVAL for a bad
  * URL. */
 int client_new(const char *url, Client **ret, Error *error);
+
+/* A client of the same daemon, with a connection of its own. */
+int client_copy(const Client *client, Client **ret, Error *error);
 void client_free(Client *client);
 
 /* Fetches a JSON object, which the caller deletes. Returns -ENOENT only if the daemon says that there is no
@@ -25,6 +29,13 @@ int client_post_slow(Client *client, const char *route, double seconds, cJSON **
 
 /* Appends a gzipped reply, as it is, to `output`. */
 int client_get_gzip(Client *client, const char *route, Buffer *output, Error *error);
+
+/* Appends a reply of any kind to `output`, and gives up after `seconds`. */
+int client_get_text(Client *client, const char *route, int seconds, Buffer *output, Error *error);
+
+/* The place that answered, or else the last one tried; and why no connection was made there, or 0. */
+const Endpoint *client_endpoint(const Client *client);
+int client_connect_errno(const Client *client);
 
 /* The daemon may have yet to see a process, as in `cmd & memmon watch $!`. If that could be why a request had
  * this result, sleeps briefly and returns true, so that the caller asks again. */

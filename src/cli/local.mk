@@ -11,6 +11,13 @@ libcli_a_SOURCES = \
 	src/cli/collection.c src/cli/collection.h \
 	src/cli/columns.c src/cli/columns.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/doctor.c src/cli/doctor.h \
+	src/cli/doctor-agents.c \
+	src/cli/doctor-daemon.c \
+	src/cli/doctor-report.c src/cli/doctor-report.h \
+	src/cli/doctor-sight.c \
+	src/cli/doctor-survey.c src/cli/doctor-survey.h \
+	src/cli/doctor-symbols.c \
 	src/cli/eat.c \
 	src/cli/eat-child.c src/cli/eat-child.h \
 	src/cli/eat-shapes.c src/cli/eat-shapes.h \
@@ -42,6 +49,14 @@ libcli_a_SOURCES = \
 	src/cli/sizeof-gauge.c src/cli/sizeof-gauge.h \
 	src/cli/sizeof-maker.c src/cli/sizeof-maker.h \
 	src/cli/stacks.c src/cli/stacks.h \
+	src/cli/top.c src/cli/top.h \
+	src/cli/top-detail.c src/cli/top-detail.h \
+	src/cli/top-fetch.c src/cli/top-fetch.h \
+	src/cli/top-figures.c src/cli/top-figures.h \
+	src/cli/top-keys.c \
+	src/cli/top-screen.c \
+	src/cli/top-table.c src/cli/top-table.h \
+	src/cli/top-terminal.c src/cli/top-terminal.h \
 	src/cli/watch.c \
 	src/cli/writer.c src/cli/writer.h \
 	src/cli/writer-csv.c \
