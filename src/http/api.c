@@ -28,10 +28,18 @@ static int parse_listing_parameter(ListingQuery *query, const Label *given, Erro
         if (id < 0 || !field_applies(id, query->kind))
             return error_set(error, -EINVAL, "\"%.80s\" is not a field of %s.", given->value, plural);
         query->sort = id;
+    } else if (streq(given->name, "order")) {
+        query->ascending = streq(given->value, "ascending");
+        if (!query->ascending && !streq(given->value, "descending"))
+            return error_set(error, -EINVAL, "The order \"%.80s\" is not ascending or descending.",
+                             given->value);
+    } else if (streq(given->name, "search")) {
+        query->search = given->value;
     } else if (!streq(given->name, "limit")) {
         int index = subject_label_index(query->kind, given->name);
         if (index < 0)
-            return error_set(error, -EINVAL, "The parameter \"%.80s\" is not sort, limit or a label of %s.",
+            return error_set(error, -EINVAL,
+                             "The parameter \"%.80s\" is not sort, order, search, limit or a label of %s.",
                              given->name, plural);
         query->labels[index] = given->value;
     }

@@ -28,6 +28,20 @@ static bool label_matches(const Label *label, const char *wanted)
            (wanted[0] && streq(label->name, "container_id") && skip_prefix(label->value, wanted));
 }
 
+/* An ID would hold most short texts by chance, so there only the start counts. */
+static bool some_label_holds(const Labels *labels, const char *text)
+{
+    for (size_t i = 0; i < labels->count; i++) {
+        const Label *label = &labels->items[i];
+        const char *found = strcasestr(label->value, text);
+        bool is_id = streq(label->name, "container_id") || streq(label->name, "pod_uid");
+
+        if (found && (!is_id || found == label->value))
+            return true;
+    }
+    return false;
+}
+
 static bool matches(const Subject *subject, const ListingQuery *query)
 {
     Labels labels;
@@ -36,7 +50,7 @@ static bool matches(const Subject *subject, const ListingQuery *query)
     for (size_t i = 0; i < labels.count; i++)
         if (query->labels[i] && !label_matches(&labels.items[i], query->labels[i]))
             return false;
-    return true;
+    return !query->search || some_label_holds(&labels, query->search);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -60,7 +74,7 @@ Listing *listing_new(const Model *model, const ListingQuery *query)
             continue;
         Figures figures;
         subject_figures(model, subject, &figures);
-        double key = figures.values[query->sort];
+        double key = query->ascending ? -figures.values[query->sort] : figures.values[query->sort];
         listing->entries[listing->count++] = (Entry){ isnan(key) ? -INFINITY : key, subject->serial };
     }
     qsort(listing->entries, listing->count, sizeof(Entry), compare_entries);

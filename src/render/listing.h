@@ -10,7 +10,9 @@ typedef struct Listing Listing;
 
 typedef struct ListingQuery {
     SubjectKind kind;
-    FieldId sort; /* largest first, unknown last */
+    FieldId sort;       /* largest first, unknown last */
+    bool ascending;     /* smallest first; unknown is still last */
+    const char *search; /* text that some label must hold; NULL for any */
     size_t limit;
     const char *labels[MAX_LABELS]; /* values to match, by the label's position; NULL matches any */
 } ListingQuery;

@@ -75,6 +75,8 @@ def test_lists_are_sorted_limited_and_filtered(client):
     assert listed(client) == [12, 11, 10, 13]
     assert listed(client, sort="file_bytes") == [10, 13, 12, 11]
     assert listed(client, limit=2) == [12, 11]
+    assert listed(client, order="ascending", limit=2) == [13, 10]
+    assert listed(client, search="EB") == [11, 10]
     assert listed(client, limit=100) == [12, 11, 10, 13]
     assert listed(client, group="web") == [11, 10]
     assert listed(client, comm="web", sort="file_bytes", limit=1) == [10]
@@ -90,6 +92,7 @@ def test_unknown_values_sort_last(daemon, procfs):
     daemon.wait_for_process(12, peak_resident_bytes=None)
 
     assert listed(daemon.tcp, sort="peak_resident_bytes") == [10, 11, 13, 12]
+    assert listed(daemon.tcp, sort="peak_resident_bytes", order="ascending")[-1] == 12
 
 
 def test_a_bad_request_is_told_its_cause(client):
@@ -97,6 +100,7 @@ def test_a_bad_request_is_told_its_cause(client):
         ("processes?sort=bogus", "bogus"),
         ("processes?sort=total_bytes", "total_bytes"),
         ("processes?sort", "not a field"),
+        ("processes?order=up", "not ascending or descending"),
         ("processes/self", "self"),
         (f"processes/{2**32 + 10}", "not a PID"),
         ("processes?colour=red", "colour"),
