@@ -14,7 +14,7 @@
 #define GAP_INTERVALS 3
 
 enum {
-    HEIGHT = 12,
+    DEFAULT_HEIGHT = 12,
     MIN_WIDTH = 60,
     DEFAULT_WIDTH = 80,
     MAX_WIDTH = 160,
@@ -25,6 +25,7 @@ enum {
 typedef struct Canvas {
     PlotBucket columns[MAX_WIDTH];
     int count;
+    int height;
     double top_bytes;
     int limit_row; /* rows count from 1 at the bottom; 0 is none */
 } Canvas;
@@ -79,7 +80,7 @@ static void fill_columns(Canvas *canvas, const Plot *plot)
 /* Anything above nothing shows in the lowest row. */
 static int row_of(const Canvas *canvas, double bytes)
 {
-    return bytes > 0 ? (int)fmax(1, round(bytes / canvas->top_bytes * HEIGHT)) : 0;
+    return bytes > 0 ? (int)fmax(1, round(bytes / canvas->top_bytes * canvas->height)) : 0;
 }
 
 static char cell_at(const Canvas *canvas, int row, int column)
@@ -96,7 +97,7 @@ static char cell_at(const Canvas *canvas, int row, int column)
 static void draw_row(const Canvas *canvas, int row, double limit_bytes, Buffer *output)
 {
     bool limit = row == canvas->limit_row;
-    ShortText label = format_size(limit ? limit_bytes : canvas->top_bytes * row / HEIGHT);
+    ShortText label = format_size(limit ? limit_bytes : canvas->top_bytes * row / canvas->height);
     char cells[MAX_WIDTH];
     int length = 0;
 
@@ -123,7 +124,8 @@ static void draw_axis(const Canvas *canvas, const PlotFrame *frame, Buffer *outp
 
 void plot_draw(const Plot *plot, const PlotFrame *frame, Buffer *output)
 {
-    Canvas canvas = { .count = MIN(MAX(frame->width, MIN_WIDTH), MAX_WIDTH) - MARGIN };
+    Canvas canvas = { .count = MIN(MAX(frame->width, MIN_WIDTH), MAX_WIDTH) - MARGIN,
+                      .height = frame->height ?: DEFAULT_HEIGHT };
 
     if (plot->span_seconds == 0)
         return;
@@ -132,7 +134,7 @@ void plot_draw(const Plot *plot, const PlotFrame *frame, Buffer *output)
         canvas.top_bytes = MAX(canvas.top_bytes, frame->limit_bytes);
         canvas.limit_row = row_of(&canvas, frame->limit_bytes);
     }
-    for (int row = HEIGHT; row > 0; row--)
+    for (int row = canvas.height; row > 0; row--)
         draw_row(&canvas, row, frame->limit_bytes, output);
     draw_axis(&canvas, frame, output);
 }

@@ -46,6 +46,7 @@ typedef struct PlotFrame {
     const char *start;  /* the labels of the time axis */
     const char *end;
     bool unmarked; /* the marks are not known, so the key leaves them out */
+    int height;    /* in rows above the axis; 0 for the usual */
 } PlotFrame;
 
 /* Times are finite and do not go back. */
