@@ -26,3 +26,15 @@ int runtime_directory_check_owner(const char *path, Error *error)
         return error_set(error, -EPERM, "%s belongs to another user", path);
     return 0;
 }
+
+bool product_find(const char *name, const char *folder, char ret[static PATH_MAX])
+{
+    ssize_t length = readlink("/proc/self/exe", ret, PATH_MAX - strlen(name) - 1);
+    char *slash = length > 0 ? memrchr(ret, '/', (size_t)length) : NULL;
+
+    if (slash)
+        memcpy(slash + 1, name, strlen(name) + 1);
+    if (!slash || access(ret, F_OK) < 0)
+        snprintf(ret, PATH_MAX, "%s/%s", folder, name);
+    return access(ret, F_OK) == 0;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -19,3 +20,7 @@ void runtime_directory_default(char ret[static PATH_MAX]);
 /* Anyone can make a folder in /tmp first, so a default directory is used only if it is this user's or
  * root's. Returns 0 or a negative errno. */
 int runtime_directory_check_owner(const char *path, Error *error);
+
+/* Finds another of our programs or libraries: beside this program, so that a build tree works without being
+ * installed, or else in its folder. Returns whether it is there. */
+bool product_find(const char *name, const char *folder, char ret[static PATH_MAX]);

@@ -36,6 +36,10 @@ libcli_a_SOURCES = \
 	src/cli/plot.c src/cli/plot.h \
 	src/cli/replay.c \
 	src/cli/replay-summary.c src/cli/replay-summary.h \
+	src/cli/run.c \
+	src/cli/run-child.c src/cli/run-child.h \
+	src/cli/run-daemon.c src/cli/run-daemon.h \
+	src/cli/run-report.c src/cli/run-report.h \
 	src/cli/sampling.c \
 	src/cli/series.c src/cli/series.h src/cli/series-formats.h \
 	src/cli/series-cells.c src/cli/series-cells.h \

@@ -27,8 +27,9 @@ bool follow_includes(const CollectContext *context, pid_t pid, pid_t parent)
 
     if (root == 0)
         return true;
-    /* The daemon is usually a child of that process too. */
-    for (int i = 0; i < MAX_UNSEEN_ANCESTORS && parent > 0 && pid != getpid() && pid != root; i++) {
+    /* The daemon, and whatever started it, may be descendants too. */
+    for (int i = 0;
+         i < MAX_UNSEEN_ANCESTORS && parent > 0 && pid != getpid() && pid != getppid() && pid != root; i++) {
         if (parent == root || process_find(context->model, parent))
             return true;
         pid = parent;

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/paths.h"
 
 #define PROGRAM "memmond-symbolize"
 
@@ -18,18 +19,6 @@ enum {
     DEADLINE_SECONDS = 30,
     OUTPUT_MAX_BYTES = 32 << 20,
 };
-
-/* One beside the daemon comes first, so that a build tree works without being installed. */
-static void find_program(char path[static PATH_MAX])
-{
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof PROGRAM);
-    char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
-
-    if (slash)
-        memcpy(slash + 1, PROGRAM, sizeof PROGRAM);
-    if (!slash || access(path, X_OK) < 0)
-        snprintf(path, PATH_MAX, PKGLIBEXECDIR "/" PROGRAM);
-}
 
 /* With an empty environment, so that DEBUGINFOD_URLS cannot send it to the network. */
 static pid_t spawn(char **arguments, int input_fd, int output_fd)
@@ -93,7 +82,7 @@ int symbolizer_start(Symbolizer *symbolizer, sd_event *event, const char *procfs
 
     if (input_fd < 0 || output_fd < 0 || pwrite(input_fd, input->data, input->length, 0) < 0)
         return -errno;
-    find_program(program);
+    product_find(PROGRAM, PKGLIBEXECDIR, program);
     snprintf(root, sizeof root, "%s/%d/root", procfs_path, module->pid);
     snprintf(uid, sizeof uid, "%u", module->uid);
     pid_t pid = spawn((char *[]){ program, root, (char *)module->path, (char *)module->build_id, uid, NULL },
