@@ -87,7 +87,8 @@ void run_report(const RunResult *result, const Writer *writer, Buffer *output)
         ShortText end = format_duration(result->plot.first_seconds + result->plot.span_seconds);
 
         buffer_append_text(output, "\n");
-        plot_draw(&result->plot, &(PlotFrame){ plot_width_for(STDERR_FILENO), NAN, "0s", end.text, true },
+        plot_draw(&result->plot,
+                  &(PlotFrame){ plot_width_for(STDERR_FILENO), NAN, "0s", end.text, .unmarked = true },
                   output);
     }
     snprintf(title, sizeof title, "At the highest sampled point, %s after %s",
