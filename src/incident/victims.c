@@ -1,6 +1,9 @@
 #include "incident/victims.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
+#include "base/text.h"
 #include "model/host.h"
 #include "model/model.h"
 #include "procfs/fate.h"
@@ -105,17 +108,34 @@ static void add_suspect(Suspects *suspects, const Suspect *suspect)
     suspects->items[place] = *suspect;
 }
 
+/* It may have been read last between fork and exec, when systemd shows "(name)". */
+static void correct_name(Model *model, Process *process, Fate fate, char *comm)
+{
+    size_t length = strlen(process->comm);
+
+    if (fate == FATE_GONE) {
+        if (process->parent != 1 || length < 3 || process->comm[0] != '(' || process->comm[length - 1] != ')')
+            return;
+        snprintf(comm, COMM_SIZE, "%.*s", (int)length - 2, process->comm + 1);
+    }
+    text_make_valid(process->comm, sizeof process->comm, comm);
+    if (!model->settings->rules->given && model->settings->follow_pid == 0)
+        group_assign(process, group_get(model, process->comm));
+}
+
 static void consider(const Inquest *inquest, const Kill *kill, Process *process, bool late,
                      Suspects *suspects)
 {
     const Model *model = inquest->model;
-    Fate fate = proc_fate(inquest->procfs_fd, process->pid, process->start_ticks, NULL);
+    char comm[COMM_SIZE] = "";
+    Fate fate = proc_fate(inquest->procfs_fd, process->pid, process->start_ticks, comm);
     Event event = event_about(INCIDENT_OOM_KILL, VICTIM_INFERRED, process);
     const Cgroup *counter = kill_counter_of(process->cgroup);
     double now = clock_since_boot();
 
     if (fate == FATE_SPARED)
         return;
+    correct_name(inquest->model, process, fate, comm);
     find_limit(model, &event, true, now);
 
     double share =
