@@ -9,8 +9,9 @@
 #define UNIT "memmond.service"
 #define DROP_IN_FOLDER "/etc/systemd/system/" UNIT ".d"
 
-/* Start times are in clock ticks, and rounded. */
-#define START_SLACK_SECONDS 0.015
+/* The start that the daemon reports is when it had set itself up; the kernel's is the fork, and rounded. */
+#define SET_UP_SECONDS 10
+#define ROUNDING_SECONDS 0.02
 
 #define STALE_AFTER_SECONDS 5
 #define STALE_AFTER_POLLS 3
@@ -48,12 +49,15 @@ const cJSON *doctor_find_daemon(const Doctor *doctor)
     const cJSON *process, *found = NULL;
     int count = 0;
 
-    cJSON_ArrayForEach (process, doctor->processes)
-        if (streq(member_text(process, "comm"), "memmond") &&
-            fabs(member_number(process, "start_time_seconds") - start) < START_SLACK_SECONDS) {
+    cJSON_ArrayForEach (process, doctor->processes) {
+        double lead = start - member_number(process, "start_time_seconds");
+
+        if (streq(member_text(process, "comm"), "memmond") && lead > -ROUNDING_SECONDS &&
+            lead < SET_UP_SECONDS) {
             found = process;
             count++;
         }
+    }
     return count == 1 ? found : NULL;
 }
 
@@ -66,10 +70,17 @@ void doctor_advise_privilege(Doctor *doctor, const char *drop_in)
 {
     ShellWord examples = shell_word(DOCDIR "/examples");
 
+    if (!doctor_is_service(doctor) && member_number(doctor->daemon, "uid") == 0) {
+        report_remedy(&doctor->report,
+                      "It runs as root, so a container or a security module holds it back. Grant it the "
+                      "capabilities that these lines name, as with Docker's --cap-add:");
+        report_command(&doctor->report, "grep ^Ambient %s/%s", examples.text, drop_in);
+        return;
+    }
     if (!doctor_is_service(doctor)) {
         report_remedy(&doctor->report,
                       "Use the systemd unit with the drop-in %s/%s, or stop this daemon and "
-                      "start it as root:",
+                      "start it as root, with the same flags:",
                       examples.text, drop_in);
         report_command(&doctor->report, "sudo %s", shell_word(SBINDIR "/memmond").text);
         return;
