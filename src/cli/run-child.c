@@ -47,6 +47,9 @@ static void catch_signals(void)
     sigaction(SIGCHLD, &action, NULL);
     for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++)
         sigaction(passed_signals[i], &action, NULL);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaction(number, &action, NULL);
+    signal(SIGPIPE, SIG_IGN); /* the status matters more than the report */
 }
 
 static void extend_variable(const char *name, const char *prefix, const char *library, const char *folder)

@@ -1,6 +1,7 @@
 /* memmon run: runs a program under the agents and a private daemon, and reports on standard error. */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -22,6 +23,9 @@
 
 /* A new high is worth a profile if it is this much above the last that had one. */
 #define NEW_HIGH_RATIO 1.02
+
+/* About the most that a JVM takes from malloc() for itself. */
+#define JVM_NATIVE_BYTES (128 * MIB)
 
 enum {
     DEFAULT_STACKS = 3
@@ -62,21 +66,37 @@ static void run_done(Run *run)
             (void)fclose(run->files[i]);
 }
 
-/* In a JVM, the native stacks are the JVM's own, and would bury those of the program. */
-static bool take_snapshot(const Run *run, bool exited, Snapshot *snapshot)
+/* Returns NULL if there is no such heap. */
+static cJSON *fetch_heap(const Run *run, const char *agent, bool exited, int stacks)
 {
-    static const char *const agents[] = { "jvm", "native" };
-    bool saved = run->files[SAVED_PROFILE] || (exited && run->files[SAVED_EXIT_PROFILE]);
-    Snapshot taken = { 0 };
-    char query[64], route[160];
+    cJSON *heap = NULL;
+    char route[160];
     Error error;
 
-    for (size_t i = 0; i < ARRAY_SIZE(agents) && !taken.heap; i++) {
-        taken.agent = agents[i];
-        snprintf(query, sizeof query, "agent=%s&exited=%s", taken.agent, exited ? "true" : "false");
-        snprintf(route, sizeof route, "/api/v1/groups/followed/heap?%s&limit=%d", query, run->stacks);
-        (void)client_get(run->daemon.client, route, &taken.heap, &error);
-    }
+    snprintf(route, sizeof route, "/api/v1/groups/followed/heap?agent=%s&exited=%s&limit=%d", agent,
+             exited ? "true" : "false", stacks);
+    return client_get(run->daemon.client, route, &heap, &error) < 0 ? NULL : heap;
+}
+
+/* A JVM's own native stacks would bury those of its program, but a JVM may be a small part of the run. */
+static const char *choose_agent(const Run *run, bool exited)
+{
+    CLEANUP(cJSON_Deletep) cJSON *java = fetch_heap(run, "jvm", exited, 0);
+    double java_bytes = member_number(java, "live_bytes");
+    CLEANUP(cJSON_Deletep) cJSON *native = java_bytes > 0 ? fetch_heap(run, "native", exited, 0) : NULL;
+
+    return java_bytes > 0 && member_number(native, "live_bytes") < java_bytes + JVM_NATIVE_BYTES ? "jvm"
+                                                                                                 : "native";
+}
+
+static bool take_snapshot(const Run *run, bool exited, Snapshot *snapshot)
+{
+    bool saved = run->files[SAVED_PROFILE] || (exited && run->files[SAVED_EXIT_PROFILE]);
+    Snapshot taken = { .agent = choose_agent(run, exited) };
+    char route[160];
+    Error error;
+
+    taken.heap = fetch_heap(run, taken.agent, exited, run->stacks);
     /* The program may have let go since the sample, and then the last snapshot is nearer its peak. */
     if (!taken.heap ||
         (taken.agent == snapshot->agent && NEW_HIGH_RATIO * member_number(taken.heap, "live_bytes") <
@@ -84,7 +104,8 @@ static bool take_snapshot(const Run *run, bool exited, Snapshot *snapshot)
         snapshot_done(&taken);
         return false;
     }
-    snprintf(route, sizeof route, "/groups/followed/debug/pprof/heap?%s", query);
+    snprintf(route, sizeof route, "/groups/followed/debug/pprof/heap?agent=%s&exited=%s", taken.agent,
+             exited ? "true" : "false");
     if (saved && client_get_gzip(run->daemon.client, route, &taken.pprof, &error) < 0)
         buffer_clear(&taken.pprof); /* it has just exited */
     snapshot_done(snapshot);
@@ -115,6 +136,19 @@ static int sample(Run *run, Error *error)
     return 0;
 }
 
+/* wait4() knows nothing of the children that are still running. */
+static void add_survivors_peak(Run *run)
+{
+    CLEANUP(cJSON_Deletep) cJSON *list = NULL;
+    double *peak = &run->result.end.peak_resident_bytes;
+    Error error;
+
+    if (client_get(run->daemon.client, "/api/v1/processes?sort=peak_resident_bytes&limit=1", &list, &error) ==
+        0)
+        *peak = fmax(*peak,
+                     member_number(cJSON_GetArrayItem(member(list, "processes"), 0), "peak_resident_bytes"));
+}
+
 /* The program goes on even if the daemon does not. */
 static void follow(Run *run)
 {
@@ -131,6 +165,7 @@ static void follow(Run *run)
     }
     result->seconds = result->end.time - run->start_time;
     private_daemon_catch_up(&run->daemon);
+    add_survivors_peak(run);
     if (take_snapshot(run, true, &result->at_exit) || result->at_peak.heap)
         return;
     result->no_stacks = !sampling                                        ? "the private daemon was lost"
@@ -141,6 +176,10 @@ static void follow(Run *run)
 /* Before the run, so that a bad path does not waste one. */
 static int open_files(Run *run, Error *error)
 {
+    /* A closed standard stream stays closed for the program, and none of ours takes its number. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+            return error_set(error, -EIO, "cannot open /dev/null: %m");
     for (int i = 0; i < SAVED_COUNT; i++) {
         const char *path = invocation_option(run->invocation, saved_options[i]);
 

@@ -117,6 +117,27 @@ def test_a_brief_program_gets_a_true_peak_which_is_held_to_the_budget(desk):
     assert (over.returncode, "over the budget of 90.0 MiB" in over.stderr) == (1, True)
 
 
+def test_a_child_that_outlives_the_program_counts_against_the_budget(desk):
+    # The child says when it holds the memory, and ends with the input that this test holds open.
+    script = ("mkfifo said; exec 3<&0; ./heap child 'keep 1048576 60' <&3 >said 2>&- &"
+              "{ read started; read kept; } <said")
+    with desk.start("--max-peak=30M", "sh", "-c", script) as run:
+        assert run.wait(PATIENCE_SECONDS) == 1
+
+
+@needs_agent
+def test_a_jvm_on_the_side_hides_no_native_leak(desk):
+    report = desk.report("sh", "-c", "java -version; ./heap leak 'keep 1048576 200'")
+
+    assert report["heap_at_exit"]["stacks"][0]["frames"][0]["function"] == "keep_objects"
+
+
+def test_closed_streams_cost_neither_the_run_nor_the_status(desk):
+    command = ["sh", "-c", "./memmon run sh -c 'exit 5' <&- 2>&-"]
+
+    assert subprocess.run(command, **desk.options).returncode == 5
+
+
 def test_standard_input_and_output_are_the_programs_alone(desk):
     assert desk.run("cat", "-n", stdin="one\n").stdout.split() == ["1", "one"]
 
