@@ -13,6 +13,7 @@ enum {
     PLOT_STEPS = 480, /* several for each column of the widest plot */
     TALL_SCREEN = 36,
     SHORT_PLOT = 6,
+    MIN_PLOT_WIDTH = 60,
 };
 
 static void write_figures(Buffer *text, const cJSON *row)
@@ -47,6 +48,11 @@ static void write_plot(Buffer *text, const cJSON *row, int height)
 
     if (span <= 0 || !isfinite(span)) {
         buffer_append_text(text, "There is no history yet.\n");
+        return;
+    }
+    if (COLS < MIN_PLOT_WIDTH) {
+        top_append_sparkline(text, row, COLS);
+        buffer_append_text(text, "\n");
         return;
     }
     for (int i = 0; i < PLOT_STEPS; i++)
@@ -111,6 +117,23 @@ static void write_stacks(Buffer *text, const TopSnapshot *snapshot)
     }
 }
 
+/* A frame ends in its file and line, which matter more than the start of the path or the end of the name. */
+static void draw_line(int y, char *line)
+{
+    char *gap = skip_prefix(line, "    ") ? strstr(line + strspn(line, " "), "  ") : NULL;
+
+    if (!gap || (int)strlen(line) <= COLS) {
+        terminal_write(y, 0, STYLE_PLAIN, line);
+        return;
+    }
+    const char *place = gap + strspn(gap, " ");
+    int width = MIN((int)strlen(place), MAX(COLS - (int)(place - line), COLS / 3));
+
+    *gap = '\0';
+    terminal_put(y, 0, COLS - width - 1, FIT_LEFT, STYLE_PLAIN, line);
+    terminal_put(y, COLS - width, width, FIT_TAIL, STYLE_PLAIN, place);
+}
+
 bool top_draw_detail(int y, int height, SubjectKind kind, const TopSnapshot *snapshot, int *skipped)
 {
     const cJSON *row = cJSON_GetArrayItem(snapshot->rows, 0);
@@ -132,9 +155,9 @@ bool top_draw_detail(int y, int height, SubjectKind kind, const TopSnapshot *sna
     *skipped = MAX(0, MIN(*skipped, count - height));
     char *rest = text.data;
     for (int i = -*skipped; rest && i < height; i++) {
-        const char *line = strsep(&rest, "\n");
+        char *line = strsep(&rest, "\n");
         if (i >= 0)
-            terminal_write(y + i, 0, STYLE_PLAIN, line);
+            draw_line(y + i, line);
     }
     return *skipped + height < count;
 }

@@ -13,6 +13,7 @@
 enum {
     LEVELS = 8,
     MAX_SPARKLINE = 64,
+    SHORT_ID = 12, /* as container tools show it */
 };
 
 ShortText top_figure(const cJSON *row, FieldId id)
@@ -45,8 +46,14 @@ Style top_alert_style(const cJSON *row)
 void top_append_name(Buffer *output, SubjectKind kind, const cJSON *row)
 {
     const char *key = kind == SUBJECT_PROCESS ? "comm" : subject_names[kind].singular;
+    const char *name = member_text(row, key) ?: "-", *id = member_text(row, "container_id") ?: "";
+    const char *found = strlen(id) > SHORT_ID ? strstr(name, id) : NULL;
 
-    buffer_append_text(output, member_text(row, key) ?: "-");
+    if (found) {
+        buffer_append(output, name, (size_t)(found - name) + SHORT_ID);
+        name = found + strlen(id);
+    }
+    buffer_append_text(output, name);
     if (kind == SUBJECT_POOL)
         buffer_printf(output, " (%s)", member_text(row, "comm") ?: "-");
 }

@@ -151,7 +151,7 @@ static void press_in_list(Top *top, Key key)
         start_from_the_top(top);
     } else if (key.character == '/') {
         top->typing = true;
-    } else if (key.character == ESCAPE) {
+    } else if (key.character == ESCAPE && query->filter[0]) {
         query->filter[0] = '\0';
         start_from_the_top(top);
     }

@@ -5,17 +5,18 @@
 #include <locale.h>
 #include <poll.h>
 #include <signal.h>
+#include <term.h>
 #include <wchar.h>
 
 #include "base/text.h"
-#include "cli/writer.h"
 
 enum {
-    ESCAPE_DELAY_MS = 50
+    ESCAPE_DELAY_MS = 50,
+    TEXT_SIZE = 4096, /* holds any path */
 };
 
 typedef struct WideText {
-    wchar_t characters[CELL_SIZE];
+    wchar_t characters[TEXT_SIZE];
     int count;
     int width;
 } WideText;
@@ -78,20 +79,31 @@ int terminal_check(Error *error)
                      isatty(STDOUT_FILENO) ? "input" : "output");
 }
 
+static bool can_move_cursor(void)
+{
+    int status;
+
+    if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
+        return false;
+    bool can = tigetstr("cup");
+    del_curterm(cur_term);
+    return can;
+}
+
 int terminal_open(Error *error)
 {
+    if (!can_move_cursor())
+        return error_set(error, -ENOTTY,
+                         "TERM is \"%.80s\", which is unknown or cannot move the cursor; try TERM=xterm",
+                         variable("TERM") ?: "");
     choose_locale();
     for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++)
         if (signal(ending_signals[i], note_signal) == SIG_IGN)
             signal(ending_signals[i], SIG_IGN);
 
     screen = newterm(NULL, stdout, stdin);
-    if (!screen || !tigetstr("cup")) {
-        terminal_close();
-        return error_set(error, -ENOTTY,
-                         "TERM is \"%.80s\", which is unknown or cannot move the cursor; try TERM=xterm",
-                         variable("TERM") ?: "");
-    }
+    if (!screen)
+        return error_set(error, -ENOTTY, "cannot set up the terminal");
     cbreak();
     noecho();
     keypad(stdscr, true);
@@ -104,10 +116,8 @@ int terminal_open(Error *error)
 
 void terminal_close(void)
 {
-    if (screen) {
-        endwin();
-        delscreen(TAKE_POINTER(screen));
-    }
+    endwin();
+    delscreen(TAKE_POINTER(screen));
     if (ending_signal) {
         signal(ending_signal, SIG_DFL);
         raise(ending_signal);
@@ -139,7 +149,7 @@ bool terminal_read(Key *ret)
 
 static void widen(WideText *wide, const char *text)
 {
-    char printable[CELL_SIZE];
+    char printable[TEXT_SIZE];
     uint32_t code_point;
     size_t length;
 

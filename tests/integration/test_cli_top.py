@@ -11,6 +11,7 @@ from support.cgroupfs import FakeCgroupfs
 from support.daemon import run
 from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of
 from support.terminal import Terminal
+from test_alerts import CRITICAL_BY_SECONDS, Scene
 
 COLOR = r"\x1b\[(\d+;)*3[0-7]m"
 
@@ -75,6 +76,30 @@ def test_cgroups_and_groups_have_tabs_and_the_least_headroom_sorts_first(start_d
     top.wait_for(r"cgroup /roomy.service(.|\n)*200.0 MiB \|-+(.|\n)*None of its processes is growing")
 
 
+def test_a_leak_shows_its_time_to_the_limit_and_its_alert(start_daemon, procfs, make_folder, start_top):
+    scene = Scene(start_daemon, procfs, make_folder)
+    daemon = scene.start()
+    scene.play(CRITICAL_BY_SECONDS)
+    top = start_top(daemon)
+
+    top.wait_for(r"leaker .* MiB +\d+m( \d+s)? critical$")
+    top.press("3")
+    top.wait_for("web.service .* critical")
+    top.press("Enter")
+    top.wait_for(r"Growing in it:\n +\d+  leaker, by .*/s")
+
+
+def test_a_container_is_shown_by_the_start_of_its_id(start_daemon, procfs, make_folder, start_top):
+    cgroupfs = FakeCgroupfs(make_folder(), procfs, 2)
+    path = f"/docker-{'0123456789abcdef' * 4}.scope"
+    cgroupfs.set_cgroup(path)
+    cgroupfs.add_process(10, path)
+    top = start_top(start_daemon("--path.procfs", procfs.root, "--path.cgroupfs", cgroupfs.root), columns=100)
+
+    top.press("3")
+    top.wait_for(r"docker-0123456789ab\.scope +1.0 MiB")
+
+
 def test_the_filter_and_the_selection_reach_beyond_the_rows_that_are_fetched(staged, procfs, start_top):
     for pid in range(100, 200):
         procfs.set_process(pid, "filler", anon=15 * MIB)
@@ -109,6 +134,9 @@ def test_enter_shows_history_and_stacks_or_how_to_get_them(daemon, spawn, cleanu
 
     open_row(profiled.name)
     top.wait_for(rf"\|.*#+\n +0 B \+-+\n.* ago +now(.|\n)*#1  4.0 MiB.*\n.*heap.c:{line_of('cache')}")
+    top.resize(30, 24)
+    top.wait_for(rf"^    \w.*heap.c:{line_of('cache')}$")
+    top.resize(80, 24)
     top.press("Left")
     open_row(plain.name)
     top.wait_for(r"no stacks(.|\n)*LD_PRELOAD=/\S+/libmemmon.so")
