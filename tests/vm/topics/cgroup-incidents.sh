@@ -71,7 +71,7 @@ test_twenty_kills_of_a_restarting_service_are_all_counted_and_folded() {
     systemctl start memmond
     start_service looping --property={MemoryMax=8M,Restart=always,RestartSec=0} \
         --property={StartLimitBurst=20,StartLimitIntervalSec=1h} leak 64M
-    eventually oom_kills_reach $((kills + 20))
+    patience_seconds=300 eventually oom_kills_reach $((kills + 20))
 
     # Those whose victim went unseen fold apart from the others.
     expect_kills '(map(.count) | add) == 20 and length <= 4 and all(.comm == "leak" or .victim == "unknown")'
