@@ -1,8 +1,10 @@
 """A real terminal: one pane of a tmux server that has a socket of its own."""
 
+import contextlib
 import os
 import re
 import shlex
+import signal
 
 from . import wait_for
 from .daemon import SANITIZER_REPORT, run
@@ -61,5 +63,9 @@ class Terminal:
         return (self.folder / "errors").read_text()
 
     def close(self):
+        # A hang-up during LeakSanitizer's check at exit would leave the program spinning for ever.
+        with contextlib.suppress(OSError, ValueError):
+            if os.path.samefile(f"/proc/{self.pid}/cwd", self.folder):
+                os.kill(self.pid, signal.SIGKILL)
         self.tmux("kill-server")
         assert not SANITIZER_REPORT.search(self.errors), self.errors
