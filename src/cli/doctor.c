@@ -61,7 +61,7 @@ static int run(const Invocation *invocation, Error *error)
 const Command doctor_command = {
     .name = "doctor",
     .summary = "Find what the daemon cannot see, and say how to mend it",
-    .example = "sudo memmon doctor",
+    .example = "memmon doctor",
     .prints_data = true,
     .asks_daemon = true,
     .run = run,
