@@ -137,6 +137,18 @@ def exhaust(jvm, command="leak"):
 
 
 @needs_agent
+def test_a_heap_that_is_freed_between_the_error_and_the_poll_is_recorded_as_it_was(start_daemon, start_jvm):
+    daemon = start_daemon()
+    jvm = start_jvm(heap="32m", agent="sample_bytes=65536", daemon=daemon)
+    daemon.wait_for_pool(jvm.pid, "jvm-heap", oom_errors_total=0)
+    with daemon.stopped():
+        exhaust(jvm)
+        jvm.command("churn", 64 * MIB)
+
+    assert site("leak") in map(site_of, wait_for_incident(daemon, kind="jvm-oom")["heap"]["stacks"][:2])
+
+
+@needs_agent
 @pytest.mark.parametrize("jdk", JDKS, ids=str)
 def test_a_jvms_error_is_recorded_once_with_the_stack_that_held_the_heap(start_daemon, start_jvm, require,
                                                                          tmp_path, jdk):

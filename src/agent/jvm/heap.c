@@ -22,17 +22,22 @@ enum {
     /* A heap whose use stands still this long is taken for idle. */
     IDLE_MILLISECONDS = 5,
 
+    /* A program lets go of much as an error unwinds it. Deaths wait this long, so that the daemon's next poll
+     * finds the heap as it was, but at most half of the time. */
+    HOLD_MILLISECONDS = 3000,
+
     SURVIVORS_PER_TURN = 2048,
     MAX_TRIES = 4,
 };
 
 /* Written by the JVM's events. */
-static uint64_t pauses, births_at_pause, loaded_classes, heap_errors;
+static uint64_t pauses, births_at_pause, loaded_classes, heap_errors, held_until;
 
 static Census census;
 static JvmFigures figures = { .heap = { JVM_UNKNOWN, JVM_UNKNOWN, JVM_UNKNOWN },
                               .metaspace = { JVM_UNKNOWN, JVM_UNKNOWN, JVM_UNKNOWN },
                               .collected_bytes = JVM_UNKNOWN };
+static bool is_sweep_owed;
 static uint64_t seen_heap_errors, recovered_at, seen_classes = JVM_UNKNOWN;
 
 /* While collections have run that the figures do not show. */
@@ -61,6 +66,10 @@ void heap_note_exhaustion(JvmTable *table, jint flags, const char *description)
         kind = JVM_OOM_METASPACE;
     else if (flags & JVMTI_RESOURCE_EXHAUSTED_JAVA_HEAP && !strstr(text, "exceeds VM limit"))
         kind = JVM_OOM_HEAP;
+
+    uint64_t now = clock_milliseconds();
+    if (now >= LOAD(held_until) + HOLD_MILLISECONDS)
+        STORE(held_until, now + HOLD_MILLISECONDS);
     FETCH_ADD(table->header.oom_errors[kind], 1);
     FETCH_ADD(heap_errors, kind == JVM_OOM_HEAP);
 }
@@ -247,8 +256,12 @@ void heap_tend(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
     follow_collections(jni);
     follow_metaspace(jni, has_collected && !is_asked);
 
-    if (has_collected || is_asked)
-        samples_sweep_young(jni, table, census.horizon);
-    samples_sweep_survivors(jni, table, is_asked ? SIZE_MAX : SURVIVORS_PER_TURN);
+    is_sweep_owed |= has_collected || is_asked;
+    if (is_asked || clock_milliseconds() >= LOAD(held_until)) {
+        if (is_sweep_owed)
+            samples_sweep_young(jni, table, census.horizon);
+        is_sweep_owed = false;
+        samples_sweep_survivors(jni, table, is_asked ? SIZE_MAX : SURVIVORS_PER_TURN);
+    }
     publish(table);
 }
