@@ -95,6 +95,8 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     if (manager->inbox)
         inbox_tend(manager->inbox);
     store_tend(manager->store, manager->model);
+    if (health->polls == 1)
+        alerts_list_growing(manager->model);
     blackbox_tend(manager->blackbox);
     archive_tend(manager->archive);
     server_tend(manager->server);

@@ -74,7 +74,7 @@ void alerts_note_exit(Subject *subject)
     subject->logged_alert = ALERT_NONE;
 }
 
-static void list_growing(Model *model)
+void alerts_list_growing(Model *model)
 {
     SerialList *growing = &model->growing;
     const Subject *subject;
@@ -91,7 +91,7 @@ size_t alerts_settle(Model *model)
     size_t processes = 0;
     Subject *subject;
 
-    list_growing(model);
+    alerts_list_growing(model);
     model->critical_subjects = 0;
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         SUBJECT_FOREACH (subject, model, kind) {

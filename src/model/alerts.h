@@ -11,3 +11,6 @@ void alerts_note_exit(Subject *subject);
 
 /* Call before the daemon stops, which ends no alert. */
 void alerts_leave(Model *model);
+
+/* alerts_settle() does this; a poll that restores saved forecasts afterwards must do it again. */
+void alerts_list_growing(Model *model);

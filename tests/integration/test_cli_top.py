@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support import MEMMON, MIB, agent
+from support import MEMMON, MIB, agent, wait_for
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import run
 from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of
@@ -52,6 +52,8 @@ def test_the_list_fits_80_columns_and_draws_a_change(staged, procfs, start_top):
     assert re.match(r" +10 large +30.0 MiB ▁+ ", first)
     assert keys.startswith("q quit  Enter details")
 
+    # A column shows the most in its time, so the old size must have had one to itself.
+    wait_for(lambda: staged.process(10)["observed_seconds"] > 2, "some history")
     procfs.set_process(10, "large", anon=60 * MIB)
     top.wait_for(r"large +60.0 MiB ▁+█+ ")
 
