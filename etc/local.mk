@@ -13,4 +13,5 @@ install-data-local:
 uninstall-local:
 	if cmp -s $(srcdir)/etc/memmond.yml '$(settings_file)'; then rm -f '$(settings_file)'; fi
 
+include etc/grafana/local.mk
 include etc/prometheus/local.mk

@@ -1,0 +1,1 @@
+dist_example_DATA += etc/grafana/memmond-fleet.json etc/grafana/memmond-host.json
