@@ -76,6 +76,7 @@ libdaemon_a_SOURCES = \
 	src/daemon/usage.c src/daemon/usage.h \
 	src/http/action.c src/http/action.h \
 	src/http/api.c src/http/api.h \
+	src/http/assets.c src/http/assets.h \
 	src/http/collect.c src/http/collect.h \
 	src/http/heap.c src/http/heap.h \
 	src/http/incidents.c src/http/incidents.h \
@@ -122,6 +123,7 @@ libdaemon_a_SOURCES = \
 	src/model/profile.c src/model/profile.h \
 	src/model/room.c src/model/room.h \
 	src/model/subject.c src/model/subject.h \
+	src/render/daemon.c src/render/daemon.h \
 	src/render/danger.c src/render/danger.h \
 	src/render/exposition.c src/render/exposition.h \
 	src/render/heap.c src/render/heap.h \

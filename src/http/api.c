@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "model/process.h"
 #include "procfs/process.h"
+#include "render/daemon.h"
 #include "render/heap.h"
 #include "render/listing.h"
 #include "render/pprof.h"
@@ -25,9 +26,20 @@ static int parse_listing_parameter(ListingQuery *query, const Label *given, Erro
 
     if (streq(given->name, "sort")) {
         int id = field_from_name(given->value);
-        if (id < 0 || !field_applies(id, query->kind))
-            return error_set(error, -EINVAL, "\"%.80s\" is not a field of %s.", given->value, plural);
-        query->sort = id;
+        query->sort_label = subject_label_index(query->kind, given->value);
+        if (id >= 0 && field_applies(id, query->kind))
+            query->sort = id;
+        else if (query->sort_label < 0)
+            return error_set(error, -EINVAL, "\"%.80s\" is not a field of %s, nor a label.", given->value,
+                             plural);
+    } else if (streq(given->name, "sparkline")) {
+        uint64_t count;
+        if (parse_unsigned(given->value, MAX_SPARKLINE, &count) < 0 || count < 2)
+            return error_set(error, -EINVAL, "The sparkline \"%.80s\" is not a whole number from 2 to %d.",
+                             given->value, MAX_SPARKLINE);
+        query->sparkline = (size_t)count;
+    } else if (streq(given->name, "cgroup") && query->kind == SUBJECT_PROCESS) {
+        query->cgroup = given->value;
     } else if (streq(given->name, "order")) {
         query->ascending = streq(given->value, "ascending");
         if (!query->ascending && !streq(given->value, "descending"))
@@ -38,9 +50,10 @@ static int parse_listing_parameter(ListingQuery *query, const Label *given, Erro
     } else if (!streq(given->name, "limit")) {
         int index = subject_label_index(query->kind, given->name);
         if (index < 0)
-            return error_set(error, -EINVAL,
-                             "The parameter \"%.80s\" is not sort, order, search, limit or a label of %s.",
-                             given->name, plural);
+            return error_set(
+                error, -EINVAL,
+                "The parameter \"%.80s\" is not sort, order, search, limit, sparkline or a label of %s.",
+                given->name, plural);
         query->labels[index] = given->value;
     }
     return 0;
@@ -63,7 +76,7 @@ static void free_listing(void *listing)
 static Outcome reply_listing(const Model *model, const Request *request, SubjectKind kind)
 {
     Connection *connection = request->connection;
-    ListingQuery query = { .kind = kind, .sort = FIELD_CONSUMPTION, .limit = SIZE_MAX };
+    ListingQuery query = { .kind = kind, .sort = FIELD_CONSUMPTION, .sort_label = -1, .limit = SIZE_MAX };
     Error error;
 
     if (api_parse_limit(request, &query.limit, &error) < 0)
@@ -144,12 +157,31 @@ static Outcome reply_history(const Model *model, const Request *request)
     return reply_subject(model, connection, kind, buffer_text(&key), render_history);
 }
 
+static Outcome refuse_parameters(const Request *request)
+{
+    return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "This route takes no parameter \"%.80s\".",
+                       request->parameters[0].name);
+}
+
 static Outcome reply_one(const Model *model, const Request *request, SubjectKind kind, const char *key)
 {
     if (request->count > 0)
-        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
-                           "This route takes no parameter \"%.80s\".", request->parameters[0].name);
+        return refuse_parameters(request);
     return reply_subject(model, request->connection, kind, key, render_subject_in_full);
+}
+
+static Outcome reply_object(const Model *model, const Request *request, void render(Json *, const Model *))
+{
+    CLEANUP(buffer_done) Buffer body = { 0 };
+    Json json = { .output = &body };
+
+    if (request->count > 0)
+        return refuse_parameters(request);
+    json_open_object(&json, NULL);
+    render_time(&json, model);
+    render(&json, model);
+    json_close_object(&json);
+    return reply_json(request->connection, &body);
 }
 
 static Outcome reply_profile_targets(const Model *model, const Request *request)
@@ -175,6 +207,10 @@ Outcome api_reply(const Model *model, Request *request)
         return reply_history(model, request);
     if (streq(path, "host"))
         return reply_one(model, request, SUBJECT_HOST, "");
+    if (streq(path, "alerts"))
+        return reply_object(model, request, render_alerts);
+    if (streq(path, "daemon"))
+        return reply_object(model, request, render_daemon);
     if (streq(path, "profile-targets"))
         return reply_profile_targets(model, request);
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)

@@ -3,12 +3,11 @@
 
 #include "base/error.h"
 #include "http/request.h"
+#include "model/jvm.h"
 #include "model/model.h"
 #include "model/profile.h"
 
 #define API_PREFIX "/api/v1/"
-
-#define JVM_AGENT_PATH LIBDIR "/libmemmon-jvm.so"
 
 /* Takes the kind of subject and its key. */
 #define NO_AGENT_SENTENCE \

@@ -1,19 +1,8 @@
 #include "http/routes.h"
 
 #include "http/api.h"
+#include "http/assets.h"
 #include "http/sampling.h"
-
-/* The links are relative so that they work behind a proxy. */
-static const char index_page[] =
-    "<!doctype html>\n<title>memmond</title>\n<h1>memmond " PACKAGE_VERSION "</h1>\n"
-    "<ul>\n"
-    "<li><a href=\"metrics\">Metrics</a>\n"
-    "<li><a href=\"api/v1/host\">Host</a>\n"
-    "<li><a href=\"api/v1/cgroups\">Cgroups</a>\n"
-    "<li><a href=\"api/v1/groups\">Groups</a>\n"
-    "<li><a href=\"api/v1/processes?limit=20\">Largest processes</a>\n"
-    "<li><a href=\"api/v1/incidents\">Incidents</a>\n"
-    "</ul>\n";
 
 Outcome routes_reply(Routes *routes, Request *request)
 {
@@ -32,6 +21,8 @@ Outcome routes_reply(Routes *routes, Request *request)
         return reply_wrong_method(connection, "GET, HEAD");
     if (streq(path, "/-/healthy"))
         return reply_text(connection, CONTENT_TYPE_TEXT, "memmond is healthy.\n");
+    if (assets_reply(request, &outcome))
+        return outcome;
     if (routes->model->health.polls == 0)
         return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "The first poll has not finished.");
 
@@ -43,8 +34,6 @@ Outcome routes_reply(Routes *routes, Request *request)
         return api_reply(routes->model, request);
     if (streq(path, "/-/ready"))
         return reply_text(connection, CONTENT_TYPE_TEXT, "memmond is ready.\n");
-    if (streq(path, "/"))
-        return reply_text(connection, "text/html; charset=utf-8", index_page);
     return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no route %.80s.", path);
 }
 

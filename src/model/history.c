@@ -105,6 +105,31 @@ void history_append(History *history, double time, HistoryPoint point)
     history->points[history->count++] = point;
 }
 
+size_t history_resample(const History *history, double seconds, double *figures, size_t count)
+{
+    count = MIN(count, history->count);
+    if (count == 0)
+        return 0;
+
+    const HistoryPoint *next = history->points, *last = next + history->count - 1;
+    double span_ms = fmin(last->offset_ms - next->offset_ms, seconds * 1000);
+
+    for (size_t i = 0; i < count; i++) {
+        double left = (double)(count - 1 - i), spike = 0;
+        double at_ms = last->offset_ms - (left > 0 ? span_ms * left / (double)(count - 1) : 0);
+
+        for (; next->offset_ms < at_ms; next++)
+            spike = i > 0 ? fmax(spike, next->consumption_bytes) : 0;
+        figures[i] = next->consumption_bytes;
+        if (next->offset_ms > at_ms && next > history->points)
+            figures[i] += (next[-1].consumption_bytes - figures[i]) * (next->offset_ms - at_ms) /
+                          (next->offset_ms - next[-1].offset_ms);
+        if (i > 0 && spike > figures[i - 1])
+            figures[i] = fmax(figures[i], spike);
+    }
+    return count;
+}
+
 void history_transfer(Codec *codec, History *history)
 {
     codec_double(codec, &history->origin);

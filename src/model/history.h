@@ -38,6 +38,10 @@ int history_resize(History **history, uint32_t capacity);
 /* `point.offset_ms` is filled in from `time`. Points over a week old are dropped. */
 void history_append(History *history, double time, HistoryPoint point);
 
+/* Consumption at up to `count` evenly spaced times that end at the last point and go back at most `seconds`.
+ * A spike between two of them shows in the later. Returns how many it wrote. */
+size_t history_resample(const History *history, double seconds, double *figures, size_t count);
+
 /* To be read into, a history must have been made with the long capacity. */
 void history_transfer(Codec *codec, History *history);
 

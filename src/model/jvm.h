@@ -9,6 +9,8 @@
 #include "stats/trough.h"
 #include "wire/jvm.h"
 
+#define JVM_AGENT_PATH LIBDIR "/libmemmon-jvm.so"
+
 #define JVM_HEAP_POOL "jvm-heap"
 #define JVM_METASPACE_POOL "jvm-metaspace"
 

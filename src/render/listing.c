@@ -2,11 +2,16 @@
 
 #include <errno.h>
 #include <math.h>
+#include <strings.h>
 
+#include "model/process.h"
 #include "render/subject.h"
 
 typedef struct Entry {
-    double key;
+    union {
+        double key;
+        const char *text; /* valid only while sorting */
+    };
     uint64_t serial;
 } Entry;
 
@@ -16,6 +21,7 @@ struct Listing {
     size_t sent; /* of `pending` */
     Json json;
     bool closed;
+    size_t sparkline;
     size_t next;
     size_t count;
     Entry entries[];
@@ -42,10 +48,19 @@ static bool some_label_holds(const Labels *labels, const char *text)
     return false;
 }
 
+static bool is_in_cgroup(const Process *process, const char *path)
+{
+    const char *rest = skip_prefix(process_cgroup_path(process), path);
+
+    return rest && (rest[0] == 0 || rest[0] == '/' || streq(path, "/"));
+}
+
 static bool matches(const Subject *subject, const ListingQuery *query)
 {
     Labels labels;
 
+    if (query->cgroup && !is_in_cgroup((const Process *)subject, query->cgroup))
+        return false;
     subject_labels(subject, &labels);
     for (size_t i = 0; i < labels.count; i++)
         if (query->labels[i] && !label_matches(&labels.items[i], query->labels[i]))
@@ -62,28 +77,64 @@ static int compare_entries(const void *left, const void *right)
     return a->serial < b->serial ? -1 : 1;
 }
 
+static int compare_texts(const void *left, const void *right, void *ascending)
+{
+    const Entry *a = left, *b = right;
+    int order = strcasecmp(a->text, b->text);
+
+    if (order == 0)
+        return a->serial < b->serial ? -1 : 1;
+    if (!a->text[0] || !b->text[0])
+        return a->text[0] ? -1 : 1;
+    return *(bool *)ascending ? order : -order;
+}
+
+static bool sorts_by_text(const ListingQuery *query)
+{
+    return query->sort_label >= 0 && query->sort_label != subject_label_index(query->kind, "pid");
+}
+
+static Entry entry_of(const Model *model, const Subject *subject, const ListingQuery *query)
+{
+    Figures figures;
+    Labels labels;
+    double value;
+
+    if (query->sort_label < 0) {
+        subject_figures(model, subject, &figures);
+        value = figures.values[query->sort];
+    } else {
+        subject_labels(subject, &labels);
+        if (sorts_by_text(query))
+            return (Entry){ .text = labels.items[query->sort_label].value, subject->serial };
+        value = strtod(labels.number, NULL);
+    }
+    return (Entry){ .key = isnan(value) ? -INFINITY : query->ascending ? -value : value, subject->serial };
+}
+
 Listing *listing_new(const Model *model, const ListingQuery *query)
 {
     Listing *listing = calloc(1, sizeof *listing + model->subjects[query->kind].count * sizeof(Entry));
     const Subject *subject;
+    size_t total = 0;
 
     if (!listing)
         return NULL;
-    SUBJECT_FOREACH (subject, model, query->kind) {
-        if (subject->unlisted || !matches(subject, query))
-            continue;
-        Figures figures;
-        subject_figures(model, subject, &figures);
-        double key = query->ascending ? -figures.values[query->sort] : figures.values[query->sort];
-        listing->entries[listing->count++] = (Entry){ isnan(key) ? -INFINITY : key, subject->serial };
-    }
-    qsort(listing->entries, listing->count, sizeof(Entry), compare_entries);
-    listing->count = MIN(listing->count, query->limit);
+    SUBJECT_FOREACH (subject, model, query->kind)
+        if (!subject->unlisted && matches(subject, query))
+            listing->entries[total++] = entry_of(model, subject, query);
+    if (sorts_by_text(query))
+        qsort_r(listing->entries, total, sizeof(Entry), compare_texts, &(bool){ query->ascending });
+    else
+        qsort(listing->entries, total, sizeof(Entry), compare_entries);
+    listing->count = MIN(total, query->limit);
+    listing->sparkline = query->sparkline;
 
     listing->model = model;
     listing->json.output = &listing->pending;
     json_open_object(&listing->json, NULL);
     render_time(&listing->json, model);
+    json_number(&listing->json, "total", (double)total, 0);
     json_open_array(&listing->json, subject_names[query->kind].plural);
     return listing;
 }
@@ -111,6 +162,8 @@ static void render_next(Listing *listing)
     if (subject) {
         json_open_object(json, NULL);
         render_subject(json, listing->model, subject);
+        if (listing->sparkline > 0)
+            render_sparkline(json, subject, listing->sparkline);
         json_close_object(json);
     }
 }

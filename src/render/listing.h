@@ -11,9 +11,12 @@ typedef struct Listing Listing;
 typedef struct ListingQuery {
     SubjectKind kind;
     FieldId sort;       /* largest first, unknown last */
+    int sort_label;     /* a label's position, to sort by that instead; else -1 */
     bool ascending;     /* smallest first; unknown is still last */
     const char *search; /* text that some label must hold; NULL for any */
+    const char *cgroup; /* that a process must be in or below; NULL for any */
     size_t limit;
+    size_t sparkline;               /* how many figures of its history each member gets */
     const char *labels[MAX_LABELS]; /* values to match, by the label's position; NULL matches any */
 } ListingQuery;
 

@@ -55,6 +55,53 @@ static void render_growers(Json *json, const Model *model, const Subject *scope)
     json_close_array(json);
 }
 
+static int compare_urgency(const void *left, const void *right)
+{
+    const Danger *a = left, *b = right;
+    double a_seconds = fmin(a->time_to_limit_seconds, INFINITY),
+           b_seconds = fmin(b->time_to_limit_seconds, INFINITY);
+
+    if (a->alert != b->alert)
+        return a->alert > b->alert ? -1 : 1;
+    return (a_seconds > b_seconds) - (a_seconds < b_seconds);
+}
+
+static void render_alert(Json *json, const Model *model, const Danger *danger)
+{
+    const Subject *owner = danger->owner;
+    const Pool *pool = owner->kind == SUBJECT_POOL ? (const Pool *)owner : NULL;
+    const Process *process = pool                             ? pool->process
+                             : owner->kind == SUBJECT_PROCESS ? (const Process *)owner
+                                                              : NULL;
+    const Placement *cgroup = owner->kind == SUBJECT_CGROUP ? ((const Cgroup *)owner)->placement : NULL;
+    const Placement *placement = process ? process->placement : cgroup;
+
+    json_open_object(json, NULL);
+    json_string(json, "alert", field_word(FIELD_ALERT, danger->alert));
+    json_string(json, "limit_kind", limit_kind_name(danger->kind));
+    json_string(json, "limit_cgroup", cgroup ? cgroup->path : NULL);
+    json_number(json, fields[FIELD_LIMIT].name, danger->limit_bytes, 0);
+    json_number(json, fields[FIELD_TIME_TO_LIMIT].name, danger->time_to_limit_seconds, 3);
+    json_string(json, "unit", placement ? placement->workload.unit : NULL);
+    json_number(json, "pid", process ? (double)process->pid : NAN, 0);
+    json_string(json, "comm", process ? process->comm : NULL);
+    json_string(json, "pool", pool ? pool->name : NULL);
+    render_growers(json, model, owner);
+    json_close_object(json);
+}
+
+void render_alerts(Json *json, const Model *model)
+{
+    Dangers dangers;
+
+    dangers_find(model, &dangers);
+    qsort(dangers.items, dangers.count, sizeof(Danger), compare_urgency);
+    json_open_array(json, "alerts");
+    for (size_t i = 0; i < dangers.count; i++)
+        render_alert(json, model, &dangers.items[i]);
+    json_close_array(json);
+}
+
 static void render_oom_errors(Json *json, const Pool *pool)
 {
     json_open_object(json, "oom_errors_by_kind");
@@ -144,5 +191,16 @@ void render_points(Json *json, const char *key, const Model *model, const Subjec
         json_number(json, fields[FIELD_PADDED].name, point->padded_bytes, 0);
         json_close_object(json);
     }
+    json_close_array(json);
+}
+
+void render_sparkline(Json *json, const Subject *subject, size_t count)
+{
+    double figures[MAX_SPARKLINE];
+
+    count = history_resample(subject->history, HOUR_SECONDS, figures, count);
+    json_open_array(json, "sparkline");
+    for (size_t i = 0; i < count; i++)
+        json_number(json, NULL, figures[i], 0);
     json_close_array(json);
 }

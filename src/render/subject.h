@@ -17,3 +17,13 @@ void render_process_remains(Json *json, const Model *model, const Process *proce
 
 /* One member: the subject's history, or for NULL an empty list. */
 void render_points(Json *json, const char *key, const Model *model, const Subject *subject);
+
+/* The member "alerts": one item for each endangered limit, the most urgent first. */
+void render_alerts(Json *json, const Model *model);
+
+enum {
+    MAX_SPARKLINE = 64
+};
+
+/* The last hour of consumption in `count` even steps: from 2 to MAX_SPARKLINE. */
+void render_sparkline(Json *json, const Subject *subject, size_t count);

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "base/units.h"
 #include "harness.h"
 #include "model/history.h"
@@ -63,4 +65,31 @@ TEST(a_year_of_samples_and_a_long_gap_leave_only_the_last_week)
 
     append(history, 500 * DAY_SECONDS, 2);
     ck_assert(history->count == 1 && history_time(history, 0) == 500 * DAY_SECONDS);
+}
+
+TEST(resampling_a_thinned_ramp_gives_even_steps_over_the_last_hour)
+{
+    CLEANUP(freep) History *history = history_new(HISTORY_SHORT);
+    double figures[61];
+
+    ck_assert_uint_eq(history_resample(history, HOUR_SECONDS, figures, 61), 0);
+    for (int time = 0; time <= 7200; time++)
+        append(history, time, (float)time);
+    ck_assert_uint_eq(history_resample(history, HOUR_SECONDS, figures, 25), 25);
+    for (int i = 0; i < 25; i++)
+        assert_that(fabs(figures[i] - (3600 + i * 150)) < 1, "figure %d is %g", i, figures[i]);
+}
+
+TEST(resampling_hides_no_spike)
+{
+    for (int spike = 1; spike < 100; spike++) {
+        CLEANUP(freep) History *history = history_new(HISTORY_LONG);
+        double figures[8], largest = 0;
+
+        for (int time = 0; time < 100; time++)
+            append(history, time, time == spike ? 50 : 1);
+        for (size_t i = history_resample(history, HOUR_SECONDS, figures, 8); i > 0; i--)
+            largest = fmax(largest, figures[i - 1]);
+        assert_that(largest == 50, "the spike at %d shows as %g", spike, largest);
+    }
 }
