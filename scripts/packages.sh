@@ -32,7 +32,7 @@ packages_for() {
     bench-jvm) extra=(python3) ;;
     bench-replay) extra=(python3 mawk) ;;
     bench-forecast) extra=(python3 python3-numpy) ;;
-    lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc) ;;
+    lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc eslint node-typescript) ;;
     ci) extra=(strace) ;;
     *)
         echo "dev: there is no command \"$1\" to set up" >&2

@@ -1,0 +1,126 @@
+// The parts of the JSON API and of dygraphs that the page uses. For the type checker only.
+
+type Figure = number | null;
+type Kind = 'host' | 'cgroup' | 'group' | 'process' | 'pool';
+type Trend = 'learning' | 'steady' | 'growing';
+type Level = 'none' | 'warning' | 'critical';
+
+interface Labels {
+    pid?: number | null;
+    comm?: string | null;
+    group?: string | null;
+    cgroup?: string | null;
+    unit?: string | null;
+    pool?: string | null;
+    container_id?: string | null;
+    pod_uid?: string | null;
+}
+
+interface Limit {
+    limit_bytes?: Figure;
+    limit_kind?: string | null;
+    limit_cgroup?: string | null;
+}
+
+interface Forecast {
+    trend?: Trend;
+    alert?: Level;
+    growth_bytes_per_second?: Figure;
+    time_to_limit_seconds?: Figure;
+    headroom_bytes?: Figure;
+    ceiling_bytes?: Figure;
+}
+
+// A field that does not apply to a kind is absent, and one that is unknown is null.
+interface Subject extends Labels, Limit, Forecast {
+    [field: `${string}_${'bytes' | 'seconds' | 'total' | 'processes'}`]: Figure | undefined;
+    processes?: Figure;
+    user?: string | null;
+    agent?: string | null;
+    jvm_status?: string | null;
+    jvm_problem?: string | null;
+    sparkline?: number[];
+}
+
+type Listing = { time: number; total: number } & Record<'processes' | 'groups' | 'cgroups' | 'pools', Subject[]>;
+
+interface Daemon {
+    version: string;
+    hostname: string | null;
+    horizon_seconds: number;
+    native_agent_path: string;
+    jvm_agent_path: string;
+}
+
+interface Alert extends Labels, Limit {
+    alert: Level;
+    time_to_limit_seconds?: Figure;
+    growers: Subject[];
+}
+
+interface Point {
+    time: number;
+    consumption_bytes: number;
+    average_bytes: number;
+    padded_bytes: number;
+}
+
+interface Frame {
+    function: string | null;
+    file: string | null;
+    line: number | null;
+    module: string | null;
+    offset: string | null;
+}
+
+interface Stack {
+    bytes: number;
+    objects: number;
+    growth_bytes_per_second: Figure;
+    type: string | null;
+    frames: Frame[];
+}
+
+type SizeClass = Record<'max_bytes' | 'live' | 'births' | 'deaths' | 'demand_per_second', number>;
+
+interface Heap {
+    view: string;
+    sampling: boolean;
+    problem: string | null;
+    sample_bytes: number;
+    dropped_samples: number;
+    live_bytes: number;
+    size_classes: SizeClass[];
+    stacks: Stack[];
+    symbols_pending?: boolean;
+}
+
+interface Incident extends Labels, Limit {
+    id: string;
+    time: number;
+    first_time: number;
+    count: number;
+    kind: string;
+    victim: string;
+    oom_error: string | null;
+    consumption_bytes: Figure;
+    has_heap: boolean;
+}
+
+interface WholeIncident extends Incident {
+    process: Subject | null;
+    forecast: Forecast | null;
+    history_subject: string | null;
+    history: Point[];
+    limit_history: Point[];
+    neighbours: Subject[];
+    heap: Heap | null;
+    heap_views: Record<string, Heap> | null;
+}
+
+declare class Dygraph {
+    static defaultInteractionModel: Record<string, unknown>;
+    constructor(element: Element, rows: unknown[], options: object);
+    updateOptions(options: object): void;
+    destroy(): void;
+}

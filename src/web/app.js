@@ -1,0 +1,101 @@
+// Picks the view for the address, and draws the frame around it.
+
+import { addressOf, here } from './address.js';
+import { h, patch } from './dom.js';
+import { moment, visible } from './format.js';
+import { incidentView } from './incident.js';
+import { incidentList } from './incidents.js';
+import { overview } from './overview.js';
+import { notice, placeholder } from './parts.js';
+import { onRedraw, redraw } from './redraw.js';
+import { connection, watchDaemon, watching } from './source.js';
+import { subjectView } from './subject.js';
+import { themeButton } from './theme.js';
+
+/** @typedef {{title: string, content: import('./dom.js').Child}} View */
+
+/** @type {Kind[]} */
+const KINDS = ['host', 'cgroup', 'group', 'process', 'pool'];
+const PAGES = new Map([['', overview], ['incidents', incidentList], ['incident', incidentView]]);
+
+/** Counts arrivals at a view. */
+let visit = 1;
+/**
+ * How far each entry of the browser's history was scrolled.
+ * @type {Map<number, number>}
+ */
+const scrolled = new Map();
+let entry = history.state;
+
+/** @returns {View} */
+function currentView() {
+    const { page } = here();
+    const kind = KINDS.find((name) => name === page), draw = PAGES.get(page);
+
+    return (kind ? subjectView(kind, visit) : draw && draw()) || {
+        title: 'No such page',
+        content: placeholder('There is no such page', h('a', { href: addressOf('') }, 'Go to the overview')),
+    };
+}
+
+/** @param {string} hostname */
+function banner(hostname) {
+    const item = (/** @type {string} */ page, /** @type {string} */ title) =>
+        h('a', { href: addressOf(page), 'aria-current': here().page === page && 'page' }, title);
+
+    return h('header.banner', null,
+        h('a.brand', { href: addressOf('') }, h('img', { src: 'assets/icon.svg', alt: '' }), h('b', null, 'memmond'),
+            h('span.muted', null, hostname)),
+        h('nav', null, item('', 'Overview'), item('incidents', 'Incidents'), h('a', { href: 'metrics' }, 'Metrics')),
+        themeButton());
+}
+
+function outage() {
+    return h('div.outage', { role: 'alert' }, connection.lost && notice('warning', 'The daemon cannot be reached',
+        connection.lastAnswer ? `These figures are from ${moment(connection.lastAnswer)}. Trying again…` : 'Trying again…'));
+}
+
+function drawPage() {
+    const daemon = watchDaemon(), hostname = visible(daemon && daemon.hostname), view = currentView();
+
+    document.title = [view.title, hostname, 'memmond'].filter(Boolean).join(' · ');
+    patch(/** @type {Element} */ (document.getElementById('app')), [
+        banner(hostname),
+        outage(),
+        h('main', { key: visit, tabindex: -1, class: connection.lost && 'stale' }, view.content),
+        h('footer.muted', null, daemon && `memmond ${daemon.version} · `, h('a', { href: 'api/v1/openapi.json' }, 'JSON API')),
+    ]);
+}
+
+function markEntry() {
+    if (history.state === null)
+        history.replaceState(Math.random(), '');
+    entry = history.state;
+}
+
+function onNavigation() {
+    scrolled.set(entry, scrollY);
+    markEntry();
+    visit++;
+    watching(drawPage);
+    /** @type {HTMLElement} */ (document.querySelector('main')).focus({ preventScroll: true });
+    scrollTo(0, scrolled.get(entry) || 0);
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+    const search = document.querySelector('input');
+
+    if (event.key === '/' && search && !(event.target instanceof HTMLInputElement)) {
+        event.preventDefault();
+        search.focus();
+    }
+}
+
+// The browser would scroll before the view is there.
+history.scrollRestoration = 'manual';
+markEntry();
+addEventListener('hashchange', onNavigation);
+addEventListener('keydown', onKey);
+onRedraw(() => watching(drawPage));
+redraw();

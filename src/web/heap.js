@@ -1,0 +1,137 @@
+// The heap profile of a process, a group or an incident, in its four views.
+
+import { adjust, here, query } from './address.js';
+import { h } from './dom.js';
+import { flame } from './flame.js';
+import { count, frameName, framePlace, percent, rate, size, visible } from './format.js';
+import { card, placeholder, table, waiting } from './parts.js';
+import { SLOW_MS, watch, watchDaemon } from './source.js';
+
+/** @typedef {import('./source.js').Reply<Heap>} Reply */
+
+const LISTED_STACKS = 5;
+const LISTED_CALLERS = 3;
+
+const VIEWS = [
+    { view: 'live', title: 'Live', meaning: 'Memory that is allocated and not yet freed.',
+        whenEmpty: 'No sampled allocation is live.' },
+    { view: 'growth', title: 'Growth', meaning: 'Stacks that have risen and keep rising: the leak, not the steady cache.',
+        whenEmpty: 'No stack keeps growing. A brisk leak shows after 12 seconds.' },
+    { view: 'recent-garbage', title: 'Recent garbage', meaning: 'What was freed last.',
+        whenEmpty: 'No sampled allocation has been freed.' },
+    { view: 'frequent-garbage', title: 'Frequent garbage', meaning: 'The stacks that have freed the most since the start.',
+        whenEmpty: 'No sampled allocation has been freed.' },
+];
+
+/** @param {Heap} heap */
+function topStacks(heap) {
+    const growing = heap.view === 'growth';
+
+    return table([{
+        title: growing ? 'Fastest-growing stacks' : 'Largest stacks', style: 'name',
+        cell: (/** @type {Stack} */ { frames: [frame, ...callers], type }) => !frame ? 'No frames' : [
+            h('button.link', { title: 'Find it in the graph', onclick: () => adjust({ find: frameName(frame), zoom: null }) },
+                h('code', null, frameName(frame))),
+            h('small', null, type && `${visible(type)} at `, framePlace(frame),
+                callers.slice(0, LISTED_CALLERS).map((caller) => ` ← ${frameName(caller)}`).join(''))],
+    }, growing ? { title: 'Growth', style: 'figure', cell: (stack) => rate(stack.growth_bytes_per_second) }
+        : { title: 'Objects', style: 'figure wide', cell: (stack) => count(stack.objects) },
+    { title: 'Size', style: 'figure', cell: (stack) => size(stack.bytes) }],
+    heap.stacks.slice(0, LISTED_STACKS), () => '');
+}
+
+/** @param {SizeClass[]} classes */
+function sizeClasses(classes) {
+    const most = Math.max(...classes.map(({ live }) => live));
+
+    return classes.length > 0 && card('Size classes', h('span.muted', null, 'in objects, estimated from the samples'), table([
+        { title: 'Up to', style: 'figure', cell: (/** @type {SizeClass} */ row) => size(row.max_bytes) },
+        { title: 'Live', style: 'figure', cell: (row) => count(row.live) },
+        { title: '', cell: (row) => h('div.meter', { style: `width: ${percent(row.live, most)}` }) },
+        { title: 'Allocated', style: 'figure wide', cell: (row) => count(row.births) },
+        { title: 'Freed', style: 'figure wide', cell: (row) => count(row.deaths) },
+        { title: 'Demand/s', style: 'figure wide', cell: (row) => count(row.demand_per_second) },
+    ], classes, (row) => row.max_bytes));
+}
+
+/** @param {Heap} heap */
+function caveats(heap) {
+    const shown = heap.stacks.reduce((sum, stack) => sum + stack.bytes, 0);
+
+    return [
+        heap.view === 'live' && shown < 0.99 * heap.live_bytes &&
+            `These ${heap.stacks.length} stacks hold ${size(shown)} of ${size(heap.live_bytes)}; the download has more.`,
+        heap.sampling ? `One sample stands for ${size(heap.sample_bytes)}.` : 'Sampling is switched off.',
+        heap.dropped_samples > 0 && `${count(heap.dropped_samples)} samples were dropped.`,
+        heap.symbols_pending && 'Some names had not been looked up yet.',
+    ].filter(Boolean).join(' ');
+}
+
+/**
+ * @param {string} title
+ * @param {string | null} path the profile's owner, as in the API; null if it can be downloaded no longer
+ * @param {(view: string) => Reply} replyFor
+ */
+export function heapCards(title, path, replyFor) {
+    const { view, meaning, whenEmpty } = VIEWS.find((each) => each.view === here().parameters.view) || VIEWS[0];
+    const reply = replyFor(view), heap = reply.data;
+    const download = path && h('a', {
+        href: `${path}/debug/pprof/heap${query({ view: view === 'live' ? null : view })}`, download: `${view}.pb.gz`,
+    }, 'Download for pprof');
+
+    return [
+        card(title, download,
+            h('div.tabs', { key: 'tabs', role: 'group', 'aria-label': 'View' }, VIEWS.map((each) => h('button', {
+                'aria-pressed': String(each.view === view), onclick: () => adjust({ view: each.view, zoom: null }),
+            }, each.title))),
+            !heap ? waiting(reply) : heap.stacks.length === 0 ? placeholder('No stacks', heap.problem || whenEmpty)
+                : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(heap.stacks)]),
+        heap && sizeClasses(heap.size_classes),
+    ];
+}
+
+/**
+ * The line to add to get a profile.
+ * @param {string} title
+ * @param {string} lack
+ * @param {Subject} subject
+ */
+export function agentAdvice(title, lack, { jvm_status: jvm, unit, container_id: container }) {
+    const daemon = watchDaemon();
+    if (!daemon)
+        return null;
+
+    const variable = jvm ? `JAVA_TOOL_OPTIONS=-agentpath:${daemon.jvm_agent_path}` : `LD_PRELOAD=${daemon.native_agent_path}`;
+    const service = !container && unit && unit.endsWith('.service');
+    return card(title, null,
+        h('p', null, `${lack} To see which code allocates the memory, `, service
+            ? ['add this to ', h('code', null, visible(unit)), ' with ', h('code', null, 'systemctl edit'), ', and restart it:']
+            : 'start it with this in its environment:'),
+        h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : variable),
+        container && h('p.muted', null, 'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
+}
+
+/** @param {string} group @returns {boolean | null} null until that is known */
+function hasProfiledMember(group) {
+    /** @type {{labels: Labels}[] | null} */
+    const targets = watch('profile-targets', 'profile-targets', SLOW_MS).data;
+    return targets && targets.some(({ labels }) => labels.group === group);
+}
+
+/** @param {Kind} kind @param {Subject} subject @param {boolean} gone */
+export function liveHeap(kind, subject, gone) {
+    const title = 'Heap profile', group = subject.group || '';
+    if (kind !== 'process' && kind !== 'group')
+        return null;
+
+    const profiled = kind === 'group' ? hasProfiledMember(group) : Boolean(subject.agent);
+    const path = kind === 'group' ? `groups/${encodeURIComponent(group)}` : `processes/${subject.pid}`;
+    const replyFor = (/** @type {string} */ view) =>
+        watch(`${path} ${view}`, gone ? null : `${path}/heap?view=${view}`, SLOW_MS);
+
+    if (!profiled)
+        return profiled !== null && !gone &&
+            agentAdvice(title, kind === 'group' ? 'No member has an agent.' : 'This process has no agent.', subject);
+    return heapCards(title, gone ? null : path, (view) =>
+        gone ? { data: replyFor(view).data, error: 'This view went with the process.' } : replyFor(view));
+}

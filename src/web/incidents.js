@@ -1,0 +1,50 @@
+// The list of incidents.
+
+import { addressOf } from './address.js';
+import { h } from './dom.js';
+import { count, known, limitSource, moment, nameOf, size, visible } from './format.js';
+import { card, placeholder, table, waiting } from './parts.js';
+import { watchIncidents } from './source.js';
+
+/** @param {Incident} incident */
+export function incidentSentence(incident) {
+    const name = nameOf('process', incident), times = incident.count > 1 ? ` ${count(incident.count)} times` : '';
+
+    if (incident.kind === 'oom-kill')
+        return `${name} was killed${times} for lack of memory`;
+    if (incident.kind === 'jvm-oom')
+        return `${name} raised an OutOfMemoryError${times}`;
+    if (incident.kind === 'critical-alert')
+        return `The alert on ${incident.comm && !incident.limit_cgroup ? name : limitSource(incident)} became critical${times}`;
+    return `${name}: ${visible(incident.kind)}`;
+}
+
+/** @param {Incident} incident */
+export function incidentLimit(incident) {
+    return known(incident.limit_bytes) && `${size(incident.limit_bytes)}, of ${limitSource(incident)}`;
+}
+
+/** @type {import('./parts.js').Column<Incident>[]} */
+const COLUMNS = [{
+    title: 'What happened', style: 'name',
+    cell: (incident) => [
+        h('a', { href: addressOf('incident', { id: incident.id }) }, incidentSentence(incident)),
+        h('small', null, [moment(incident.time), incident.has_heap && 'heap profile', visible(incident.unit)]
+            .filter(Boolean).join(' · '))],
+}, { title: 'Memory', style: 'figure', cell: (incident) => size(incident.consumption_bytes) },
+{ title: 'Limit', style: 'figure wide', cell: (incident) => size(incident.limit_bytes) }];
+
+/** @returns {import('./app.js').View} */
+export function incidentList() {
+    const reply = watchIncidents(), incidents = reply.data && reply.data.incidents;
+
+    return {
+        title: 'Incidents',
+        content: [
+            h('h1', null, 'Incidents'),
+            card('Newest first', null, !incidents ? waiting(reply) : incidents.length > 0 ? table(COLUMNS, incidents, ({ id }) => id)
+                : placeholder('No incidents', 'An OOM kill, an OutOfMemoryError or a critical alert is recorded here, ' +
+                    'with its history and its heap as they were at that moment.')),
+        ],
+    };
+}

@@ -1,0 +1,111 @@
+// Keeps fresh whatever the last drawing asked for. A view names what it needs, and draws with what has come so far.
+
+import { redraw } from './redraw.js';
+
+export const QUICK_MS = 2000;
+export const SLOW_MS = 10000;
+
+// The daemon may wait ten seconds for the names in a heap profile.
+const PATIENCE_MS = 15000;
+// Replies for views that were left are kept, so that Back shows them at once.
+const MAX_SLOTS = 40;
+
+/**
+ * @template T
+ * @typedef {object} Reply
+ * @property {T | null} data the last that was good
+ * @property {string | null} error the daemon's sentence, if it refused the latest request
+ */
+/** @typedef {Reply<any> & {path: string, period: number, due: number, request: AbortController | null}} Slot */
+
+/** @type {Map<string, Slot>} */
+const slots = new Map();
+/** @type {Set<Slot>} */
+const wanted = new Set();
+
+export const connection = { lost: false, lastAnswer: 0 };
+
+/** @param {Slot} slot @param {AbortController} request */
+async function ask(slot, request) {
+    // Not the document's address, as fetch() refuses one that holds a password.
+    const url = new URL(`api/v1/${slot.path}`, location.origin + location.pathname);
+    const timer = setTimeout(() => request.abort(), PATIENCE_MS);
+
+    try {
+        const response = await fetch(url.href, { signal: request.signal, cache: 'no-store' });
+        const body = await response.json();
+        // Anything but the daemon's own kind of error comes from a proxy that cannot reach it.
+        return response.ok ? { data: body, error: null } : typeof body.error === 'string' && { error: body.error };
+    } catch (error) {
+        return false;
+    } finally {
+        clearTimeout(timer);
+    }
+}
+
+/** @param {Slot} slot */
+async function refresh(slot) {
+    const request = slot.request = new AbortController();
+    const reply = await ask(slot, request);
+
+    if (slot.request !== request)
+        return;
+    Object.assign(slot, reply, { request: null, due: performance.now() + (reply ? slot.period : QUICK_MS) });
+    connection.lost = !reply;
+    if (reply)
+        connection.lastAnswer = Date.now() / 1000;
+    redraw();
+}
+
+function refreshDue() {
+    for (const slot of wanted)
+        if (!slot.request && slot.due <= performance.now() && (!document.hidden || !slot.data))
+            refresh(slot);
+}
+
+/**
+ * When the path of a name changes, as by sorting, the old data stays until the new has come.
+ * @param {string} name
+ * @param {string | null} path under api/v1; null asks for nothing, and keeps what came before
+ * @param {number} [period]
+ * @returns {Reply<any>}
+ */
+export function watch(name, path, period = QUICK_MS) {
+    const slot = slots.get(name) || { data: null, error: null, path: '', period, due: 0, request: null };
+
+    slots.delete(name);
+    slots.set(name, slot);
+    if (path === null)
+        return slot;
+    if (slot.path !== path) {
+        if (slot.request)
+            slot.request.abort();
+        Object.assign(slot, { path, error: null, due: 0, request: null });
+    }
+    wanted.add(slot);
+    return slot;
+}
+
+/**
+ * Runs a drawing, and from then on keeps fresh only what it watched.
+ * @param {() => void} draw
+ */
+export function watching(draw) {
+    wanted.clear();
+    draw();
+    for (const name of Array.from(slots.keys()).slice(0, -MAX_SLOTS))
+        slots.delete(name);
+    refreshDue();
+}
+
+setInterval(refreshDue, 250);
+
+/** @returns {Daemon | null} */
+export function watchDaemon() {
+    return watch('daemon', 'daemon', SLOW_MS).data;
+}
+
+/** @returns {Reply<{time: number, incidents: Incident[]}>} */
+export function watchIncidents() {
+    return watch('incidents', 'incidents');
+}
