@@ -82,6 +82,7 @@ libdaemon_a_SOURCES = \
 	src/http/incidents.c src/http/incidents.h \
 	src/http/negotiate.c src/http/negotiate.h \
 	src/http/nudge.c src/http/nudge.h \
+	src/http/openapi.c src/http/openapi.h \
 	src/http/reply.c src/http/reply.h \
 	src/http/request.c src/http/request.h \
 	src/http/routes.c src/http/routes.h \
