@@ -2,6 +2,7 @@
 
 #include "http/api.h"
 #include "http/assets.h"
+#include "http/openapi.h"
 #include "http/sampling.h"
 
 Outcome routes_reply(Routes *routes, Request *request)
@@ -30,6 +31,8 @@ Outcome routes_reply(Routes *routes, Request *request)
         return scrape_reply(&routes->scrapes, routes->model, connection);
     if (heap_reply(&routes->heaps, request, &outcome) || incidents_reply(routes->archive, request, &outcome))
         return outcome;
+    if (streq(path, API_PREFIX "openapi.json"))
+        return openapi_reply(connection);
     if (skip_prefix(path, API_PREFIX))
         return api_reply(routes->model, request);
     if (streq(path, "/-/ready"))

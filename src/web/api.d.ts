@@ -120,6 +120,8 @@ interface WholeIncident extends Incident {
 
 declare class Dygraph {
     static defaultInteractionModel: Record<string, unknown>;
+    static PLUGINS: unknown[];
+    static Plugins: Record<string, unknown>;
     constructor(element: Element, rows: unknown[], options: object);
     updateOptions(options: object): void;
     destroy(): void;

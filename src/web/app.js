@@ -52,7 +52,7 @@ function banner(hostname) {
 
 function outage() {
     return h('div.outage', { role: 'alert' }, connection.lost && notice('warning', 'The daemon cannot be reached',
-        connection.lastAnswer ? `These figures are from ${moment(connection.lastAnswer)}. Trying again…` : 'Trying again…'));
+        [connection.lastAnswer > 0 && `These figures are from ${moment(connection.lastAnswer)}. `, 'Trying again…']));
 }
 
 function drawPage() {
@@ -63,7 +63,8 @@ function drawPage() {
         banner(hostname),
         outage(),
         h('main', { key: visit, tabindex: -1, class: connection.lost && 'stale' }, view.content),
-        h('footer.muted', null, daemon && `memmond ${daemon.version} · `, h('a', { href: 'api/v1/openapi.json' }, 'JSON API')),
+        h('footer.muted', null, daemon && `memmond ${daemon.version} · `,
+            h('a', { href: 'api/v1/openapi.json' }, 'JSON API')),
     ]);
 }
 

@@ -22,6 +22,9 @@ const MAX_FUTURE_RATIO = 2;
 /** @type {Map<Element, Dygraph>} */
 const graphs = new Map();
 
+// Even when hidden, the legend sets a style attribute, which the security policy forbids.
+Dygraph.PLUGINS.splice(Dygraph.PLUGINS.indexOf(Dygraph.Plugins.Legend), 1);
+
 /** @param {Point[]} points @param {Forecast & Limit} forecast @param {boolean} ended @returns {Series[]} */
 function seriesOf(points, forecast, ended) {
     const { ceiling_bytes: ceiling, limit_bytes: limit, headroom_bytes: headroom } = forecast;
@@ -77,9 +80,12 @@ function optionsOf(element, all, points) {
         series: Object.fromEntries(all.map((series) =>
             [series.name, { color: colour(series.colour), strokeWidth: 1.5, ...series.stroke }])),
         customBars: true, fillAlpha: 0.35, connectSeparatedPoints: true, includeZero: true, labelsKMG2: true,
-        legend: 'never', highlightCircleSize: 0, axisLabelFontSize: 12,
+        highlightCircleSize: 0, axisLabelFontSize: 12,
         gridLineColor: colour('line'), gridLineWidth: 1, axisLineColor: colour('line'),
-        axes: { x: { drawGrid: false, pixelsPerLabel: 80 }, y: { axisLabelFormatter: size, axisLabelWidth: 60, pixelsPerLabel: 45 } },
+        axes: {
+            x: { drawGrid: false, pixelsPerLabel: 80 },
+            y: { axisLabelFormatter: size, axisLabelWidth: 60, pixelsPerLabel: 45 },
+        },
         // Without the touch handlers, which would keep a phone from scrolling.
         interactionModel: { mousedown, dblclick, willDestroyContextMyself: true },
         highlightCallback: (/** @type {Event} */ event, /** @type {number} */ milliseconds) =>
@@ -105,7 +111,8 @@ function draw(element, all, points) {
 /** @param {Point[]} points @param {Forecast & Limit} forecast @param {boolean} ended whether it has no future */
 export function chart(points, forecast, ended) {
     if (points.length < 2)
-        return placeholder('Too few samples for a chart', ended ? 'It was seen only briefly.' : 'The next will bring one.');
+        return placeholder('Too few samples for a chart',
+            ended ? 'It was seen only briefly.' : 'The next will bring one.');
 
     const all = seriesOf(points, forecast, ended), first = points[0], last = points[points.length - 1];
     return [

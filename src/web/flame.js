@@ -61,7 +61,8 @@ function graph(boxes, top, matches) {
             style: `--rows: ${boxes[boxes.length - 1].depth + 1}`,
         }, boxes.map(({ branch, depth, left, width }, index) => h('button', {
             key: branch.id, tabindex: branch === chosen ? 0 : -1, title: describe(branch, root),
-            class: matches(branch) ? 'match' : depth < topDepth || branch === root ? 'caller' : `hue${hash(branch.module) % HUES}`,
+            class: matches(branch) ? 'match' : depth < topDepth || branch === root ? 'caller'
+                : `hue${hash(branch.module) % HUES}`,
             style: `--row: ${depth}; left: ${(100 * left).toFixed(2)}%; width: ${(100 * width).toFixed(2)}%`,
             onclick: () => adjust({ zoom: branch.id }), onfocus: choose(branch), onkeydown: onKey(index),
         }, branch.name)))),
@@ -84,8 +85,9 @@ export function flame(stacks) {
     return [
         h('div.tools', { key: 'flame tools' },
             searchBox('find', 'Find a function or file'),
-            h('button', { 'aria-pressed': String(inverted), onclick: () => adjust({ invert: inverted ? null : 1, zoom: null }) },
-                'Allocation sites on top'),
+            h('button', {
+                'aria-pressed': String(inverted), onclick: () => adjust({ invert: inverted ? null : 1, zoom: null }),
+            }, 'Allocation sites on top'),
             h('button', { disabled: top === root, onclick: () => adjust({ zoom: null }) }, 'Zoom out'),
             h('span.muted', { role: 'status' },
                 found ? `${size(found)} matches (${percent(found, root.bytes)})` : wanted && 'Nothing matches')),

@@ -15,11 +15,11 @@ const LISTED_CALLERS = 3;
 const VIEWS = [
     { view: 'live', title: 'Live', meaning: 'Memory that is allocated and not yet freed.',
         whenEmpty: 'No sampled allocation is live.' },
-    { view: 'growth', title: 'Growth', meaning: 'Stacks that have risen and keep rising: the leak, not the steady cache.',
+    { view: 'growth', title: 'Growth', meaning: 'Stacks that keep rising: the leak, not the steady cache.',
         whenEmpty: 'No stack keeps growing. A brisk leak shows after 12 seconds.' },
     { view: 'recent-garbage', title: 'Recent garbage', meaning: 'What was freed last.',
         whenEmpty: 'No sampled allocation has been freed.' },
-    { view: 'frequent-garbage', title: 'Frequent garbage', meaning: 'The stacks that have freed the most since the start.',
+    { view: 'frequent-garbage', title: 'Frequent garbage', meaning: 'The stacks that have freed the most.',
         whenEmpty: 'No sampled allocation has been freed.' },
 ];
 
@@ -30,7 +30,7 @@ function topStacks(heap) {
     return table([{
         title: growing ? 'Fastest-growing stacks' : 'Largest stacks', style: 'name',
         cell: (/** @type {Stack} */ { frames: [frame, ...callers], type }) => !frame ? 'No frames' : [
-            h('button.link', { title: 'Find it in the graph', onclick: () => adjust({ find: frameName(frame), zoom: null }) },
+            h('button.link', { title: 'Find it below', onclick: () => adjust({ find: frameName(frame), zoom: null }) },
                 h('code', null, frameName(frame))),
             h('small', null, type && `${visible(type)} at `, framePlace(frame),
                 callers.slice(0, LISTED_CALLERS).map((caller) => ` ← ${frameName(caller)}`).join(''))],
@@ -44,7 +44,7 @@ function topStacks(heap) {
 function sizeClasses(classes) {
     const most = Math.max(...classes.map(({ live }) => live));
 
-    return classes.length > 0 && card('Size classes', h('span.muted', null, 'in objects, estimated from the samples'), table([
+    return classes.length > 0 && card('Size classes', h('span.muted', null, 'estimated objects'), table([
         { title: 'Up to', style: 'figure', cell: (/** @type {SizeClass} */ row) => size(row.max_bytes) },
         { title: 'Live', style: 'figure', cell: (row) => count(row.live) },
         { title: '', cell: (row) => h('div.meter', { style: `width: ${percent(row.live, most)}` }) },
@@ -60,7 +60,7 @@ function caveats(heap) {
 
     return [
         heap.view === 'live' && shown < 0.99 * heap.live_bytes &&
-            `These ${heap.stacks.length} stacks hold ${size(shown)} of ${size(heap.live_bytes)}; the download has more.`,
+            `These ${heap.stacks.length} stacks hold ${size(shown)} of ${size(heap.live_bytes)}; pprof has more.`,
         heap.sampling ? `One sample stands for ${size(heap.sample_bytes)}.` : 'Sampling is switched off.',
         heap.dropped_samples > 0 && `${count(heap.dropped_samples)} samples were dropped.`,
         heap.symbols_pending && 'Some names had not been looked up yet.',
@@ -101,14 +101,17 @@ export function agentAdvice(title, lack, { jvm_status: jvm, unit, container_id: 
     if (!daemon)
         return null;
 
-    const variable = jvm ? `JAVA_TOOL_OPTIONS=-agentpath:${daemon.jvm_agent_path}` : `LD_PRELOAD=${daemon.native_agent_path}`;
+    const variable = jvm ? `JAVA_TOOL_OPTIONS=-agentpath:${daemon.jvm_agent_path}`
+        : `LD_PRELOAD=${daemon.native_agent_path}`;
     const service = !container && unit && unit.endsWith('.service');
     return card(title, null,
         h('p', null, `${lack} To see which code allocates the memory, `, service
-            ? ['add this to ', h('code', null, visible(unit)), ' with ', h('code', null, 'systemctl edit'), ', and restart it:']
+            ? ['add this to ', h('code', null, visible(unit)), ' with ', h('code', null, 'systemctl edit'),
+                ', and restart it:']
             : 'start it with this in its environment:'),
         h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : variable),
-        container && h('p.muted', null, 'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
+        container && h('p.muted', null,
+            'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
 }
 
 /** @param {string} group @returns {boolean | null} null until that is known */

@@ -20,7 +20,7 @@ const DOUBTS = {
 function story(incident) {
     const { trend, growth_bytes_per_second: growth, time_to_limit_seconds: left } = incident.forecast || {};
 
-    return notice('past', incident.count > 1 ? `From ${moment(incident.first_time)} to ${moment(incident.time)}` : moment(incident.time),
+    return notice('past', [incident.count > 1 && `From ${moment(incident.first_time)} to `, moment(incident.time)],
         incident.count > 1 && 'What follows is from the latest time.',
         incidentLimit(incident) && `The limit was ${incidentLimit(incident)}.`,
         incident.oom_error && `The JVM ran out of: ${visible(incident.oom_error)}.`,
@@ -33,7 +33,8 @@ function story(incident) {
 function neighbours(processes) {
     return processes.length > 0 && card('Others under the same limit', null, table([
         { title: 'Name', style: 'name', cell: (/** @type {Subject} */ process) =>
-            [nameOf('process', process), h('small', null, [process.pid, visible(process.unit)].filter(Boolean).join(' · '))] },
+            [nameOf('process', process),
+                h('small', null, [process.pid, visible(process.unit)].filter(Boolean).join(' · '))] },
         { title: 'Growth', style: 'figure', cell: (process) => rate(process.growth_bytes_per_second || null) },
         { title: 'Memory', style: 'figure', cell: (process) => size(process.consumption_bytes) },
     ], processes, ({ pid }) => pid));
@@ -71,7 +72,8 @@ export function incidentView() {
             whereabouts('process', process || { pid: incident.pid, cgroup: incident.cgroup }),
             story(incident),
             card(`Consumption of the ${charted || 'process'}`, null,
-                facts('figures', [['Process’s memory', size(incident.consumption_bytes)], ['Limit', size(incident.limit_bytes)],
+                facts('figures', [['Process’s memory', size(incident.consumption_bytes)],
+                    ['Limit', size(incident.limit_bytes)],
                     ['Watched for', duration(process && process.observed_seconds)]]),
                 chart(incident.history, limit, true)),
             heap(incident, path),

@@ -9,13 +9,14 @@ import { watchIncidents } from './source.js';
 /** @param {Incident} incident */
 export function incidentSentence(incident) {
     const name = nameOf('process', incident), times = incident.count > 1 ? ` ${count(incident.count)} times` : '';
+    const shared = incident.limit_kind === 'host' || incident.limit_kind === 'cgroup';
 
     if (incident.kind === 'oom-kill')
         return `${name} was killed${times} for lack of memory`;
     if (incident.kind === 'jvm-oom')
         return `${name} raised an OutOfMemoryError${times}`;
     if (incident.kind === 'critical-alert')
-        return `The alert on ${incident.comm && !incident.limit_cgroup ? name : limitSource(incident)} became critical${times}`;
+        return `The alert on ${shared ? limitSource(incident) : name} became critical${times}`;
     return `${name}: ${visible(incident.kind)}`;
 }
 
@@ -42,9 +43,10 @@ export function incidentList() {
         title: 'Incidents',
         content: [
             h('h1', null, 'Incidents'),
-            card('Newest first', null, !incidents ? waiting(reply) : incidents.length > 0 ? table(COLUMNS, incidents, ({ id }) => id)
-                : placeholder('No incidents', 'An OOM kill, an OutOfMemoryError or a critical alert is recorded here, ' +
-                    'with its history and its heap as they were at that moment.')),
+            card('Newest first', null, !incidents ? waiting(reply)
+                : incidents.length > 0 ? table(COLUMNS, incidents, ({ id }) => id)
+                    : placeholder('No incidents', 'An OOM kill, an OutOfMemoryError or a critical alert is recorded ' +
+                        'here, with its history and its heap as they were at that moment.')),
         ],
     };
 }

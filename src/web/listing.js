@@ -87,10 +87,11 @@ export const LISTS = {
 function sortable(column, plural, sort, order) {
     const active = column.sort === sort;
     const ascending = active ? order !== 'ascending' : column.ascending;
-    const onclick = () => adjust({ [`${plural}.sort`]: column.sort, [`${plural}.order`]: ascending ? 'ascending' : null });
+    const onclick = () =>
+        adjust({ [`${plural}.sort`]: column.sort, [`${plural}.order`]: ascending ? 'ascending' : '' });
 
-    return column.sort ? { ...column, sorted: active ? order : undefined, title: h('button', { onclick }, column.title) }
-        : column;
+    return !column.sort ? column
+        : { ...column, sorted: active ? order : undefined, title: h('button', { onclick }, column.title) };
 }
 
 /** @param {string} plural @param {number} rows @param {number} total */

@@ -38,7 +38,8 @@ export function themeButton() {
         apply();
     };
 
-    return h('button.theme', { onclick, title: `Switch to the ${other} theme`, 'aria-label': `Switch to the ${other} theme` });
+    const title = `Switch to the ${other} theme`;
+    return h('button.theme', { onclick, title, 'aria-label': title });
 }
 
 system.addEventListener('change', apply);
