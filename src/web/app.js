@@ -51,8 +51,10 @@ function banner(hostname) {
 }
 
 function outage() {
-    return h('div.outage', { role: 'alert' }, connection.lost && notice('warning', 'The daemon cannot be reached',
-        [connection.lastAnswer > 0 && `These figures are from ${moment(connection.lastAnswer)}. `, 'Trying again…']));
+    const { lost, since } = connection();
+
+    return h('div.outage', { role: 'alert' }, lost && notice('warning', 'The daemon cannot be reached',
+        [Number.isFinite(since) && `These figures are from ${moment(since)}. `, 'Trying again…']));
 }
 
 function drawPage() {
@@ -62,7 +64,7 @@ function drawPage() {
     patch(/** @type {Element} */ (document.getElementById('app')), [
         banner(hostname),
         outage(),
-        h('main', { key: visit, tabindex: -1, class: connection.lost && 'stale' }, view.content),
+        h('main', { key: visit, tabindex: -1, class: connection().lost && 'stale' }, view.content),
         h('footer.muted', null, daemon && `memmond ${daemon.version} · `,
             h('a', { href: 'api/v1/openapi.json' }, 'JSON API')),
     ]);

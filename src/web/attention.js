@@ -2,8 +2,9 @@
 
 import { addressOf, query } from './address.js';
 import { h } from './dom.js';
-import { duration, frameName, framePlace, known, limitSource, rate, size } from './format.js';
-import { incidentSentence } from './incidents.js';
+import { duration, frameName, framePlace, known, limitPhrase, rate, size } from './format.js';
+import { lacksAgent } from './heap.js';
+import { NEWEST_INCIDENTS, incidentSentence } from './incidents.js';
 import { link, notice, waiting } from './parts.js';
 import { SLOW_MS, watch, watchIncidents } from './source.js';
 
@@ -21,17 +22,27 @@ export function inAbout(seconds) {
     return !known(seconds) ? 'soon' : seconds < 5 ? 'at any moment' : `in about ${duration(seconds)}`;
 }
 
+/**
+ * The limit that a subject is heading for. That need not be the one with the least room: an rlimit is in no danger
+ * while the size that it limits stands still.
+ * @param {Subject} subject
+ */
+export function limitAhead(subject) {
+    const distance = (subject.time_to_limit_seconds || 0) * (subject.growth_bytes_per_second || 0);
+    const further = /^rlimit/.test(subject.limit_kind || '') && distance > 1.5 * (subject.headroom_bytes || 0);
+
+    return further ? 'the limit of its cgroup or host' : limitPhrase(subject);
+}
+
 /** @param {Alert} alert @returns {Child} */
 function alertSentence(alert) {
     const limit = size(alert.limit_bytes), when = inAbout(alert.time_to_limit_seconds);
 
     if (alert.limit_kind === 'host')
-        return [link('host', {}), ` runs out of its ${limit} of memory ${when}`];
+        return [link('host', {}), ` runs out of memory ${when}`];
     if (alert.limit_cgroup)
         return [link('cgroup', { cgroup: alert.limit_cgroup }), ` reaches its ${limit} limit ${when}`];
-    if (alert.pool)
-        return [link('pool', alert), ` reaches its ${limit} limit ${when}`];
-    return [link('process', alert), ` reaches its ${limit} limit (${limitSource(alert)}) ${when}`];
+    return [link(alert.pool ? 'pool' : 'process', alert), ` reaches ${limitPhrase(alert)} ${when}`];
 }
 
 /** @param {Subject[]} growers @returns {Child} */
@@ -52,7 +63,7 @@ function culprit(pid) {
 
     if (!found || found.total === 0)
         return null;
-    if (!found.processes[0].agent)
+    if (lacksAgent(found.processes[0]))
         return [h('a', { href: addressOf('process', { pid }) }, 'Add the agent'), ' to see which code allocates it.'];
 
     /** @type {Heap | null} */
@@ -67,17 +78,20 @@ function culprit(pid) {
 function fastestGrowing(kind, plural) {
     /** @type {Listing | null} */
     const found = watch(`growing ${plural}`, `${plural}?sort=growth_bytes_per_second&limit=${MAX_ALERTS}`).data;
-    return (found ? found[plural] : []).filter((subject) => subject.trend === 'growing')
-        .map((subject) => ({ kind, subject }));
+    return found && found[plural].filter(({ trend }) => trend === 'growing').map((subject) => ({ kind, subject }));
 }
 
-/** @param {Subject} host @param {Alert[]} alerts */
+/**
+ * Returns null until that is known.
+ * @param {Subject} host @param {Alert[]} alerts
+ */
 function growingWithoutAlert(host, alerts) {
     const named = new Set(alerts.flatMap((alert) => [alert, ...alert.growers]).map(({ pid }) => pid));
-    const all = [...host.growing_processes ? fastestGrowing('process', 'processes') : [],
-        ...fastestGrowing('pool', 'pools')];
+    const processes = host.growing_processes ? fastestGrowing('process', 'processes') : [];
+    const pools = fastestGrowing('pool', 'pools');
 
-    return all.filter(({ subject }) => !named.has(subject.pid) && named.add(subject.pid)).slice(0, MAX_GROWING);
+    return processes && pools && [...processes, ...pools]
+        .filter(({ subject }) => !named.has(subject.pid) && named.add(subject.pid)).slice(0, MAX_GROWING);
 }
 
 /** @param {Subject} host */
@@ -92,7 +106,7 @@ function allClear(host) {
 }
 
 function recentIncidents() {
-    const { data } = watchIncidents();
+    const { data } = watchIncidents(NEWEST_INCIDENTS);
 
     return !data ? [] : data.incidents
         .filter(({ kind, time }) => kind !== 'critical-alert' && data.time - time < RECENT_SECONDS)
@@ -110,21 +124,22 @@ export function attention(host) {
         return waiting(reply);
 
     const { alerts } = reply.data;
+    const growing = growingWithoutAlert(host, alerts);
     let culprits = 0;
     const codeOf = (/** @type {Labels} */ { pid }) => pid && culprits++ < MAX_CULPRITS ? culprit(pid) : null;
     const present = [
         ...alerts.slice(0, MAX_ALERTS).map((alert) => notice(alert.alert,
             [h('span.badge', { class: alert.alert }, alert.alert), alertSentence(alert)],
             growersSentence(alert.growers), codeOf(alert.growers[0] || alert))),
-        ...growingWithoutAlert(host, alerts).map(({ kind, subject }) => notice('growing',
+        ...(growing || []).map(({ kind, subject }) => notice('growing',
             [link(kind, subject), ` (PID ${subject.pid}) grows by ${rate(subject.growth_bytes_per_second)}`],
-            known(subject.time_to_limit_seconds) && `At this rate it reaches the ${size(subject.limit_bytes)} limit ` +
-                `of ${limitSource(subject)} ${inAbout(subject.time_to_limit_seconds)}.`,
+            known(subject.time_to_limit_seconds) &&
+                `At this rate it reaches ${limitAhead(subject)} ${inAbout(subject.time_to_limit_seconds)}.`,
             codeOf(subject))),
     ];
     const past = recentIncidents();
 
     return h('section.attention', { key: 'attention', 'aria-label': 'What needs attention' }, present,
         alerts.length > MAX_ALERTS && notice('warning', `${alerts.length - MAX_ALERTS} more limits are in danger`),
-        past, present.length === 0 && (past.length === 0 || host.trend !== 'steady') && allClear(host));
+        past, growing && present.length === 0 && (past.length === 0 || host.trend !== 'steady') && allClear(host));
 }

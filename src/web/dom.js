@@ -109,7 +109,7 @@ export function patch(parent, children) {
     const spare = new Map();
 
     for (const node of Array.from(parent.childNodes)) {
-        const name = identity(shown.get(node) || '');
+        const name = identity(shown.get(node) || (node instanceof Text ? '' : h('unknown')));
         spare.set(name, [...spare.get(name) || [], node]);
     }
     const nodes = children.map((child) => (spare.get(identity(child)) || []).shift() || create(child));

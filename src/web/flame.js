@@ -4,7 +4,7 @@ import { adjust, here } from './address.js';
 import { h } from './dom.js';
 import { buildTree, hash, layOut, matchedBytes } from './flame-tree.js';
 import { percent, size } from './format.js';
-import { searchBox } from './parts.js';
+import { adjustButton, searchBox } from './parts.js';
 import { redraw } from './redraw.js';
 
 /** @typedef {import('./flame-tree.js').Branch} Branch */
@@ -88,7 +88,7 @@ export function flame(stacks) {
             h('button', {
                 'aria-pressed': String(inverted), onclick: () => adjust({ invert: inverted ? null : 1, zoom: null }),
             }, 'Allocation sites on top'),
-            h('button', { disabled: top === root, onclick: () => adjust({ zoom: null }) }, 'Zoom out'),
+            adjustButton('Zoom out', top !== root, { zoom: null }),
             h('span.muted', { role: 'status' },
                 found ? `${size(found)} matches (${percent(found, root.bytes)})` : wanted && 'Nothing matches')),
         graph(layOut(top), top, matches),

@@ -79,7 +79,7 @@ export function nameOf(kind, labels) {
     case 'host':
         return 'The host';
     case 'cgroup':
-        return visible(lastComponent(labels.cgroup || '')).replace(/([0-9a-f]{12})[0-9a-f]{52}/, '$1');
+        return visible(lastComponent(labels.cgroup || '')).replace(/([0-9a-f]{12})[0-9a-f]{20,}/, '$1');
     case 'group':
         return visible(labels.group);
     case 'pool':
@@ -90,13 +90,19 @@ export function nameOf(kind, labels) {
 }
 
 /**
- * Whose limit it is.
+ * The owner of a limit that processes share, or null for another kind.
  * @param {Limit} limit
  */
-export function limitSource({ limit_kind: kind, limit_cgroup: cgroup }) {
-    /** @type {Record<string, string>} */
-    const sources = { host: 'the host', rlimit_as: 'ulimit -v', rlimit_data: 'ulimit -d', pool: 'the pool' };
-    return cgroup ? nameOf('cgroup', { cgroup }) : sources[kind || ''] || visible(kind);
+export function sharedBy({ limit_kind: kind, limit_cgroup: cgroup }) {
+    return cgroup ? nameOf('cgroup', { cgroup }) : kind === 'host' ? 'the host' : null;
+}
+
+/** @param {Limit} limit */
+export function limitPhrase(limit) {
+    const bytes = size(limit.limit_bytes), owner = sharedBy(limit);
+    const flag = limit.limit_kind === 'rlimit_as' ? 'v' : limit.limit_kind === 'rlimit_data' && 'd';
+
+    return owner ? `the ${bytes} limit of ${owner}` : `its ${bytes} limit${flag ? ` (ulimit -${flag})` : ''}`;
 }
 
 /** @param {Frame} frame */

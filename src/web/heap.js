@@ -11,6 +11,8 @@ import { SLOW_MS, watch, watchDaemon } from './source.js';
 
 const LISTED_STACKS = 5;
 const LISTED_CALLERS = 3;
+// A view with fewer stacks than this was not cut short, even in an incident.
+const FEWEST_WHEN_CUT = 50;
 
 const VIEWS = [
     { view: 'live', title: 'Live', meaning: 'Memory that is allocated and not yet freed.',
@@ -23,6 +25,19 @@ const VIEWS = [
         whenEmpty: 'No sampled allocation has been freed.' },
 ];
 
+/** @param {Heap | null | undefined} heap @param {string} whyNot @returns {Reply} */
+export function kept(heap, whyNot) {
+    return { data: heap || null, error: heap ? null : whyNot };
+}
+
+/**
+ * The native agent cannot see into a Java heap.
+ * @param {Subject} process
+ */
+export function lacksAgent({ agent, jvm_status: jvm }) {
+    return !agent || (Boolean(jvm) && !agent.includes('jvm'));
+}
+
 /** @param {Heap} heap */
 function topStacks(heap) {
     const growing = heap.view === 'growth';
@@ -34,9 +49,9 @@ function topStacks(heap) {
                 h('code', null, frameName(frame))),
             h('small', null, type && `${visible(type)} at `, framePlace(frame),
                 callers.slice(0, LISTED_CALLERS).map((caller) => ` ← ${frameName(caller)}`).join(''))],
-    }, growing ? { title: 'Growth', style: 'figure', cell: (stack) => rate(stack.growth_bytes_per_second) }
+    }, growing ? { title: 'Growth', style: 'figure rate', cell: (stack) => rate(stack.growth_bytes_per_second) }
         : { title: 'Objects', style: 'figure wide', cell: (stack) => count(stack.objects) },
-    { title: 'Size', style: 'figure', cell: (stack) => size(stack.bytes) }],
+    { title: 'Size', style: growing ? 'figure wide' : 'figure', cell: (stack) => size(stack.bytes) }],
     heap.stacks.slice(0, LISTED_STACKS), () => '');
 }
 
@@ -59,8 +74,8 @@ function caveats(heap) {
     const shown = heap.stacks.reduce((sum, stack) => sum + stack.bytes, 0);
 
     return [
-        heap.view === 'live' && shown < 0.99 * heap.live_bytes &&
-            `These ${heap.stacks.length} stacks hold ${size(shown)} of ${size(heap.live_bytes)}; pprof has more.`,
+        heap.view !== 'live' ? heap.stacks.length >= FEWEST_WHEN_CUT && `These are the first ${heap.stacks.length}.`
+            : shown < 0.99 * heap.live_bytes && `These stacks hold ${size(shown)} of ${size(heap.live_bytes)}.`,
         heap.sampling ? `One sample stands for ${size(heap.sample_bytes)}.` : 'Sampling is switched off.',
         heap.dropped_samples > 0 && `${count(heap.dropped_samples)} samples were dropped.`,
         heap.symbols_pending && 'Some names had not been looked up yet.',
@@ -74,7 +89,7 @@ function caveats(heap) {
  */
 export function heapCards(title, path, replyFor) {
     const { view, meaning, whenEmpty } = VIEWS.find((each) => each.view === here().parameters.view) || VIEWS[0];
-    const reply = replyFor(view), heap = reply.data;
+    const reply = replyFor(view), heap = reply.error ? null : reply.data;
     const download = path && h('a', {
         href: `${path}/debug/pprof/heap${query({ view: view === 'live' ? null : view })}`, download: `${view}.pb.gz`,
     }, 'Download for pprof');
@@ -84,8 +99,9 @@ export function heapCards(title, path, replyFor) {
             h('div.tabs', { key: 'tabs', role: 'group', 'aria-label': 'View' }, VIEWS.map((each) => h('button', {
                 'aria-pressed': String(each.view === view), onclick: () => adjust({ view: each.view, zoom: null }),
             }, each.title))),
-            !heap ? waiting(reply) : heap.stacks.length === 0 ? placeholder('No stacks', heap.problem || whenEmpty)
-                : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(heap.stacks)]),
+            reply.error ? placeholder('No profile', reply.error) : !heap ? waiting(reply)
+                : heap.stacks.length === 0 ? placeholder('No stacks', heap.problem || whenEmpty)
+                    : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(heap.stacks)]),
         heap && sizeClasses(heap.size_classes),
     ];
 }
@@ -114,6 +130,18 @@ export function agentAdvice(title, lack, { jvm_status: jvm, unit, container_id: 
             'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
 }
 
+/**
+ * What suits the largest member.
+ * @param {string} title @param {string} group
+ */
+function groupAdvice(title, group) {
+    const path = `processes${query({ group, limit: 1 })}`;
+    /** @type {Listing | null} */
+    const members = watch(path, path, SLOW_MS).data;
+
+    return members && agentAdvice(title, 'No member has an agent.', members.processes[0] || {});
+}
+
 /** @param {string} group @returns {boolean | null} null until that is known */
 function hasProfiledMember(group) {
     /** @type {{labels: Labels}[] | null} */
@@ -131,10 +159,12 @@ export function liveHeap(kind, subject, gone) {
     const path = kind === 'group' ? `groups/${encodeURIComponent(group)}` : `processes/${subject.pid}`;
     const replyFor = (/** @type {string} */ view) =>
         watch(`${path} ${view}`, gone ? null : `${path}/heap?view=${view}`, SLOW_MS);
+    const javaAdvice = kind === 'process' && !gone && lacksAgent(subject) &&
+        agentAdvice('Java heap profile', 'Its native agent cannot see into the Java heap.', subject);
 
     if (!profiled)
-        return profiled !== null && !gone &&
-            agentAdvice(title, kind === 'group' ? 'No member has an agent.' : 'This process has no agent.', subject);
-    return heapCards(title, gone ? null : path, (view) =>
-        gone ? { data: replyFor(view).data, error: 'This view went with the process.' } : replyFor(view));
+        return profiled !== null && !gone && (kind === 'group' ? groupAdvice(title, group)
+            : agentAdvice(title, 'This process has no agent.', subject));
+    return [javaAdvice, heapCards(title, gone ? null : path, (view) =>
+        gone ? kept(replyFor(view).data, 'This view went with the process.') : replyFor(view))];
 }

@@ -3,12 +3,14 @@
 import { here } from './address.js';
 import { chart } from './chart.js';
 import { h } from './dom.js';
-import { duration, known, limitSource, moment, nameOf, rate, size, visible } from './format.js';
-import { agentAdvice, heapCards } from './heap.js';
-import { incidentLimit, incidentSentence } from './incidents.js';
+import { duration, known, limitPhrase, moment, nameOf, rate, sharedBy, size, visible } from './format.js';
+import { agentAdvice, heapCards, kept } from './heap.js';
+import { incidentSentence } from './incidents.js';
 import { card, facts, notice, table, waiting } from './parts.js';
 import { SLOW_MS, watch } from './source.js';
 import { makeUp, whereabouts } from './subject.js';
+
+const FOLDING_SECONDS = 600;
 
 /** @type {Record<string, string>} */
 const DOUBTS = {
@@ -22,22 +24,24 @@ function story(incident) {
 
     return notice('past', [incident.count > 1 && `From ${moment(incident.first_time)} to `, moment(incident.time)],
         incident.count > 1 && 'What follows is from the latest time.',
-        incidentLimit(incident) && `The limit was ${incidentLimit(incident)}.`,
-        incident.oom_error && `The JVM ran out of: ${visible(incident.oom_error)}.`,
+        known(incident.limit_bytes) && `It was under ${limitPhrase(incident)}.`,
+        incident.oom_error && `The error was of the kind “${visible(incident.oom_error)}”.`,
         trend === 'growing' && `It was growing by ${rate(growth)}` +
             (known(left) && incident.kind === 'critical-alert' ? `, with about ${duration(left)} left.` : '.'),
         incident.kind === 'oom-kill' && DOUBTS[incident.victim]);
 }
 
-/** @param {Subject[]} processes */
-function neighbours(processes) {
-    return processes.length > 0 && card('Others under the same limit', null, table([
+/** @param {WholeIncident} incident */
+function neighbours(incident) {
+    const title = sharedBy(incident) ? 'Others under the same limit' : 'Others on the host';
+
+    return incident.neighbours.length > 0 && card(title, null, table([
         { title: 'Name', style: 'name', cell: (/** @type {Subject} */ process) =>
             [nameOf('process', process),
                 h('small', null, [process.pid, visible(process.unit)].filter(Boolean).join(' · '))] },
         { title: 'Growth', style: 'figure', cell: (process) => rate(process.growth_bytes_per_second || null) },
         { title: 'Memory', style: 'figure', cell: (process) => size(process.consumption_bytes) },
-    ], processes, ({ pid }) => pid));
+    ], incident.neighbours, ({ pid }) => pid));
 }
 
 /** @param {WholeIncident} incident @param {string} path */
@@ -46,9 +50,8 @@ function heap(incident, path) {
 
     if (!incident.heap)
         return incident.process && agentAdvice(title, 'This process had no agent.', incident.process);
-    return heapCards(title, path, (view) => ({
-        data: view === 'live' ? incident.heap : (incident.heap_views || {})[view], error: 'This view was not kept.',
-    }));
+    return heapCards(title, path, (view) =>
+        kept(view === 'live' ? incident.heap : (incident.heap_views || {})[view], 'This view was not kept.'));
 }
 
 /** @returns {import('./app.js').View | null} */
@@ -59,7 +62,9 @@ export function incidentView() {
 
     const path = `incidents/${encodeURIComponent(id)}`;
     /** @type {import('./source.js').Reply<WholeIncident>} */
-    const reply = watch(path, path, SLOW_MS), incident = reply.data;
+    const reply = watch(path, null), incident = reply.data;
+    // Its file is large, and changes only while names are looked up or repeats are folded in.
+    watch(path, path, incident && Date.now() / 1000 - incident.time > FOLDING_SECONDS ? 30 * SLOW_MS : SLOW_MS);
     if (!incident)
         return { title: 'Incident', content: [h('h1', null, 'Incident'), waiting(reply)] };
 
@@ -79,8 +84,8 @@ export function incidentView() {
             heap(incident, path),
             process && makeUp('process', process),
             limitHistory.length > 1 && charted === 'process' &&
-                card(`All of ${limitSource(incident)}`, null, chart(limitHistory, limit, true)),
-            neighbours(incident.neighbours),
+                card(`All of ${sharedBy(incident)}`, null, chart(limitHistory, limit, true)),
+            neighbours(incident),
         ],
     };
 }

@@ -2,27 +2,24 @@
 
 import { addressOf } from './address.js';
 import { h } from './dom.js';
-import { count, known, limitSource, moment, nameOf, size, visible } from './format.js';
+import { count, moment, nameOf, sharedBy, size, visible } from './format.js';
 import { card, placeholder, table, waiting } from './parts.js';
 import { watchIncidents } from './source.js';
+
+// How far other views look into the list.
+export const NEWEST_INCIDENTS = 20;
 
 /** @param {Incident} incident */
 export function incidentSentence(incident) {
     const name = nameOf('process', incident), times = incident.count > 1 ? ` ${count(incident.count)} times` : '';
-    const shared = incident.limit_kind === 'host' || incident.limit_kind === 'cgroup';
 
     if (incident.kind === 'oom-kill')
         return `${name} was killed${times} for lack of memory`;
     if (incident.kind === 'jvm-oom')
         return `${name} raised an OutOfMemoryError${times}`;
     if (incident.kind === 'critical-alert')
-        return `The alert on ${shared ? limitSource(incident) : name} became critical${times}`;
+        return `The alert on ${sharedBy(incident) || name} became critical${times}`;
     return `${name}: ${visible(incident.kind)}`;
-}
-
-/** @param {Incident} incident */
-export function incidentLimit(incident) {
-    return known(incident.limit_bytes) && `${size(incident.limit_bytes)}, of ${limitSource(incident)}`;
 }
 
 /** @type {import('./parts.js').Column<Incident>[]} */

@@ -3,7 +3,7 @@
 import { addressOfSubject, adjust, here, query } from './address.js';
 import { h } from './dom.js';
 import { count, duration, known, rate, size, visible } from './format.js';
-import { badge, card, link, placeholder, stateOf, table, waiting } from './parts.js';
+import { adjustButton, badge, card, link, placeholder, stateOf, table, waiting } from './parts.js';
 import { watch } from './source.js';
 
 /** @typedef {import('./parts.js').Column<Subject> & {sort?: string, ascending?: boolean}} Column */
@@ -45,6 +45,8 @@ function firstColumns(kind, sort, describe) {
     return [{
         title: 'Name', sort, ascending: true, style: 'name',
         cell: (subject) => [link(kind, subject), subject.trend === 'growing' && badge(subject),
+            known(subject.time_to_limit_seconds) &&
+                h('small.narrow', null, `limit in ${duration(subject.time_to_limit_seconds)}`),
             h('small', null, visible(describe(subject).filter(Boolean).join(' · ')))],
     }, { title: 'Recent', style: 'spark', cell: sparkline }, sizeColumn('Memory', 'consumption_bytes', 'figure')];
 }
@@ -96,11 +98,9 @@ function sortable(column, plural, sort, order) {
 
 /** @param {string} plural @param {number} rows @param {number} total */
 function footer(plural, rows, total) {
-    const show = (/** @type {number | null} */ wanted) => () => adjust({ [`${plural}.rows`]: wanted });
-
     return total > FIRST_ROWS && h('footer', null,
-        rows < total && rows < MAX_ROWS && h('button', { key: 'more', onclick: show(rows * 5) }, 'Show more'),
-        rows > FIRST_ROWS && h('button', { key: 'fewer', onclick: show(null) }, 'Show fewer'),
+        adjustButton('Show more', rows < total && rows < MAX_ROWS, { [`${plural}.rows`]: rows * 5 }),
+        adjustButton('Show fewer', rows > FIRST_ROWS, { [`${plural}.rows`]: null }),
         rows < total && rows >= MAX_ROWS && h('span.muted', null, 'Sort or search to find the rest.'));
 }
 

@@ -29,12 +29,16 @@ export function placeholder(title, ...explanation) {
 export function waiting({ error }) {
     if (error)
         return placeholder('The daemon could not answer', error);
-    return h('p.loading', { key: 'loading' }, connection.lost ? 'Waiting for the daemon…' : 'Loading…');
+    return h('p.loading', { key: 'loading' }, connection().lost ? 'Waiting for the daemon…' : 'Loading…');
 }
 
 /** @param {string} level a class, for its colour @param {Child} sentence @param {...Child} details */
 export function notice(level, sentence, ...details) {
-    return h('div.notice', { class: level }, h('p.sentence', null, sentence),
+    const line = h('p.sentence', null, sentence);
+    // Keyed by what it links to, so that focus and selection follow it when the order changes.
+    const key = line.children.map((child) => typeof child === 'string' ? '' : child.props.href).join('');
+
+    return h('div.notice', { key, class: level }, line,
         details.map((detail) => detail && h('p', null, detail)));
 }
 
@@ -90,6 +94,14 @@ export function hostSplit(host) {
 
     return split([['In use', total - available, 'anon'], ['Cache', available - free, 'file'], ['Free', free, 'free'],
         ['Swap in use', host.swap_bytes || null, 'swap']]);
+}
+
+/**
+ * Unlike a disabled button, it keeps the focus when it has done all that it can.
+ * @param {string} title @param {boolean} usable @param {import('./address.js').Parameters} changes
+ */
+export function adjustButton(title, usable, changes) {
+    return h('button', { 'aria-disabled': !usable, onclick: () => usable && adjust(changes) }, title);
 }
 
 /** @param {string} parameter of the address @param {string} label */

@@ -7,6 +7,8 @@ export const SLOW_MS = 10000;
 
 // The daemon may wait ten seconds for the names in a heap profile.
 const PATIENCE_MS = 15000;
+// A changed path waits this long, so that typing a search does not cost the daemon a scan for each key.
+const TYPING_MS = 100;
 // Replies for views that were left are kept, so that Back shows them at once.
 const MAX_SLOTS = 40;
 
@@ -16,14 +18,28 @@ const MAX_SLOTS = 40;
  * @property {T | null} data the last that was good
  * @property {string | null} error the daemon's sentence, if it refused the latest request
  */
-/** @typedef {Reply<any> & {path: string, period: number, due: number, request: AbortController | null}} Slot */
+/**
+ * @typedef {object} Schedule
+ * @property {string} path
+ * @property {number} period
+ * @property {number} due
+ * @property {AbortController | null} request
+ * @property {boolean} lost whether the latest request had no answer from the daemon
+ * @property {number} answered when its data came, in Unix seconds
+ */
+/** @typedef {Reply<any> & Schedule} Slot */
 
 /** @type {Map<string, Slot>} */
 const slots = new Map();
 /** @type {Set<Slot>} */
 const wanted = new Set();
 
-export const connection = { lost: false, lastAnswer: 0 };
+let outage = { lost: false, since: Infinity };
+
+/** Whether the view that is drawn has lost the daemon, and the time of its oldest figures. */
+export function connection() {
+    return outage;
+}
 
 /** @param {Slot} slot @param {AbortController} request */
 async function ask(slot, request) {
@@ -34,8 +50,10 @@ async function ask(slot, request) {
     try {
         const response = await fetch(url.href, { signal: request.signal, cache: 'no-store' });
         const body = await response.json();
-        // Anything but the daemon's own kind of error comes from a proxy that cannot reach it.
-        return response.ok ? { data: body, error: null } : typeof body.error === 'string' && { error: body.error };
+        if (response.ok)
+            return { data: body, error: null, answered: Date.now() / 1000 };
+        // Any other refusal is a proxy's, or shuts out the whole page.
+        return [400, 404, 503].includes(response.status) && typeof body.error === 'string' && { error: body.error };
     } catch (error) {
         return false;
     } finally {
@@ -50,16 +68,14 @@ async function refresh(slot) {
 
     if (slot.request !== request)
         return;
-    Object.assign(slot, reply, { request: null, due: performance.now() + (reply ? slot.period : QUICK_MS) });
-    connection.lost = !reply;
-    if (reply)
-        connection.lastAnswer = Date.now() / 1000;
+    const due = performance.now() + (reply ? slot.period : QUICK_MS);
+    Object.assign(slot, reply, { request: null, lost: !reply, due });
     redraw();
 }
 
 function refreshDue() {
     for (const slot of wanted)
-        if (!slot.request && slot.due <= performance.now() && (!document.hidden || !slot.data))
+        if (!slot.request && slot.due <= performance.now() && (!document.hidden || slot.due === 0))
             refresh(slot);
 }
 
@@ -71,7 +87,8 @@ function refreshDue() {
  * @returns {Reply<any>}
  */
 export function watch(name, path, period = QUICK_MS) {
-    const slot = slots.get(name) || { data: null, error: null, path: '', period, due: 0, request: null };
+    const slot = slots.get(name) ||
+        { data: null, error: null, path: '', period, due: 0, request: null, lost: false, answered: Infinity };
 
     slots.delete(name);
     slots.set(name, slot);
@@ -80,8 +97,9 @@ export function watch(name, path, period = QUICK_MS) {
     if (slot.path !== path) {
         if (slot.request)
             slot.request.abort();
-        Object.assign(slot, { path, error: null, due: 0, request: null });
+        Object.assign(slot, { path, error: null, due: slot.path ? performance.now() + TYPING_MS : 0, request: null });
     }
+    slot.period = period;
     wanted.add(slot);
     return slot;
 }
@@ -96,16 +114,22 @@ export function watching(draw) {
     for (const name of Array.from(slots.keys()).slice(0, -MAX_SLOTS))
         slots.delete(name);
     refreshDue();
+
+    const lost = Array.from(wanted).filter((slot) => slot.lost), before = outage;
+    outage = { lost: lost.length > 0, since: Math.min(...lost.map(({ answered }) => answered)) };
+    if (outage.lost !== before.lost || outage.since !== before.since)
+        redraw();
 }
 
-setInterval(refreshDue, 250);
+setInterval(refreshDue, TYPING_MS);
 
 /** @returns {Daemon | null} */
 export function watchDaemon() {
     return watch('daemon', 'daemon', SLOW_MS).data;
 }
 
-/** @returns {Reply<{time: number, incidents: Incident[]}>} */
-export function watchIncidents() {
-    return watch('incidents', 'incidents');
+/** @param {number} [limit] @returns {Reply<{time: number, incidents: Incident[]}>} */
+export function watchIncidents(limit) {
+    const path = limit ? `incidents?limit=${limit}` : 'incidents';
+    return watch(path, path);
 }

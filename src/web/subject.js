@@ -1,18 +1,18 @@
 // The page of one process, group, cgroup or pool, or of the host.
 
 import { addressOf, here, keyOf, query } from './address.js';
-import { inAbout } from './attention.js';
+import { inAbout, limitAhead } from './attention.js';
 import { chart } from './chart.js';
 import { h } from './dom.js';
-import { count, duration, known, limitSource, nameOf, rate, size, visible } from './format.js';
+import { count, duration, known, limitPhrase, nameOf, rate, size, visible } from './format.js';
 import { liveHeap } from './heap.js';
-import { incidentSentence } from './incidents.js';
+import { NEWEST_INCIDENTS, incidentSentence } from './incidents.js';
 import { LISTS, listing } from './listing.js';
 import { card, facts, hostSplit, link, notice, split, stateOf, waiting } from './parts.js';
 import { watch, watchIncidents } from './source.js';
 
 /** The last that was seen of the subject on show, which stays when it goes. */
-let last = { visit: 0, age: 0, subject: /** @type {Subject | null} */ (null) };
+let last = { visit: 0, time: 0, age: 0, subject: /** @type {Subject | null} */ (null) };
 
 /** @param {Kind} kind @param {import('./address.js').Parameters} key @param {number} visit */
 function find(kind, key, visit) {
@@ -23,23 +23,25 @@ function find(kind, key, visit) {
     const age = subject && known(subject.start_time_seconds) ? reply.data.time - subject.start_time_seconds : 0;
 
     if (last.visit !== visit)
-        last = { visit, age: 0, subject: null };
+        last = { visit, time: 0, age: 0, subject: null };
     // A process that is younger than it was is another, with the same PID.
     const present = subject !== undefined && subject !== null && age > last.age - 1;
     if (present)
-        last = { visit, age, subject };
-    else if (last.subject)
+        last = { visit, time: reply.data.time, age, subject };
+    else if (last.subject && kind === 'process')
         last.age = Infinity;
     return { reply, subject: last.subject, gone: reply.data !== null && !present };
 }
 
 /** @param {Kind} kind @param {Labels} labels @param {boolean} seen */
 function goneNotice(kind, labels, seen) {
-    const { data } = watchIncidents();
-    const incident = data && data.incidents.find(({ pid, cgroup }) =>
-        labels.pid ? pid === Number(labels.pid) : kind === 'cgroup' && cgroup === labels.cgroup);
+    const { data } = watchIncidents(NEWEST_INCIDENTS);
+    // PIDs and paths are used again, so an old incident may be about another.
+    const incident = data && data.incidents.find(({ pid, cgroup, time }) =>
+        time > (seen ? last.time - 60 : data.time - 3600) &&
+        (labels.pid ? pid === Number(labels.pid) : kind === 'cgroup' && cgroup === labels.cgroup));
 
-    return notice('past', `This ${kind} is gone`,
+    return notice('past', seen || kind !== 'cgroup' ? `This ${kind} is gone` : 'This cgroup is gone, or is not watched',
         seen ? 'These are its last figures.' : 'It has ended, or the daemon cannot see it.',
         incident ? h('a', { href: addressOf('incident', { id: incident.id }) }, incidentSentence(incident))
             : h('a', { href: addressOf('') }, 'Back to the overview'));
@@ -47,7 +49,6 @@ function goneNotice(kind, labels, seen) {
 
 /** @param {Subject} subject */
 function verdict(subject) {
-    const limit = `the ${size(subject.limit_bytes)} limit of ${limitSource(subject)}`;
     const growth = `by ${rate(subject.growth_bytes_per_second)}`;
 
     if (!subject.trend)
@@ -59,11 +60,27 @@ function verdict(subject) {
             `It has been watched for ${duration(subject.observed_seconds)}. Growth takes a few minutes to show.`);
     if (subject.trend === 'steady')
         return notice('steady', 'Steady',
-            known(subject.headroom_bytes) && `${size(subject.headroom_bytes)} is left under ${limit}.`);
+            known(subject.headroom_bytes) && `${size(subject.headroom_bytes)} is left under ${limitPhrase(subject)}.`);
     if (!known(subject.time_to_limit_seconds))
         return notice(stateOf(subject), `Growing ${growth}`);
-    return notice(stateOf(subject), `Reaches ${limit} ${inAbout(subject.time_to_limit_seconds)}`,
+    return notice(stateOf(subject), `Reaches ${limitAhead(subject)} ${inAbout(subject.time_to_limit_seconds)}`,
         `It grows ${growth}, and has ${size(subject.headroom_bytes)} left.`);
+}
+
+/**
+ * A pool can be known to grow, or be near its own limit, while its process looks calm.
+ * @param {Subject} process
+ */
+function poolVerdicts(process) {
+    const path = `pools?pid=${process.pid}`;
+    /** @type {Listing | null} */
+    const found = watch(path, path).data;
+
+    return (found ? found.pools : [])
+        .filter((pool) => pool.trend === 'growing' && (pool.limit_kind === 'pool' || process.trend !== 'growing'))
+        .map((pool) => notice(stateOf(pool), [link('pool', pool), ` grows by ${rate(pool.growth_bytes_per_second)}`],
+            known(pool.time_to_limit_seconds) &&
+                `It reaches ${limitAhead(pool)} ${inAbout(pool.time_to_limit_seconds)}.`));
 }
 
 /**
@@ -141,12 +158,15 @@ export function subjectView(kind, visit) {
         return { title, content: [heading, gone ? goneNotice(kind, key, false) : waiting(reply)] };
 
     const path = `history${query({ subject: kind, ...key })}`, history = watch(path, gone ? null : path);
+    const pools = kind === 'process' && !gone ? poolVerdicts(subject) : [];
     return {
         title,
         content: [
             heading,
             whereabouts(kind, subject),
-            gone ? goneNotice(kind, subject, true) : verdict(subject),
+            pools,
+            gone ? goneNotice(kind, subject, true)
+                : (pools.length === 0 || subject.trend === 'growing') && verdict(subject),
             subject.jvm_problem && notice('learning', 'The JVM’s figures are incomplete', subject.jvm_problem),
             (history.data || !gone) && card('Consumption', null, figures(subject),
                 history.data ? chart(history.data.points, subject, gone) : waiting(history)),
