@@ -52,7 +52,7 @@ static bool is_in_cgroup(const Process *process, const char *path)
 {
     const char *rest = skip_prefix(process_cgroup_path(process), path);
 
-    return rest && (rest[0] == 0 || rest[0] == '/' || streq(path, "/"));
+    return streq(path, "/") || (rest && (rest[0] == 0 || rest[0] == '/'));
 }
 
 static bool matches(const Subject *subject, const ListingQuery *query)

@@ -23,7 +23,7 @@ GZIP = {"Accept-Encoding": "gzip"}
 @pytest.fixture
 def client(start_daemon, procfs):
     for pid, name, size, cgroup in [(9, "beta", 2, "/app"), (10, "Gamma", 8, "/app/web"),
-                                    (100, "alpha", 4, "/apple"), (101, "beta", 1, "/other")]:
+                                    (100, "alpha", 4, "/apple"), (101, "beta", 1, "/")]:
         procfs.set_process(pid, name, anon=size * MIB)
         procfs.set_identity(pid, name, cgroup=cgroup)
     return start_daemon("--path.procfs", procfs.root).tcp
