@@ -197,7 +197,7 @@ def check_view(page, *texts):
 
     assert page.view == view
     assert page.script("const { scrollWidth, clientWidth } = document.documentElement;"
-                       "return scrollWidth - clientWidth") == 0, f"{view!r} scrolls sideways"
+                       "return scrollWidth - clientWidth") <= 0, f"{view!r} scrolls sideways"
 
 
 # From an alert to its cause
