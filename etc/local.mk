@@ -1,7 +1,7 @@
 exampledir = $(docdir)/examples
 dist_example_DATA = etc/memmond.yml
 dist_doc_DATA = README.md docs/alerting.md docs/architecture.md docs/forecast.md docs/heap.md docs/incidents.md \
-	docs/jvm.md docs/performance.md docs/process-exporter.md docs/web.md docs/page.png
+	docs/jvm.md docs/performance.md docs/process-exporter.md docs/security.md docs/web.md docs/page.png
 
 settings_file = $(DESTDIR)$(sysconfdir)/memmond/memmond.yml
 

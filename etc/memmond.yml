@@ -25,9 +25,10 @@
 #  max_count: 100
 #  max_bytes: 32M
 
-# There is no authentication, so think before you listen beyond loopback. A change takes a restart.
+# Read security.md before you listen beyond loopback. A change of address takes a restart.
 #web:
 #  listen_addresses: ["127.0.0.1:10466"]
+#  metrics_only: false
 
 # What has series in /metrics. The JSON API has everything.
 #export:

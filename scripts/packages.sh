@@ -3,7 +3,7 @@
 
 build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
     libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev libdw-dev libiberty-dev
-    libseccomp-dev libncurses-dev libjs-dygraphs)
+    libseccomp-dev libncurses-dev libjs-dygraphs libgnutls28-dev libcrypt-dev)
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
 declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter
@@ -20,7 +20,7 @@ packages_for() {
         extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
             postgresql-common postgresql-15 golang-go smem dwz strace curl mount systemd tmux
             g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
-            python3-jsonschema chromium chromium-driver python3-selenium)
+            openssl apache2-utils python3-jsonschema chromium chromium-driver python3-selenium)
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;

@@ -43,6 +43,14 @@ static size_t receive(char *data, UNUSED size_t one, size_t length, void *contex
     return client->reply_too_large || client->reply.failed ? 0 : length;
 }
 
+static void set_from_environment(CURL *curl, CURLoption option, const char *variable)
+{
+    const char *value = getenv(variable);
+
+    if (value && value[0])
+        curl_easy_setopt(curl, option, value);
+}
+
 static int client_of(const Endpoint *endpoints, int count, Client **ret, Error *error)
 {
     CLEANUP(client_freep) Client *client = calloc(1, sizeof *client);
@@ -62,6 +70,9 @@ static int client_of(const Endpoint *endpoints, int count, Client **ret, Error *
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_message);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
+    set_from_environment(curl, CURLOPT_CAINFO, "MEMMON_CA_FILE");
+    set_from_environment(curl, CURLOPT_SSLCERT, "MEMMON_CERT_FILE");
+    set_from_environment(curl, CURLOPT_SSLKEY, "MEMMON_KEY_FILE");
     *ret = TAKE_POINTER(client);
     return 0;
 }

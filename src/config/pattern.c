@@ -13,6 +13,24 @@ void string_list_done(StringList *list)
     free(list->items);
 }
 
+static int append(StringList *list, const char *text)
+{
+    if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(char *)) < 0 ||
+        !(list->items[list->count] = strdup(text)))
+        return -ENOMEM;
+    list->count++;
+    return 0;
+}
+
+int string_list_copy(const StringList *list, StringList *copy)
+{
+    *copy = (StringList){ .given = list->given };
+    for (size_t i = 0; i < list->count; i++)
+        if (append(copy, list->items[i]) < 0)
+            return -ENOMEM;
+    return 0;
+}
+
 bool string_list_contains(const StringList *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -65,11 +83,7 @@ int key_parse_string(const Key *key, const char *text, void *target, Error *erro
     if (strlen(text) > MAX_PATTERN_BYTES)
         return error_set(error, -E2BIG, "a value is longer than %d bytes", MAX_PATTERN_BYTES);
     warn_of_slips(key, text, " \t\n");
-    if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(char *)) < 0 ||
-        !(list->items[list->count] = strdup(text)))
-        return error_set(error, -ENOMEM, "out of memory");
-    list->count++;
-    return 0;
+    return append(list, text) < 0 ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
 
 int key_parse_cgroup_pattern(const Key *key, const char *text, void *target, Error *error)

@@ -16,6 +16,10 @@ typedef struct StringList {
 } StringList;
 
 void string_list_done(StringList *list);
+
+/* Call string_list_done() on the copy also after -ENOMEM. */
+int string_list_copy(const StringList *list, StringList *copy);
+
 bool string_list_contains(const StringList *list, const char *text);
 
 /* Shell patterns. One that matches a cgroup also covers what is below it. */

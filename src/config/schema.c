@@ -104,6 +104,11 @@ static bool is_null(const yaml_node_t *node)
            (streq(scalar_of(node), "") || streq(scalar_of(node), "~") || streq(scalar_of(node), "null"));
 }
 
+static bool is_text(const yaml_node_t *node)
+{
+    return node->type == YAML_SCALAR_NODE && strlen(scalar_of(node)) == node->data.scalar.length;
+}
+
 static int read_scalar(Reader *reader, const Key *key, const yaml_node_t *node, void *target)
 {
     if (node->type != YAML_SCALAR_NODE)
@@ -157,7 +162,7 @@ static int read_mapping(Reader *reader, const Key *parent, const yaml_node_t *no
         const yaml_node_t *name = yaml_document_get_node(&reader->document, pair->key);
         const Key *key = parent->keys;
 
-        if (name->type != YAML_SCALAR_NODE || strlen(scalar_of(name)) != name->data.scalar.length)
+        if (!is_text(name))
             return FAIL(reader, name, "a key must be a plain word");
         while (key->name && !streq(key->name, scalar_of(name)))
             key++;
@@ -179,6 +184,33 @@ static int read_mapping(Reader *reader, const Key *parent, const yaml_node_t *no
     return r < 0 ? locate(reader, culprit_in(reader, node), r) : 0;
 }
 
+static int read_pairs(Reader *reader, const Key *key, const yaml_node_t *node, void *target)
+{
+    if (node->type != YAML_MAPPING_NODE)
+        return FAIL(reader, node, "%s: expected \"name: value\" pairs", key->name);
+
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top;
+         pair++) {
+        const yaml_node_t *name = yaml_document_get_node(&reader->document, pair->key),
+                          *value = yaml_document_get_node(&reader->document, pair->value);
+
+        if (!is_text(name) || !is_text(value))
+            return FAIL(reader, name, "%s: expected a name and a single value", key->name);
+        int r = key->pair(target, scalar_of(name), scalar_of(value), reader->error);
+        if (r < 0)
+            return locate(reader, name, error_prefix(reader->error, r, "%s: ", key->name));
+    }
+    return 0;
+}
+
+static bool is_empty(const yaml_node_t *node)
+{
+    return node->type == YAML_MAPPING_NODE ? node->data.mapping.pairs.start == node->data.mapping.pairs.top
+           : node->type == YAML_SEQUENCE_NODE
+               ? node->data.sequence.items.start == node->data.sequence.items.top
+               : is_null(node);
+}
+
 static int read_item(Reader *reader, const Key *key, const yaml_node_t *node, void *target)
 {
     if (++reader->values > MAX_VALUES)
@@ -193,8 +225,12 @@ static int read_item(Reader *reader, const Key *key, const yaml_node_t *node, vo
 static int read_value(Reader *reader, const Key *key, const yaml_node_t *node, void *target)
 {
     /* What is left when everything under a key has been commented out. */
-    if (is_null(node) && (key->keys || key->max_items > 0 || key->optional))
+    if (is_null(node) && (key->keys || key->pair || key->max_items > 0 || key->optional))
         return 0;
+    if (key->refusal)
+        return is_empty(node) ? 0 : FAIL(reader, node, "%s is not implemented: %s", key->name, key->refusal);
+    if (key->pair)
+        return read_pairs(reader, key, node, target);
     if (key->begin)
         key->begin(target);
     if (key->max_items == 0 || node->type != YAML_SEQUENCE_NODE)

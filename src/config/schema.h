@@ -24,6 +24,12 @@ struct Key {
     void (*begin)(void *target);            /* optional: the list is present, though perhaps empty */
     void *(*add)(void *target);             /* for a list of mappings: returns the new item, or NULL */
     int (*check)(void *item, Error *error); /* optional: a mapping is complete */
+
+    /* For a mapping of any names to scalars. */
+    int (*pair)(void *target, const char *name, const char *text, Error *error);
+    /* For a key of someone else's format that is not implemented: what to do instead. It may be there if
+     * empty. */
+    const char *refusal;
 };
 
 KeyParser key_parse_bool;     /* bool */

@@ -108,6 +108,7 @@ static const Key state_keys[] = {
 static const Key web_keys[] = {
     { "listen_addresses", offsetof(WebSettings, listen), parse_address, .max_items = MAX_LISTEN_ADDRESSES,
       .begin = begin_addresses },
+    { "metrics_only", offsetof(WebSettings, metrics_only), .parse = key_parse_bool },
     { 0 },
 };
 

@@ -21,6 +21,7 @@ typedef struct AddressList {
 
 typedef struct WebSettings {
     AddressList listen;
+    bool metrics_only;
 } WebSettings;
 
 typedef struct ExportSettings {

@@ -3,21 +3,35 @@
 
 #include "base/log.h"
 #include "daemon/manager.h"
+#include "http/access.h"
 
 enum {
     EXIT_USAGE = 2
 };
 
+static const char *describe_tls(const Access *web)
+{
+    if (!web->tls)
+        return "no TLS";
+    return web->settings->tls.client_auth == CLIENT_AUTH_REQUIRE_AND_VERIFY ? "TLS with verified clients"
+                                                                            : "TLS";
+}
+
 static int check_config(const Options *options, Error *error)
 {
     CLEANUP(settings_freep) Settings *settings = NULL;
+    CLEANUP(access_done) Access web = { 0 };
     const char *path = options->config_path ? options->config_path : settings_default_path;
     int r = settings_load(options->config_path, &options->overrides, &settings, error);
 
-    if (r >= 0)
-        printf("%s: %s\n", path,
-               access(path, F_OK) == 0 ? "the settings are valid" : "absent, so the defaults apply");
-    return r;
+    if (r < 0 || (r = access_open(&web, options->access_path, error)) < 0)
+        return r;
+    printf("%s: %s\n", path,
+           access(path, F_OK) == 0 ? "the settings are valid" : "absent, so the defaults apply");
+    if (web.path)
+        printf("%s: valid; TCP has %s, and %s\n", web.path, describe_tls(&web),
+               access_accounts(&web) ? "needs a password" : "needs no password");
+    return 0;
 }
 
 /* Large blocks such as a scrape's text go back to the kernel when freed, which a threshold left to itself

@@ -36,6 +36,7 @@ typedef struct Manager {
     const Options *options;
     Settings *settings;
     AddressList listening; /* as at the start */
+    Access access;
     Model *model;
     Collector *collector;
     Agents *agents;
@@ -61,6 +62,7 @@ static void manager_done(Manager *manager)
     sd_event_source_disable_unref(manager->kill_events);
     sd_event_source_disable_unref(manager->kill_pause);
     server_free(manager->server);
+    access_done(&manager->access);
     blackbox_free(manager->blackbox);
     archive_free(manager->archive);
     inbox_free(manager->inbox);
@@ -143,6 +145,8 @@ static void reload(Manager *manager)
     Error error;
     int r = settings_load(manager->options->config_path, &manager->options->overrides, &settings, &error);
 
+    access_reload(&manager->access);
+    manager->model->health.access_failed = manager->access.failed;
     manager->model->health.reload_failed = r < 0;
     manager->model->generation++;
     if (r < 0) {
@@ -218,17 +222,18 @@ static unsigned raise_descriptor_limit(void)
 static int serve(Manager *manager, unsigned descriptors, Error *error)
 {
     Sockets *sockets = &manager->sockets;
-    unsigned connections = MIN(MAX(descriptors / (unsigned)sockets->count, 1), SERVER_MAX_CONNECTIONS);
+    unsigned connections = MAX(descriptors / (unsigned)sockets->count, 1);
+    ServerOptions options = { manager->event,  manager->model,   &manager->access,
+                              manager->agents, manager->symbols, manager->archive };
 
-    if (!(manager->server = server_new(manager->event, manager->model, manager->agents, manager->symbols,
-                                       manager->archive)))
+    if (!(manager->server = server_new(&options)))
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < sockets->count; i++) {
         int fd = TAKE_FD(sockets->fds[i]);
         int r = server_add_listener(manager->server, fd, connections, error);
         if (r < 0)
             return r;
-        socket_announce(fd);
+        socket_announce(fd, manager->access.tls);
     }
     return 0;
 }
@@ -328,7 +333,8 @@ static int start(Manager *manager, Error *error)
     int r = open_loop(manager);
     if (r < 0)
         return error_set(error, r, "cannot set up the event loop: %s", strerror(-r));
-    if ((r = settings_load(options->config_path, &options->overrides, &manager->settings, error)) < 0)
+    if ((r = settings_load(options->config_path, &options->overrides, &manager->settings, error)) < 0 ||
+        (r = access_open(&manager->access, options->access_path, error)) < 0)
         return r;
     manager->listening = manager->settings->web.listen;
     if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)

@@ -27,6 +27,8 @@ static const Flag flags[] = {
       .path_offset = offsetof(Options, config_path) },
     { "--web.listen-address", "HOST:PORT", "repeatable; port 0 picks one (" DEFAULT_LISTEN_ADDRESS ")",
       .override = overrides_add_listen_address },
+    { "--web.config.file", "FILE", "TLS and passwords, as for Prometheus's exporters (none)",
+      .path_offset = offsetof(Options, access_path) },
     { "--interval", "DURATION", "time between polls (1s)", .override = overrides_set_interval },
     { "--max-interval", "DURATION", "how far an unchanging process backs off (5s)",
       .override = overrides_set_max_interval },

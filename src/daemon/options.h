@@ -14,6 +14,7 @@ typedef enum Action {
 typedef struct Options {
     Action action;
     const char *config_path;
+    const char *access_path;
     const char *runtime_directory;
     const char *state_directory;
     const char *procfs_path;

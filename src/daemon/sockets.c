@@ -27,14 +27,14 @@ static AnyAddress address_of(int fd)
     return address;
 }
 
-void socket_announce(int fd)
+void socket_announce(int fd, bool tls)
 {
     AnyAddress address = address_of(fd);
 
     if (address.inet.any.sa_family == AF_UNIX)
         log_info("listening on %.*s", (int)sizeof address.local.sun_path, address.local.sun_path);
     else
-        log_info("listening on http://%s", address_format(&address.inet).text);
+        log_info("listening on %s://%s", tls ? "https" : "http", address_format(&address.inet).text);
 }
 
 static int adopt_passed(Sockets *sockets, Error *error)

@@ -25,4 +25,4 @@ void sockets_done(Sockets *sockets);
 void sockets_restore_tables(const Sockets *sockets, Agents *agents);
 
 /* Logs where a socket listens. */
-void socket_announce(int fd);
+void socket_announce(int fd, bool tls);

@@ -52,7 +52,7 @@ void body_gzip(Buffer *body)
     *body = packed;
 }
 
-static Response *response_from_error(const char *sentence)
+Response *response_from_error(const char *sentence)
 {
     CLEANUP(buffer_done) Buffer body = { 0 };
 

@@ -15,6 +15,8 @@ typedef enum MHD_Result Outcome;
 /* Takes over the buffer's memory. Returns NULL when out of memory, now or while it was filled. */
 Response *response_from_buffer(Buffer *body, const char *content_type);
 
+Response *response_from_error(const char *sentence);
+
 /* Both pass NULL through, and on failure destroy the response and return NULL. */
 Response *response_add_header(Response *response, const char *name, const char *value);
 Response *response_set_type(Response *response, const char *content_type);

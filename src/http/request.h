@@ -12,6 +12,7 @@ typedef struct Request {
     Connection *connection;
     const char *method;
     const char *path;
+    bool local; /* it came over a Unix socket */
     Label parameters[MAX_PARAMETERS];
     size_t count;
 } Request;

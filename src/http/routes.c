@@ -5,6 +5,11 @@
 #include "http/openapi.h"
 #include "http/sampling.h"
 
+static bool is_for_scrapers(const char *path)
+{
+    return streq(path, "/metrics") || streq(path, "/-/healthy") || streq(path, "/-/ready");
+}
+
 Outcome routes_reply(Routes *routes, Request *request)
 {
     Connection *connection = request->connection;
@@ -12,6 +17,10 @@ Outcome routes_reply(Routes *routes, Request *request)
     Outcome outcome = MHD_NO;
     Action action;
 
+    if (!request->local && routes->model->settings->web.metrics_only && !is_for_scrapers(path))
+        return reply_error(
+            connection, MHD_HTTP_FORBIDDEN,
+            "Since web.metrics_only is set, TCP serves only /metrics and health; use api.sock.");
     if (action_matches(request, "collect", &action))
         return collect_reply(&routes->collects, request, &action);
     if (action_matches(request, "sampling", &action))

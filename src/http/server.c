@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <errno.h>
+#include <gnutls/abstract.h>
 #include <math.h>
 #include <stdio.h>
 #include <systemd/sd-daemon.h>
@@ -8,19 +9,16 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "http/clients.h"
 #include "http/nudge.h"
+#include "http/passwords.h"
 #include "http/routes.h"
 
 enum {
-    /* Until a first request is complete. The library can miss a hang-up that comes with half of one. */
-    FIRST_REQUEST_SECONDS = 5,
-    /* After that: longer than Prometheus's default of a minute between scrapes, so that its connection is
-     * reused. */
-    IDLE_TIMEOUT_SECONDS = 75,
     /* Holds the request's headers, so it is their limit too. */
     CONNECTION_BYTES = 32 << 10,
-    /* Between looks for a JVM agent's answer. */
-    COLLECT_LOOK_US = 20000,
+    /* Between looks for a JVM agent's answer, or for a verdict on a password. */
+    LOOK_US = 20000,
 };
 
 typedef struct Listener {
@@ -28,56 +26,107 @@ typedef struct Listener {
     struct MHD_Daemon *daemon;
     sd_event_source *ready;
     sd_event_source *timer;
-    unsigned connections;
-    unsigned max_connections;
-    bool local;
+    bool local; /* a Unix socket, which has no TLS and asks for no password */
+    bool tls;
     bool connection_closed;
+    Clients clients;
 } Listener;
 
 struct Server {
     sd_event *event;
-    Health *health;
+    Model *model;
+    Access *access;
+    Passwords *passwords; /* NULL until one is needed */
     Routes routes;
-    sd_event_source *collect_timer;
-    Listener listeners[SERVER_MAX_LISTENERS];
+    sd_event_source *look_timer;
+    Listener *listeners[SERVER_MAX_LISTENERS];
     size_t count;
 };
+
+static void refresh_access(Server *server)
+{
+    Health *health = &server->model->health;
+
+    access_refresh(server->access, clock_since_boot());
+    server->model->generation += health->access_failed != server->access->failed;
+    health->access_failed = server->access->failed;
+}
+
+static bool admit(Server *server, const Request *request, Outcome *ret)
+{
+    refresh_access(server);
+
+    const Accounts *accounts = access_accounts(server->access);
+    if (!accounts)
+        return true;
+    if (!server->passwords)
+        server->passwords = passwords_new(&server->model->health);
+    return server->passwords && passwords_admit(server->passwords, accounts, request, ret);
+}
 
 static Outcome on_request(void *context, Connection *connection, const char *path, const char *method,
                           UNUSED const char *version, UNUSED const char *upload, size_t *upload_size,
                           void **request_state)
 {
-    Server *server = context;
-    Request request = { connection, method, path, .count = 0 };
+    Listener *listener = context;
+    Request request = { connection, method, path, .local = listener->local };
+    Outcome outcome = MHD_NO;
 
     /* Answering in the first call closes the connection. That is right only for a body, which no route reads.
      */
     if (!*request_state && !request_has_body(&request)) {
-        *request_state = server;
-        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_SECONDS);
+        *request_state = listener;
         return MHD_YES;
     }
     *upload_size = 0;
-    return routes_reply(&server->routes, &request);
+    clients_set_state(&listener->clients, connection, CLIENT_SERVED, clock_seconds(CLOCK_MONOTONIC));
+    if (!listener->local && !admit(listener->server, &request, &outcome))
+        return outcome;
+    return routes_reply(&listener->server->routes, &request);
 }
 
 static void on_completed(void *context, Connection *connection, UNUSED void **state,
                          UNUSED enum MHD_RequestTerminationCode code)
 {
-    routes_forget(&((Server *)context)->routes, connection);
+    Listener *listener = context;
+
+    clients_set_state(&listener->clients, connection, CLIENT_IDLE, clock_seconds(CLOCK_MONOTONIC));
+    routes_forget(&listener->server->routes, connection);
+    if (listener->server->passwords)
+        passwords_forget(listener->server->passwords, connection);
 }
 
-static void on_connection(void *context, UNUSED Connection *connection, UNUSED void **state,
+static gnutls_session_t session_of(Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+}
+
+static void on_connection(void *context, Connection *connection, UNUSED void **state,
                           enum MHD_ConnectionNotificationCode code)
 {
     Listener *listener = context;
 
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
-        listener->connections--;
+        clients_remove(&listener->clients, connection);
         listener->connection_closed = true;
-    } else if (++listener->connections == listener->max_connections) {
-        listener->server->health->bound_hits[BOUND_CONNECTIONS]++;
+        if (listener->tls)
+            tls_detach(session_of(connection));
+        return;
     }
+    clients_add(&listener->clients, connection, clock_seconds(CLOCK_MONOTONIC));
+    if (listener->tls) {
+        refresh_access(listener->server);
+        tls_attach(listener->server->access->tls, session_of(connection));
+    }
+}
+
+/* The library will not start without a source of certificates, though tls_attach() replaces it. */
+static int offer_no_certificate(UNUSED gnutls_session_t session, UNUSED const gnutls_datum_t *issuers,
+                                UNUSED int issuer_count, UNUSED const gnutls_pk_algorithm_t *algorithms,
+                                UNUSED int algorithm_count, UNUSED gnutls_pcert_st **certificates,
+                                UNUSED unsigned *certificate_count, UNUSED gnutls_privkey_t *key)
+{
+    return -1;
 }
 
 /* Any client can provoke these, so they are for debugging only. */
@@ -89,18 +138,20 @@ PRINTF_LIKE(2, 0) static void on_library_message(UNUSED void *context, const cha
     log_debug("http: %s", text_trim(message));
 }
 
-static void await_collections(Server *server)
+static void plan_look(Server *server)
 {
-    if (collect_is_waiting(&server->routes.collects) &&
-        sd_event_source_get_enabled(server->collect_timer, NULL) == 0) {
-        sd_event_source_set_time_relative(server->collect_timer, COLLECT_LOOK_US);
-        sd_event_source_set_enabled(server->collect_timer, SD_EVENT_ONESHOT);
+    bool waiting = collect_is_waiting(&server->routes.collects) ||
+                   (server->passwords && passwords_are_waiting(server->passwords));
+
+    if (waiting && sd_event_source_get_enabled(server->look_timer, NULL) == 0) {
+        sd_event_source_set_time_relative(server->look_timer, LOOK_US);
+        sd_event_source_set_enabled(server->look_timer, SD_EVENT_ONESHOT);
     }
 }
 
 static int run_listener(Listener *listener)
 {
-    MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
 
     listener->connection_closed = false;
     if (listener->local)
@@ -108,16 +159,18 @@ static int run_listener(Listener *listener)
     MHD_run(listener->daemon);
     if (listener->local)
         nudge_set(false);
-    await_collections(listener->server);
+    plan_look(listener->server);
 
+    double seconds = clients_sweep(&listener->clients, clock_seconds(CLOCK_MONOTONIC));
+    if (MHD_get_timeout(listener->daemon, &timeout_ms) == MHD_YES)
+        seconds = fmin(seconds, (double)timeout_ms / 1000);
     /* At its connection limit the library stops watching the socket, and starts again only in the run after a
      * close. If that close was the last event, it would never answer again. */
-    if (!listener->connection_closed && MHD_get_timeout(listener->daemon, &timeout_ms) == MHD_NO) {
-        sd_event_source_set_enabled(listener->timer, SD_EVENT_OFF);
-        return 0;
-    }
-    sd_event_source_set_time_relative(listener->timer, timeout_ms * 1000);
-    sd_event_source_set_enabled(listener->timer, SD_EVENT_ONESHOT);
+    if (listener->connection_closed)
+        seconds = 0;
+    if (isfinite(seconds))
+        sd_event_source_set_time_relative(listener->timer, (uint64_t)ceil(seconds * 1e6));
+    sd_event_source_set_enabled(listener->timer, isfinite(seconds) ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
     return 0;
 }
 
@@ -131,32 +184,42 @@ static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *
     return run_listener(listener);
 }
 
+static bool resume(Server *server, double now)
+{
+    bool resumed = server->passwords && passwords_resume(server->passwords, now);
+
+    return routes_resume(&server->routes, now) || resumed;
+}
+
 void server_tend(Server *server)
 {
     /* The library goes on with a resumed request only in its next run. */
-    if (routes_resume(&server->routes, clock_since_boot()))
+    if (resume(server, clock_since_boot()))
         for (size_t i = 0; i < server->count; i++)
-            run_listener(&server->listeners[i]);
-    await_collections(server);
+            run_listener(server->listeners[i]);
+    plan_look(server);
 }
 
-static int on_collect_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *server)
+static int on_look_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *server)
 {
     server_tend(server);
     return 0;
 }
 
-Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols, const Archive *archive)
+Server *server_new(const ServerOptions *options)
 {
     Server *server = malloc(sizeof *server);
+    Model *model = options->model;
 
     if (!server)
         return NULL;
-    *server = (Server){ .event = event,
-                        .health = &model->health,
-                        .routes = { model, archive, .heaps = { model, agents, symbols },
-                                    .collects = { model, agents } } };
-    if (sd_event_add_time(event, &server->collect_timer, CLOCK_MONOTONIC, 0, 1, on_collect_timer, server) <
+    *server =
+        (Server){ .event = options->event,
+                  .model = model,
+                  .access = options->access,
+                  .routes = { model, options->archive, .heaps = { model, options->agents, options->symbols },
+                              .collects = { model, options->agents } } };
+    if (sd_event_add_time(server->event, &server->look_timer, CLOCK_MONOTONIC, 0, 1, on_look_timer, server) <
         0) {
         free(server);
         return NULL;
@@ -168,43 +231,54 @@ void server_free(Server *server)
 {
     if (!server)
         return;
-    routes_resume(&server->routes, INFINITY); /* the library aborts if it is stopped with any suspended */
-    sd_event_source_disable_unref(server->collect_timer);
+    resume(server, INFINITY); /* the library aborts if it is stopped with any suspended */
+    sd_event_source_disable_unref(server->look_timer);
     for (size_t i = 0; i < server->count; i++) {
-        sd_event_source_disable_unref(server->listeners[i].ready);
-        sd_event_source_disable_unref(server->listeners[i].timer);
-        MHD_stop_daemon(server->listeners[i].daemon);
+        sd_event_source_disable_unref(server->listeners[i]->ready);
+        sd_event_source_disable_unref(server->listeners[i]->timer);
+        MHD_stop_daemon(server->listeners[i]->daemon);
+        free(server->listeners[i]);
     }
+    passwords_free(server->passwords);
     scrape_cache_clear(&server->routes.scrapes);
     free(server);
 }
 
-int server_add_listener(Server *server, int fd, unsigned max_connections, Error *error)
+static struct MHD_Daemon *start_library(Listener *listener, int fd)
 {
-    if (server->count == SERVER_MAX_LISTENERS) {
-        close(fd);
-        return error_set(error, -E2BIG, "more than %d sockets to listen on", SERVER_MAX_LISTENERS);
-    }
+    unsigned flags =
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG | (listener->tls ? MHD_USE_TLS : 0);
 
-    Listener *listener = &server->listeners[server->count];
-    *listener = (Listener){ .server = server, .max_connections = max_connections };
-    listener->local = sd_is_socket(fd, AF_UNIX, 0, -1) > 0;
     /* clang-format off */
-    listener->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG, 0,
-        NULL, NULL, on_request, server,
+    return MHD_start_daemon(flags, 0, NULL, NULL, on_request, listener,
         MHD_OPTION_EXTERNAL_LOGGER, on_library_message, NULL,
         MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_CONNECTION_LIMIT, max_connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)FIRST_REQUEST_SECONDS,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)listener->clients.limit,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+        MHD_OPTION_NOTIFY_COMPLETED, on_completed, listener,
+        listener->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, offer_no_certificate,
         MHD_OPTION_END);
     /* clang-format on */
-    if (!listener->daemon)
-        return error_set(error, -EIO, "cannot start the HTTP server: %m");
-    server->count++;
+}
 
+int server_add_listener(Server *server, int fd, unsigned max_connections, Error *error)
+{
+    CLEANUP(freep) Listener *fresh = server->count < SERVER_MAX_LISTENERS ? calloc(1, sizeof *fresh) : NULL;
+
+    if (!fresh) {
+        close(fd);
+        return error_set(error, -ENOMEM, "no room for another socket to listen on");
+    }
+    fresh->server = server;
+    fresh->local = sd_is_socket(fd, AF_UNIX, 0, -1) > 0;
+    fresh->tls = !fresh->local && server->access->tls;
+    fresh->clients.health = &server->model->health;
+    fresh->clients.limit = MIN(max_connections, MAX_CLIENTS);
+    if (!(fresh->daemon = start_library(fresh, fd)))
+        return error_set(error, -EIO, "cannot start the HTTP server: %m");
+
+    Listener *listener = server->listeners[server->count++] = TAKE_POINTER(fresh);
     int epoll_fd = MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     int r = sd_event_add_io(server->event, &listener->ready, epoll_fd, EPOLLIN, on_ready, listener);
     if (r >= 0)

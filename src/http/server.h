@@ -4,18 +4,27 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
+#include "http/access.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
 #include "store/archive.h"
 
 enum {
-    SERVER_MAX_LISTENERS = 16,
-    SERVER_MAX_CONNECTIONS = 128, /* for each listener */
+    SERVER_MAX_LISTENERS = 16
 };
 
 typedef struct Server Server;
 
-Server *server_new(sd_event *event, Model *model, Agents *agents, Symbols *symbols, const Archive *archive);
+typedef struct ServerOptions {
+    sd_event *event;
+    Model *model;
+    Access *access;
+    Agents *agents;
+    Symbols *symbols;
+    const Archive *archive;
+} ServerOptions;
+
+Server *server_new(const ServerOptions *options);
 void server_free(Server *server);
 
 /* Takes over a listening socket, also on failure. */

@@ -41,6 +41,8 @@ typedef enum Bound {
     BOUND_LONG_HISTORIES,
     BOUND_DESCRIPTORS,
     BOUND_CONNECTIONS,
+    BOUND_SLOW_CLIENTS,
+    BOUND_PASSWORD_CHECKS,
     BOUND_WORKERS,
     BOUND_USERS,
     BOUND_MEMORY,
@@ -67,12 +69,14 @@ typedef struct Health {
     uint64_t malformed_reads[SOURCE_COUNT];
     uint64_t bound_hits[BOUND_COUNT];
     uint64_t refused_messages;
+    uint64_t wrong_passwords;
     unsigned agents;
     unsigned unreadable_jvms;
     unsigned held_descriptors;
     unsigned cgroup_version;
     bool processes_hidden;
     bool reload_failed;
+    bool access_failed; /* the same, for --web.config.file */
     OwnUsage own;
 } Health;
 

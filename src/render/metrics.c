@@ -135,13 +135,16 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   "JVMs that have no agent, and whose counters cannot be read.", health->unreadable_jvms);
     render_single(exposition, "memmond_refused_messages_total",
                   "Lines and connections refused on agent.sock.", (double)health->refused_messages);
+    render_single(exposition, "memmond_wrong_passwords_total",
+                  "Requests refused for a wrong name or password.", (double)health->wrong_passwords);
     render_single(exposition, "memmond_cgroup_version",
                   "Version of the cgroup hierarchy with the memory controller, or 0.",
                   health->cgroup_version);
     render_single(exposition, "memmond_processes_hidden", "1 if hidepid hides the processes of other users.",
                   health->processes_hidden);
     render_single(exposition, "memmond_config_last_reload_successful",
-                  "0 if the latest reload failed and the old settings apply.", !health->reload_failed);
+                  "0 if the latest reload failed and the old settings apply.",
+                  !health->reload_failed && !health->access_failed);
 
     exposition_family(exposition, "memmond_denied_reads_total", "Reads refused for lack of privilege.");
     render_counts(exposition, "file", source_file_names, health->denied_reads, SOURCE_COUNT);

@@ -40,6 +40,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/collect/test-hierarchy.c \
 	tests/unit/collect/test-schedule.c \
 	tests/unit/config/parse.h \
+	tests/unit/config/test-access.c \
 	tests/unit/config/test-rules.c \
 	tests/unit/config/test-settings.c \
 	tests/unit/fields/test-fields.c \

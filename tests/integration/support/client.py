@@ -26,15 +26,18 @@ class Response:
 
 
 class Client:
-    """`address` is an http:// URL or the path of a socket."""
+    """`address` is a URL or the path of a socket. `tls` is an SSLContext, `source` our own address."""
 
-    def __init__(self, address):
+    def __init__(self, address, tls=None, source=None):
         self.address = str(address)
+        self.tls = tls
+        self.source = source and (source, 0)
 
     def connect(self):
-        if self.address.startswith("http://"):
+        if self.address.startswith(("http://", "https://")):
             url = urlsplit(self.address)
-            return socket.create_connection((url.hostname, url.port), PATIENCE_SECONDS)
+            tcp = socket.create_connection((url.hostname, url.port), PATIENCE_SECONDS, self.source)
+            return self.tls.wrap_socket(tcp, server_hostname=url.hostname) if self.tls else tcp
         unix = socket.socket(socket.AF_UNIX)
         try:
             unix.connect(self.address)

@@ -136,7 +136,7 @@ class Daemon:
 
     @property
     def urls(self):
-        return re.findall(r"listening on (http://\S+)", self.log)
+        return re.findall(r"listening on (https?://\S+)", self.log)
 
     @property
     def url(self):

@@ -10,13 +10,14 @@ from .client import Client
 
 
 class Prometheus:
-    def __init__(self, folder, target_url, discovery_path=None):
+    def __init__(self, folder, target_url, discovery_path=None, job=None):
+        """`job` has further keys of the scrape configuration."""
         targets = ({"http_sd_configs": [{"url": target_url + discovery_path}]} if discovery_path else
                    {"static_configs": [{"targets": [urlsplit(target_url).netloc]}]})
         settings = folder / "prometheus.yml"
         settings.write_text(json.dumps({
             "global": {"scrape_interval": "1s"},
-            "scrape_configs": [{"job_name": "memmond", **targets}],
+            "scrape_configs": [{"job_name": "memmond", **targets, **(job or {})}],
         }))
         self._log_file = folder / "log"
         with self._log_file.open("wb") as log:

@@ -1,0 +1,17 @@
+/* One certificate and the demands on clients. Each connection is given these as it starts, and holds a
+ * reference, so that they can be replaced while others are still in use. */
+#pragma once
+
+#include <gnutls/gnutls.h>
+
+#include "config/access.h"
+
+typedef struct Tls Tls;
+
+int tls_new(const TlsSettings *settings, Tls **ret, Error *error);
+void tls_unref(Tls *tls);
+DEFINE_CLEANUP(Tls *, tls_unref)
+
+/* Call before the handshake, which cannot succeed unless this has. Call tls_detach() in any case. */
+void tls_attach(Tls *tls, gnutls_session_t session);
+void tls_detach(gnutls_session_t session);
