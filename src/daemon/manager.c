@@ -360,7 +360,7 @@ static int start(Manager *manager, Error *error)
 int manager_run(const Options *options, Error *error)
 {
     CLEANUP(manager_done)
-    Manager manager = { .options = options, .sockets = SOCKETS_NONE, .usage = { -1, -1 } };
+    Manager manager = { .options = options, .sockets = SOCKETS_NONE, .usage = { -1, -1, 0 } };
     int r = start(&manager, error);
 
     if (r < 0)

@@ -213,12 +213,12 @@ Server *server_new(const ServerOptions *options)
 
     if (!server)
         return NULL;
-    *server =
-        (Server){ .event = options->event,
-                  .model = model,
-                  .access = options->access,
-                  .routes = { model, options->archive, .heaps = { model, options->agents, options->symbols },
-                              .collects = { model, options->agents } } };
+    *server = (Server){ .event = options->event,
+                        .model = model,
+                        .access = options->access,
+                        .routes = { model, options->archive,
+                                    .heaps = { model, options->agents, .symbols = options->symbols },
+                                    .collects = { model, .agents = options->agents } } };
     if (sd_event_add_time(server->event, &server->look_timer, CLOCK_MONOTONIC, 0, 1, on_look_timer, server) <
         0) {
         free(server);

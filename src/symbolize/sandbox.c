@@ -98,11 +98,11 @@ static int filter_calls(void)
                              SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY));
     /* libelf checks its descriptor this way. */
     if (r == 0)
-        r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD));
+        r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0));
     /* For sandbox_seal(), where the unit forbids seccomp(). */
     if (r == 0)
         r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(prctl), 1,
-                             SCMP_A0(SCMP_CMP_EQ, PR_SET_SECCOMP));
+                             SCMP_A0(SCMP_CMP_EQ, PR_SET_SECCOMP, 0));
     /* Loading sets no_new_privs. */
     return r < 0 ? r : seccomp_load(filter);
 }
