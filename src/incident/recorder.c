@@ -20,13 +20,6 @@ static void naming_done(Naming *naming)
     *naming = (Naming){ .ticket = 0 };
 }
 
-void recorder_done(Recorder *recorder)
-{
-    for (int i = 0; i < MAX_NAMINGS; i++)
-        naming_done(&recorder->namings[i]);
-    reserve_release(&recorder->reserve);
-}
-
 static Naming *find_naming(Recorder *recorder, const char *id)
 {
     for (int i = 0; i < MAX_NAMINGS; i++)
@@ -89,7 +82,8 @@ static Incident *file_evidence(Recorder *recorder, const Event *event, Incident 
     evidence_render_facts(recorder->model, event, &naming.facts);
     if (naming.views.profile)
         naming.ticket = symbols_request(recorder->symbols, naming.views.profile);
-    bool pending = !symbols_are_ready(recorder->symbols, naming.ticket);
+    bool pending =
+        !symbols_are_ready(recorder->symbols, naming.ticket) && (slot || find_naming(recorder, ""));
     if (head.failed || render_body(recorder, &naming, pending, &body) < 0)
         return NULL;
 
@@ -127,17 +121,28 @@ void recorder_record(const Event *event, void *context)
     announce_incident(event, incident ? incident->id : NULL);
 }
 
+static void finish_naming(Recorder *recorder, Naming *naming)
+{
+    CLEANUP(buffer_done) Buffer body = { 0 };
+    Incident *incident = archive_find(recorder->archive, naming->id);
+
+    if (incident && render_body(recorder, naming, false, &body) == 0)
+        archive_amend(recorder->archive, incident, &body);
+    naming_done(naming);
+}
+
 void recorder_tend(Recorder *recorder)
 {
-    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++) {
-        if (!naming->id[0] || !symbols_are_ready(recorder->symbols, naming->ticket))
-            continue;
-        CLEANUP(buffer_done) Buffer body = { 0 };
-        Incident *incident = archive_find(recorder->archive, naming->id);
-
-        if (incident && render_body(recorder, naming, false, &body) == 0)
-            archive_amend(recorder->archive, incident, &body);
-        naming_done(naming);
-    }
+    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++)
+        if (naming->id[0] && symbols_are_ready(recorder->symbols, naming->ticket))
+            finish_naming(recorder, naming);
     reserve_fill(&recorder->reserve);
+}
+
+void recorder_done(Recorder *recorder)
+{
+    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++)
+        if (naming->id[0])
+            finish_naming(recorder, naming);
+    reserve_release(&recorder->reserve);
 }

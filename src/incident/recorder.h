@@ -27,6 +27,7 @@ typedef struct Recorder {
     Naming namings[MAX_NAMINGS];
 } Recorder;
 
+/* Stores the names that have come so far. */
 void recorder_done(Recorder *recorder);
 
 /* An EventHandler, whose context is the recorder. */

@@ -210,6 +210,19 @@ static void on_loaded(Incident *incident, void *archive)
         incident_free(incident);
 }
 
+/* The daemon that was looking them up has crashed, and the file has no paths to go on with. */
+static void give_up_names(Archive *archive, Incident *incident)
+{
+    CLEANUP(buffer_done) Buffer body = { 0 };
+    Error error;
+    int r = incident->body.data ? -EALREADY : shelf_read(&archive->shelf, incident->id, NULL, &body, &error);
+
+    incident->names_pending = false;
+    incident_end_naming(&body);
+    if (r == 0 && !body.failed)
+        archive_amend(archive, incident, &body);
+}
+
 void archive_tend(Archive *archive)
 {
     if (shelf_tend(&archive->shelf, archive->store, on_loaded))
@@ -217,6 +230,8 @@ void archive_tend(Archive *archive)
     for (size_t i = 0; i < archive->count; i++) {
         Incident *incident = archive->items[i];
 
+        if (incident->names_pending)
+            give_up_names(archive, incident);
         if (incident->changed && clock_since_boot() - incident->save_time >= SAVE_PAUSE_SECONDS)
             save(archive, incident, false);
     }

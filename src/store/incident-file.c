@@ -145,6 +145,8 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
         .place = strdup(pod[0] ? pod : text_of(root, "cgroup")),
         .age_seconds = time - number_of(process, "start_time_seconds"),
         .evidence_time = time,
+        .names_pending = cJSON_IsTrue(
+            cJSON_GetObjectItemCaseSensitive(incident_heap_view(root, VIEW_LIVE), "symbols_pending")),
         .file_bytes = length,
         .stored = true,
     };
@@ -154,6 +156,22 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
     if (ret)
         *ret = TAKE_POINTER(incident);
     return 0;
+}
+
+/* In a string the quotes would be escaped, so only the member itself can match. */
+void incident_end_naming(Buffer *body)
+{
+    static const char pending[] = "\"symbols_pending\":true";
+    const char *rest = buffer_text(body);
+    Buffer ended = { .failed = body->failed };
+
+    for (const char *match; (match = strstr(rest, pending)); rest = match + strlen(pending)) {
+        buffer_append(&ended, rest, (size_t)(match - rest));
+        buffer_append_text(&ended, "\"symbols_pending\":false");
+    }
+    buffer_append_text(&ended, rest);
+    buffer_done(body);
+    *body = ended;
 }
 
 const cJSON *incident_heap_view(const cJSON *incident, HeapView view)

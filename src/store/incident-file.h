@@ -31,6 +31,7 @@ typedef struct Incident {
     char *place;        /* its pod, or else its cgroup */
     double age_seconds; /* of the process; NAN if that is not known */
     double evidence_time;
+    bool names_pending; /* says the file that it was parsed from */
 
     /* The archive's. */
     Buffer body; /* only until it is on disk */
@@ -54,6 +55,9 @@ void incident_render(const Incident *incident, const Buffer *body, Buffer *outpu
  * be NULL. */
 int incident_parse(const char *id, const char *text, size_t length, Incident **ret, Buffer *ret_body,
                    Error *error);
+
+/* Makes a body say that no more names will come. */
+void incident_end_naming(Buffer *body);
 
 /* Returns that view of a whole incident, or NULL. */
 const cJSON *incident_heap_view(const cJSON *incident, HeapView view);

@@ -43,5 +43,9 @@ class Namespace:
         writer = self.popen(["sh", "-c", f"echo {pid - 1} >/proc/sys/kernel/ns_last_pid"])
         assert writer.wait(PATIENCE_SECONDS) == 0
 
+    def cover(self, path, file):
+        """Show `file` at `path`, in here alone."""
+        assert self.popen(["mount", "--bind", file, path]).wait(PATIENCE_SECONDS) == 0
+
     def close(self):
         self._keeper.communicate(timeout=PATIENCE_SECONDS)
