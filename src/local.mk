@@ -17,11 +17,13 @@ libcommon_a_SOURCES = \
 	src/base/worker.c src/base/worker.h \
 	src/fields/fields.c src/fields/fields.h \
 	src/fields/figures.c src/fields/figures.h \
+	src/procfs/authority.c src/procfs/authority.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/fate.c src/procfs/fate.h \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/hsperf.c src/procfs/hsperf.h \
 	src/procfs/jvm.c src/procfs/jvm.h \
+	src/procfs/memfd.c src/procfs/memfd.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
@@ -107,6 +109,7 @@ libdaemon_a_SOURCES = \
 	src/ingest/inbox.c src/ingest/inbox.h \
 	src/ingest/jvm.c src/ingest/jvm.h \
 	src/ingest/message.c src/ingest/message.h \
+	src/ingest/recovery.c src/ingest/recovery.h \
 	src/ingest/report.c src/ingest/report.h \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \

@@ -16,6 +16,7 @@
 #include "http/server.h"
 #include "incident/blackbox.h"
 #include "ingest/inbox.h"
+#include "ingest/recovery.h"
 #include "model/alerts.h"
 #include "store/store.h"
 
@@ -40,7 +41,8 @@ typedef struct Manager {
     Model *model;
     Collector *collector;
     Agents *agents;
-    Inbox *inbox; /* may be NULL */
+    Inbox *inbox;       /* may be NULL */
+    Recovery *recovery; /* NULL unless it is under way */
     Symbols *symbols;
     Store *store;
     Archive *archive;
@@ -66,6 +68,7 @@ static void manager_done(Manager *manager)
     blackbox_free(manager->blackbox);
     archive_free(manager->archive);
     inbox_free(manager->inbox);
+    recovery_free(manager->recovery);
     symbols_free(manager->symbols);
     agents_free(manager->agents);
     sockets_done(&manager->sockets);
@@ -83,14 +86,24 @@ static uint64_t microseconds(double seconds)
     return (uint64_t)(seconds * 1e6);
 }
 
+static void recover_tables(Manager *manager)
+{
+    if (manager->model->health.polls == 0) {
+        sockets_restore_tables(&manager->sockets, manager->agents);
+        if (manager->sockets.agents_expected && manager->settings->follow_pid == 0)
+            manager->recovery = recovery_new(manager->model, manager->agents, manager->options->procfs_path);
+    }
+    if (manager->recovery && !recovery_tend(manager->recovery))
+        manager->recovery = recovery_free(manager->recovery);
+}
+
 static void poll_everything(Manager *manager, uint64_t due_us)
 {
     Health *health = &manager->model->health;
     double now = clock_since_boot();
 
     collector_poll(manager->collector, now, clock_boot_unix_time());
-    if (health->polls == 0)
-        sockets_restore_tables(&manager->sockets, manager->agents);
+    recover_tables(manager);
     agents_poll(manager->agents);
     model_end_poll(manager->model);
 
@@ -252,8 +265,13 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
     if (manager->sockets.agent_fd < 0)
         return 0;
 
-    InboxOptions options = { manager->event, manager->model,     manager->agents,
-                             find_process,   manager->collector, descriptors / 2 };
+    InboxOptions options = { manager->event,
+                             manager->model,
+                             manager->agents,
+                             find_process,
+                             manager->collector,
+                             descriptors / 2,
+                             manager->options->procfs_path };
     int r = inbox_new(&options, TAKE_FD(manager->sockets.agent_fd), &manager->inbox);
     return r < 0 ? error_set(error, r, "cannot listen for agents: %s", strerror(-r)) : 0;
 }

@@ -198,12 +198,24 @@ static int open_local(Sockets *sockets, const char *given_directory, const char 
     return TAKE_FD(fd);
 }
 
+/* One that is started beside the host's daemon, in a new folder, must leave that one's agents alone. */
+static bool is_known_to_agents(const char *given_directory)
+{
+    char path[PATH_MAX];
+
+    if (!given_directory || streq(given_directory, SYSTEM_RUNTIME_DIRECTORY))
+        return true;
+    snprintf(path, sizeof path, "%s/" AGENT_SOCKET_FOLDER, given_directory);
+    return access(path, F_OK) == 0;
+}
+
 int sockets_open(Sockets *sockets, const AddressList *addresses, const char *runtime_directory, Error *error)
 {
     int r = adopt_passed(sockets, error);
     size_t passed_local = count_local(sockets);
     Address fallback;
 
+    sockets->agents_expected = is_known_to_agents(runtime_directory);
     if (r >= 0 && !addresses->given && sockets->count == passed_local &&
         (r = address_parse(DEFAULT_LISTEN_ADDRESS, &fallback, error)) >= 0)
         r = open_tcp(sockets, addresses, &fallback, error);

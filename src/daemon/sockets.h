@@ -12,7 +12,8 @@ typedef struct Sockets {
     int agent_fd;               /* likewise */
     struct sockaddr_un made[2]; /* the sockets that are ours to remove */
     size_t made_count;
-    char **passed_names; /* of all that systemd passed, the stored tables included */
+    bool agents_expected; /* running programs may have looked for a daemon in this folder */
+    char **passed_names;  /* of all that systemd passed, the stored tables included */
 } Sockets;
 
 #define SOCKETS_NONE ((Sockets){ .agent_fd = -1 })

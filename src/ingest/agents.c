@@ -189,16 +189,26 @@ static bool is_same_file(int a, int b)
            first.st_ino == second.st_ino;
 }
 
+/* Whose limits and rights apply. The process may have become a set-user-ID program since, and root's may
+ * have stepped down. */
+static uid_t user_of(int fd, const Process *process)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && status.st_uid != 0 ? status.st_uid : process->status.uid;
+}
+
 int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
 {
     CLEANUP(closep) int fd = given_fd;
+    uid_t uid = user_of(fd, process);
     int r = table_check(fd, error);
 
     if (r < 0)
         return r;
     /* A child may greet us and then exec or exit before we read its greeting. */
-    if (!is_usable(agents, process->status.uid, fd)) {
-        agents_keep_departed(agents, TAKE_FD(fd), process->pid, process->status.uid);
+    if (!is_usable(agents, uid, fd)) {
+        agents_keep_departed(agents, TAKE_FD(fd), process->pid, uid);
         return error_set(error, -ESRCH, "The table is no longer mapped.");
     }
 
@@ -212,7 +222,7 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
         return error_set(error, -EEXIST, "The process has a JVM agent already.");
     if (index < agents->count)
         detach(agents, index);
-    if (!has_room(agents, process->status.uid)) {
+    if (!has_room(agents, uid)) {
         agents->model->health.bound_hits[BOUND_AGENTS]++;
         return error_set(error, -EDQUOT, "There are too many agents.");
     }
@@ -221,7 +231,7 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     if (!agent)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
     *agent = (Agent){ process->subject.serial,
-                      { TAKE_FD(fd), kind, process->pid, process->status.uid },
+                      { TAKE_FD(fd), kind, process->pid, uid },
                       .attach_time = agents->model->time };
     name_table(process, kind, agent->name, sizeof agent->name);
     agents->items[agents->count++] = agent;

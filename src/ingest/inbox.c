@@ -8,6 +8,7 @@
 #include "base/worker.h"
 #include "ingest/message.h"
 #include "ingest/table.h"
+#include "procfs/authority.h"
 #include "render/json.h"
 
 enum {
@@ -29,8 +30,9 @@ typedef struct Peer {
     int table_fd; /* passed, and waiting for its line */
     pid_t pid;
     uid_t uid;
-    bool drained;    /* read to its end, so no descriptor is queued in it */
-    uint64_t serial; /* of its process */
+    uid_t vetted_uid; /* one that its process may have */
+    bool drained;     /* read to its end, so no descriptor is queued in it */
+    uint64_t serial;  /* of its process */
     Buffer pending;
 } Peer;
 
@@ -119,6 +121,21 @@ static void refuse(Inbox *inbox, int fd, const char *sentence)
     (void)send(fd, line.data, line.length, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/* A child can keep the connection while the process that made it runs a set-user-ID program, or exits and
+ * leaves its PID to another. The model's UID may be a poll old, so a difference is checked afresh. */
+static bool speaks_for(Peer *peer, const Process *process)
+{
+    ProcIdentity identity = process_identity(process);
+
+    if (peer->uid == 0 || process->status.uid == peer->vetted_uid)
+        return true;
+    CLEANUP(closep) int procfs_fd = open(peer->inbox->options.procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!proc_is_under_user(procfs_fd, &identity, peer->uid))
+        return false;
+    peer->vetted_uid = process->status.uid;
+    return true;
+}
+
 static int handle_line(Peer *peer, const char *line, Error *error)
 {
     const InboxOptions *options = &peer->inbox->options;
@@ -132,6 +149,8 @@ static int handle_line(Peer *peer, const char *line, Error *error)
         agents_keep_departed(options->agents, TAKE_FD(peer->table_fd), peer->pid, peer->uid);
     if (!process)
         return error_set(error, -ESRCH, "The process that connected has exited; connect again.");
+    if (!speaks_for(peer, process))
+        return error_set(error, -EPERM, "The process that connected is now another user's; connect again.");
     if (message.greeting && peer->table_fd < 0)
         return error_set(error, -EINVAL, "An agent must pass its table, as a memfd.");
     if (message.greeting && (r = agents_attach(options->agents, process, TAKE_FD(peer->table_fd), error)) < 0)
@@ -260,6 +279,7 @@ static void admit(Inbox *inbox, int *fd, const struct ucred *credentials)
                     -1,
                     credentials->pid,
                     credentials->uid,
+                    .vetted_uid = credentials->uid,
                     .serial = process ? process->subject.serial : 0 };
     inbox->peers[inbox->count++] = peer;
 

@@ -23,6 +23,7 @@ typedef struct InboxOptions {
     ProcessFinder *find_process;
     void *context;
     unsigned spare_descriptors;
+    const char *procfs_path;
 } InboxOptions;
 
 /* Takes over the listening socket, also on failure. */

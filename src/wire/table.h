@@ -14,6 +14,9 @@
 
 #define TABLE_MAGIC UINT64_C(0x6d656d6d6f6e5442)
 
+/* By this a daemon finds the tables of agents that are older than itself. */
+#define TABLE_MEMFD_NAME "memmon"
+
 /* The line that the memfd is attached to. */
 #define TABLE_GREETING "{\"version\":1,\"agent\":\"native\"}\n"
 

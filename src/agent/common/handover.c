@@ -138,7 +138,7 @@ int handover_create_table(size_t size, bool reserve, Table **ret_table)
     if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < size)
         return -EFBIG;
 
-    int fd = memfd_create("memmon", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = memfd_create(TABLE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -errno;
 

@@ -55,8 +55,8 @@ class Table:
     SITES = PATHS + (256 << 10) + 4096 * 24
     NODES = SITES + MAX_SITES * 40
 
-    def __init__(self, size=SIZE, seals=SEALS, magic=MAGIC, version=1):
-        self.fd = os.memfd_create("table", os.MFD_ALLOW_SEALING)
+    def __init__(self, size=SIZE, seals=SEALS, magic=MAGIC, version=1, name="table"):
+        self.fd = os.memfd_create(name, os.MFD_ALLOW_SEALING)
         os.ftruncate(self.fd, size)
         fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, seals)
         self.memory = mmap.mmap(self.fd, size)

@@ -1,0 +1,16 @@
+/* Finds the tables of the agents that are older than the daemon, where no systemd has kept them. It looks
+ * once at each process of the first poll, a few at a time and off the loop; later agents find the socket. */
+#pragma once
+
+#include "ingest/agents.h"
+
+typedef struct Recovery Recovery;
+
+/* Call after the first poll. Returns NULL without the privilege, and when out of memory. */
+Recovery *recovery_new(Model *model, Agents *agents, const char *procfs_path);
+
+/* Returns NULL. */
+Recovery *recovery_free(Recovery *recovery);
+
+/* Call in each poll, before agents_poll(). Returns false once it has finished. */
+bool recovery_tend(Recovery *recovery);

@@ -1,0 +1,173 @@
+#include "procfs/memfd.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "base/text.h"
+
+/* Linux 5.9 split it off CAP_SYS_ADMIN. */
+#ifndef CAP_CHECKPOINT_RESTORE
+#define CAP_CHECKPOINT_RESTORE 40
+#endif
+
+enum {
+    /* Sixteen times the kernel's default limit. A process that keeps mapping could go on for ever. */
+    MAX_MAPPINGS = 1 << 20
+};
+
+DEFINE_CLEANUP(FILE *, fclose)
+
+static bool take_number(const char **cursor, int base, const char *separator, uint64_t *ret)
+{
+    char *end;
+
+    *ret = strtoull(*cursor, &end, base);
+    return end != *cursor && (*cursor = skip_prefix(end, separator));
+}
+
+/* "7f1c2a400000-7f1c2aba3000 rw-s 00000000 00:01 2051          /memfd:memmon (deleted)" */
+bool memfd_mapping_parse(const char *line, const char *name, MemfdMapping *ret)
+{
+    uint64_t start, end, offset, major, minor, inode;
+
+    if (!take_number(&line, 16, "-", &start) || !take_number(&line, 16, " rw-s ", &end) ||
+        !take_number(&line, 16, " ", &offset) || !take_number(&line, 16, ":", &major) ||
+        !take_number(&line, 16, " ", &minor) || !take_number(&line, 10, " ", &inode) ||
+        !(line = skip_prefix(line + strspn(line, " "), "/memfd:")) || !(line = skip_prefix(line, name)) ||
+        !streq(line, " (deleted)\n") || offset != 0)
+        return false;
+    *ret = (MemfdMapping){ start, end, makedev(major, minor), inode };
+    return true;
+}
+
+bool memfds_may_be_opened(void)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+    return syscall(SYS_capget, &header, held) == 0 &&
+           (held[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) ||
+            held[CAP_TO_INDEX(CAP_CHECKPOINT_RESTORE)].effective & CAP_TO_MASK(CAP_CHECKPOINT_RESTORE));
+}
+
+/* All memfds are on one device, where nobody can make any other file. */
+static int memfd_device(dev_t *ret)
+{
+    CLEANUP(closep) int fd = memfd_create("probe", MFD_CLOEXEC);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    *ret = status.st_dev;
+    return 0;
+}
+
+static int open_folder(int procfs_fd, pid_t pid)
+{
+    char name[16];
+
+    snprintf(name, sizeof name, "%d", pid);
+    int fd = openat(procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
+/* A thread has map_files only in /proc/TID, which is not listed. It is opened before the identity is checked,
+ * so that it cannot be a later stranger's. */
+static int open_process(int procfs_fd, const ProcIdentity *identity)
+{
+    CLEANUP(closep) int fd = open_folder(procfs_fd, identity->thread ?: identity->pid);
+    CLEANUP(closep) int checked_fd = fd < 0 ? fd : proc_open(procfs_fd, identity);
+
+    return checked_fd < 0 ? checked_fd : TAKE_FD(fd);
+}
+
+/* By now a device or a FIFO may be mapped there, so the file is not really opened until it is known. */
+static int pin_mapping(int directory_fd, const MemfdMapping *mapping)
+{
+    char path[64];
+    struct stat status;
+
+    snprintf(path, sizeof path, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+    CLEANUP(closep) int fd = openat(directory_fd, path, O_PATH | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    return status.st_dev == mapping->device && status.st_ino == mapping->inode ? TAKE_FD(fd) : -ENOENT;
+}
+
+/* A child of fork() or vfork() has it at the same address. */
+static bool is_inherited(int procfs_fd, int directory_fd, const MemfdMapping *mapping)
+{
+    ProcStat stat = { 0 };
+    CLEANUP(closep)
+    int parent_fd = proc_stat_read(directory_fd, &stat) == 0 ? open_folder(procfs_fd, stat.parent) : -1;
+    CLEANUP(closep) int fd = parent_fd < 0 ? -1 : pin_mapping(parent_fd, mapping);
+
+    return fd >= 0;
+}
+
+static int open_mapping(int procfs_fd, int directory_fd, const MemfdMapping *mapping)
+{
+    CLEANUP(closep) int pinned_fd = pin_mapping(directory_fd, mapping);
+    char path[32];
+
+    if (pinned_fd < 0)
+        return pinned_fd;
+    if (is_inherited(procfs_fd, directory_fd, mapping))
+        return -ENOENT;
+    snprintf(path, sizeof path, "self/fd/%d", pinned_fd);
+    /* Its owner could make us wait with a lease. */
+    int fd = openat(procfs_fd, path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? -errno : fd;
+}
+
+static int find_mappings(int directory_fd, const char *name, MemfdMapping *ret, size_t max)
+{
+    CLEANUP(closep) int fd = openat(directory_fd, "maps", O_RDONLY | O_CLOEXEC);
+    CLEANUP(fclosep) FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    CLEANUP(freep) char *line = NULL;
+    size_t size = 0, count = 0;
+    dev_t device = 0;
+    int r;
+
+    if (!maps)
+        return -errno;
+    fd = -1;
+    for (int i = 0; i < MAX_MAPPINGS && count < max; i++) {
+        if (getline(&line, &size, maps) < 0)
+            return feof(maps) ? (int)count : -errno;
+        if (!memfd_mapping_parse(line, name, &ret[count]))
+            continue;
+        if (device == 0 && (r = memfd_device(&device)) < 0)
+            return r;
+        count += ret[count].device == device;
+    }
+    return (int)count;
+}
+
+int proc_memfds_open(int procfs_fd, const ProcIdentity *identity, const char *name, int *ret_fds, size_t max)
+{
+    CLEANUP(closep) int directory_fd = open_process(procfs_fd, identity);
+    CLEANUP(freep) MemfdMapping *mappings = calloc(max, sizeof *mappings);
+    int opened = 0;
+
+    if (directory_fd < 0 || !mappings)
+        return mappings ? directory_fd : -ENOMEM;
+    int count = find_mappings(directory_fd, name, mappings, max);
+    for (int i = 0; i < count; i++) {
+        int fd = open_mapping(procfs_fd, directory_fd, &mappings[i]);
+
+        if (fd >= 0)
+            ret_fds[opened++] = fd;
+        else if (fd != -ENOENT)
+            count = fd;
+    }
+    while (count < 0 && opened > 0)
+        close(ret_fds[--opened]);
+    return count < 0 ? count : opened;
+}

@@ -1,0 +1,293 @@
+"""With no systemd, a privileged daemon finds the tables of agents that are older than itself."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+from support import BUILD, MIB, NOBODY, SOURCE, wait_for
+from support.agent import Table
+from support.daemon import Daemon, run
+from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of
+from support.incidents import bytes_in, listed, wait_for_incident, whole
+from support.jvm import OutOfMemory, collect, needs_agent, site, site_of
+from support.kills import StagedKills
+from support.script import Script
+
+NEEDED = ("sys_ptrace", "checkpoint_restore", "dac_read_search")
+FOR_SYMBOLS = ("setuid", "setgid")
+AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
+FINISHED = r"looked for the tables .* found (\d+)"
+
+
+class Node:
+    """A PID namespace, whose daemons follow one another in the same folders."""
+
+    def __init__(self, cleanup, namespace, folder):
+        self.cleanup, self.namespace, self.folder = cleanup, namespace, folder
+        self.runtime_dir = folder / "run"
+        (self.runtime_dir / "agent").mkdir(parents=True)
+        self.agent = shutil.copy(AGENT, folder)
+        self.program = shutil.copy(HEAP_PROGRAM, folder)
+
+    def start_daemon(self, *flags, capabilities=(*NEEDED, *FOR_SYMBOLS), **options):
+        (self.folder / "log").unlink(missing_ok=True)
+        wrapper = ["setpriv", "--bounding-set=-all" + "".join(f",+{name}" for name in capabilities)]
+        daemon = Daemon(self.folder, *flags, namespace=self.namespace, wrapper=wrapper, **options)
+        self.cleanup.callback(daemon.close)
+        daemon.wait_until_ready()
+        return daemon
+
+    def start_native(self, program=None, **env):
+        """As a user other than the daemon's."""
+        started = Profiled(self, program or self.program, {"PATH": os.environ["PATH"], **env}, self.namespace,
+                           (*AS_NOBODY, "env", f"LD_PRELOAD={self.agent}", f"LD_LIBRARY_PATH={self.folder}"))
+        self.cleanup.callback(started.exit)
+        return started
+
+    def start_script(self, code):
+        return self.cleanup.enter_context(contextlib.closing(Script(code, self.namespace)))
+
+
+@pytest.fixture
+def node(cleanup, namespace, make_folder):
+    return Node(cleanup, namespace, make_folder())
+
+
+def found(daemon):
+    return int(wait_for(lambda: re.search(FINISHED, daemon.log), "the end of the search")[1])
+
+
+def with_agents(daemon):
+    return {process["pid"] for process in daemon.processes() if process["agent"]}
+
+
+def cached_bytes(heap):
+    return sum(stack["bytes"] for stack in heap["stacks"]
+               if stack["frames"] and stack["frames"][0]["line"] == line_of("cache"))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
+def test_native_profiles_and_their_control_outlast_the_daemon_and_a_later_kill_has_its_heap(node, ending):
+    kills = StagedKills(node.namespace, node.folder)
+    daemon = node.start_daemon()
+    early = node.start_native(MEMMON_SAMPLE_BYTES=0)
+    early_bytes = early.command(f"cache {MIB}")
+    daemon.wait_for_process(early.pid, agent="native")
+    daemon.stop(ending)
+    between = node.start_native(MEMMON_SAMPLE_BYTES=0)
+    between_bytes = between.command(f"cache {2 * MIB}")
+    kills.enrol(early.pid)
+
+    daemon = node.start_daemon(*kills.flags)
+    assert found(daemon) == 2
+    assert cached_bytes(daemon.heap(early.pid)) == early_bytes
+    assert cached_bytes(daemon.heap(between.pid)) == between_bytes
+    daemon.wait_for_pool(early.pid, "native-heap", used_bytes=pytest.approx(early_bytes, rel=0.05))
+
+    switch_off = f"/api/v1/processes/{between.pid}/sampling?enabled=false"
+    assert daemon.unix.request(switch_off, "POST").status == 200
+    between.command(f"cache {MIB}")
+    assert cached_bytes(daemon.heap(between.pid)) == between_bytes
+
+    kills.kill(daemon, early)
+    incident = wait_for_incident(daemon, kind="oom-kill", pid=early.pid)
+    wait_for(lambda: cached_bytes(whole(daemon, incident)["heap"]) == early_bytes)
+
+
+def test_a_programs_own_pools_come_back(node, require):
+    require("cc")
+    library = shutil.copy(BUILD / "libmemmon.so.0", node.folder)
+    result = run("cc", "-I", SOURCE / "src/agent/native", "-o", node.folder / "linked",
+                 SOURCE / "tests/helpers/linked.c", library)
+    assert result.returncode == 0, result.stderr
+    program = node.start_native(node.folder / "linked")
+    assert program.command(f"pool cache {MIB} {4 * MIB}") == 0
+
+    node.start_daemon().wait_for_pool(program.pid, "cache", used_bytes=MIB, limit_bytes=4 * MIB)
+
+
+@needs_agent
+def test_a_jvms_profile_pools_and_incidents_outlast_the_daemon(node, start_jvm):
+    daemon = node.start_daemon()
+    jvm = start_jvm(heap="32m", agent="sample_bytes=65536", daemon=daemon, namespace=node.namespace,
+                    user=NOBODY)
+    pid = jvm.namespace_pid
+    jvm.command("keep", 4 * MIB)
+    daemon.wait_for_pool(pid, "jvm-heap", oom_errors_total=0)
+    with pytest.raises(OutOfMemory):
+        jvm.command("leak", 1 << 50)
+    incident = wait_for_incident(daemon, kind="jvm-oom")
+    wait_for((daemon.state_dir / f"incidents/{incident['id']}.json").exists)
+    daemon.stop(signal.SIGKILL)
+
+    # Or else its agent would greet the new daemon by itself.
+    jvm.child.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, jvm.pid, os.WSTOPPED)
+        daemon = node.start_daemon()
+        assert found(daemon) == 1
+        assert site("keep") in map(site_of, daemon.heap(pid)["stacks"])
+        daemon.wait_for_pool(pid, "jvm-heap", oom_errors_total=1)
+    finally:
+        jvm.child.send_signal(signal.SIGCONT)
+    assert [whole(daemon, each) for each in listed(daemon)] == [incident]
+    assert collect(daemon, pid).status == 200
+
+    with pytest.raises(OutOfMemory):
+        jvm.command("leak", 1 << 50)
+    assert bytes_in(wait_for_incident(daemon, id=incident["id"], count=2)["heap"], "Subject.leak") > 0
+    assert daemon.metric("memmond_agents") == 1
+
+
+def test_only_a_sound_table_that_is_the_process_s_own_is_taken(node):
+    script = node.start_script(f"""
+        import threading
+
+        def case(make):
+            done, doing = os.pipe()
+            pid = os.fork()
+            if pid == 0:
+                kept = make(lambda: os.write(doing, b"."))
+                os.write(doing, b".")
+                wait()
+                os._exit(0)
+            os.read(done, 1)
+            return pid
+
+        def table(**options):
+            return Table(name="memmon", **options)
+
+        def as_user(make, maker, runner):
+            os.seteuid(maker)
+            kept = make()
+            os.seteuid(0)
+            os.setuid(runner)
+            return kept
+
+        def read_only():
+            kept = table()
+            kept.memory = mmap.mmap(kept.fd, Table.SIZE, prot=mmap.PROT_READ)
+            return kept
+
+        def plain_file():
+            model = table()
+            os.chroot({str(node.folder)!r})
+            with open("/memfd:memmon", "w+b") as file:
+                file.write(model.memory)
+                kept = mmap.mmap(file.fileno(), Table.SIZE)
+            os.unlink("/memfd:memmon")
+            model.close()
+            return kept
+
+        def with_child():
+            kept = table()
+            if os.fork() == 0:
+                wait()
+                os._exit(0)
+            return kept
+
+        def without_main_thread(ready):
+            kept = table()
+            def stay():
+                while ") Z " not in open("/proc/self/stat").read():
+                    pass
+                ready()
+                wait()
+                os._exit(0)
+            threading.Thread(target=stay).start()
+            ctypes.CDLL(None).syscall({60 if os.uname().machine == "x86_64" else 93}, 0)
+
+        say([case(lambda _: table()),
+             case(lambda _: as_user(table, 0, {NOBODY})),
+             case(lambda _: with_child()),
+             case(without_main_thread)])
+        say([case(lambda _: table(seals=0)),
+             case(lambda _: table(version=2)),
+             case(lambda _: table(size={Table.SIZE + 1})),
+             case(lambda _: Table()),
+             case(lambda _: as_user(table, {NOBODY}, 0)),
+             case(lambda _: as_user(table, {NOBODY}, {NOBODY - 1})),
+             case(lambda _: read_only()),
+             case(lambda _: plain_file())])
+    """)
+    sound, unsound = script.hear(), script.hear()
+    daemon = node.start_daemon()
+
+    assert found(daemon) == len(sound)
+    assert with_agents(daemon) == set(sound) and daemon.pids() >= set(unsound)
+
+
+def test_a_table_that_was_found_is_let_go_at_exec(node):
+    program = node.start_native()
+    daemon = node.start_daemon()
+    assert found(daemon) == 1
+    program.command("exec LD_PRELOAD")
+
+    daemon.wait_for_process(program.pid, agent=None, pools=[])
+
+
+def test_the_search_goes_on_over_several_polls_and_keeps_to_a_users_limit(node):
+    script = node.start_script(f"""
+        os.setuid({NOBODY})
+        for _ in range(520):
+            table = Table(name="memmon")
+            if os.fork() == 0:
+                wait()
+                os._exit(0)
+            table.close()
+        say(None)
+    """)
+    script.hear()
+    daemon = node.start_daemon()
+
+    assert found(daemon) == 512
+    assert daemon.metric("memmond_bound_hits_total", bound="agents") == 8
+
+
+def test_a_process_whose_mappings_never_come_delays_neither_the_rest_nor_the_exit(node, spawn):
+    program = node.start_native()
+    jammed = spawn(namespace=node.namespace)
+    jammed.touch_shared(16 * MIB)  # which puts it first
+    os.mkfifo(node.folder / "silent")
+    node.namespace.cover(f"/proc/{jammed.pid}/maps", node.folder / "silent")
+    daemon = node.start_daemon()
+
+    daemon.wait_for_process(program.pid, agent="native")
+    assert not re.search(FINISHED, daemon.log)
+    assert daemon.stop() == 0
+
+
+@pytest.mark.parametrize("lacking", NEEDED)
+def test_without_one_of_the_capabilities_it_finds_nothing_and_complains_of_nothing(node, lacking):
+    before = node.start_native()
+    daemon = node.start_daemon(capabilities=[name for name in NEEDED if name != lacking])
+    after = node.start_native()
+    daemon.wait_for_process(after.pid, agent="native")
+
+    if lacking == "checkpoint_restore":
+        assert not re.search(FINISHED, daemon.log)
+    else:
+        assert found(daemon) == 0
+    assert daemon.process(before.pid)["agent"] is None
+    assert "map" not in daemon.log
+
+
+def test_a_daemon_in_a_new_folder_of_its_own_leaves_running_agents_alone(node):
+    program = node.start_native()
+    daemon = node.start_daemon(runtime_dir="trial")
+    daemon.wait_for_polls(3)
+
+    assert daemon.process(program.pid)["agent"] is None and not re.search(FINISHED, daemon.log)
+
+
+def test_the_hosts_first_daemon_finds_those_that_started_before_it(node):
+    node.namespace.cover("/run", node.runtime_dir)
+    node.start_native()
+    daemon = Daemon(node.folder, runtime_dir=None, namespace=node.namespace)
+    node.cleanup.callback(daemon.close)
+
+    assert found(daemon) == 1
