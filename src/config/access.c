@@ -16,10 +16,21 @@ enum {
     MAX_BCRYPT_COST = 16,
 };
 
+/* Clients guess the first, and a wrong guess costs a round trip. */
+const char *const tls_curves[TLS_CURVES + 1] = { "X25519", "SECP256R1", "SECP384R1", "SECP521R1" };
+
 static int parse_text(UNUSED const Key *key, const char *text, void *target, Error *error)
 {
     buffer_append_text(target, text);
     return ((Buffer *)target)->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
+}
+
+/* Errors quote a path, so a key must not be taken for one. */
+static int parse_path(const Key *key, const char *text, void *target, Error *error)
+{
+    if (strstr(text, "-----") || strchr(text, '\n'))
+        return error_set(error, -EINVAL, "expected a path; PEM text goes under the key without \"_file\"");
+    return parse_text(key, text, target, error);
 }
 
 static int parse_client_auth(UNUSED const Key *key, const char *text, void *target, Error *error)
@@ -51,15 +62,14 @@ static int parse_version(UNUSED const Key *key, const char *text, void *target, 
 static int parse_curve(UNUSED const Key *key, const char *text, void *target, Error *error)
 {
     static const char *const names[TLS_CURVES] = { "X25519", "CurveP256", "CurveP384", "CurveP521" };
-    static const char *const groups[TLS_CURVES] = { "X25519", "SECP256R1", "SECP384R1", "SECP521R1" };
     int found = text_find(text, names, TLS_CURVES);
     const char **slot = target;
 
     if (found < 0)
         return error_set(error, -ENOTSUP, "\"%.80s\" is not X25519, CurveP256, CurveP384 or CurveP521", text);
-    while (*slot && *slot != groups[found])
+    while (*slot && *slot != tls_curves[found])
         slot++;
-    *slot = groups[found];
+    *slot = tls_curves[found];
     return 0;
 }
 
@@ -124,22 +134,22 @@ static int check_tls(void *target, Error *error)
     return 0;
 }
 
-#define TEXT_KEY(name, member) \
+#define TLS_KEY(name, member, parse) \
     { \
-        name, offsetof(TlsSettings, member), parse_text, .optional = true \
+        name, offsetof(TlsSettings, member), parse, .optional = true \
     }
 
 static const Key tls_keys[] = {
-    TEXT_KEY("cert_file", certificate.path),
-    TEXT_KEY("key_file", key.path),
-    TEXT_KEY("client_ca_file", client_ca.path),
-    TEXT_KEY("cert", certificate.text),
-    TEXT_KEY("key", key.text),
-    TEXT_KEY("client_ca", client_ca.text),
-    { "client_auth_type", offsetof(TlsSettings, client_auth), parse_client_auth, .optional = true },
+    TLS_KEY("cert_file", certificate.path, parse_path),
+    TLS_KEY("key_file", key.path, parse_path),
+    TLS_KEY("client_ca_file", client_ca.path, parse_path),
+    TLS_KEY("cert", certificate.text, parse_text),
+    TLS_KEY("key", key.text, parse_text),
+    TLS_KEY("client_ca", client_ca.text, parse_text),
+    TLS_KEY("client_auth_type", client_auth, parse_client_auth),
     STRING_LIST_KEY("client_allowed_sans", TlsSettings, allowed_names, key_parse_string),
-    { "min_version", offsetof(TlsSettings, min_version), .parse = parse_version },
-    { "max_version", offsetof(TlsSettings, max_version), .parse = parse_version },
+    TLS_KEY("min_version", min_version, parse_version),
+    TLS_KEY("max_version", max_version, parse_version),
     { "curve_preferences", offsetof(TlsSettings, curves), parse_curve, .max_items = 16 },
     { "prefer_server_cipher_suites", offsetof(TlsSettings, prefer_server_ciphers), .parse = key_parse_bool },
     { "cipher_suites", .refusal = "remove it, or set min_version to TLS13" },

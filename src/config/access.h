@@ -36,6 +36,9 @@ typedef struct Pem {
     Buffer text;
 } Pem;
 
+/* By GnuTLS's names, ending in NULL. */
+extern const char *const tls_curves[TLS_CURVES + 1];
+
 typedef struct TlsSettings {
     Pem certificate;
     Pem key;
@@ -44,7 +47,7 @@ typedef struct TlsSettings {
     StringList allowed_names;
     TlsVersion min_version;
     TlsVersion max_version;
-    const char *curves[TLS_CURVES + 1]; /* by GnuTLS's names, ending in NULL; none means the default */
+    const char *curves[TLS_CURVES + 1]; /* some of tls_curves; none means all */
     bool prefer_server_ciphers;
 } TlsSettings;
 

@@ -48,6 +48,8 @@ int access_open(Access *access, const char *path, Error *error)
 {
     access->path = path;
     int r = path ? load(access, true, error) : 0;
+    if (r > 0 && !access->tls && !access_accounts(access))
+        log_warning("%s asks for neither TLS nor a password", path);
     return MIN(r, 0);
 }
 

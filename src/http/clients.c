@@ -13,7 +13,7 @@ static const Patience patience[] = {
     /* Longer than a request may wait for a JVM's collection. */
     [CLIENT_SERVED] = { 120, 5 },
     /* Longer than Prometheus's default of a minute between scrapes, so that its connection is reused. */
-    [CLIENT_IDLE] = { 75, 1 },
+    [CLIENT_IDLE] = { 75, 75 },
     [CLIENT_CUT] = { INFINITY, INFINITY },
 };
 
@@ -66,6 +66,29 @@ static bool is_suspended(const Client *client)
            MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_SUSPENDED)->suspended;
 }
 
+/* Clients that ask again and again are never late, and could hold every place. */
+static void make_room(Clients *clients)
+{
+    Client *idlest = NULL;
+
+    for (Client *client = clients->items; client < clients->items + clients->count; client++) {
+        if (client->state == CLIENT_CUT)
+            return;
+        if (client->state == CLIENT_IDLE && (!idlest || client->since < idlest->since))
+            idlest = client;
+    }
+    if (idlest)
+        cut(clients, idlest);
+}
+
+bool clients_any_new(const Clients *clients)
+{
+    for (size_t i = 0; i < clients->count; i++)
+        if (clients->items[i].state == CLIENT_NEW)
+            return true;
+    return false;
+}
+
 double clients_sweep(Clients *clients, double now)
 {
     bool crowded = clients->count >= clients->limit;
@@ -81,5 +104,7 @@ double clients_sweep(Clients *clients, double now)
         else
             next = fmin(next, left);
     }
+    if (crowded)
+        make_room(clients);
     return next;
 }

@@ -33,6 +33,8 @@ void clients_add(Clients *clients, Connection *connection, double now);
 void clients_remove(Clients *clients, const Connection *connection);
 void clients_set_state(Clients *clients, const Connection *connection, ClientState state, double now);
 
+bool clients_any_new(const Clients *clients);
+
 /* Cuts off those that are late. While every place is taken it is stricter, so that a newcomer gets one.
  * Returns the seconds until it should be called again, or INFINITY. */
 double clients_sweep(Clients *clients, double now);

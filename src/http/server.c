@@ -19,6 +19,8 @@ enum {
     CONNECTION_BYTES = 32 << 10,
     /* Between looks for a JVM agent's answer, or for a verdict on a password. */
     LOOK_US = 20000,
+    /* Also slows the replies to others, by this for each 16 KiB. */
+    HANDSHAKE_PAUSE_MS = 3,
 };
 
 typedef struct Listener {
@@ -96,12 +98,7 @@ static void on_completed(void *context, Connection *connection, UNUSED void **st
         passwords_forget(listener->server->passwords, connection);
 }
 
-static gnutls_session_t session_of(Connection *connection)
-{
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
-}
-
-static void on_connection(void *context, Connection *connection, UNUSED void **state,
+static void on_connection(void *context, Connection *connection, void **tls,
                           enum MHD_ConnectionNotificationCode code)
 {
     Listener *listener = context;
@@ -109,14 +106,15 @@ static void on_connection(void *context, Connection *connection, UNUSED void **s
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
         clients_remove(&listener->clients, connection);
         listener->connection_closed = true;
-        if (listener->tls)
-            tls_detach(session_of(connection));
+        tls_unref(*tls); /* its session has been freed by now */
         return;
     }
     clients_add(&listener->clients, connection, clock_seconds(CLOCK_MONOTONIC));
     if (listener->tls) {
         refresh_access(listener->server);
-        tls_attach(listener->server->access->tls, session_of(connection));
+        *tls =
+            tls_attach(listener->server->access->tls,
+                       MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
     }
 }
 
@@ -162,8 +160,10 @@ static int run_listener(Listener *listener)
     plan_look(listener->server);
 
     double seconds = clients_sweep(&listener->clients, clock_seconds(CLOCK_MONOTONIC));
+    /* The library takes a handshake that waits for its client to be ready, and would have the loop spin. */
+    unsigned least_ms = listener->tls && clients_any_new(&listener->clients) ? HANDSHAKE_PAUSE_MS : 0;
     if (MHD_get_timeout(listener->daemon, &timeout_ms) == MHD_YES)
-        seconds = fmin(seconds, (double)timeout_ms / 1000);
+        seconds = fmin(seconds, (double)MAX(timeout_ms, least_ms) / 1000);
     /* At its connection limit the library stops watching the socket, and starts again only in the run after a
      * close. If that close was the last event, it would never answer again. */
     if (listener->connection_closed)

@@ -48,11 +48,11 @@ static int choose_protocols(Tls *tls, const TlsSettings *settings, Error *error)
     CLEANUP(buffer_done) Buffer text = { 0 };
 
     /* Only key exchanges on elliptic curves: they keep past traffic secret, and are cheap for the loop. */
-    buffer_append_text(&text, "NORMAL:-RSA:-DHE-RSA:-GROUP-DH-ALL:-VERS-ALL");
+    buffer_append_text(&text, "NORMAL:-RSA:-DHE-RSA:-GROUP-ALL:-VERS-ALL");
     for (int version = (int)settings->max_version; version >= (int)settings->min_version; version--)
         buffer_printf(&text, ":+VERS-TLS1.%d", version);
-    for (const char *const *curve = settings->curves; *curve; curve++)
-        buffer_printf(&text, "%s:+GROUP-%s", curve == settings->curves ? ":-GROUP-ALL" : "", *curve);
+    for (const char *const *curve = settings->curves[0] ? settings->curves : tls_curves; *curve; curve++)
+        buffer_printf(&text, ":+GROUP-%s", *curve);
     if (settings->prefer_server_ciphers)
         buffer_append_text(&text, ":%SERVER_PRECEDENCE");
 
@@ -143,7 +143,7 @@ static int verify_client(gnutls_session_t session)
     return good ? 0 : GNUTLS_E_CERTIFICATE_ERROR;
 }
 
-void tls_attach(Tls *tls, gnutls_session_t session)
+Tls *tls_attach(Tls *tls, gnutls_session_t session)
 {
     static const gnutls_certificate_request_t requests[] = {
         [CLIENT_AUTH_NONE] = GNUTLS_CERT_IGNORE,
@@ -161,10 +161,5 @@ void tls_attach(Tls *tls, gnutls_session_t session)
         gnutls_session_set_verify_function(session, verify_client);
     if (gnutls_priority_set(session, tls->priority) == 0)
         gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, tls->credentials);
-}
-
-void tls_detach(gnutls_session_t session)
-{
-    gnutls_credentials_clear(session);
-    tls_unref(gnutls_session_get_ptr(session));
+    return tls;
 }

@@ -12,6 +12,6 @@ int tls_new(const TlsSettings *settings, Tls **ret, Error *error);
 void tls_unref(Tls *tls);
 DEFINE_CLEANUP(Tls *, tls_unref)
 
-/* Call before the handshake, which cannot succeed unless this has. Call tls_detach() in any case. */
-void tls_attach(Tls *tls, gnutls_session_t session);
-void tls_detach(gnutls_session_t session);
+/* Call before the handshake, which cannot succeed unless this has. Returns a reference, for the session's
+ * life. */
+Tls *tls_attach(Tls *tls, gnutls_session_t session);

@@ -25,6 +25,8 @@ from support.subject import Subject
 
 
 def pytest_configure():
+    # ASan cannot see a library use what has been freed, but a library trips over a filling.
+    os.environ["ASAN_OPTIONS"] = "max_free_fill_size=65536:" + os.environ.get("ASAN_OPTIONS", "")
     for program in (MEMMOND, SUBJECT):
         if not program.exists():
             raise pytest.UsageError(f"{program} is missing: run 'make check', and set MEMMOND_BUILD")

@@ -12,6 +12,7 @@ from support.client import Client
 from test_http import CONNECTION_LIMIT
 
 UNFINISHED = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nX: "
+HEALTHY = b"GET /-/healthy HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
 def cut_off(daemon):
@@ -32,14 +33,29 @@ def test_a_request_that_drips_is_cut_off_like_a_silent_one(daemon):
     assert cut_off(daemon) == 2
 
 
-@pytest.mark.parametrize("sent", [b"", UNFINISHED, UNFINISHED + b"x\r\n\r\n"],
-                         ids=["silent", "unfinished", "idle"])
+@pytest.mark.parametrize("sent", [b"", UNFINISHED, HEALTHY], ids=["silent", "unfinished", "idle"])
 def test_a_newcomer_is_served_while_others_hold_every_connection(daemon, cleanup, sent):
     for _ in range(CONNECTION_LIMIT + 20):
         cleanup.enter_context(daemon.tcp.connect()).sendall(sent)
 
     assert daemon.tcp.ready()
     assert daemon.metric("memmond_bound_hits_total", bound="connections") > 0
+
+
+def test_a_newcomer_is_served_while_others_keep_asking(daemon, cleanup):
+    regulars = [cleanup.enter_context(daemon.tcp.connect()) for _ in range(CONNECTION_LIMIT)]
+    newcomer = cleanup.enter_context(daemon.tcp.connect())
+    newcomer.sendall(HEALTHY)
+
+    def ask_again():
+        for regular in regulars:
+            with contextlib.suppress(ConnectionError):
+                regular.sendall(HEALTHY)
+                regular.recv(4096)
+        return select.select([newcomer], [], [], 0)[0]
+
+    wait_for(ask_again, "a place")
+    assert b" 200 " in newcomer.recv(20)
 
 
 def test_a_newcomer_is_served_while_others_stall_in_the_handshake(start_daemon, cleanup, tmp_path, require):

@@ -42,6 +42,7 @@ TEST(what_would_only_look_like_protection_is_refused_by_name)
         { TLS "  client_allowed_sans: [a]", "client_allowed_sans needs" },
         { TLS "  max_version: TLS11", "below min_version" },
         { TLS "  curve_preferences: [P256]", "\"P256\" is not X25519" },
+        { "tls_server_config: {key_file: '-----BEGIN PRIVATE KEY-----'}", "key_file: expected a path" },
         { "basic_auth_users: [a]", "expected \"name: value\" pairs" },
         { "basic_auth_users: {a: }", "not a bcrypt hash" },
         { "basic_auth_users: {'a:b': " HASH "}", "no colon" },
