@@ -11,7 +11,7 @@ typedef struct Codec {
     size_t size;
     size_t position;
     bool reading;
-    bool failed; /* out of room, or a value that was read is impossible; it stays set */
+    bool failed; /* out of room, or a value is impossible; it stays set */
 } Codec;
 
 void codec_bytes(Codec *codec, void *bytes, size_t length);
@@ -20,11 +20,11 @@ void codec_u32(Codec *codec, uint32_t *value);
 void codec_u64(Codec *codec, uint64_t *value);
 void codec_bool(Codec *codec, bool *value);
 
-/* Reading NAN fails. */
+/* NAN fails. */
 void codec_float(Codec *codec, float *value);
 void codec_double(Codec *codec, double *value);
 
 static inline void codec_require(Codec *codec, bool condition)
 {
-    codec->failed |= codec->reading && !condition;
+    codec->failed |= !condition;
 }

@@ -104,7 +104,12 @@ void state_writer_add(StateWriter *writer, const StateRecord *record)
     if (writer->output->failed)
         return;
     *(char *)mempcpy(key, record->key, strnlen(record->key, sizeof key - 1)) = '\0';
-    transfer_record(&writer->block, &copy, key);
+
+    /* One that the reader would refuse is left out, or the whole file would be set aside. */
+    Codec block = writer->block;
+    transfer_record(&block, &copy, key);
+    if (!block.failed)
+        writer->block = block;
 }
 
 void state_writer_end(StateWriter *writer)

@@ -116,6 +116,22 @@ TEST(damage_under_a_right_checksum_leaves_a_model_that_can_go_on)
     ck_assert_int_gt(refused, 0);
 }
 
+TEST(a_subject_with_impossible_figures_does_not_cost_the_others_their_past)
+{
+    CLEANUP(stage_done) Stage first = stage_new(""), second = stage_new("");
+    CLEANUP(state_done) State state = { .boot_id = BOOT };
+    CLEANUP(buffer_done) Buffer file = { 0 };
+    Process *before = leak_for_an_hour(&first, &file), *after = stage_start(&second, 7, "leak", MIB);
+
+    before->group->subject.estimator.forecast.growth.start_bytes = -1;
+    buffer_clear(&file);
+    ck_assert_int_eq(state_encode(&state, first.model, &file), 0);
+    stage_poll(&second, 3605);
+    ck_assert_int_eq(restore(&state, &second, &file), 0);
+    ck_assert_double_eq(stage_figure(&second, after, FIELD_OBSERVED), 3600);
+    ck_assert_double_eq(stage_figure(&second, after->group, FIELD_OBSERVED), 0);
+}
+
 /* state-v1 is what leak_for_an_hour() left under version 1. It must never be written again. */
 TEST(a_file_of_version_1_opens_whole)
 {
