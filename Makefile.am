@@ -32,6 +32,7 @@ include etc/profiling/local.mk
 include man/local.mk
 include tests/unit/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
 include tests/hosts/local.mk
 include tests/vm/local.mk
 include bench/local.mk

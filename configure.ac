@@ -41,6 +41,8 @@ AC_DEFUN([MEMMOND_TRY_FLAGS], [
 
 AC_ARG_ENABLE([hardening], [AS_HELP_STRING([--disable-hardening], [leave out the hardening flags])])
 AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AC_ARG_ENABLE([fuzzers], [AS_HELP_STRING([--enable-fuzzers], [also build the fuzz targets; needs clang])])
+AS_IF([test "$enable_fuzzers" = yes], [enable_sanitizers=yes])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 
 MEMMOND_TRY_FLAGS([WARNING_CFLAGS],
@@ -59,6 +61,14 @@ AS_IF([test "$enable_hardening" != no], [
 AS_IF([test "$enable_sanitizers" = yes],
   [SANITIZER_CFLAGS="-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZER_CFLAGS])
+
+AS_IF([test "$enable_fuzzers" = yes], [
+  MEMMOND_TRY_FLAGS([SANITIZER_CFLAGS], [-fsanitize=fuzzer-no-link])
+  AS_CASE([$SANITIZER_CFLAGS], [*fuzzer*], [],
+    [AC_MSG_ERROR([--enable-fuzzers needs CC=clang, and its runtime libraries (libclang-rt-dev)])])
+  AC_SUBST([FUZZER_LIBS], [-fsanitize=fuzzer])
+])
+AM_CONDITIONAL([ENABLE_FUZZERS], [test "$enable_fuzzers" = yes])
 
 dnl MEMMOND_TRY_JDK(DIR): take it, unless one was found before, if its headers have the allocation sampler.
 AC_DEFUN([MEMMOND_TRY_JDK], [

@@ -1,0 +1,137 @@
+/* An agent's table, native or JVM, on through the pools and the profile that are made of it. A table has
+ * megabytes, so the input is a byte that chooses the kind and the view, and then a list of steps. */
+
+#include "ingest/table.h"
+
+#include <fcntl.h>
+#include <math.h>
+
+#include "fuzz.h"
+#include "ingest/heap.h"
+#include "ingest/jvm.h"
+#include "ingest/report.h"
+#include "render/heap.h"
+#include "render/pprof.h"
+#include "scene.h"
+
+enum {
+    MAX_POLLS = 40
+};
+
+/* Writes the `length` bytes that follow it at `offset` in a part. With none, polls `offset` seconds later. */
+typedef struct Step {
+    uint8_t part;
+    uint8_t length;
+    uint16_t offset;
+} Step;
+
+static const size_t parts[] = {
+    offsetof(Table, header),     offsetof(Table, modules),
+    offsetof(Table, paths),      offsetof(Table, garbage),
+    offsetof(Table, sites),      offsetof(Table, nodes),
+    offsetof(JvmTable, header),  offsetof(JvmTable, survivor_bytes),
+    offsetof(JvmTable, methods), offsetof(JvmTable, names),
+};
+
+static size_t table_size(AgentKind kind)
+{
+    return kind == AGENT_JVM ? sizeof(JvmTable) : sizeof(Table);
+}
+
+static int make_table(AgentKind kind)
+{
+    TableHeader header = { TABLE_MAGIC, TABLE_VERSION, .agent = kind };
+    int fd = fuzz_file(&header, sizeof header);
+
+    require(ftruncate(fd, (off_t)table_size(kind)) == 0);
+    require(fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0);
+    return fd;
+}
+
+static void shrink_count(int fd, size_t offset, uint32_t bound)
+{
+    uint32_t count;
+
+    if (pread(fd, &count, sizeof count, (off_t)offset) == sizeof count && count >= bound)
+        require(pwrite(fd, &(uint32_t){ count % bound }, sizeof count, (off_t)offset) > 0);
+}
+
+/* Megabytes of zeros would take nearly all the time. The unit tests try counts beyond the capacities. */
+static void shrink_counts(int fd)
+{
+    shrink_count(fd, offsetof(Table, header.sites), 600); /* more than are followed */
+    shrink_count(fd, offsetof(Table, header.nodes), 600);
+    shrink_count(fd, offsetof(Table, header.path_bytes), 8192);
+    shrink_count(fd, offsetof(JvmTable, header.methods), 600);
+    shrink_count(fd, offsetof(JvmTable, header.name_bytes), 8192);
+}
+
+static void poll_table(Scene *scene, HeapMemory *memory, const TableFile *file, double seconds_later)
+{
+    Model *model = scene->model;
+    TableHeader header;
+
+    shrink_counts(file->fd);
+    require(table_read_header(file->fd, &header) == 0);
+    report_table(model, scene->process, file, &header);
+    scene_poll(scene, seconds_later);
+    heap_memory_sample(memory, &model->settings->averages, model->time, file, &header);
+}
+
+static void check_stack(const Profile *profile, const Stack *stack)
+{
+    const Location *location;
+    int depth = 0;
+
+    require(isfinite(stack->shown.bytes) && stack->shown.bytes >= 0 && is_figure(stack->shown.objects));
+    STACK_FOREACH(location, profile, stack)
+    require(++depth <= TABLE_MAX_DEPTH && location->module < profile->modules.count);
+}
+
+static void render_profile(const Model *model, const HeapMemory *memory, const TableFile *file, HeapView view)
+{
+    CLEANUP(profile_freep) Profile *profile = profile_new();
+    CLEANUP(buffer_done) Buffer output = { 0 };
+    Json json = { .output = &output };
+
+    shrink_counts(file->fd);
+    require(heap_add_to_profile(memory, &model->settings->averages, model->time, file, profile) == 0);
+    profile_select(profile, view, 20);
+    for (size_t i = 0; i < profile->stacks.count; i++)
+        check_stack(profile, &profile->stacks.items[i]);
+    if (view != VIEW_ALL) {
+        json_open_object(&json, NULL);
+        render_heap(&json, profile, view, 8 << 10);
+        json_close_object(&json);
+        require(is_json(&output));
+    }
+    require(pprof_render(profile, view, false, &output) == 0);
+}
+
+void fuzz_one(char *data, size_t size)
+{
+    uint8_t choice = (uint8_t)data[0];
+    HeapView view = choice / 2 % (VIEW_COUNT + 1);
+    CLEANUP(closep) int fd = make_table(choice % 2);
+    CLEANUP(scene_done) Scene scene = scene_new(NULL, 1);
+    CLEANUP(heap_memory_done) HeapMemory memory = { 0 };
+    TableFile file = { fd, choice % 2, 7, 0 };
+    Step step;
+
+    for (size_t next = 1, polls = 0; next + sizeof step <= size; next += step.length) {
+        memcpy(&step, data + next, sizeof step);
+        next += sizeof step;
+
+        size_t offset = parts[step.part % ARRAY_SIZE(parts)] + step.offset;
+        if (step.length == 0 && polls++ < MAX_POLLS)
+            poll_table(&scene, &memory, &file, step.offset + 0.1);
+        else if (step.length > 0 && offset < table_size(file.kind))
+            require(pwrite(fd, data + next, MIN(step.length, size - next), (off_t)offset) >= 0);
+    }
+
+    /* The agent can spoil a table after it has passed, so it is read whatever this says. */
+    int kind = table_check(fd, &(Error){ "" });
+    require(kind < 0 || kind == (int)file.kind);
+    render_profile(scene.model, &memory, &file, view == VIEW_COUNT ? VIEW_ALL : view);
+    scene_render_pools(&scene);
+}
