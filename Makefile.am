@@ -36,3 +36,4 @@ include tests/fuzz/local.mk
 include tests/hosts/local.mk
 include tests/vm/local.mk
 include bench/local.mk
+include bench/soak/local.mk

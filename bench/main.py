@@ -2,13 +2,13 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import report
 from measure import PARTS
+from servers import in_crowd
 
 SIZES = [1000, 10000]
 MAX_SIZE = 20000
@@ -21,14 +21,9 @@ def parse_size(text: str) -> int:
 
 
 def measure_in_crowd(build: Path, size: int, parts: list[str]) -> list[report.Result]:
-    """Run measure.py in a PID namespace that holds the crowd and nothing of the host."""
-    unshare = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    if os.geteuid() != 0:
-        unshare.append("--map-root-user")
-    crowd = [str(build / "bench/crowd"), "-n", str(size), "--"]
     measure = [sys.executable, str(Path(__file__).with_name("measure.py")), str(build), str(size), *parts]
 
-    finished = subprocess.run(unshare + crowd + measure, stdout=subprocess.PIPE, check=False)
+    finished = subprocess.run(in_crowd(build, size, measure), stdout=subprocess.PIPE, check=False)
     if finished.returncode != 0:
         sys.exit(f"bench: the measurement at {size:,} processes failed")
     return [report.Result(**fields) for fields in json.loads(finished.stdout)]

@@ -47,12 +47,16 @@ def format_row(result: Result) -> list[str]:
     ]
 
 
-def format_table(results: list[Result]) -> str:
-    rows = [["Measure", "Processes", "memmond", "Reference", "Ratio", "Target", "Verdict"]]
-    rows += [format_row(result) for result in results]
+def markdown_table(head: list[str], body: list[list[str]]) -> str:
+    rows = [head, *body]
     widths = [max(len(cell) for cell in column) for column in zip(*rows)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
+def format_table(results: list[Result]) -> str:
+    head = ["Measure", "Processes", "memmond", "Reference", "Ratio", "Target", "Verdict"]
+    return markdown_table(head, [format_row(result) for result in results])
 
 
 def describe_machine() -> str:

@@ -1,6 +1,7 @@
 """Starts memmond and process-exporter, talks to them, and reads what they cost from /proc."""
 
 import json
+import os
 import re
 import signal
 import socket
@@ -40,8 +41,9 @@ class Server:
         self.url = f"http://{address}"
         self.proc = Path(f"/proc/{process.pid}")
 
-    def get(self, path: str) -> bytes:
-        with opener.open(self.url + path, timeout=PATIENCE_SECONDS) as response:
+    def get(self, path: str, headers: dict[str, str] | None = None) -> bytes:
+        request = urllib.request.Request(self.url + path, headers=headers or {})
+        with opener.open(request, timeout=PATIENCE_SECONDS) as response:
             return bytes(response.read())
 
     def answers(self, path: str) -> bool:
@@ -73,6 +75,8 @@ class Memmond(Server):
     def __init__(self, process: "subprocess.Popen[bytes]", address: str, settings_file: Path) -> None:
         super().__init__(process, address)
         self.settings_file = settings_file
+        # Its runtime and state directory, which goes when it does.
+        self.folder = settings_file.parent
 
     def api(self, path: str) -> Any:
         return json.loads(self.get(f"/api/v1/{path}"))
@@ -94,6 +98,14 @@ class Memmond(Server):
     def reload(self, settings: dict[str, str]) -> None:
         self.settings_file.write_text(json.dumps(settings))
         self.process.send_signal(signal.SIGHUP)
+
+
+def in_crowd(build: Path, size: int, command: list[str]) -> list[str]:
+    """Make a command run in a PID namespace that holds a crowd and nothing of the host."""
+    unshare = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    if os.geteuid() != 0:
+        unshare.append("--map-current-user")
+    return [*unshare, str(build / "bench/crowd"), "-n", str(size), "--", *command]
 
 
 def free_address() -> str:

@@ -30,7 +30,7 @@ packages_for() {
         extra=(python3 redis-server)
         command -v node >/dev/null || extra+=(nodejs)
         ;;
-    bench-jvm) extra=(python3) ;;
+    bench-jvm | bench-soak) extra=(python3) ;;
     bench-replay) extra=(python3 mawk) ;;
     bench-forecast) extra=(python3 python3-numpy) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc eslint node-typescript) ;;

@@ -3,13 +3,13 @@
 import argparse
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from profilers import Setup, Setups
+from report import markdown_table
+from servers import BenchError, run_memmond
 
 HERE = Path(__file__).parent
 KIB = 1024
@@ -105,28 +105,11 @@ PARTS = {"pairs": Bench.pairs, "programs": Bench.programs, "footprint": Bench.fo
 
 
 def format_table(profilers: list[Setup], rows: list[Row]) -> str:
-    lines = [["Added to", *(setup.name for setup in profilers), "Target", "Verdict"]]
+    lines = []
     for row in rows:
         cells = [row.form.format(row.figures[setup]) if setup in row.figures else "" for setup in profilers]
         lines.append([row.measure, *cells, row.target, row.target and ("met" if row.met else "MISSED")])
-    lines.insert(1, ["---"] * len(lines[0]))
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
-
-
-@contextmanager
-def running_daemon(build: Path, scratch: Path) -> Iterator[None]:
-    """The agent's start includes handing its table over."""
-    command = [str(build / "memmond"), "--web.listen-address", "127.0.0.1:0",
-               "--runtime-dir", str(scratch), "--state-dir", str(scratch)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
-        try:
-            assert daemon.stderr
-            if not any("listening on" in line for line in daemon.stderr):
-                sys.exit("bench-agent: memmond did not start")
-            yield
-        finally:
-            daemon.terminate()
-            daemon.communicate()
+    return markdown_table(["Added to", *(setup.name for setup in profilers), "Target", "Verdict"], lines)
 
 
 def main() -> int:
@@ -139,8 +122,9 @@ def main() -> int:
     arguments = parser.parse_args()
 
     build = arguments.build.resolve()
-    with tempfile.TemporaryDirectory() as scratch, running_daemon(build, Path(scratch)):
-        bench = Bench(build, Path(scratch), arguments.runs)
+    # The agent's start includes handing its table over.
+    with run_memmond(build, {}) as daemon:
+        bench = Bench(build, daemon.folder, arguments.runs)
         rows = [row for part in arguments.part or PARTS for row in PARTS[part](bench)]
 
     print(format_table(bench.setups.all, rows))
@@ -150,5 +134,7 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
+    except BenchError as error:
+        sys.exit(f"bench-agent: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

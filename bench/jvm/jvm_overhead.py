@@ -1,20 +1,18 @@
 """Measure what libmemmon-jvm.so adds to a JVM's CPU time, and exit with 1 if it misses a target."""
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from java_sources import write_sources
+from report import markdown_table
+from servers import BenchError, Memmond, run_memmond
 
 HERE = Path(__file__).parent
 CHURN_GB = 20
@@ -58,22 +56,21 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
 
 
 class Bench:
-    def __init__(self, arguments: argparse.Namespace, scratch: Path, url: str) -> None:
-        self.scratch, self.url, self.runs = scratch, url, arguments.runs
+    def __init__(self, arguments: argparse.Namespace, daemon: Memmond) -> None:
+        self.daemon, self.scratch, self.runs = daemon, daemon.folder, arguments.runs
         self.tools = f"{arguments.jdk}/bin/" if arguments.jdk else ""
-        self.agent = f"-agentpath:{arguments.build.resolve()}/libmemmon-jvm.so=runtime_dir={scratch}"
+        self.agent = f"-agentpath:{arguments.build.resolve()}/libmemmon-jvm.so=runtime_dir={self.scratch}"
         self.java = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), f"{self.tools}java",
                      "-XX:ActiveProcessorCount=2", "-XX:+UseG1GC", "-Xms256m", "-Xmx256m"]
-        subprocess.run([f"{self.tools}javac", "-d", scratch, HERE / "Churn.java"], check=True)
+        subprocess.run([f"{self.tools}javac", "-d", self.scratch, HERE / "Churn.java"], check=True)
 
     def require_agent(self, pid: int) -> None:
         """An agent that had failed to start would cost nothing."""
         for _ in range(20):
             time.sleep(0.5)
-            with urllib.request.urlopen(f"{self.url}/api/v1/processes") as response:
-                if any(each["pid"] == pid and each["agent"] == "jvm"
-                       for each in json.load(response)["processes"]):
-                    return
+            if any(each["pid"] == pid and each["agent"] == "jvm"
+                   for each in self.daemon.api("processes")["processes"]):
+                return
         sys.exit("bench-jvm: the agent did not reach memmond")
 
     def run_pair(self, arguments: Callable[[str], list[str]], run: int, check: bool) -> Pair:
@@ -121,23 +118,6 @@ class Bench:
 PARTS = {"churn": Bench.churn, "javac": Bench.javac}
 
 
-@contextmanager
-def running_daemon(build: Path, scratch: Path) -> Iterator[str]:
-    """Yield its URL."""
-    command = [str(build / "memmond"), "--web.listen-address", "127.0.0.1:0",
-               "--runtime-dir", str(scratch), "--state-dir", str(scratch)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as daemon:
-        try:
-            assert daemon.stderr
-            line = next((line for line in daemon.stderr if "listening on http" in line), None)
-            if not line:
-                sys.exit("bench-jvm: memmond did not start")
-            yield line.split()[-1]
-        finally:
-            daemon.terminate()
-            daemon.communicate()
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench-jvm", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -151,18 +131,19 @@ def main() -> int:
     build = arguments.build.resolve()
     if not (build / "libmemmon-jvm.so").exists():
         sys.exit(f"bench-jvm: {build} was configured without a JDK; remove it and try again")
-    with tempfile.TemporaryDirectory() as scratch, running_daemon(build, Path(scratch)) as url:
-        bench = Bench(arguments, Path(scratch), url)
+    with run_memmond(build, {}) as daemon:
+        bench = Bench(arguments, daemon)
         rows = [row for part in arguments.part or PARTS for row in PARTS[part](bench)]
 
     head = ["Added to", "Mean", "Standard error", "Target", "Verdict"]
-    for line in head, ["---"] * len(head), *(row.cells() for row in rows):
-        print("| " + " | ".join(line) + " |")
+    print(markdown_table(head, [row.cells() for row in rows]))
     return 0 if all(row.met for row in rows) else 1
 
 
 if __name__ == "__main__":
     try:
         sys.exit(main())
+    except BenchError as error:
+        sys.exit(f"bench-jvm: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

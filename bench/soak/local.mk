@@ -1,0 +1,1 @@
+EXTRA_DIST += bench/soak/soak.py bench/soak/soak_load.py
