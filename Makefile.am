@@ -35,5 +35,6 @@ include tests/local.mk
 include tests/fuzz/local.mk
 include tests/hosts/local.mk
 include tests/vm/local.mk
+include tests/cross/local.mk
 include bench/local.mk
 include bench/soak/local.mk

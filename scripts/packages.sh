@@ -23,6 +23,7 @@ packages_for() {
             openssl apache2-utils python3-jsonschema chromium chromium-driver python3-selenium)
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
+    test-cross) extra=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mmdebstrap python3-pytest) ;;
     fuzz) extra=(clang libclang-rt-dev python3) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
