@@ -25,6 +25,8 @@ packages_for() {
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     test-cross) extra=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mmdebstrap python3-pytest) ;;
     fuzz) extra=(clang libclang-rt-dev python3) ;;
+    package) extra=(build-essential debhelper lintian) ;;
+    test-packages) mapfile -t extra < <(packages_for test-vm && packages_for package && echo openssl) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
     bench-programs)
