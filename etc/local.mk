@@ -1,7 +1,8 @@
 exampledir = $(docdir)/examples
 dist_example_DATA = etc/memmond.yml
-dist_doc_DATA = README.md docs/alerting.md docs/architecture.md docs/forecast.md docs/heap.md docs/incidents.md \
-	docs/jvm.md docs/performance.md docs/process-exporter.md docs/security.md docs/web.md docs/page.png
+dist_doc_DATA = README.md docs/alerting.md docs/architecture.md docs/fleet.md docs/forecast.md docs/heap.md \
+	docs/incidents.md docs/jvm.md docs/performance.md docs/process-exporter.md docs/security.md docs/web.md \
+	docs/page.png
 
 settings_file = $(DESTDIR)$(sysconfdir)/memmond/memmond.yml
 
@@ -14,4 +15,5 @@ uninstall-local:
 	if cmp -s $(srcdir)/etc/memmond.yml '$(settings_file)'; then rm -f '$(settings_file)'; fi
 
 include etc/grafana/local.mk
+include etc/kubernetes/local.mk
 include etc/prometheus/local.mk

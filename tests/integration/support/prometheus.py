@@ -1,4 +1,4 @@
-"""A real Prometheus server that scrapes one target, or those that it discovers at a path of that target."""
+"""A real Prometheus server."""
 
 import json
 import re
@@ -9,20 +9,15 @@ from . import wait_for
 from .client import Client
 
 
-class Prometheus:
-    def __init__(self, folder, target_url, discovery_path=None, job=None):
-        """`job` has further keys of the scrape configuration."""
-        targets = ({"http_sd_configs": [{"url": target_url + discovery_path}]} if discovery_path else
-                   {"static_configs": [{"targets": [urlsplit(target_url).netloc]}]})
-        settings = folder / "prometheus.yml"
-        settings.write_text(json.dumps({
-            "global": {"scrape_interval": "1s"},
-            "scrape_configs": [{"job_name": "memmond", **targets, **(job or {})}],
-        }))
+class Server:
+    def __init__(self, folder, settings):
+        """`settings` is a whole configuration, whose paths are relative to `folder`."""
+        path = folder / "prometheus.yml"
+        path.write_text(json.dumps(settings))
         self._log_file = folder / "log"
         with self._log_file.open("wb") as log:
             self.child = subprocess.Popen(
-                ["prometheus", f"--config.file={settings}", f"--storage.tsdb.path={folder}/data",
+                ["prometheus", f"--config.file={path}", f"--storage.tsdb.path={folder}/data",
                  "--web.listen-address=127.0.0.1:0"], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     @property
@@ -48,3 +43,14 @@ class Prometheus:
         self.child.kill()
         self.child.wait()
         print(self.log, end="")
+
+
+class Prometheus(Server):
+    """Scrapes one target, or those that it discovers at a path of that target."""
+
+    def __init__(self, folder, target_url, discovery_path=None, job=None):
+        """`job` has further keys of the scrape configuration."""
+        targets = ({"http_sd_configs": [{"url": target_url + discovery_path}]} if discovery_path else
+                   {"static_configs": [{"targets": [urlsplit(target_url).netloc]}]})
+        super().__init__(folder, {"global": {"scrape_interval": "1s"},
+                                  "scrape_configs": [{"job_name": "memmond", **targets, **(job or {})}]})

@@ -1,0 +1,84 @@
+"""The manifests in etc/kubernetes: their flags, settings, mounts and probes, put to the real daemon."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support import MEMMOND, SOURCE
+from support.cgroupfs import FakeCgroupfs
+from support.daemon import run
+
+OBJECTS = {each["kind"]: each for path in (SOURCE / "etc/kubernetes").glob("*.yml")
+           for each in yaml.safe_load_all(path.read_text())}
+DAEMON_POD = OBJECTS["DaemonSet"]["spec"]["template"]["spec"]
+DAEMON_LABELS = OBJECTS["DaemonSet"]["spec"]["template"]["metadata"]["labels"]
+[DAEMON] = DAEMON_POD["containers"]
+FLAGS = dict(argument.split("=") for argument in DAEMON["args"])
+APPLICATION_POD = OBJECTS["Pod"]["spec"]
+
+
+def mounts(pod):
+    """The first container's mounts, each with its volume, by their paths."""
+    volumes = {volume["name"]: volume for volume in pod["volumes"]}
+    return {mount["mountPath"]: mount | volumes[mount["name"]]
+            for mount in pod["containers"][0]["volumeMounts"]}
+
+
+@pytest.fixture
+def daemon(start_daemon, make_folder, procfs):
+    """As the DaemonSet runs it, with its mounts under a folder of the test's, and on loopback."""
+    root = make_folder()
+    for path, mount in mounts(DAEMON_POD).items():
+        folder = root / path[1:]
+        folder.mkdir(parents=True)
+        for name, text in OBJECTS["ConfigMap"]["data"].items() if "configMap" in mount else ():
+            (folder / name).write_text(text)
+    FakeCgroupfs(root / FLAGS["--path.cgroupfs"][1:], procfs, 2).set_cgroup("/kubepods")
+    flags = {flag: root / value[1:] if value[0] == "/" else value for flag, value in FLAGS.items()}
+
+    check = run(MEMMOND, "--check-config", *(f"{flag}={value}" for flag, value in flags.items()))
+    assert check.returncode == 0, check.stderr
+    flags["--web.listen-address"] = "127.0.0.1:0"
+    daemon = start_daemon(*(word for pair in flags.items() for word in pair), ready=False)
+    daemon.root, daemon.socket_path = root, flags["--runtime-dir"] / "api.sock"
+    daemon.wait_until_ready()
+    return daemon
+
+
+def test_the_port_answers_the_probes_and_prometheus_and_nothing_else(daemon):
+    [port] = DAEMON["ports"]
+    assert FLAGS["--web.listen-address"] == f":{port['containerPort']}"
+    for probe in ("readinessProbe", "livenessProbe"):
+        assert DAEMON[probe]["httpGet"]["port"] == port["name"]
+        assert daemon.tcp.request(DAEMON[probe]["httpGet"]["path"]).status == 200
+
+    assert daemon.tcp.metrics().value("memmond_cgroup_consumption_bytes", cgroup="/kubepods") > 0
+    assert daemon.tcp.request("/api/v1/processes").status == 403
+
+
+def test_the_application_sees_only_the_agent_socket_in_a_folder_that_outlasts_the_daemon(daemon):
+    [shared] = [mount for mount in mounts(APPLICATION_POD).values() if "hostPath" in mount]
+    on_node = Path(shared["hostPath"]["path"])
+    runtime_on_node = mounts(DAEMON_POD)[FLAGS["--runtime-dir"]]["hostPath"]["path"]
+    folder = daemon.root / FLAGS["--runtime-dir"][1:] / on_node.relative_to(runtime_on_node)
+
+    assert shared["readOnly"]
+    assert [path.name for path in folder.iterdir()] == ["agent.sock"]
+    assert daemon.stop() == 0
+    assert list(folder.iterdir()) == []
+
+
+def test_the_state_is_left_on_the_node(daemon):
+    assert daemon.stop() == 0
+
+    assert "hostPath" in mounts(DAEMON_POD)[FLAGS["--state-dir"]]
+    assert (daemon.root / FLAGS["--state-dir"][1:] / "state").stat().st_size > 0
+
+
+def test_the_images_are_of_this_release():
+    version = run(MEMMOND, "--version").stdout.split()[1]
+    texts = [path.read_text() for path in [*(SOURCE / "etc/kubernetes").iterdir(), SOURCE / "docs/fleet.md"]]
+
+    assert set(re.findall(r"memmond:(\d+\.[\d.]+)", "".join(texts))) == {version}
