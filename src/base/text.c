@@ -44,6 +44,10 @@ static void rewrite(char *output, size_t size, const char *text, bool printable)
     size_t used = 0;
 
     while (*text) {
+        if (*text >= ' ' && *text <= '~' && used + 1 < size) {
+            output[used++] = *text++;
+            continue;
+        }
         uint32_t code_point = 0;
         size_t length = utf8_decode(text, &code_point);
         char piece[16] = "";

@@ -112,14 +112,21 @@ int profile_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t of
 
     if (location < 0)
         return location;
+    uint32_t first_child = profile->nodes.items[parent].first_child;
+    if (first_child != 0 && profile->nodes.items[first_child].location == (uint32_t)location)
+        return (int)first_child;
+
     uint64_t key = (uint64_t)parent << 32 | (uint32_t)location;
-    int index = value_to_index(hashmap_get(&profile->node_by_key, key));
+    int index = first_child != 0 ? value_to_index(hashmap_get(&profile->node_by_key, key)) : -1;
     if (index >= 0)
         return index;
-    if (RESERVE_ONE(profile->nodes) < 0 ||
-        hashmap_put(&profile->node_by_key, key, index_to_value(profile->nodes.count)) < 0)
+    if (RESERVE_ONE(profile->nodes) < 0)
         return -ENOMEM;
-    profile->nodes.items[profile->nodes.count] = (Node){ parent, (uint32_t)location, 0 };
+    if (first_child == 0)
+        profile->nodes.items[parent].first_child = (uint32_t)profile->nodes.count;
+    else if (hashmap_put(&profile->node_by_key, key, index_to_value(profile->nodes.count)) < 0)
+        return -ENOMEM;
+    profile->nodes.items[profile->nodes.count] = (Node){ parent, .location = (uint32_t)location };
     return (int)profile->nodes.count++;
 }
 
@@ -164,15 +171,15 @@ static Stack new_stack(const Profile *profile, uint32_t node)
 
 Stack *profile_stack(Profile *profile, uint32_t node)
 {
-    uint32_t *number = &profile->nodes.items[node].stack;
+    Node *innermost = &profile->nodes.items[node];
 
-    if (*number == 0) {
+    if (innermost->stack == 0) {
         if (RESERVE_ONE(profile->stacks) < 0)
             return NULL;
         profile->stacks.items[profile->stacks.count++] = new_stack(profile, node);
-        *number = (uint32_t)profile->stacks.count;
+        innermost->stack = (uint32_t)profile->stacks.count;
     }
-    return &profile->stacks.items[*number - 1];
+    return &profile->stacks.items[innermost->stack - 1];
 }
 
 /* The counts are not read at one instant. */
@@ -207,10 +214,18 @@ static Amount amount_in(const Stack *stack, HeapView view)
     }
 }
 
+/* Stacks share their outer frames, so this stops where another has been. */
+static void mark_used(Profile *profile, uint32_t index)
+{
+    for (Node *nodes = profile->nodes.items; index != 0 && !nodes[index].used; index = nodes[index].parent) {
+        nodes[index].used = true;
+        profile->locations.items[nodes[index].location].used = true;
+    }
+}
+
 void profile_select(Profile *profile, HeapView view, size_t limit)
 {
     Stack *stacks = profile->stacks.items;
-    Location *location;
     size_t kept = 0;
 
     drop_indexes(profile);
@@ -228,8 +243,7 @@ void profile_select(Profile *profile, HeapView view, size_t limit)
     profile->stacks.count = MIN(kept, view == VIEW_FREQUENT_GARBAGE ? MIN(limit, profile->garbage) : limit);
 
     for (size_t i = 0; i < profile->stacks.count; i++)
-        STACK_FOREACH(location, profile, &stacks[i])
-    location->used = true;
+        mark_used(profile, stacks[i].node);
 }
 
 StackList profile_select_copy(Profile *profile, HeapView view, size_t limit)

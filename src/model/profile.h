@@ -60,7 +60,9 @@ typedef struct Location {
 typedef struct Node {
     uint32_t parent;
     uint32_t location;
-    uint32_t stack; /* its index plus one, or 0 */
+    uint32_t first_child; /* or 0; most nodes have no other, and only the others are in node_by_key */
+    uint32_t stack : 31;  /* its index plus one, or 0 */
+    uint32_t used : 1;    /* by a selected stack */
 } Node;
 
 typedef struct Amount {

@@ -59,12 +59,19 @@ enum {
     FUNCTION_FILENAME
 };
 
+enum {
+    MAX_VARINT_BYTES = 10
+};
+
 /* Fields of one kind may be scattered among others, so strings and functions are written as they turn up. */
 typedef struct Writer {
     const Profile *profile;
     Buffer *output;
     Hashmap string_ids; /* by hash; values are IDs plus one */
     Hashmap function_ids;
+    uint64_t strings;
+    uint64_t functions;
+    uint64_t *bases; /* of each module */
     Buffer message;
     Buffer inner;
 } Writer;
@@ -73,31 +80,42 @@ static void writer_done(Writer *writer)
 {
     hashmap_done(&writer->string_ids);
     hashmap_done(&writer->function_ids);
+    free(writer->bases);
     buffer_done(&writer->message);
     buffer_done(&writer->inner);
 }
 
+/* Returns the end. */
+static unsigned char *encode_varint(unsigned char *bytes, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *bytes++ = (unsigned char)(value | 0x80);
+    *bytes++ = (unsigned char)value;
+    return bytes;
+}
+
 static void put_varint(Buffer *buffer, uint64_t value)
 {
-    unsigned char bytes[10];
-    size_t length = 0;
+    unsigned char bytes[MAX_VARINT_BYTES];
 
-    for (; value >= 0x80; value >>= 7)
-        bytes[length++] = (unsigned char)(value | 0x80);
-    bytes[length++] = (unsigned char)value;
-    buffer_append(buffer, bytes, length);
+    buffer_append(buffer, bytes, (size_t)(encode_varint(bytes, value) - bytes));
+}
+
+static void put_tagged(Buffer *buffer, unsigned tag, uint64_t value)
+{
+    unsigned char bytes[2 * MAX_VARINT_BYTES];
+
+    buffer_append(buffer, bytes, (size_t)(encode_varint(encode_varint(bytes, tag), value) - bytes));
 }
 
 static void put_number(Buffer *buffer, unsigned field, uint64_t value)
 {
-    put_varint(buffer, field << 3);
-    put_varint(buffer, value);
+    put_tagged(buffer, field << 3, value);
 }
 
 static void put_bytes(Buffer *buffer, unsigned field, const void *data, size_t length)
 {
-    put_varint(buffer, field << 3 | 2);
-    put_varint(buffer, length);
+    put_tagged(buffer, field << 3 | 2, length);
     buffer_append(buffer, data, length);
 }
 
@@ -109,49 +127,65 @@ static void put_message(Buffer *buffer, unsigned field, Buffer *message)
     buffer_clear(message);
 }
 
-/* Returns the ID, from 0, and whether it is new. */
-static uint64_t intern(Writer *writer, Hashmap *ids, uint64_t key, bool *ret_new)
+static uint64_t recall(const Hashmap *ids, uint64_t key)
 {
-    uintptr_t value = (uintptr_t)hashmap_get(ids, key);
+    return (uintptr_t)hashmap_get(ids, key);
+}
 
-    *ret_new = value == 0;
-    if (*ret_new) {
-        value = ids->count + 1;
-        writer->output->failed |=
-            hashmap_put(ids, key, (void *)value) < 0; /* NOLINT(performance-no-int-to-ptr) */
-    }
-    return value - 1;
+static uint64_t remember(Writer *writer, Hashmap *ids, uint64_t key, uintptr_t value)
+{
+    writer->output->failed |=
+        hashmap_put(ids, key, (void *)value) < 0; /* NOLINT(performance-no-int-to-ptr) */
+    return value;
+}
+
+/* This and the next return the ID of what they wrote. */
+static uint64_t write_string(Writer *writer, const char *text)
+{
+    char valid[2 * PATH_MAX];
+
+    text_make_valid(valid, sizeof valid, text);
+    put_bytes(writer->output, PROFILE_STRING, valid, strlen(valid));
+    return writer->strings++;
+}
+
+static uint64_t write_function(Writer *writer, uint64_t name, uint64_t file)
+{
+    put_number(&writer->inner, FUNCTION_ID, ++writer->functions);
+    put_number(&writer->inner, FUNCTION_NAME, name);
+    put_number(&writer->inner, FUNCTION_SYSTEM_NAME, name);
+    put_number(&writer->inner, FUNCTION_FILENAME, file);
+    put_message(writer->output, PROFILE_FUNCTION, &writer->inner);
+    return writer->functions;
 }
 
 /* Strings are told apart by a seeded 64-bit hash, which saves keeping copies. */
 static uint64_t string_id(Writer *writer, const char *text)
 {
-    bool is_new;
-    uint64_t id = intern(writer, &writer->string_ids, hash_bytes(text, strlen(text)), &is_new);
+    uint64_t key = hash_bytes(text, strlen(text));
 
-    if (is_new) {
-        char valid[2 * PATH_MAX];
-        text_make_valid(valid, sizeof valid, text);
-        put_bytes(writer->output, PROFILE_STRING, valid, strlen(valid));
-    }
-    return id;
+    return (recall(&writer->string_ids, key)
+                ?: remember(writer, &writer->string_ids, key, write_string(writer, text) + 1)) -
+           1;
 }
 
-static uint64_t function_id(Writer *writer, const char *function, const char *file)
+/* A name that is made of the offset hardly ever comes again, and a full table would fill the maps with them.
+ */
+static uint64_t function_id(Writer *writer, const Location *location, const SourceLine *line)
 {
-    CLEANUP(buffer_done) Buffer message = { 0 };
-    uint64_t name = string_id(writer, function), file_name = string_id(writer, file);
-    bool is_new;
-    uint64_t id = intern(writer, &writer->function_ids, name << 32 | file_name, &is_new) + 1;
+    uint64_t file = string_id(writer, line->file);
 
-    if (is_new) {
-        put_number(&message, FUNCTION_ID, id);
-        put_number(&message, FUNCTION_NAME, name);
-        put_number(&message, FUNCTION_SYSTEM_NAME, name);
-        put_number(&message, FUNCTION_FILENAME, file_name);
-        put_message(writer->output, PROFILE_FUNCTION, &message);
+    if (!line->function[0]) {
+        const char *path = writer->profile->modules.items[location->module].path;
+        char name[NAME_MAX + 32];
+
+        snprintf(name, sizeof name, "%.255s+0x%" PRIx64, path[0] ? path_last_component(path) : "unknown",
+                 location->offset);
+        return write_function(writer, write_string(writer, name), file);
     }
-    return id;
+    uint64_t name = string_id(writer, line->function), key = name << 32 | file;
+    return recall(&writer->function_ids, key)
+               ?: remember(writer, &writer->function_ids, key, write_function(writer, name, file));
 }
 
 static void write_value_type(Writer *writer, unsigned field, const char *type, const char *unit)
@@ -172,10 +206,11 @@ static void write_mapping(Writer *writer, size_t index)
 {
     const Module *module = &writer->profile->modules.items[index];
     Buffer *message = &writer->message;
+    uint64_t base = writer->bases[index] = base_of(module);
 
     put_number(message, MAPPING_ID, index + 1);
-    put_number(message, MAPPING_START, base_of(module));
-    put_number(message, MAPPING_LIMIT, base_of(module) + (UINT64_C(1) << (module->named ? 48 : 34)));
+    put_number(message, MAPPING_START, base);
+    put_number(message, MAPPING_LIMIT, base + (UINT64_C(1) << (module->named ? 48 : 34)));
     put_number(message, MAPPING_FILENAME, string_id(writer, module->path));
     put_number(message, MAPPING_BUILD_ID, string_id(writer, module->build_id));
     put_number(message, MAPPING_HAS_FUNCTIONS, true); /* or a viewer would look for the file itself */
@@ -185,20 +220,16 @@ static void write_mapping(Writer *writer, size_t index)
 static void write_location(Writer *writer, size_t index)
 {
     const Location *location = &writer->profile->locations.items[index];
-    const Module *module = &writer->profile->modules.items[location->module];
-    char fallback[NAME_MAX + 32];
     const SourceLine unknown = { "", "", 0 };
 
-    snprintf(fallback, sizeof fallback, "%.255s+0x%" PRIx64,
-             module->path[0] ? path_last_component(module->path) : "unknown", location->offset);
     put_number(&writer->message, LOCATION_ID, index + 1);
     put_number(&writer->message, LOCATION_MAPPING_ID, location->module + 1);
-    put_number(&writer->message, LOCATION_ADDRESS, base_of(module) + location->offset);
+    put_number(&writer->message, LOCATION_ADDRESS, writer->bases[location->module] + location->offset);
     for (size_t i = 0; i < (location->symbol ? location->symbol->count : 1); i++) {
         const SourceLine *line = location->symbol ? &location->symbol->lines[i] : &unknown;
+        uint64_t function = function_id(writer, location, line);
 
-        put_number(&writer->inner, LINE_FUNCTION_ID,
-                   function_id(writer, line->function[0] ? line->function : fallback, line->file));
+        put_number(&writer->inner, LINE_FUNCTION_ID, function);
         put_number(&writer->inner, LINE_LINE, line->line);
         put_message(&writer->message, LOCATION_LINE, &writer->inner);
     }
@@ -211,12 +242,26 @@ static void put_amount(Buffer *values, Amount amount)
     put_varint(values, (uint64_t)fmin(round(amount.bytes), 0x1p62));
 }
 
-static void write_sample(Writer *writer, const Stack *stack, HeapView view)
+/* A full table has four million frames, too many to append one by one. */
+static void put_frames(Buffer *buffer, const Profile *profile, const Stack *stack)
 {
+    unsigned char bytes[512], *end = bytes;
     const Location *location;
 
-    STACK_FOREACH(location, writer->profile, stack)
-    put_varint(&writer->inner, (uint64_t)(location - writer->profile->locations.items) + 1);
+    STACK_FOREACH(location, profile, stack)
+    {
+        if (end > bytes + sizeof bytes - MAX_VARINT_BYTES) {
+            buffer_append(buffer, bytes, (size_t)(end - bytes));
+            end = bytes;
+        }
+        end = encode_varint(end, (uint64_t)(location - profile->locations.items) + 1);
+    }
+    buffer_append(buffer, bytes, (size_t)(end - bytes));
+}
+
+static void write_sample(Writer *writer, const Stack *stack, HeapView view)
+{
+    put_frames(&writer->inner, writer->profile, stack);
     put_message(&writer->message, SAMPLE_LOCATION_ID, &writer->inner);
     put_amount(&writer->inner, stack->shown);
     if (view == VIEW_ALL)
@@ -236,6 +281,10 @@ int pprof_render(const Profile *profile, HeapView view, bool allocs, Buffer *out
     bool garbage = view == VIEW_RECENT_GARBAGE || view == VIEW_FREQUENT_GARBAGE;
     const char *space = garbage ? "freed_space" : "inuse_space";
 
+    if (!(writer.bases = calloc(profile->modules.count + 1, sizeof *writer.bases))) {
+        output->failed = true;
+        return -ENOMEM;
+    }
     string_id(&writer, ""); /* must be the first */
     if (view == VIEW_ALL) {
         write_value_type(&writer, PROFILE_SAMPLE_TYPE, "alloc_objects", "count");
