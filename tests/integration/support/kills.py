@@ -30,6 +30,8 @@ class StagedKills:
         daemon.wait_for_process(victim.pid, cgroup=SERVICE)
         with daemon.stopped():
             self.count += 1
+            # In place first, since inotify watches the file itself.
+            (self._tree.folder(SERVICE) / "memory.events").write_text(keyed(oom_kill=self.count))
             self._publish()
             victim.child.kill()
             victim.child.wait(PATIENCE_SECONDS)
