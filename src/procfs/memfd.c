@@ -137,7 +137,7 @@ static int find_mappings(int directory_fd, const char *name, MemfdMapping *ret, 
 
     if (!maps)
         return -errno;
-    fd = -1;
+    (void)TAKE_FD(fd); /* the stream has it */
     for (int i = 0; i < MAX_MAPPINGS && count < max; i++) {
         if (getline(&line, &size, maps) < 0)
             return feof(maps) ? (int)count : -errno;
