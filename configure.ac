@@ -63,7 +63,8 @@ AS_IF([test "$enable_sanitizers" = yes],
 AC_SUBST([SANITIZER_CFLAGS])
 
 AS_IF([test "$enable_fuzzers" = yes], [
-  MEMMOND_TRY_FLAGS([SANITIZER_CFLAGS], [-fsanitize=fuzzer-no-link])
+  dnl The stack's depth depends on where it was placed, which would make each run differ.
+  MEMMOND_TRY_FLAGS([SANITIZER_CFLAGS], ["-fsanitize=fuzzer-no-link -fno-sanitize-coverage=stack-depth"])
   AS_CASE([$SANITIZER_CFLAGS], [*fuzzer*], [],
     [AC_MSG_ERROR([--enable-fuzzers needs CC=clang, and its runtime libraries (libclang-rt-dev)])])
   AC_SUBST([FUZZER_LIBS], [-fsanitize=fuzzer])

@@ -5,12 +5,20 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 
 #include "base/log.h"
 #include "base/text.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* So that hash tables are laid out alike in every run. */
+ssize_t getrandom(void *buffer, size_t length, UNUSED unsigned flags)
+{
+    memset(buffer, 1, length);
+    return (ssize_t)length;
+}
 
 /* libFuzzer counts only wall time, but ends in good order on SIGUSR1. */
 static void on_cpu_limit(UNUSED int number)
