@@ -38,4 +38,3 @@ include tests/hosts/local.mk
 include tests/vm/local.mk
 include tests/cross/local.mk
 include bench/local.mk
-include bench/soak/local.mk

@@ -13,3 +13,4 @@ include bench/record/local.mk
 include bench/agent/local.mk
 include bench/jvm/local.mk
 include bench/forecast/local.mk
+include bench/soak/local.mk
