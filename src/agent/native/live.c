@@ -68,10 +68,18 @@ static LiveBucket *bucket_of(Live *live, unsigned level, uintptr_t address)
     return &live->buckets[buckets_before(level) + (hash >> 40 & ((LIVE_FIRST_BUCKETS << level) - 1))];
 }
 
+static void open_filter(Live *live, unsigned tier)
+{
+    LiveFilter *filter = filter_of(live, tier);
+
+    filter->mask = filter_cells(tier) - 1;
+    *live_filter_cell(filter, 0) = LIVE_FIRST_CELL;
+}
+
 void live_init(Live *live, const LiveFilter **published)
 {
     live->published = published;
-    filter_of(live, 0)->mask = filter_cells(0) - 1;
+    open_filter(live, 0);
     STORE(*published, filter_of(live, 0));
 }
 
@@ -106,7 +114,7 @@ static void grow_filter(Live *live)
     if (filter_is_crowded(live)) {
         unsigned tier = live->tier + 1;
 
-        filter_of(live, tier)->mask = filter_cells(tier) - 1;
+        open_filter(live, tier);
         STORE(live->tier, tier);
 
         /* A sample that arrives behind this sweep sees the new tier, and promotes itself. */

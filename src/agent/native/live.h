@@ -24,6 +24,10 @@ enum {
     LIVE_CELL_SPAN = 512,
     LIVE_TAG_BITS = 10,
     LIVE_CELL_SHARED = 0x8000,
+
+    /* The tag of NULL is 0, which an empty cell lets through, and programs free and reallocate NULL all the
+     * time. So a filter's first cell starts as if it had a sample with another tag. */
+    LIVE_FIRST_CELL = 1,
 };
 
 /* A cell is 0 when empty, and the sample's tag when it has one sample. Otherwise it is marked as shared, and

@@ -15,7 +15,7 @@ enum {
 static const struct {
     LiveFilter filter;
     LiveCell cell;
-} has_all = { .cell = LIVE_CELL_SHARED }, has_none = { .cell = 0 };
+} has_all = { .cell = LIVE_CELL_SHARED }, has_none = { .cell = LIVE_FIRST_CELL };
 
 __thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
 const LiveFilter *sampling_filter = &has_all.filter;

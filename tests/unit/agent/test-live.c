@@ -97,6 +97,15 @@ TEST(a_full_map_refuses_samples_and_keeps_those_it_has)
     ck_assert(add(16));
 }
 
+TEST(null_does_not_get_through_a_filter_of_any_size)
+{
+    live_init(&live, &filter);
+    for (uintptr_t n = 0; n < 5000; n++) {
+        assert_that(!live_filter_may_have(filter, 0), "through with %zu samples", (size_t)n);
+        assert_that(add((2 * n + 1) * LIVE_CELL_SPAN), "no room"); /* never in the first cell */
+    }
+}
+
 TEST(null_and_misaligned_addresses_are_never_samples)
 {
     live_init(&live, &filter);
