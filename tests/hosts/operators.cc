@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <initializer_list>
 #include <new>
+#include <string_view>
 
 constexpr std::size_t size = 128 << 10;
 constexpr std::align_val_t alignment{ 256 };
@@ -63,9 +64,29 @@ static bool failure_throws()
     return false;
 }
 
-int main(int argc, char **)
+// Each leaves 16 MiB live, in blocks too small for most to be samples.
+#define KEEP_MANY(name, bytes, ...) \
+    extern "C" void many_##name() \
+    { \
+        for (std::size_t size = bytes, total = 0; total < 16 << 20; total += size) \
+            if (!(__VA_ARGS__)) \
+                std::abort(); \
+    }
+
+KEEP_MANY(small, 64, operator new(size))
+KEEP_MANY(large, 512, operator new(size))
+KEEP_MANY(array, 512, operator new[](size))
+KEEP_MANY(nothrow, 512, operator new(size, std::nothrow))
+KEEP_MANY(aligned, 512, operator new(size, alignment))
+
+int main(int argc, char **argv)
 {
-    if (argc > 1 && !failure_throws())
+    std::string_view scenario = argc > 1 ? argv[1] : "";
+
+    if (scenario == "many")
+        for (auto keep : { many_small, many_large, many_array, many_nothrow, many_aligned })
+            keep();
+    if (scenario == "throw" && !failure_throws())
         return EXIT_FAILURE;
     for (auto keep : { kept_new, kept_array, kept_nothrow, kept_array_nothrow })
         if (!keep())

@@ -1,6 +1,6 @@
 """The ways in which heap profilers have broken their hosts, and the allocators that the agent stands before.
 
-Every allocation is sampled, so the slow path always runs and the figures are exact.
+Unless a test sets a rate, every allocation is sampled: the slow path always runs and the figures are exact.
 """
 
 import contextlib
@@ -68,6 +68,18 @@ def operators(tmp_path_factory):
     subprocess.run(["g++", "-std=c++17", "-g", "-o", program, SOURCE / "tests/hosts/operators.cc"],
                    check=True)
     return program
+
+
+@pytest.fixture
+def compile_library(require, tmp_path):
+    """compile_library(name of a C++ file in tests/hosts, flags)"""
+    def run(name, *flags):
+        require("g++")
+        library = tmp_path / f"{name}.so"
+        subprocess.run(["g++", "-std=c++11", "-O2", "-shared", "-fPIC", *flags, "-o", library,
+                        SOURCE / f"tests/hosts/{name}.cc"], check=True)
+        return library
+    return run
 
 
 def libraries_of(allocator):
@@ -223,6 +235,25 @@ def test_each_form_of_new_and_delete_is_counted_once(profile_of, operators, allo
     assert profile.calls("kept_array")[:2] == ["kept_array", "main"]
 
 
+@pytest.mark.parametrize("allocator", [*ALLOCATORS, "pooled-new"])
+def test_the_fast_path_of_new_counts_once(profile_of, operators, compile_library, allocator):
+    beneath = [compile_library(allocator)] if allocator == "pooled-new" else libraries_of(allocator)
+    names = ["small", "large", "array", "nothrow", "aligned"]
+    profile = profile_of("many", program=operators, beneath=beneath, MEMMON_SAMPLE_BYTES="8192")
+
+    # 2,048 samples each, so the standard error is 2.2%.
+    assert {name: profile.bytes(f"many_{name}") for name in names} == pytest.approx(
+        dict.fromkeys(names, 16 << 20), rel=0.12)
+
+
+@pytest.mark.parametrize("flags", [[], ["-static-libstdc++"]], ids=["shared-runtime", "static-runtime"])
+def test_new_throws_in_a_c_hosts_plugin_when_no_memory_is_left(profile_of, compile_library, flags):
+    profile = profile_of("open-plugin", compile_library("failing-plugin", "-O0", *flags),
+                         MEMMON_SAMPLE_BYTES="4096")
+
+    assert profile.calls("keep_block")[:2] == ["keep_block", "survive_failures"]
+
+
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
 def test_sampling_goes_on_after_new_has_thrown(profile_of, operators, allocator):
     profile = profile_of("throw", program=operators, beneath=libraries_of(allocator))
@@ -230,11 +261,8 @@ def test_sampling_goes_on_after_new_has_thrown(profile_of, operators, allocator)
     assert profile.bytes("kept_new") == 128 * KIB
 
 
-def test_a_plugin_with_its_own_operators_runs_under_the_library_that_has_none(profile_of, require, tmp_path):
-    require("g++")
-    plugin = tmp_path / "own-operators.so"
-    subprocess.run(["g++", "-std=c++11", "-O2", "-shared", "-fPIC", "-Wl,-Bsymbolic-functions", "-o", plugin,
-                    SOURCE / "tests/hosts/own-operators.cc"], check=True)
+def test_a_plugin_with_its_own_operators_runs_under_the_library_that_has_none(profile_of, compile_library):
+    plugin = compile_library("own-operators", "-Wl,-Bsymbolic-functions")
     profile = profile_of("open-plugin", plugin, LD_PRELOAD=AGENT.with_name("libmemmon-malloc.so"))
 
     assert profile.bytes("grow_string") > BLOCK

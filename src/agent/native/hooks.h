@@ -33,11 +33,3 @@ void sdallocx(void *pointer, size_t size, int flags);
 size_t malloc_usable_size(void *pointer);
 #pragma GCC visibility pop
 /* NOLINTEND(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name) */
-
-void *malloc_slowly(size_t size);
-
-/* No allocator builds malloc() on its other functions, so it can be counted first and end in a jump. */
-static ALWAYS_INLINE void *malloc_inline(size_t size)
-{
-    return unlikely(sampling_count_down(size)) ? malloc_slowly(size) : next.malloc(size);
-}

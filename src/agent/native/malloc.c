@@ -5,7 +5,7 @@
 
 #include "agent/native/hooks.h"
 
-NEVER_INLINE void *malloc_slowly(size_t size)
+static NEVER_INLINE void *malloc_slowly(size_t size)
 {
     this_thread.countdown += size;
 
@@ -13,9 +13,10 @@ NEVER_INLINE void *malloc_slowly(size_t size)
     return sampling_end(mark, next.malloc(size), size);
 }
 
+/* No allocator builds malloc() on its other functions, so it can be counted first and end in a jump. */
 void *malloc(size_t size)
 {
-    return malloc_inline(size);
+    return unlikely(sampling_count_down(size)) ? malloc_slowly(size) : next.malloc(size);
 }
 
 static NEVER_INLINE void free_slowly(void *pointer)

@@ -3,7 +3,8 @@
  *
  * - The next operators are a C++ runtime's, which only call malloc() and free(). The agent takes that short
  * cut itself, and leaves failures to the runtime.
- * - They are an allocator's, or the program has replaced some. Each is passed on to its like.
+ * - They are an allocator's, or the program has replaced some. Each is passed on to its like, by a jump if
+ * that is known not to count twice.
  * - There are none, because the C++ came in by dlopen(). The agent does what a runtime would. */
 #include "agent/native/operators.h"
 
@@ -28,6 +29,11 @@ enum {
     NEW_NOTHROW = 2,
     NEW_ALIGNED = 4,
     NEW_FORMS = 8,
+};
+
+/* Enough to get from a failed operator new, through the agent and the runtime, to a plugin. */
+enum {
+    MAX_CALLERS = 32
 };
 
 /* Name, symbol, parameters, form, alignment and nothrow tag. */
@@ -73,12 +79,13 @@ FOR_EACH_DELETE(DECLARE_DELETE)
 static const char *const new_symbols[NEW_FORMS] = { FOR_EACH_NEW(NAME_NEW) };
 
 static const char *const runtimes[] = { "libstdc++.so.6", "libc++.so.1", "libc++abi.so.1" };
+static const char jemalloc[] = "libjemalloc.so.2";
 
 static void *next_new[NEW_FORMS];
 static bool takes_short_cut;
 static bool program_has_operators;
 
-static void *call_new(void *function, unsigned form, size_t size, size_t align, void *tag)
+static ALWAYS_INLINE void *call_new(void *function, unsigned form, size_t size, size_t align, void *tag)
 {
     switch (form & ~NEW_ARRAY) {
     case NEW_PLAIN:
@@ -102,14 +109,27 @@ static void *find_in_loaded(const char *library, const char *symbol)
     return is_agent_code(function) ? NULL : function;
 }
 
-/* The operator that the caller would have had without the agent. */
-static void *find_late_new(unsigned form, const void *caller)
+static void *find_for_caller(uintptr_t caller, const char *symbol)
 {
     UnwindObject object;
-    void *function = NULL;
 
-    if (unwind_find_object((uintptr_t)caller, &object) && object.path[0] != '\0')
-        function = find_in_loaded(object.path, new_symbols[form]);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    if (is_agent_code((const void *)caller) || !unwind_find_object(caller, &object) || object.path[0] == '\0')
+        return NULL;
+    return find_in_loaded(object.path, symbol);
+}
+
+/* The operator that the caller would have had without the agent. The caller may be the agent, if the compiler
+ * made a call of its jump, or a runtime, which cannot be opened for the first time without memory. The plugin
+ * that called either is open already. */
+static void *find_late_new(unsigned form, const void *caller)
+{
+    uintptr_t callers[MAX_CALLERS];
+    void *function = find_for_caller((uintptr_t)caller, new_symbols[form]);
+    size_t depth = function ? 0 : unwind_stack(callers, MAX_CALLERS);
+
+    for (size_t i = 0; !function && i < depth; i++)
+        function = find_for_caller(callers[i] - 1, new_symbols[form]);
     for (size_t i = 0; !function && i < sizeof(runtimes) / sizeof(runtimes[0]); i++)
         function = find_in_loaded(runtimes[i], new_symbols[form]);
     return function;
@@ -146,21 +166,63 @@ static void *imitate_new(unsigned form, size_t size, size_t align, void *tag, co
     return block;
 }
 
-static NEVER_INLINE void *pass_new_on(size_t size, size_t align, void *tag, unsigned form, const void *caller)
-{
-    size_t mark = sampling_begin();
+#define DECLARE_SLOWLY(name, symbol, parameters, ...) static NEVER_INLINE void *name##_slowly parameters;
+FOR_EACH_NEW(DECLARE_SLOWLY)
 
+/* Each form counts its size, and then jumps here: to the short cut, to the next operator, or to the slow way,
+ * which takes the count back and calls that operator. */
+#define NAME_SLOWLY(name, symbol, parameters, form, ...) [form] = name##_slowly,
+static void *after_count[NEW_FORMS] = { FOR_EACH_NEW(NAME_SLOWLY) };
+
+/* A jump to the next operator would count twice if that came back through malloc() or another form. So it is
+ * made once a call has been seen not to, and never after one has. Every sample takes the slow way, so an
+ * operator that comes back only for some sizes is found out within a few samples of those. */
+static ALWAYS_INLINE void choose_way(unsigned form, size_t mark, size_t size, void *slow_way)
+{
+    static bool comes_back[NEW_FORMS];
+    void *before = LOAD(after_count[form]), *way = before;
+
+    if (!LOAD(comes_back[form]) && mark != this_thread.countdown)
+        STORE(comes_back[form], true);
+    if (LOAD(comes_back[form]))
+        way = slow_way;
+    else if (size > 0 && size < mark) /* otherwise an inner call may leave the countdown as it was */
+        way = next_new[form];
+    if (way != before)
+        STORE(after_count[form], way);
+}
+
+static ALWAYS_INLINE void *pass_new_on(unsigned form, size_t size, size_t align, void *tag, void *slow_way,
+                                       const void *caller)
+{
+    this_thread.countdown += size;
+
+    size_t mark = sampling_begin();
     if (unlikely(!next_new[form]))
         return imitate_new(form, size, align, tag, caller);
-    return sampling_end(mark, call_new(next_new[form], form, size, align, tag), size);
+
+    void *block = call_new(next_new[form], form, size, align, tag);
+    if (!takes_short_cut)
+        choose_way(form, mark, size, slow_way);
+    return sampling_end(mark, block, size);
 }
 
 #define DEFINE_NEW(name, symbol, parameters, form, align, tag) \
+    static void *name##_slowly parameters \
+    { \
+        return pass_new_on(form, size, align, tag, name##_slowly, __builtin_return_address(0)); \
+    } \
+    static void *name##_by_malloc parameters \
+    { \
+        void *block = next.malloc(size); \
+\
+        return likely(block) ? block : call_new(name##_slowly, form, size, align, tag); \
+    } \
     void *name parameters \
     { \
-        void *block = !((form)&NEW_ALIGNED) && likely(takes_short_cut) ? malloc_inline(size) : NULL; \
-\
-        return likely(block) ? block : pass_new_on(size, align, tag, form, __builtin_return_address(0)); \
+        if (unlikely(sampling_count_down(size))) \
+            return call_new(name##_slowly, form, size, align, tag); \
+        return call_new(after_count[form], form, size, align, tag); \
     }
 FOR_EACH_NEW(DEFINE_NEW)
 
@@ -188,16 +250,18 @@ FOR_EACH_NEW(DEFINE_NEW)
 FOR_EACH_DELETE(DEFINE_DELETE) /* NOLINT(misc-unused-parameters) */
 #pragma GCC diagnostic pop
 
-static bool is_runtimes(const void *function)
+static bool is_in_library(const void *function, const char *name)
 {
     UnwindObject object;
+    const char *slash = unwind_find_object((uintptr_t)function, &object) ? strrchr(object.path, '/') : NULL;
 
-    if (!unwind_find_object((uintptr_t)function, &object))
-        return false;
+    return slash && strcmp(slash + 1, name) == 0;
+}
 
-    const char *slash = strrchr(object.path, '/');
-    for (size_t i = 0; slash && i < sizeof(runtimes) / sizeof(runtimes[0]); i++)
-        if (strcmp(slash + 1, runtimes[i]) == 0)
+static bool is_runtimes(const void *function)
+{
+    for (size_t i = 0; i < sizeof(runtimes) / sizeof(runtimes[0]); i++)
+        if (is_in_library(function, runtimes[i]))
             return true;
     return false;
 }
@@ -221,6 +285,10 @@ static void *find_next(const char *symbol, bool *all_are_runtimes)
 /* free() ignores the further arguments, in every calling convention that Linux has. */
 #define CUT_DELETE_SHORT(name, ...) next_##name = (void *)next.free;
 
+#define CUT_NEW_SHORT(name, symbol, parameters, form, ...) \
+    if (!((form)&NEW_ALIGNED)) \
+        after_count[form] = name##_by_malloc;
+
 void operators_resolve(void)
 {
     bool all_are_runtimes = true;
@@ -232,6 +300,15 @@ void operators_resolve(void)
 
     if (all_are_runtimes && !program_has_operators && next_is_hooked("malloc") && next_is_hooked("free")) {
         FOR_EACH_DELETE(CUT_DELETE_SHORT)
+        FOR_EACH_NEW(CUT_NEW_SHORT)
         takes_short_cut = true;
+    }
+
+    /* These two of jemalloc's only call free(), which would look for the sample again. */
+    if (is_in_library(next.free, jemalloc) && next_is_hooked("free")) {
+        if (is_in_library(next_delete_object, jemalloc))
+            next_delete_object = next.free;
+        if (is_in_library(next_delete_array, jemalloc))
+            next_delete_array = next.free;
     }
 }
