@@ -147,7 +147,7 @@ static int sample_procfs(const Gauge *gauge, double *ret_bytes, Error *error)
     int r = proc_status_read(gauge->directory_fd, &status);
     if (r == 0 && isnan(status.anon_bytes)) {
         pid_t thread = proc_find_live_thread(gauge->directory_fd);
-        CLEANUP(closep) int thread_fd = thread ? proc_open_thread(gauge->directory_fd, thread) : -ESRCH;
+        CLEANUP(closep) int thread_fd = thread > 0 ? proc_open_thread(gauge->directory_fd, thread) : -ESRCH;
 
         r = thread_fd < 0 ? thread_fd : proc_status_read(thread_fd, &status);
     }

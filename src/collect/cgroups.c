@@ -104,7 +104,7 @@ static void handle_failure(CollectContext *context, Cgroup *cgroup, const char *
 
     if (!absent)
         health_count_failure(&context->model->health, SOURCE_CGROUPFS, error);
-    if (error == -EMFILE || error == -ENFILE || error == -ENOMEM)
+    if (error_is_shortage(error))
         return;
     cgroup_unlist(cgroup);
     cgroup->unreadable = !absent;

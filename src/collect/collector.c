@@ -202,7 +202,7 @@ static void poll_processes(Collector *collector, bool listed)
         Watch *watch = collector->watches[i];
         bool vanished = listed && watch->listing != collector->listing;
 
-        if (!vanished && watch_poll(&collector->context, watch)) {
+        if (!vanished && watch_poll(&collector->context, watch) != -ENOENT) {
             collector->watches[kept++] = watch;
             continue;
         }
@@ -291,18 +291,28 @@ void collector_poll_urgent(Collector *collector, double time)
     model->generation++;
 }
 
-Process *collector_find_process(Collector *collector, pid_t pid)
+int collector_find_process(Collector *collector, pid_t pid, Process **ret)
 {
     Watch *watch = hashmap_get(&collector->watch_by_pid, (uint64_t)pid);
+    int r = 0;
 
     /* In another namespace's /proc the number would be that of some other process. */
-    if (pid <= 0 || collector->loadavg_fd < 0 || (!watch && !(watch = add_watch(collector, pid))))
-        return NULL;
+    if (pid <= 0 || collector->loadavg_fd < 0) {
+        *ret = NULL;
+        return 0;
+    }
+    if (!watch && !(watch = add_watch(collector, pid)))
+        return -ENOMEM;
+
     /* One that was read in this very poll is not sampled twice, however often it connects. */
-    if (watch->process && watch->process->subject.estimator.last_time == collector->context.model->time)
-        return watch->process;
-    watch_refresh_soon(watch);
-    return watch_poll(&collector->context, watch) ? watch->process : NULL;
+    if (!watch->process || watch->process->subject.estimator.last_time != collector->context.model->time) {
+        watch_refresh_soon(watch);
+        r = watch_poll(&collector->context, watch);
+    }
+    if (error_is_shortage(r))
+        return r;
+    *ret = r == -ENOENT ? NULL : watch->process;
+    return 0;
 }
 
 int collector_kills_fd(const Collector *collector)

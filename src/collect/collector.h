@@ -28,8 +28,9 @@ double collector_urgent_interval(const Collector *collector);
 /* Reads only those, between two polls. */
 void collector_poll_urgent(Collector *collector, double time);
 
-/* Reads a process at once, even if no poll has found it yet. Returns NULL if it cannot be seen. */
-Process *collector_find_process(Collector *collector, pid_t pid);
+/* Reads a process at once, even if no poll has found it yet. The result is NULL if it cannot be seen.
+ * Fails only for a shortage. */
+int collector_find_process(Collector *collector, pid_t pid, Process **ret);
 
 /* Call after the model has been given new settings. */
 void collector_reconfigure(Collector *collector);

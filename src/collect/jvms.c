@@ -1,5 +1,6 @@
 #include "collect/jvms.h"
 
+#include "base/error.h"
 #include "base/log.h"
 #include "model/jvm.h"
 
@@ -91,7 +92,7 @@ static void note_failure(CollectContext *context, Jvm *jvm, int error)
                                            : JVM_MALFORMED;
 
     /* These say nothing about the file. */
-    if (error == -ESRCH || error == -EAGAIN || error == -ENOMEM || error == -EMFILE || error == -ENFILE ||
+    if (error == -ESRCH || error == -EAGAIN || error_is_shortage(error) ||
         ++jvm->failures <= FAILURES_FORGIVEN)
         return;
     health_count_failure(&model->health, SOURCE_HSPERFDATA, error);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/cgroups.h"
@@ -117,7 +118,10 @@ static bool read_own(Findings *findings, Cgroup *cgroup)
 
     if (cgroup->gone || !watch->counted || findings->count == MAX_FINDINGS)
         return !cgroup->gone;
-    if (read_counts(findings->context, cgroup, true, &counts) < 0) {
+    int r = read_counts(findings->context, cgroup, true, &counts);
+    if (r < 0) {
+        /* The host's count tells of these kills now, so the next reading must not tell of them again. */
+        watch->counted = !error_is_shortage(r);
         watch->lost_time = findings->now;
         return false;
     }

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/users.h"
@@ -65,14 +66,17 @@ static int read_cmdline(int directory_fd, SlowFacts *slow)
     return slow->exe && slow->cmdline ? 0 : -ENOMEM;
 }
 
-static void read_cgroups(int directory_fd, Buffer *paths)
+/* Fails only for a shortage. */
+static int read_cgroups(int directory_fd, Buffer *paths)
 {
     char text[8192], *cursor = text;
     const char *controllers, *path;
 
-    if (file_read_once_at(directory_fd, "cgroup", text, sizeof text) > 0)
-        while ((path = cgroup_next_membership(&cursor, &controllers)))
-            buffer_printf(paths, "%s\n", path);
+    int r =
+        directory_fd < 0 ? directory_fd : (int)file_read_once_at(directory_fd, "cgroup", text, sizeof text);
+    while (r > 0 && (path = cgroup_next_membership(&cursor, &controllers)))
+        buffer_printf(paths, "%s\n", path);
+    return paths->failed ? -ENOMEM : error_is_shortage(r) ? r : 0;
 }
 
 static void apply_rules(MatchJob *match, ProcessFacts facts)
@@ -98,19 +102,21 @@ static void run(Job *job)
     if (needs.cmdline)
         match->cmdline_error = fd < 0 ? fd : read_cmdline(fd, &slow);
     /* A command line is empty for a moment during exec and exit, which must not undo a match. */
-    if (procfs_gone(match->cmdline_error) || match->cmdline_error == -ENOMEM ||
+    if (procfs_gone(match->cmdline_error) || error_is_shortage(match->cmdline_error) ||
         (slow.cmdline && !slow.cmdline[0] && match->has_verdict))
         return;
     if (slow.cmdline) {
         facts.exe = slow.exe;
         facts.cmdline = slow.cmdline;
     }
-    if (needs.user && !facts.user[0] && user_look_up(facts.uid, slow.user))
+    if (needs.user && !facts.user[0]) {
+        if (user_look_up(facts.uid, slow.user) < 0)
+            return;
         facts.user = slow.user;
-    if (needs.cgroups && fd >= 0) {
-        read_cgroups(fd, &slow.cgroups);
-        facts.cgroups = buffer_text(&slow.cgroups);
     }
+    if (needs.cgroups && read_cgroups(fd, &slow.cgroups) < 0)
+        return;
+    facts.cgroups = buffer_text(&slow.cgroups);
     apply_rules(match, facts);
 }
 
@@ -120,9 +126,11 @@ static void accept_verdict(Model *model, Process *process, const MatchJob *match
     if (match->verdict == VERDICT_UNKNOWN)
         return;
     if (match->verdict == VERDICT_MATCHED) {
-        group_assign(process, group_get(model, match->name));
-        if (process->group)
-            process->group->claimed = true;
+        Group *group = group_get(model, match->name);
+        if (!group)
+            return;
+        group_assign(process, group);
+        group->claimed = true;
     } else if (match->verdict != process->match.verdict) {
         group_assign(process, NULL);
         process->match.leader = process->parent;

@@ -44,7 +44,7 @@ static bool refresh_cgroup(CollectContext *context, Process *process, int direct
         return false;
     }
     uint64_t hash = hash_bytes(text, (size_t)length);
-    if (hash == process->cgroup_hash && !process->cgroup_unknown &&
+    if (hash == process->cgroup_hash && process->placement && !process->cgroup_unknown &&
         !(process->cgroup && process->cgroup->gone))
         return false;
 

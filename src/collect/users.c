@@ -3,6 +3,7 @@
 #include <math.h>
 #include <pwd.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "procfs/process.h"
@@ -17,25 +18,26 @@ typedef struct UserJob {
     Job job;
     Model *model; /* for finish() alone */
     uid_t uid;
+    int error;
     char name[USER_NAME_SIZE];
 } UserJob;
 
-bool user_look_up(uid_t uid, char ret[static USER_NAME_SIZE])
+int user_look_up(uid_t uid, char ret[static USER_NAME_SIZE])
 {
     struct passwd entry, *found = NULL;
     char strings[4096];
 
-    if (getpwuid_r(uid, &entry, strings, sizeof strings, &found) != 0 || !found)
-        return false;
-    text_make_valid(ret, USER_NAME_SIZE, found->pw_name);
-    return true;
+    int r = -getpwuid_r(uid, &entry, strings, sizeof strings, &found);
+    if (found)
+        text_make_valid(ret, USER_NAME_SIZE, found->pw_name);
+    return error_is_shortage(r) ? r : 0;
 }
 
 static void look_up(Job *job)
 {
     UserJob *lookup = (UserJob *)job;
 
-    user_look_up(lookup->uid, lookup->name);
+    lookup->error = user_look_up(lookup->uid, lookup->name);
 }
 
 static void finish(Job *job)
@@ -46,7 +48,8 @@ static void finish(Job *job)
     if (!user)
         return;
     user->pending = false;
-    user->checked_time = lookup->model->time;
+    if (lookup->error == 0)
+        user->checked_time = lookup->model->time;
     /* A directory server that is down must not rename groups. */
     if (lookup->name[0])
         memcpy(user->name, lookup->name, sizeof user->name);

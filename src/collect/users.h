@@ -8,5 +8,5 @@
 /* Starts a look-up unless the name is fresh. */
 void users_request(Model *model, Worker *worker, uid_t uid);
 
-/* For worker threads only. Returns whether the user has a name. */
-bool user_look_up(uid_t uid, char ret[static USER_NAME_SIZE]);
+/* For worker threads only. Leaves `ret` alone if the user has no name. Fails only for a shortage. */
+int user_look_up(uid_t uid, char ret[static USER_NAME_SIZE]);

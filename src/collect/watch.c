@@ -110,8 +110,8 @@ static int read_status(int directory_fd, const ProcStat *stat, ProcStatus *ret, 
     if (r < 0 || !isnan(ret->virtual_bytes))
         return r;
     pid_t thread = stat->threads > 1 ? proc_find_live_thread(directory_fd) : 0;
-    if (thread == 0)
-        return -ESRCH;
+    if (thread <= 0)
+        return thread < 0 ? thread : -ESRCH;
 
     CLEANUP(closep) int thread_fd = proc_open_thread(directory_fd, thread);
     pid_t namespace_pid = ret->namespace_pid;
@@ -242,14 +242,14 @@ static bool is_due(const CollectContext *context, const Watch *watch)
     return cgroup && cgroup->surge_time == model->time;
 }
 
-bool watch_poll(CollectContext *context, Watch *watch)
+int watch_poll(CollectContext *context, Watch *watch)
 {
     Model *model = context->model;
     bool refresh = model->time >= watch->refresh_time;
     StatmText statm = { .length = -ESTALE };
 
     if (!refresh && !is_due(context, watch))
-        return true;
+        return 0;
 
     /* statm comes first: a change that falls between it and status is then seen again next time. */
     if (watch->process) {
@@ -261,7 +261,7 @@ bool watch_poll(CollectContext *context, Watch *watch)
     if (changed || refresh) {
         int r = examine(context, watch, &statm, refresh);
         if (r < 0)
-            return r != -ENOENT;
+            return r;
         changed |= r > 0;
         watch->statm_hash = statm_hash(&statm);
     }
@@ -275,5 +275,5 @@ bool watch_poll(CollectContext *context, Watch *watch)
         schedule_next_stride(watch->stride, context->max_stride, changed || isfinite(urgent_seconds));
     watch->process->poll_interval_seconds =
         fmin(watch->stride * model->settings->interval_seconds, urgent_seconds);
-    return true;
+    return 0;
 }

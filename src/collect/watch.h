@@ -19,8 +19,9 @@ typedef struct Watch {
 Watch *watch_new(pid_t pid);
 void watch_free(CollectContext *context, Watch *watch);
 
-/* Does what is due in this poll. Returns false once the PID is gone. */
-bool watch_poll(CollectContext *context, Watch *watch);
+/* Does what is due in this poll. Returns -ENOENT once the PID is gone; after any other error it is still
+ * watched. */
+int watch_poll(CollectContext *context, Watch *watch);
 
 static inline void watch_refresh_soon(Watch *watch)
 {

@@ -31,6 +31,7 @@ enum {
     PAUSE_PER_EVENT_US = 2000,
     /* By then a victim has let go of its table, which is charged to a cgroup that has just run out. */
     POLL_AFTER_KILL_US = 100000,
+    PAUSE_WITHOUT_MEMORY_US = 10000,
 };
 
 typedef struct Manager {
@@ -251,9 +252,9 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
     return 0;
 }
 
-static Process *find_process(pid_t pid, void *collector)
+static int find_process(pid_t pid, void *collector, Process **ret)
 {
-    return collector_find_process(collector, pid);
+    return collector_find_process(collector, pid, ret);
 }
 
 static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
@@ -375,6 +376,24 @@ static int start(Manager *manager, Error *error)
     return serve(manager, share, error);
 }
 
+/* sd_event_loop() would give up when it cannot grow one of its own queues. */
+static int run_loop(Manager *manager)
+{
+    while (sd_event_get_state(manager->event) != SD_EVENT_FINISHED) {
+        int r = sd_event_run(manager->event, UINT64_MAX);
+
+        if (r == -ENOMEM) {
+            manager->model->health.bound_hits[BOUND_MEMORY]++;
+            usleep(PAUSE_WITHOUT_MEMORY_US);
+            /* This arms the kernel's timer again, in case it had gone off. */
+            sd_event_source_set_time(manager->poll_timer, manager->poll_due_us);
+        } else if (r < 0) {
+            return r;
+        }
+    }
+    return 0;
+}
+
 int manager_run(const Options *options, Error *error)
 {
     CLEANUP(manager_done)
@@ -383,6 +402,6 @@ int manager_run(const Options *options, Error *error)
 
     if (r < 0)
         return r;
-    r = sd_event_loop(manager.event);
+    r = run_loop(&manager);
     return r < 0 ? error_set(error, r, "the event loop failed: %s", strerror(-r)) : 0;
 }

@@ -154,7 +154,7 @@ static Outcome reply_history(const Model *model, const Request *request)
                                "The history of a %s needs the parameter \"%s\".", name, needed[i]);
         buffer_printf(&key, "%s%s", i > 0 ? "/" : "", value);
     }
-    return reply_subject(model, connection, kind, buffer_text(&key), render_history);
+    return key.failed ? MHD_NO : reply_subject(model, connection, kind, buffer_text(&key), render_history);
 }
 
 static Outcome refuse_parameters(const Request *request)

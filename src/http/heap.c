@@ -62,6 +62,9 @@ static Outcome reply_profile(const HeapRoutes *routes, const HeapWaiter *waiter)
     CLEANUP(buffer_done) Buffer body = { 0 };
     Json json = { .output = &body };
 
+    if (symbols_have_gaps(routes->symbols))
+        return reply_error(waiter->connection, MHD_HTTP_SERVICE_UNAVAILABLE,
+                           "The daemon lacked memory or descriptors to name the frames; try again.");
     symbols_attach(routes->symbols, waiter->profile);
     if (waiter->query.pprof)
         return reply_pprof(waiter->connection, waiter->profile, waiter->query.view, waiter->query.allocs);
@@ -103,6 +106,14 @@ static bool may_wait(HeapRoutes *routes, const HeapWaiter *waiter)
     return false;
 }
 
+static void tend_symbols_if_idle(HeapRoutes *routes, double now)
+{
+    for (int i = 0; i < MAX_HEAP_WAITERS; i++)
+        if (routes->waiters[i].connection)
+            return;
+    symbols_tend(routes->symbols, now);
+}
+
 static Outcome begin(HeapRoutes *routes, Request *request, const Target *target, HeapQuery query)
 {
     Connection *connection = request->connection;
@@ -131,6 +142,7 @@ static Outcome begin(HeapRoutes *routes, Request *request, const Target *target,
                            strerror(-r));
 
     profile_select(waiter->profile, query.view, query.limit);
+    tend_symbols_if_idle(routes, now);
     uint64_t ticket = symbols_request(routes->symbols, waiter->profile);
     *waiter =
         (HeapWaiter){ connection, !symbols_are_ready(routes->symbols, ticket) && may_wait(routes, waiter),
@@ -165,10 +177,9 @@ bool heap_reply(HeapRoutes *routes, Request *request, Outcome *ret)
 
 bool heap_resume(HeapRoutes *routes, double now)
 {
-    bool resumed = false, idle = true;
+    bool resumed = false;
 
     for (HeapWaiter *waiter = routes->waiters; waiter < routes->waiters + MAX_HEAP_WAITERS; waiter++) {
-        idle &= !waiter->connection;
         if (!waiter->suspended ||
             (now < waiter->deadline && !symbols_are_ready(routes->symbols, waiter->ticket)))
             continue;
@@ -176,7 +187,6 @@ bool heap_resume(HeapRoutes *routes, double now)
         MHD_resume_connection(waiter->connection);
         resumed = true;
     }
-    if (idle)
-        symbols_tend(routes->symbols, now);
+    tend_symbols_if_idle(routes, now);
     return resumed;
 }

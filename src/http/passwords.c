@@ -1,6 +1,7 @@
 #include "http/passwords.h"
 
 #include <crypt.h>
+#include <errno.h>
 #include <gnutls/crypto.h>
 #include <math.h>
 #include <netinet/in.h>
@@ -237,8 +238,9 @@ bool passwords_admit(Passwords *passwords, const Accounts *accounts, const Reque
     bool admitted = false;
 
     passwords_forget(passwords, connection);
+    errno = 0; /* the library tells a failed allocation from no credentials in no other way */
     if (!read_attempt(accounts, connection, &waiter.attempt)) {
-        *ret = refuse(connection);
+        *ret = errno == ENOMEM ? MHD_NO : refuse(connection);
     } else if (verdict == VERDICT_UNAVAILABLE ||
                gnutls_hmac_fast(GNUTLS_MAC_SHA256, passwords->key, sizeof passwords->key, &waiter.attempt,
                                 sizeof waiter.attempt, &waiter.token) < 0) {

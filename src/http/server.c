@@ -1,6 +1,7 @@
 #include "http/server.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <gnutls/abstract.h>
 #include <math.h>
 #include <stdio.h>
@@ -21,16 +22,20 @@ enum {
     LOOK_US = 20000,
     /* Also slows the replies to others, by this for each 16 KiB. */
     HANDSHAKE_PAUSE_MS = 3,
+    /* Between tries to accept a connection, while there are no descriptors. */
+    ACCEPT_PAUSE_US = 100000,
 };
 
 typedef struct Listener {
     Server *server;
     struct MHD_Daemon *daemon;
+    int fd;
+    sd_event_source *arrivals;
     sd_event_source *ready;
     sd_event_source *timer;
     bool local; /* a Unix socket, which has no TLS and asks for no password */
     bool tls;
-    bool connection_closed;
+    bool starved; /* the latest accept() failed */
     Clients clients;
 } Listener;
 
@@ -105,7 +110,6 @@ static void on_connection(void *context, Connection *connection, void **tls,
 
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
         clients_remove(&listener->clients, connection);
-        listener->connection_closed = true;
         tls_unref(*tls); /* its session has been freed by now */
         return;
     }
@@ -147,13 +151,28 @@ static void plan_look(Server *server)
     }
 }
 
-static int run_listener(Listener *listener)
+/* Not left to the library: out of descriptors it spins, or with a connection open stops accepting until that
+ * one closes, which a scraper's never does. */
+static void accept_client(Listener *listener)
 {
+    struct sockaddr_storage address = { 0 };
+    socklen_t length = sizeof address;
+    int fd = accept4(listener->fd, (struct sockaddr *)&address, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+    listener->starved = fd < 0 && (error_is_shortage(-errno) || errno == ENOBUFS);
+    if (fd >= 0)
+        MHD_add_connection(listener->daemon, fd, (struct sockaddr *)&address, length);
+}
+
+static int run_listener(Listener *listener, bool accepts)
+{
+    const Clients *clients = &listener->clients;
     MHD_UNSIGNED_LONG_LONG timeout_ms;
 
-    listener->connection_closed = false;
     if (listener->local)
         nudge_set(true);
+    if (accepts && clients->count < clients->limit)
+        accept_client(listener);
     MHD_run(listener->daemon);
     if (listener->local)
         nudge_set(false);
@@ -164,24 +183,26 @@ static int run_listener(Listener *listener)
     unsigned least_ms = listener->tls && clients_any_new(&listener->clients) ? HANDSHAKE_PAUSE_MS : 0;
     if (MHD_get_timeout(listener->daemon, &timeout_ms) == MHD_YES)
         seconds = fmin(seconds, (double)MAX(timeout_ms, least_ms) / 1000);
-    /* At its connection limit the library stops watching the socket, and starts again only in the run after a
-     * close. If that close was the last event, it would never answer again. */
-    if (listener->connection_closed)
-        seconds = 0;
+    /* Switching a source on can fail, and is then tried again in the same way. */
+    bool open = !listener->starved && clients->count < clients->limit;
+    listener->starved |=
+        sd_event_source_set_enabled(listener->arrivals, open ? SD_EVENT_ON : SD_EVENT_OFF) < 0;
+    if (listener->starved)
+        seconds = fmin(seconds, ACCEPT_PAUSE_US / 1e6);
     if (isfinite(seconds))
         sd_event_source_set_time_relative(listener->timer, (uint64_t)ceil(seconds * 1e6));
     sd_event_source_set_enabled(listener->timer, isfinite(seconds) ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
     return 0;
 }
 
-static int on_ready(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *listener)
+static int on_ready(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *listener)
 {
-    return run_listener(listener);
+    return run_listener(listener, source == ((Listener *)listener)->arrivals);
 }
 
 static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *listener)
 {
-    return run_listener(listener);
+    return run_listener(listener, ((Listener *)listener)->starved);
 }
 
 static bool resume(Server *server, double now)
@@ -196,7 +217,7 @@ void server_tend(Server *server)
     /* The library goes on with a resumed request only in its next run. */
     if (resume(server, clock_since_boot()))
         for (size_t i = 0; i < server->count; i++)
-            run_listener(server->listeners[i]);
+            run_listener(server->listeners[i], false);
     plan_look(server);
 }
 
@@ -234,9 +255,11 @@ void server_free(Server *server)
     resume(server, INFINITY); /* the library aborts if it is stopped with any suspended */
     sd_event_source_disable_unref(server->look_timer);
     for (size_t i = 0; i < server->count; i++) {
+        sd_event_source_disable_unref(server->listeners[i]->arrivals);
         sd_event_source_disable_unref(server->listeners[i]->ready);
         sd_event_source_disable_unref(server->listeners[i]->timer);
         MHD_stop_daemon(server->listeners[i]->daemon);
+        close(server->listeners[i]->fd);
         free(server->listeners[i]);
     }
     passwords_free(server->passwords);
@@ -244,15 +267,14 @@ void server_free(Server *server)
     free(server);
 }
 
-static struct MHD_Daemon *start_library(Listener *listener, int fd)
+static struct MHD_Daemon *start_library(Listener *listener)
 {
-    unsigned flags =
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG | (listener->tls ? MHD_USE_TLS : 0);
+    unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
+                     (listener->tls ? MHD_USE_TLS : 0);
 
     /* clang-format off */
     return MHD_start_daemon(flags, 0, NULL, NULL, on_request, listener,
         MHD_OPTION_EXTERNAL_LOGGER, on_library_message, NULL,
-        MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)listener->clients.limit,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, listener,
@@ -262,25 +284,27 @@ static struct MHD_Daemon *start_library(Listener *listener, int fd)
     /* clang-format on */
 }
 
-int server_add_listener(Server *server, int fd, unsigned max_connections, Error *error)
+int server_add_listener(Server *server, int given_fd, unsigned max_connections, Error *error)
 {
+    CLEANUP(closep) int fd = given_fd;
     CLEANUP(freep) Listener *fresh = server->count < SERVER_MAX_LISTENERS ? calloc(1, sizeof *fresh) : NULL;
 
-    if (!fresh) {
-        close(fd);
+    if (!fresh)
         return error_set(error, -ENOMEM, "no room for another socket to listen on");
-    }
     fresh->server = server;
     fresh->local = sd_is_socket(fd, AF_UNIX, 0, -1) > 0;
     fresh->tls = !fresh->local && server->access->tls;
     fresh->clients.health = &server->model->health;
     fresh->clients.limit = MIN(max_connections, MAX_CLIENTS);
-    if (!(fresh->daemon = start_library(fresh, fd)))
+    if (fcntl(fd, F_SETFL, O_NONBLOCK) < 0 || !(fresh->daemon = start_library(fresh)))
         return error_set(error, -EIO, "cannot start the HTTP server: %m");
+    fresh->fd = TAKE_FD(fd);
 
     Listener *listener = server->listeners[server->count++] = TAKE_POINTER(fresh);
     int epoll_fd = MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     int r = sd_event_add_io(server->event, &listener->ready, epoll_fd, EPOLLIN, on_ready, listener);
+    if (r >= 0)
+        r = sd_event_add_io(server->event, &listener->arrivals, listener->fd, EPOLLIN, on_ready, listener);
     if (r >= 0)
         r = sd_event_add_time(server->event, &listener->timer, CLOCK_MONOTONIC, 0, 1, on_timer, listener);
     return r < 0 ? error_set(error, r, "cannot watch the HTTP server: %s", strerror(-r)) : 0;

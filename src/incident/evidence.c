@@ -145,6 +145,8 @@ void heap_views_take(HeapViews *views, const Agents *agents, const Process *proc
     for (HeapView view = 0; view < VIEW_COUNT; view++)
         views->stacks[view] =
             profile_select_copy(views->profile, view, view == VIEW_LIVE ? LIVE_STACKS : OTHER_STACKS);
+    for (HeapView view = 0; view < VIEW_COUNT; view++)
+        views->profile->truncated |= !views->stacks[view].items;
 }
 
 void heap_views_done(HeapViews *views)

@@ -78,12 +78,15 @@ static Incident *file_evidence(Recorder *recorder, const Event *event, Incident 
     Naming *slot = loop ? find_naming(recorder, loop->id) : NULL;
 
     heap_views_take(&naming.views, recorder->agents, event->process);
+    if (event->process && event->process->agents && !naming.views.profile)
+        recorder->model->health.bound_hits[BOUND_MEMORY]++;
     evidence_render_head(event, naming.views.profile, &head);
     evidence_render_facts(recorder->model, event, &naming.facts);
     if (naming.views.profile)
         naming.ticket = symbols_request(recorder->symbols, naming.views.profile);
-    bool pending =
-        !symbols_are_ready(recorder->symbols, naming.ticket) && (slot || find_naming(recorder, ""));
+    naming.asks_again = naming.views.profile && symbols_have_gaps(recorder->symbols);
+    bool pending = (naming.asks_again || !symbols_are_ready(recorder->symbols, naming.ticket)) &&
+                   (slot || find_naming(recorder, ""));
     if (head.failed || render_body(recorder, &naming, pending, &body) < 0)
         return NULL;
 
@@ -126,23 +129,36 @@ static void finish_naming(Recorder *recorder, Naming *naming)
     CLEANUP(buffer_done) Buffer body = { 0 };
     Incident *incident = archive_find(recorder->archive, naming->id);
 
-    if (incident && render_body(recorder, naming, false, &body) == 0)
+    if (incident && render_body(recorder, naming, false, &body) < 0)
+        return; /* until the next poll */
+    if (incident)
         archive_amend(recorder->archive, incident, &body);
     naming_done(naming);
+}
+
+/* Names that a shortage has cost are asked for again, once the cache has started afresh. */
+static bool has_names(Symbols *symbols, Naming *naming)
+{
+    if (naming->asks_again && !symbols_have_gaps(symbols))
+        naming->ticket = symbols_request(symbols, naming->views.profile);
+    naming->asks_again = symbols_have_gaps(symbols);
+    return !naming->asks_again && symbols_are_ready(symbols, naming->ticket);
 }
 
 void recorder_tend(Recorder *recorder)
 {
     for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++)
-        if (naming->id[0] && symbols_are_ready(recorder->symbols, naming->ticket))
+        if (naming->id[0] && has_names(recorder->symbols, naming))
             finish_naming(recorder, naming);
     reserve_fill(&recorder->reserve);
 }
 
 void recorder_done(Recorder *recorder)
 {
-    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++)
+    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++) {
         if (naming->id[0])
             finish_naming(recorder, naming);
+        naming_done(naming);
+    }
     reserve_release(&recorder->reserve);
 }

@@ -14,6 +14,7 @@ enum {
 typedef struct Naming {
     char id[INCIDENT_ID_SIZE]; /* empty in a free slot */
     uint64_t ticket;
+    bool asks_again;
     Buffer facts;
     HeapViews views;
 } Naming;

@@ -44,6 +44,7 @@ struct Agents {
     Agent *items[MAX_AGENTS];
     size_t count;
     size_t max_count;
+    Agent *spare;
     Shunned shunned[MAX_SHUNNED];
     size_t next_shunned;
     Departed departed;
@@ -87,8 +88,10 @@ void agents_free(Agents *agents)
         store(agents->items[i]);
         agent_free(agents->items[i]);
     }
-    if (agents)
+    if (agents) {
         departed_done(&agents->departed);
+        free(agents->spare);
+    }
     free(agents);
 }
 
@@ -198,6 +201,13 @@ static uid_t user_of(int fd, const Process *process)
     return fstat(fd, &status) == 0 && status.st_uid != 0 ? status.st_uid : process->status.uid;
 }
 
+int agents_reserve(Agents *agents)
+{
+    if (!agents->spare)
+        agents->spare = malloc(sizeof(Agent));
+    return agents->spare ? 0 : -ENOMEM;
+}
+
 int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
 {
     CLEANUP(closep) int fd = given_fd;
@@ -227,9 +237,9 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
         return error_set(error, -EDQUOT, "There are too many agents.");
     }
 
-    Agent *agent = malloc(sizeof *agent);
-    if (!agent)
+    if (agents_reserve(agents) < 0)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
+    Agent *agent = TAKE_POINTER(agents->spare);
     *agent = (Agent){ process->subject.serial,
                       { TAKE_FD(fd), kind, process->pid, uid },
                       .attach_time = agents->model->time };

@@ -22,6 +22,9 @@ Agents *agents_new(Model *model, unsigned spare_descriptors);
 /* Leaves the tables in the descriptor store. */
 void agents_free(Agents *agents);
 
+/* Returns 0, after which the next agents_attach() cannot lack memory, or -ENOMEM. */
+int agents_reserve(Agents *agents);
+
 /* Takes over the memfd, also on failure. It replaces any table of its kind that the process had. */
 int agents_attach(Agents *agents, Process *process, int fd, Error *error);
 

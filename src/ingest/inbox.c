@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "base/worker.h"
 #include "ingest/message.h"
 #include "ingest/table.h"
@@ -20,6 +19,7 @@ enum {
     MAX_PASSED_DESCRIPTORS = 253,
     /* With this many descriptors waiting to be closed, nothing more is read. */
     MAX_CLOSING = 256,
+    READ_BYTES = 4096,
 };
 
 typedef struct Peer {
@@ -31,8 +31,11 @@ typedef struct Peer {
     pid_t pid;
     uid_t uid;
     uid_t vetted_uid; /* one that its process may have */
-    bool drained;     /* read to its end, so no descriptor is queued in it */
-    uint64_t serial;  /* of its process */
+    bool identified;
+    bool heard;
+    bool stalled;    /* by a shortage, until the next poll */
+    bool drained;    /* read to its end, so no descriptor is queued in it */
+    uint64_t serial; /* of its process */
     Buffer pending;
 } Peer;
 
@@ -42,6 +45,7 @@ struct Inbox {
     sd_event_source *source;
     Worker *worker;
     size_t closing;
+    bool stalled; /* some peer is */
     Peer *peers[MAX_PEERS];
     size_t count;
 };
@@ -136,6 +140,7 @@ static bool speaks_for(Peer *peer, const Process *process)
     return true;
 }
 
+/* After -ENOMEM the line can be handled again. */
 static int handle_line(Peer *peer, const char *line, Error *error)
 {
     const InboxOptions *options = &peer->inbox->options;
@@ -153,12 +158,19 @@ static int handle_line(Peer *peer, const char *line, Error *error)
         return error_set(error, -EPERM, "The process that connected is now another user's; connect again.");
     if (message.greeting && peer->table_fd < 0)
         return error_set(error, -EINVAL, "An agent must pass its table, as a memfd.");
-    if (message.greeting && (r = agents_attach(options->agents, process, TAKE_FD(peer->table_fd), error)) < 0)
+    if (message.greeting &&
+        ((r = agents_reserve(options->agents)) < 0 ||
+         (r = agents_attach(options->agents, process, TAKE_FD(peer->table_fd), error)) < 0))
         return r;
 
-    for (size_t i = 0; i < message.pool_count; i++)
-        if (pool_report(options->model, process, message.pools[i].name, &message.pools[i].report) < 0)
+    for (size_t i = 0; i < message.pool_count; i++) {
+        int result = pool_report(options->model, process, message.pools[i].name, &message.pools[i].report);
+
+        if (result == -ENOMEM && !message.greeting)
+            return result;
+        if (result < 0)
             r = error_set(error, -EDQUOT, "There is no room for the pool \"%s\".", message.pools[i].name);
+    }
     return r;
 }
 
@@ -167,6 +179,16 @@ static bool refuse_long_line(Peer *peer)
     peer->inbox->options.model->health.bound_hits[BOUND_AGENT_LINE]++;
     refuse(peer->inbox, peer->fd, "The line is longer than 16 KiB.");
     return false;
+}
+
+/* Returns true, since the peer is kept. */
+static bool stall(Peer *peer, int error)
+{
+    peer->inbox->options.model->health.bound_hits[error == -ENOMEM ? BOUND_MEMORY : BOUND_DESCRIPTORS]++;
+    if (peer->source)
+        sd_event_source_set_enabled(peer->source, SD_EVENT_OFF);
+    peer->stalled = peer->inbox->stalled = true;
+    return true;
 }
 
 /* Returns whether to keep the peer. */
@@ -183,10 +205,16 @@ static bool handle_lines(Peer *peer)
         if (length > MESSAGE_MAX_BYTES)
             return refuse_long_line(peer);
         *end = '\0';
+        int r = strlen(line) != length            ? error_set(&error, -EINVAL, "The line holds a NUL byte.")
+                : line[strspn(line, " \t\v\f\r")] ? handle_line(peer, line, &error)
+                                                  : 0;
+        if (r == -ENOMEM) {
+            *end = '\n';
+            stall(peer, r);
+            break;
+        }
         start += length + 1;
-        if (strlen(line) != length)
-            error_set(&error, -EINVAL, "The line holds a NUL byte.");
-        else if (!*(line = text_trim(line)) || handle_line(peer, line, &error) >= 0)
+        if (r >= 0)
             continue;
         if (++refusals > MAX_REFUSALS_PER_READ) {
             refuse(peer->inbox, peer->fd, "Too many lines were refused at once; connect again.");
@@ -196,7 +224,9 @@ static bool handle_lines(Peer *peer)
     }
     pending->length -= start;
     memmove(pending->data, pending->data + start, pending->length);
-    return pending->length <= MESSAGE_MAX_BYTES || refuse_long_line(peer);
+    if (peer->stalled)
+        return true;
+    return pending->length > MESSAGE_MAX_BYTES ? refuse_long_line(peer) : !peer->drained;
 }
 
 static void take_descriptors(Peer *peer, struct msghdr *header)
@@ -216,26 +246,42 @@ static void take_descriptors(Peer *peer, struct msghdr *header)
     }
 }
 
+/* What is read must not be lost, and the kernel drops a table for which there is no descriptor. An agent
+ * passes its table with its first byte. */
+static int make_room(Peer *peer)
+{
+    CLEANUP(closep) int fd = peer->heard ? -1 : fcntl(peer->fd, F_DUPFD_CLOEXEC, 0);
+    Buffer *pending = &peer->pending;
+
+    if (!peer->heard && fd < 0)
+        return -errno;
+    return array_reserve(&pending->data, &pending->capacity, pending->length + READ_BYTES + 1, 1);
+}
+
 /* One read for each turn of the loop, so that a flood cannot hold up a poll. Returns whether to keep the
  * peer. */
 static bool receive(Peer *peer)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(MAX_PASSED_DESCRIPTORS * sizeof(int))];
-    char bytes[4096];
+    char bytes[READ_BYTES];
     struct msghdr header = { .msg_iov = &(struct iovec){ bytes, sizeof bytes },
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof control };
-    ssize_t length = recvmsg(peer->fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    int r = make_room(peer);
 
+    if (r < 0)
+        return stall(peer, r);
+    ssize_t length = recvmsg(peer->fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (length < 0)
         return errno == EAGAIN;
     take_descriptors(peer, &header);
+    peer->heard = true;
     peer->drained = length == 0;
 
     /* The last line need not end in a newline. */
     buffer_append(&peer->pending, length > 0 ? bytes : "\n", length > 0 ? (size_t)length : 1);
-    return !peer->pending.failed && handle_lines(peer) && length > 0;
+    return handle_lines(peer);
 }
 
 static int on_readable(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *peer)
@@ -254,59 +300,71 @@ static bool has_room(const Inbox *inbox, uid_t uid)
     return inbox->count < MIN(inbox->options.spare_descriptors / 2, MAX_PEERS) && users < MAX_PEERS_PER_USER;
 }
 
-static void admit(Inbox *inbox, int *fd, const struct ucred *credentials)
+/* Returns whether to keep the peer. */
+static bool identify(Peer *peer)
 {
-    const InboxOptions *options = &inbox->options;
+    const InboxOptions *options = &peer->inbox->options;
+    Process *process = NULL;
+    int r = options->find_process(peer->pid, options->context, &process);
 
-    if (!has_room(inbox, credentials->uid)) {
-        options->model->health.bound_hits[BOUND_AGENT_CONNECTIONS]++;
-        refuse(inbox, *fd, "There are too many connections.");
-        return;
-    }
-    const Process *process = options->find_process(credentials->pid, options->context);
+    if (r < 0)
+        return stall(peer, r);
     if (!process && options->model->settings->follow_pid == 0) {
-        refuse(inbox, *fd, "The daemon cannot see your process.");
-        return;
+        refuse(peer->inbox, peer->fd, "The daemon cannot see your process.");
+        return false;
     }
+    peer->identified = true;
+    peer->serial = process ? process->subject.serial : 0;
+    return true;
+}
 
-    Peer *peer = malloc(sizeof *peer);
-    if (!peer)
-        return;
-    *peer = (Peer){ inbox,
-                    inbox->count,
-                    NULL,
-                    TAKE_FD(*fd),
-                    -1,
-                    credentials->pid,
-                    credentials->uid,
-                    .vetted_uid = credentials->uid,
-                    .serial = process ? process->subject.serial : 0 };
-    inbox->peers[inbox->count++] = peer;
+/* Takes a new peer, or one that was stalled, as far as it goes without waiting. */
+static void attend(Peer *peer)
+{
+    peer->stalled = false;
+    bool kept = !peer->identified ? identify(peer) : !peer->heard || handle_lines(peer);
 
     /* An agent has usually said all and hung up by now, so a burst of them takes no places. */
-    bool open = receive(peer);
-    if (!open || !receive(peer) ||
-        sd_event_add_io(options->event, &peer->source, peer->fd, EPOLLIN, on_readable, peer) < 0)
+    for (int i = 0; i < 2 && kept && !peer->stalled; i++)
+        kept = receive(peer);
+    if (!kept)
         peer_free(peer);
+    else if (!peer->stalled && !peer->source &&
+             sd_event_add_io(peer->inbox->options.event, &peer->source, peer->fd, EPOLLIN, on_readable,
+                             peer) < 0)
+        stall(peer, -ENOMEM);
 }
 
 static bool accept_one(Inbox *inbox)
 {
-    int fd = accept4(inbox->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    CLEANUP(freep) Peer *peer = malloc(sizeof *peer);
+    int fd = peer ? accept4(inbox->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK) : -1;
     struct ucred credentials;
     socklen_t length = sizeof credentials;
 
-    /* Out of descriptors, the socket would stay readable and the loop would spin. The next poll tries again.
-     */
-    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
+    /* In a shortage the socket would stay readable and the loop would spin. The next poll tries again. */
+    if (fd < 0 && (!peer || (errno != EAGAIN && errno != ECONNABORTED)))
         sd_event_source_set_enabled(inbox->source, SD_EVENT_OFF);
     if (fd < 0)
         return false;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0)
-        admit(inbox, &fd, &credentials);
-    if (fd >= 0)
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &length) < 0) {
         hang_up(inbox, fd);
-    return true;
+    } else if (!has_room(inbox, credentials.uid)) {
+        inbox->options.model->health.bound_hits[BOUND_AGENT_CONNECTIONS]++;
+        refuse(inbox, fd, "There are too many connections.");
+        hang_up(inbox, fd);
+    } else {
+        *peer = (Peer){
+            inbox, inbox->count, NULL, fd, -1, credentials.pid, credentials.uid, .vetted_uid = credentials.uid
+        };
+        inbox->peers[inbox->count++] = peer;
+        attend(TAKE_POINTER(peer));
+        /* Those behind a stalled one wait in the backlog, where they take no places. */
+        if (inbox->stalled)
+            sd_event_source_set_enabled(inbox->source, SD_EVENT_OFF);
+    }
+    return !inbox->stalled;
 }
 
 static int on_connection(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *inbox)
@@ -353,8 +411,16 @@ void inbox_free(Inbox *inbox)
 
 void inbox_tend(Inbox *inbox)
 {
-    for (size_t i = 0; i < inbox->count; i++)
-        sd_event_source_set_enabled(inbox->peers[i]->source, SD_EVENT_ON);
-    sd_event_source_set_enabled(inbox->source, SD_EVENT_ON);
+    inbox->stalled = false;
+    /* From the end, since the last takes the place of one that is freed. */
+    for (size_t i = inbox->count; i-- > 0;) {
+        Peer *peer = inbox->peers[i];
+
+        if (peer->source)
+            sd_event_source_set_enabled(peer->source, SD_EVENT_ON);
+        if (peer->stalled)
+            attend(peer);
+    }
+    sd_event_source_set_enabled(inbox->source, inbox->stalled ? SD_EVENT_OFF : SD_EVENT_ON);
     worker_collect(inbox->worker);
 }

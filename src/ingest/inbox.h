@@ -1,5 +1,7 @@
 /* agent.sock. A peer is known by its credentials, which the kernel translates from any PID namespace. A line
- * that is refused is answered with {"error": "..."}; a good one gets no answer. */
+ * that is refused is answered with {"error": "..."}; a good one gets no answer. An agent greets once
+ * and does not listen, so while memory or descriptors are short a peer is not refused, but waits for a poll.
+ */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -13,8 +15,8 @@ enum {
 
 typedef struct Inbox Inbox;
 
-/* Returns the process with this PID as it is now, or NULL. */
-typedef Process *ProcessFinder(pid_t pid, void *context);
+/* Finds the process with this PID as it is now, or NULL. Fails only for a shortage. */
+typedef int ProcessFinder(pid_t pid, void *context, Process **ret);
 
 typedef struct InboxOptions {
     sd_event *event;

@@ -45,10 +45,13 @@ static int parse_pool(const cJSON *pool, NamedReport *ret, Error *error)
 
 int message_parse(const char *line, Message *ret, Error *error)
 {
+    errno = 0; /* cJSON tells a failed allocation from bad text in no other way */
     CLEANUP(cJSON_Deletep) cJSON *root = cJSON_ParseWithOpts(line, NULL, true);
     const cJSON *pools = cJSON_GetObjectItemCaseSensitive(root, "pools"), *pool;
     const cJSON *agent = cJSON_GetObjectItemCaseSensitive(root, "agent");
 
+    if (!root && errno == ENOMEM)
+        return error_set(error, -ENOMEM, "The daemon is out of memory.");
     if (!cJSON_IsObject(root))
         return error_set(error, -EINVAL, "The line is not one JSON object.");
     if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "version")) != MESSAGE_VERSION)

@@ -72,7 +72,7 @@ static void finish(Job *job)
     Error error;
 
     recovery->looks--;
-    if (look->result == -EMFILE || look->result == -ENFILE || look->result == -ENOMEM)
+    if (error_is_shortage(look->result) || (look->result > 0 && agents_reserve(recovery->agents) < 0))
         recovery->serials[recovery->count++] = look->serial;
 
     /* A table that was handed over meanwhile is the newer. */

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -46,6 +47,7 @@ struct Symbols {
     uint64_t requested;
     uint64_t finished;
     bool failure_logged;
+    bool has_gaps;
     void (*progress)(void *context);
     void *context;
 };
@@ -63,8 +65,11 @@ static KnownModule *add_module(Symbols *symbols, const Module *module)
     size_t size = strlen(module->key) + 1;
     CLEANUP(freep) KnownModule *known = calloc(1, sizeof *known + size);
 
-    if (!known || hashmap_put_name(&symbols->module_by_key, memcpy(known->key, module->key, size), known) < 0)
+    if (!known ||
+        hashmap_put_name(&symbols->module_by_key, memcpy(known->key, module->key, size), known) < 0) {
+        symbols->has_gaps = true;
         return NULL;
+    }
     symbols->bytes += size + ENTRY_BYTES;
     return TAKE_POINTER(known);
 }
@@ -85,6 +90,7 @@ static void forget(Symbols *symbols)
     }
     hashmap_done(&symbols->module_by_key);
     symbols->bytes = 0;
+    symbols->has_gaps = false;
 }
 
 static void remember(Symbols *symbols, KnownModule *known, uint64_t offset, const SourceLine *lines,
@@ -99,8 +105,10 @@ static void remember(Symbols *symbols, KnownModule *known, uint64_t offset, cons
         return;
 
     CLEANUP(freep) Symbol *symbol = malloc(size);
-    if (!symbol || hashmap_put(&known->symbol_by_offset, offset, symbol) < 0)
+    if (!symbol || hashmap_put(&known->symbol_by_offset, offset, symbol) < 0) {
+        symbols->has_gaps = true;
         return;
+    }
     symbol->count = count;
     char *strings = (char *)&symbol->lines[count];
     for (size_t i = 0; i < count; i++) {
@@ -158,6 +166,7 @@ static void start_next(Symbols *symbols)
 
         if (r == 0)
             return;
+        symbols->has_gaps |= error_is_shortage(r);
         if (!symbols->failure_logged)
             log_warning("cannot run memmond-symbolize, so frames have no names: %s", strerror(-r));
         symbols->failure_logged = true;
@@ -169,6 +178,7 @@ static void on_done(Buffer *output, void *context)
 {
     Symbols *symbols = context;
 
+    symbols->has_gaps |= output->failed || symbols->first->addresses.failed;
     parse_output(symbols, symbols->first->known, output->data);
     drop_first(symbols);
     start_next(symbols);
@@ -205,8 +215,10 @@ void symbols_on_progress(Symbols *symbols, void (*progress)(void *context), void
 /* The path lives on in the cache, which is not emptied while a look-up waits. */
 static LookUp *enqueue(Symbols *symbols, KnownModule *known, const Module *module)
 {
-    LookUp *look_up = symbols->requested - symbols->finished < MAX_LOOK_UPS ? malloc(sizeof *look_up) : NULL;
-
+    if (symbols->requested - symbols->finished >= MAX_LOOK_UPS)
+        return NULL;
+    LookUp *look_up = malloc(sizeof *look_up);
+    symbols->has_gaps |= !look_up;
     if (!look_up)
         return NULL;
     *look_up = (LookUp){ .known = known, .module = *module };
@@ -228,6 +240,7 @@ uint64_t symbols_request(Symbols *symbols, const Profile *profile)
     CLEANUP(freep) ModuleRequest *requests = calloc(profile->modules.count + 1, sizeof *requests);
     bool waits = false;
 
+    symbols->has_gaps |= !requests;
     for (size_t i = 0; requests && i < profile->locations.count && symbols->bytes < MAX_CACHE_BYTES; i++) {
         const Location *location = &profile->locations.items[i];
         const Module *module = &profile->modules.items[location->module];
@@ -242,9 +255,9 @@ uint64_t symbols_request(Symbols *symbols, const Profile *profile)
 
         /* One that is nameless may be on its way, for an earlier request. */
         waits |= !symbol || symbol == &nameless;
-        if (symbol || (!request->look_up && !(request->look_up = enqueue(symbols, request->known, module))) ||
-            hashmap_put(map, location->offset, &nameless) < 0)
+        if (symbol || (!request->look_up && !(request->look_up = enqueue(symbols, request->known, module))))
             continue;
+        symbols->has_gaps |= hashmap_put(map, location->offset, &nameless) < 0;
         symbols->bytes += ENTRY_BYTES;
         buffer_printf(&request->look_up->addresses, "%" PRIx64 "\n", location->offset);
     }
@@ -255,6 +268,11 @@ uint64_t symbols_request(Symbols *symbols, const Profile *profile)
 bool symbols_are_ready(const Symbols *symbols, uint64_t ticket)
 {
     return symbols->finished >= ticket;
+}
+
+bool symbols_have_gaps(const Symbols *symbols)
+{
+    return symbols->has_gaps;
 }
 
 void symbols_attach(const Symbols *symbols, Profile *profile)
@@ -276,8 +294,8 @@ void symbols_attach(const Symbols *symbols, Profile *profile)
 
 void symbols_tend(Symbols *symbols, double time)
 {
-    if (!symbols->first &&
-        (symbols->bytes > LARGE_CACHE_BYTES || time - symbols->fresh_time > MAX_AGE_SECONDS))
+    if (!symbols->first && (symbols->has_gaps || symbols->bytes > LARGE_CACHE_BYTES ||
+                            time - symbols->fresh_time > MAX_AGE_SECONDS))
         forget(symbols);
     if (symbols->bytes == 0)
         symbols->fresh_time = time;

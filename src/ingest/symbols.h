@@ -19,6 +19,9 @@ void symbols_on_progress(Symbols *symbols, void (*progress)(void *context), void
 uint64_t symbols_request(Symbols *symbols, const Profile *profile);
 bool symbols_are_ready(const Symbols *symbols, uint64_t ticket);
 
+/* Whether a shortage has cost names that could have been had. symbols_tend() then starts afresh. */
+bool symbols_have_gaps(const Symbols *symbols);
+
 /* Points the locations at what is known. That holds until control returns to the event loop. */
 void symbols_attach(const Symbols *symbols, Profile *profile);
 

@@ -82,29 +82,29 @@ void subject_restart(Subject *subject)
     subject->estimator = (Estimator){ 0 };
 }
 
-void subject_restore(Model *model, Subject *subject, const Estimator *estimator, const History *history)
+int subject_restore(Model *model, Subject *subject, const Estimator *estimator, const History *history)
 {
     double latest_bytes = subject->estimator.last_bytes;
-    History *copy = history_copy(history);
-
-    if (!copy)
-        return;
+    CLEANUP(freep) History *copy = history_copy(history);
     bool is_process = subject->kind == SUBJECT_PROCESS;
-    bool gains_length = copy->capacity > subject->history->capacity;
-    if (gains_length && is_process && model->long_histories < 2 * MAX_LONG_HISTORIES)
+    bool gains_length = history->capacity > subject->history->capacity;
+
+    if (copy && gains_length && is_process && model->long_histories < 2 * MAX_LONG_HISTORIES) {
         model->long_histories++;
-    else if ((is_process || !gains_length) && history_resize(&copy, subject->history->capacity) < 0) {
-        free(copy);
-        return;
+    } else if (!copy ||
+               ((is_process || !gains_length) && history_resize(&copy, subject->history->capacity) < 0)) {
+        model->health.bound_hits[BOUND_MEMORY]++;
+        return -ENOMEM;
     }
     free(subject->history);
-    subject->history = copy;
+    subject->history = TAKE_POINTER(copy);
     subject->estimator = *estimator;
 
     /* The time away is no measure of the time between samples. */
     subject->estimator.rate_time = model->time;
     subject->estimator.rate_bytes = latest_bytes;
     subject_sample(model, subject, latest_bytes);
+    return 0;
 }
 
 void subject_figures(const Model *model, const Subject *subject, Figures *ret)

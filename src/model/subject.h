@@ -68,8 +68,9 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes);
 /* Forgets the averages and peaks. The history stays. */
 void subject_restart(Subject *subject);
 
-/* Puts a saved past in place of the subject's own, and carries on from there with its latest sample. */
-void subject_restore(Model *model, Subject *subject, const Estimator *estimator, const History *history);
+/* Puts a saved past in place of the subject's own, and carries on from there with its latest sample.
+ * Returns 0 or -ENOMEM. */
+int subject_restore(Model *model, Subject *subject, const Estimator *estimator, const History *history);
 
 /* As of the last sample. Its alert takes no account of `silent`. */
 Outlook subject_outlook(const Subject *subject);

@@ -70,12 +70,13 @@ static int open_plain(int folder_fd, const char *name, uid_t uid, struct stat *r
 }
 
 /* Either time may mislead: the first after the clock was stepped, the second on tmpfs, which does not stamp
- * writes to a mapping. */
+ * writes to a mapping. So a file that has once passed is not judged again. */
 static bool is_stale(const CounterFile *file, const Hsperf *counters, const struct stat *status)
 {
     double earliest = file->start_unix_time - START_SLACK_SECONDS;
 
-    return counters->start_unix_time < earliest && (double)status->st_mtime + 1 < earliest;
+    return !file->folder[0] && counters->start_unix_time < earliest &&
+           (double)status->st_mtime + 1 < earliest;
 }
 
 static int read_in_folder(int tmp_fd, const char *folder, const CounterFile *file, Hsperf *ret)

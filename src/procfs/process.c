@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "procfs/scan.h"
 
@@ -156,17 +157,18 @@ static int visit_thread(const struct dirent64 *entry, void *context)
     ProcStatm statm;
 
     snprintf(path, sizeof path, "%d/statm", thread);
-    bool alive = file_read_once_at(*task_fd, path, text, sizeof text) > 0 &&
-                 proc_statm_parse(text, &statm) == 0 && statm.virtual_pages > 0;
-    return alive ? thread : 0;
+    int r = (int)file_read_once_at(*task_fd, path, text, sizeof text);
+    if (error_is_shortage(r))
+        return r;
+    return r > 0 && proc_statm_parse(text, &statm) == 0 && statm.virtual_pages > 0 ? thread : 0;
 }
 
 pid_t proc_find_live_thread(int directory_fd)
 {
     CLEANUP(closep) int task_fd = openat(directory_fd, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int found = task_fd < 0 ? 0 : directory_list(task_fd, visit_thread, &task_fd);
+    int found = task_fd < 0 ? -errno : directory_list(task_fd, visit_thread, &task_fd);
 
-    return MAX(found, 0);
+    return error_is_shortage(found) ? found : MAX(found, 0);
 }
 
 int proc_open_thread(int directory_fd, pid_t thread)

@@ -61,7 +61,7 @@ int proc_stat_read(int directory_fd, ProcStat *ret);
 int proc_status_read(int directory_fd, ProcStatus *ret);
 
 /* Once the main thread has exited, /proc/PID shows a zombie with no memory although the process lives on.
- * Returns the ID of a thread that still has the address space, or 0. */
+ * Returns the ID of a thread that still has the address space, or 0, or a shortage as a negative errno. */
 pid_t proc_find_live_thread(int directory_fd);
 int proc_open_thread(int directory_fd, pid_t thread);
 

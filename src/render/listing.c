@@ -7,6 +7,11 @@
 #include "model/process.h"
 #include "render/subject.h"
 
+/* More than any one subject takes, so that a reply which has begun needs no more memory. */
+enum {
+    PENDING_BYTES = 32 << 10
+};
+
 typedef struct Entry {
     union {
         double key;
@@ -118,8 +123,10 @@ Listing *listing_new(const Model *model, const ListingQuery *query)
     const Subject *subject;
     size_t total = 0;
 
-    if (!listing)
+    if (!listing || array_reserve(&listing->pending.data, &listing->pending.capacity, PENDING_BYTES, 1) < 0) {
+        free(listing);
         return NULL;
+    }
     SUBJECT_FOREACH (subject, model, query->kind)
         if (!subject->unlisted && matches(subject, query))
             listing->entries[total++] = entry_of(model, subject, query);

@@ -26,17 +26,21 @@ struct Archive {
     unsigned last_number;
 };
 
-static int compare_incidents(const void *left, const void *right)
+/* One that lies in the future is from before the clock was set back, and so older than what followed. */
+static int compare_incidents(const void *left, const void *right, void *now)
 {
     const Incident *a = *(Incident *const *)left, *b = *(Incident *const *)right;
 
+    if ((a->time > *(double *)now) != (b->time > *(double *)now))
+        return a->time < b->time ? -1 : 1;
     return a->time != b->time ? (a->time > b->time ? -1 : 1) : strcmp(b->id, a->id);
 }
 
 static void sort(Archive *archive)
 {
     if (archive->count > 1)
-        qsort(archive->items, archive->count, sizeof(Incident *), compare_incidents);
+        qsort_r(archive->items, archive->count, sizeof(Incident *), compare_incidents,
+                &(double){ clock_seconds(CLOCK_REALTIME) + 1 });
 }
 
 const Incident *archive_at(const Archive *archive, size_t index)
@@ -182,7 +186,7 @@ static void save(Archive *archive, Incident *incident, bool wait)
     int r = archive_read(archive, incident, &contents, &error);
     buffer_append_text(&contents, "\n");
     /* Someone has removed or damaged its file, so its count has nowhere to go. */
-    if (r < 0 && r != -ENOMEM)
+    if (r < 0 && !error_is_shortage(r))
         incident->changed = false;
     if (r < 0 || shelf_write(&archive->shelf, incident->id, &contents, wait) < 0)
         return;
@@ -204,10 +208,14 @@ void archive_free(Archive *archive)
     free(archive);
 }
 
-static void on_loaded(Incident *incident, void *archive)
+static int on_loaded(Incident *incident, void *archive)
 {
-    if (archive_find(archive, incident->id) || append(archive, incident) < 0)
+    bool known = archive_find(archive, incident->id);
+    int r = known ? 0 : append(archive, incident);
+
+    if (known || r < 0)
         incident_free(incident);
+    return r;
 }
 
 /* The daemon that was looking them up has crashed, and the file has no paths to go on with. */
@@ -253,10 +261,18 @@ static void choose_id(Archive *archive, double unix_time, char ret[static INCIDE
 
 void archive_count(Archive *archive, Incident *incident, unsigned count, double time)
 {
+    size_t place = 0;
+
     incident->count += count;
     incident->time = time;
+    incident->first_time = fmin(incident->first_time, time);
     incident->changed = true;
-    sort(archive);
+
+    /* It is the newest even if the clock has been set back, and so must be the last to give way. */
+    while (archive->items[place] != incident)
+        place++;
+    memmove(archive->items + 1, archive->items, place * sizeof(Incident *));
+    archive->items[0] = incident;
 }
 
 void archive_amend(Archive *archive, Incident *incident, Buffer *body)

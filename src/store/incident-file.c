@@ -119,8 +119,11 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
                    Error *error)
 {
     const char *start = skip_prefix(text, "\xef\xbb\xbf") ? text + 3 : text; /* as some editors save it */
+    errno = 0; /* cJSON tells a failed allocation from bad text in no other way */
     CLEANUP(cJSON_Deletep)
     cJSON *root = is_valid_text(text, length) ? cJSON_ParseWithOpts(start, NULL, true) : NULL;
+    if (!root && errno == ENOMEM)
+        return error_set(error, -ENOMEM, "out of memory");
     CLEANUP(incident_freep) Incident *incident = calloc(1, sizeof *incident);
     CLEANUP(buffer_done) Buffer head = { 0 };
     int r = check(root, id, error);

@@ -88,22 +88,19 @@ static int load_file(const struct dirent64 *entry, void *context)
     if (!suffix || !streq(suffix, SUFFIX))
         return 0;
     snprintf(id, sizeof id, "%.*s", (int)(suffix - entry->d_name), entry->d_name);
-    if (incident_id_is_valid(id) && shelf_read(loading->shelf, id, &incident, NULL, &error) == 0)
-        loading->loaded(incident, loading->shelf->context);
-    else
+    int r = incident_id_is_valid(id) ? shelf_read(loading->shelf, id, &incident, NULL, &error) : -EINVAL;
+    if (r == 0)
+        r = loading->loaded(incident, loading->shelf->context);
+    if (error_is_shortage(r))
+        return r;
+    if (r < 0)
         log_warning("skipped %s/" FOLDER_NAME "/%s: %s", loading->shelf->state_path, entry->d_name,
                     error.message);
     return 0;
 }
 
-bool shelf_tend(Shelf *shelf, const Store *store, ShelfLoaded *loaded)
+static bool open_folder(Shelf *shelf, int state_fd)
 {
-    int state_fd = store_directory_fd(store, &shelf->state_path);
-
-    if (shelf->jobs > 0)
-        worker_collect(shelf->worker);
-    if (shelf_is_open(shelf) || state_fd < 0)
-        return false;
     if (mkdirat(state_fd, FOLDER_NAME, 0700) == 0)
         (void)fsync(state_fd);
     if ((shelf->fd = openat(state_fd, FOLDER_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
@@ -114,7 +111,19 @@ bool shelf_tend(Shelf *shelf, const Store *store, ShelfLoaded *loaded)
         return false;
     }
     shelf->last_error = 0;
-    (void)directory_list(shelf->fd, load_file, &(Loading){ shelf, loaded });
+    shelf->loaded = false;
+    return true;
+}
+
+bool shelf_tend(Shelf *shelf, const Store *store, ShelfLoaded *loaded)
+{
+    int state_fd = store_directory_fd(store, &shelf->state_path);
+
+    if (shelf->jobs > 0)
+        worker_collect(shelf->worker);
+    if ((!shelf_is_open(shelf) && (state_fd < 0 || !open_folder(shelf, state_fd))) || shelf->loaded)
+        return false;
+    shelf->loaded = !error_is_shortage(directory_list(shelf->fd, load_file, &(Loading){ shelf, loaded }));
     malloc_trim(0); /* a parsed file takes several times its size */
     return true;
 }
@@ -159,15 +168,15 @@ static void release(Job *job)
 
 int shelf_write(Shelf *shelf, const char *id, Buffer *contents, bool wait)
 {
-    ShelfJob *task = contents->failed ? NULL : malloc(sizeof *task);
+    CLEANUP(closep) int fd = fcntl(shelf->fd, F_DUPFD_CLOEXEC, 0);
 
+    if (fd < 0)
+        return -errno;
+    ShelfJob *task = contents->failed ? NULL : malloc(sizeof *task);
     if (!task)
         return -ENOMEM;
-    *task = (ShelfJob){ { run, finish, release, NULL },
-                        shelf,
-                        fcntl(shelf->fd, F_DUPFD_CLOEXEC, 0),
-                        .contents = *contents,
-                        .last = wait };
+    *task =
+        (ShelfJob){ { run, finish, release, NULL }, shelf, TAKE_FD(fd), .contents = *contents, .last = wait };
     *contents = (Buffer){ 0 };
     snprintf(task->id, sizeof task->id, "%s", id);
     if (wait) {

@@ -6,7 +6,7 @@
 #include "store/store.h"
 
 typedef void ShelfSaved(const char *id, int error, void *context);
-typedef void ShelfLoaded(Incident *incident, void *context); /* takes it over */
+typedef int ShelfLoaded(Incident *incident, void *context); /* takes it over; returns 0 or -ENOMEM */
 
 typedef struct Shelf {
     int fd; /* -1 until the state folder is ours */
@@ -14,6 +14,7 @@ typedef struct Shelf {
     Worker *worker;
     unsigned jobs;
     int last_error;
+    bool loaded;
     ShelfSaved *saved;
     void *context;
 } Shelf;

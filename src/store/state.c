@@ -24,6 +24,7 @@ struct Waiting {
 typedef struct Restoration {
     State *state;
     Model *model;
+    int error;
 } Restoration;
 
 static uint64_t start_ticks_of(const Subject *subject)
@@ -33,25 +34,24 @@ static uint64_t start_ticks_of(const Subject *subject)
     return subject->kind == SUBJECT_PROCESS ? ((const Process *)subject)->start_ticks : 0;
 }
 
-/* Returns false if the subject is not there, or has no sample yet. */
+/* Returns false if the subject is not there, or has no sample yet, and when out of memory. */
 static bool apply(Model *model, const StateRecord *record)
 {
     Subject *subject = (Subject *)model_find(model, record->kind, record->key);
 
-    if (!subject || !estimator_started(&subject->estimator) || start_ticks_of(subject) != record->start_ticks)
-        return false;
-    subject_restore(model, subject, record->estimator, record->history);
-    return true;
+    return subject && estimator_started(&subject->estimator) &&
+           start_ticks_of(subject) == record->start_ticks &&
+           subject_restore(model, subject, record->estimator, record->history) == 0;
 }
 
-static void keep_waiting(State *state, const StateRecord *record)
+static int keep_waiting(State *state, const StateRecord *record)
 {
     size_t key_size = strlen(record->key) + 1;
     CLEANUP(freep) Waiting *waiting = malloc(sizeof *waiting + key_size);
     History *history = waiting ? history_copy(record->history) : NULL;
 
     if (!history)
-        return;
+        return -ENOMEM;
     memcpy(waiting->key, record->key, key_size);
     waiting->estimator = *record->estimator;
     waiting->record =
@@ -59,6 +59,7 @@ static void keep_waiting(State *state, const StateRecord *record)
     waiting->next = state->waiting;
     state->waiting = TAKE_POINTER(waiting);
     state->waiting_count++;
+    return 0;
 }
 
 static void visit_record(const StateHeader *header, StateRecord *record, void *context)
@@ -76,16 +77,25 @@ static void visit_record(const StateHeader *header, StateRecord *record, void *c
     estimator_shift(record->estimator, shift);
     record->history->origin += shift;
 
-    /* What has been away for as long as a history reaches is not coming back. */
-    if (!apply(model, record) && record->kind != SUBJECT_PROCESS && state->waiting_count < MAX_WAITING &&
-        model->time - record->estimator->last_time < HISTORY_MAX_AGE_SECONDS)
-        keep_waiting(state, record);
+    if (apply(model, record))
+        return;
+
+    /* A process that is not there has exited, unless memory was short. What has been away for as long as a
+     * history reaches is not coming back. */
+    bool may_come = (record->kind != SUBJECT_PROCESS || model->health.bound_hits[BOUND_MEMORY] > 0) &&
+                    model->time - record->estimator->last_time < HISTORY_MAX_AGE_SECONDS;
+    if (may_come && state->waiting_count < MAX_WAITING && keep_waiting(state, record) < 0)
+        ((Restoration *)context)->error = -ENOMEM;
 }
 
 int state_restore(State *state, Model *model, const void *data, size_t length, Error *error)
 {
+    Restoration restoration = { state, model, 0 };
+
+    state_done(state); /* of an earlier try */
     state->waiting_until = model->time + WAIT_SECONDS;
-    return state_parse(data, length, visit_record, &(Restoration){ state, model }, error);
+    int r = state_parse(data, length, visit_record, &restoration, error);
+    return r == 0 && restoration.error < 0 ? error_set(error, restoration.error, "out of memory") : r;
 }
 
 static void drop_waiting(State *state, Waiting **link)

@@ -15,7 +15,7 @@ typedef struct State {
 
 void state_done(State *state);
 
-/* Call after the first poll. Errors are those of state_parse(). */
+/* Call after the first poll. Errors are those of state_parse(); after -ENOMEM it may be called again. */
 int state_restore(State *state, Model *model, const void *data, size_t length, Error *error);
 
 /* Call after each later poll. */

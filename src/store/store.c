@@ -107,7 +107,8 @@ static void set_aside(Store *store, const char *name, const char *cause)
                     cause);
 }
 
-static void load(Store *store, Model *model)
+/* Fails only for a shortage, which is no fault of the file's. */
+static int load(Store *store, Model *model)
 {
     CLEANUP(buffer_done) Buffer contents = { 0 };
     /* Non-blocking, lest it be a FIFO. */
@@ -116,13 +117,16 @@ static void load(Store *store, Model *model)
     Error error;
 
     if (r == -ENOENT)
-        return;
+        return 0;
     if (r < 0)
         error_set(&error, r, "%s", strerror(-r));
     else
         r = state_restore(&store->state, model, buffer_text(&contents), contents.length, &error);
+    if (error_is_shortage(r))
+        return r;
     if (r < 0)
         set_aside(store, r == -EPROTONOSUPPORT ? STATE_NAME ".newer" : STATE_NAME ".damaged", error.message);
+    return 0;
 }
 
 /* Whenever the folder is first had, what is in it is loaded before anything can replace it. */
@@ -139,8 +143,9 @@ static int open_directory(Store *store, Model *model)
     if (fd < 0 || (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK))
         return -errno;
     store->directory_fd = TAKE_FD(fd);
-    load(store, model);
-    return 0;
+    if ((r = load(store, model)) < 0)
+        closep(&store->directory_fd);
+    return r;
 }
 
 /* The save at exit may meet a timed one that is still under way. The later must win. */
@@ -195,7 +200,7 @@ static Job *prepare_save(Store *store, Model *model)
 
 void store_tend(Store *store, Model *model)
 {
-    if (!store->started) {
+    if (!store->started || (store->directory_fd < 0 && error_is_shortage(store->last_error))) {
         store->started = true;
         store->save_time = model->time;
         report(store, open_directory(store, model));
