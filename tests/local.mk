@@ -11,6 +11,15 @@ tests_helpers_clock_so_SOURCES = tests/helpers/clock.c
 tests_helpers_clock_so_CFLAGS = $(helper_cflags) -fPIC
 tests_helpers_clock_so_LDFLAGS = -shared
 
+check_PROGRAMS += tests/helpers/starve.so
+tests_helpers_starve_so_SOURCES = tests/helpers/starve.c
+tests_helpers_starve_so_CFLAGS = $(helper_cflags) -fPIC -fno-builtin
+tests_helpers_starve_so_LDFLAGS = -shared
+
+check_PROGRAMS += tests/helpers/churn
+tests_helpers_churn_SOURCES = tests/helpers/churn.c
+tests_helpers_churn_CFLAGS = $(helper_cflags)
+
 check_PROGRAMS += tests/helpers/heap
 tests_helpers_heap_SOURCES = tests/helpers/heap.c
 tests_helpers_heap_CFLAGS = $(helper_cflags) -O2 -g -fomit-frame-pointer

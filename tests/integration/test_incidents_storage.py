@@ -133,6 +133,34 @@ def test_on_a_bad_disk_new_incidents_wait_and_nothing_stored_gives_way(scene, na
     assert "cannot save an incident" in warning and cause in warning
 
 
+def test_a_disk_that_is_full_at_the_first_start_and_again_in_a_crash_loop(scene, namespace):
+    def shell(script):
+        child = namespace.popen(["sh", "-c", f'cd "$1" && {script}', "sh", scene.state_dir])
+        assert child.wait(PATIENCE_SECONDS) == 0
+
+    def make_room_and_wait_for(count):
+        shell("rm filler*")
+        scene.clock.set(scene.clock.seconds + 10)
+        wait_for(lambda: file.exists() and json.loads(file.read_text())["count"] == count)
+    shell('mount -t tmpfs -o size=256k,nr_inodes=8 tmpfs "$PWD"')
+    shell("! touch $(seq -f filler%g 8)")
+    daemon = scene.start(namespace=namespace)
+    scene.kill("web")
+    name = f"{wait_for_incident(daemon, comm='web')['id']}.json"
+    file = namespace.procfs.parent / scene.folder.relative_to("/") / name
+    assert not file.parent.exists()
+    make_room_and_wait_for(1)
+
+    shell("! cat /dev/zero >filler")
+    stored = file.read_bytes()
+    scene.count_kills(1)
+    wait_for_incident(daemon, count=2)
+    scene.clock.set(scene.clock.seconds + 10)
+    wait_for(lambda: "cannot save an incident" in daemon.log)
+    assert file.read_bytes() == stored
+    make_room_and_wait_for(2)
+
+
 def test_a_removed_folder_is_made_again(scene):
     daemon = scene.start()
     scene.folder.rmdir()

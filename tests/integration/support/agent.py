@@ -90,8 +90,10 @@ class JvmTable(Table):
 
     # Offsets
     AGENT = 12
+    HEAP_ERRORS = Table.SIZE + 8
     NAME_COUNTS = Table.SIZE + 32
     FIGURES = Table.SIZE + 40
+    ANSWER = FIGURES + 96
     METHODS = Table.SIZE + 176 + Table.MAX_SITES * 8
     NAMES = SIZE - NAME_BYTES
 

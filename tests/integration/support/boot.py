@@ -13,11 +13,16 @@ def set_boot_id(procfs, number):
 
 
 class FakeClock:
-    """`env` is for the daemon. See tests/helpers/clock.c."""
+    """`env` is for the daemon. With REAL for `seconds`, only the wall clock can be moved.
+
+    See tests/helpers/clock.c.
+    """
+
+    REAL = -1
 
     def __init__(self, folder, seconds):
         self._file = folder / "clock"
-        self._file.touch()
+        self._file.write_bytes(bytes(16))
         self.set(seconds)
         self.env = {"LD_PRELOAD": BUILD / "tests/helpers/clock.so", "TEST_CLOCK_FILE": self._file,
                     "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
@@ -26,3 +31,8 @@ class FakeClock:
         self.seconds = seconds
         with self._file.open("r+b") as file:
             file.write(struct.pack("q", seconds))
+
+    def set_wall_clock(self, seconds_ahead):
+        with self._file.open("r+b") as file:
+            file.seek(8)
+            file.write(struct.pack("q", seconds_ahead))

@@ -1,5 +1,6 @@
 """Drives tests/helpers/heap.c, and programs that answer like it, under the native agent."""
 
+import os
 import secrets
 import subprocess
 
@@ -28,3 +29,12 @@ class Profiled(Subject):
             [*wrapper, program, self.name], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, **options)
         self.pid = self._answer()
         self.outer_pid = self.child.pid if namespace else self.pid
+
+
+def start_keeping(daemon, namespace, cleanup):
+    """A program in the namespace that holds exactly 100,000 bytes, from keep_objects()."""
+    program = Profiled(daemon, HEAP_PROGRAM, {"PATH": os.environ["PATH"], "MEMMON_SAMPLE_BYTES": 0},
+                       namespace, ("env", f"LD_PRELOAD={AGENT}"))
+    cleanup.callback(program.exit)
+    program.command("keep 1000 100")
+    return program
