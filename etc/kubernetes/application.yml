@@ -25,7 +25,8 @@ spec:
       env:
         # For a JVM, in place of these: JAVA_TOOL_OPTIONS=-agentpath:/opt/memmon/libmemmon-jvm.so
         - {name: LD_PRELOAD, value: /opt/memmon/libmemmon.so}
-        # After a node's boot, this pod may start before the daemon.
+        # So that it finds a daemon that starts later, even one without capabilities. Leave it out under a
+        # seccomp profile that is stricter than the runtime's default; see memmon(3).
         - {name: MEMMON_RECONNECT, value: "1"}
       resources:
         limits: {memory: 256Mi}

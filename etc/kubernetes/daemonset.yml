@@ -69,7 +69,7 @@ spec:
               drop: [ALL]
               # With these, whoever took control of the daemon should be taken for root on the node. Without any,
               # it still has every figure, forecast and incident, but no symbols, no JVM that lacks the agent,
-              # and no profile from before its own start.
+              # and after an update only the profiles of JVMs and of programs with MEMMON_RECONNECT.
               add:
                 # To open other containers' programs and JVM counters.
                 - SYS_PTRACE

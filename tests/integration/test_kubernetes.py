@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support import MEMMOND, SOURCE
+from support import MEMMOND, MIB, SOURCE
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import run
+from test_agent_recovery import Node, cached_bytes, found
 
 OBJECTS = {each["kind"]: each for path in (SOURCE / "etc/kubernetes").glob("*.yml")
            for each in yaml.safe_load_all(path.read_text())}
@@ -75,6 +76,20 @@ def test_the_state_is_left_on_the_node(daemon):
 
     assert "hostPath" in mounts(DAEMON_POD)[FLAGS["--state-dir"]]
     assert (daemon.root / FLAGS["--state-dir"][1:] / "state").stat().st_size > 0
+
+
+def test_its_capabilities_bring_a_profile_and_its_symbols_through_an_update(cleanup, namespace, make_folder):
+    node = Node(cleanup, namespace, make_folder())
+    capabilities = [name.lower() for name in DAEMON["securityContext"]["capabilities"]["add"]]
+    old = node.start_daemon(capabilities=capabilities)
+    application = node.start_native(MEMMON_SAMPLE_BYTES=0)
+    size = application.command(f"cache {MIB}")
+    old.wait_for_process(application.pid, agent="native")
+    assert old.stop() == 0
+
+    new = node.start_daemon(capabilities=capabilities)
+    assert found(new) == 1
+    assert cached_bytes(new.heap(application.pid)) == size
 
 
 def test_the_images_are_of_this_release():
