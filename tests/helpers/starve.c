@@ -6,6 +6,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnutls/gnutls.h>
 #include <microhttpd.h>
 #include <pthread.h>
 #include <pwd.h>
@@ -40,26 +41,6 @@ static __typeof__(sd_event_run) *next_event_run;
 static __typeof__(MHD_run) *next_run;
 static __typeof__(MHD_add_connection) *next_add_connection;
 
-static void *gmp_allocate(size_t size)
-{
-    return (asan_malloc ? asan_malloc : libc_malloc)(size);
-}
-
-static void *gmp_reallocate(void *old, UNUSED size_t old_size, size_t size)
-{
-    return (asan_realloc ? asan_realloc : libc_realloc)(old, size);
-}
-
-/* GMP, which does the arithmetic of a TLS handshake, can only abort. */
-static void spare_gmp(void)
-{
-    void (*set)(__typeof__(gmp_allocate) *, __typeof__(gmp_reallocate) *, void *) =
-        dlsym(RTLD_DEFAULT, "__gmp_set_memory_functions");
-
-    if (set)
-        set(gmp_allocate, gmp_reallocate, NULL);
-}
-
 __attribute__((constructor)) static void map_plan(void)
 {
     const char *path = getenv("TEST_STARVE_FILE");
@@ -70,7 +51,6 @@ __attribute__((constructor)) static void map_plan(void)
     close(fd);
     /* glibc 2.36 crashes if the first allocation of its first look-up fails. */
     (void)getpwuid(0);
-    spare_gmp();
     next_event_run = dlsym(RTLD_NEXT, "sd_event_run");
     next_run = dlsym(RTLD_NEXT, "MHD_run");
     next_add_connection = dlsym(RTLD_NEXT, "MHD_add_connection");
@@ -125,6 +105,16 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
     spared = true;
     __typeof__(pthread_getattr_np) *next = dlsym(RTLD_NEXT, "pthread_getattr_np");
     int result = next(thread, attributes);
+    spared = false;
+    return result;
+}
+
+/* In a handshake, a failure makes GMP abort and libtasn1 crash. */
+int gnutls_handshake(gnutls_session_t session)
+{
+    spared = true;
+    __typeof__(gnutls_handshake) *next = dlsym(RTLD_NEXT, "gnutls_handshake");
+    int result = next(session);
     spared = false;
     return result;
 }

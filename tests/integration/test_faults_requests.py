@@ -142,6 +142,11 @@ def test_a_password_that_must_be_checked(make_scene, tmp_path, require, lasting,
 
     def request():
         client = Client(scene.daemon.url, tls and authority.context(), next(sources))
-        return client.request("/api/v1/host", headers=basic("a", "right"))
+        try:
+            return client.request("/api/v1/host", headers=basic("a", "right"))
+        except http.client.IncompleteRead as error:
+            # GnuTLS allocates for each record, so the head may have gone. Its length gives the break away.
+            assert tls
+            raise ConnectionError from error
     scene.sweep(request)
     assert scene.daemon.metric("memmond_wrong_passwords_total") == 0
