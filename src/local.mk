@@ -5,6 +5,7 @@ sbin_PROGRAMS += memmond
 libcommon_a_SOURCES = \
 	src/base/address.c src/base/address.h \
 	src/base/buffer.c src/base/buffer.h \
+	src/base/cjson.h \
 	src/base/clock.h \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \

@@ -26,3 +26,8 @@ const char *path_last_component(const char *path);
 
 /* Removes blanks at both ends, in place. */
 char *text_trim(char *text);
+
+static inline const char *plural(double count, const char *one, const char *many)
+{
+    return count == 1 ? one : many;
+}

@@ -176,7 +176,7 @@ static int check_status(const Client *client, Error *error)
         return 0;
 
     CLEANUP(cJSON_Deletep) cJSON *document = parse_reply(client);
-    const char *sentence = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "error"));
+    const char *sentence = member_text(document, "error");
     if (sentence)
         return error_set(error, status == HTTP_NOT_FOUND ? -ENOENT : -EREMOTEIO, "%s", sentence);
     return error_set(error, -EREMOTEIO, "%.200s answered with HTTP status %ld",
@@ -270,7 +270,7 @@ int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error)
     int r = client_get(client, route, &process, error);
     if (r < 0)
         return r;
-    if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(process, "pid")) != pid)
+    if (member_number(process, "pid") != pid)
         return error_set(error, -EBADMSG, "the reply is not about process %d; is that memmond?", pid);
     *ret = TAKE_POINTER(process);
     return 0;

@@ -1,10 +1,10 @@
 /* The daemon's JSON API, over its Unix socket or TCP. One connection is kept between requests. */
 #pragma once
 
-#include <cJSON.h>
 #include <sys/types.h>
 
 #include "base/buffer.h"
+#include "base/cjson.h"
 #include "base/error.h"
 #include "cli/endpoint.h"
 
@@ -49,4 +49,3 @@ void route_add_segment(Buffer *route, const char *name);
 void route_add_parameter(Buffer *route, const char *name, const char *value);
 
 DEFINE_CLEANUP(Client *, client_free)
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)

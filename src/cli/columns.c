@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "base/cjson.h"
 #include "base/macros.h"
 
 enum {
@@ -133,7 +134,7 @@ const cJSON *column_value(const Column *column, const cJSON *row)
     char outer[32];
 
     if (!dot)
-        return cJSON_GetObjectItemCaseSensitive(row, column->key);
+        return member(row, column->key);
     snprintf(outer, sizeof outer, "%.*s", (int)(dot - column->key), column->key);
-    return cJSON_GetObjectItemCaseSensitive(cJSON_GetObjectItemCaseSensitive(row, outer), dot + 1);
+    return member(member(row, outer), dot + 1);
 }

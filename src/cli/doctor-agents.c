@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/paths.h"
+#include "base/text.h"
 #include "cli/doctor-survey.h"
 #include "cli/doctor.h"
 
@@ -20,7 +21,7 @@ typedef struct Census {
 
 static bool has_agent(const cJSON *process, const char *kind)
 {
-    return strstr(member_text(process, "agent"), kind);
+    return strstr(member_or_empty(process, "agent"), kind);
 }
 
 /* A forked child makes its table only once it allocates, and the JVM agent's thread does not survive. */
@@ -56,7 +57,7 @@ static void count_sighting(Doctor *doctor, Census *census, const Sighting *seen)
         tally_add(seen->table ? &census->native : &census->no_table, process);
     if (lacks(seen, process, "jvm"))
         tally_add(seen->table ? &census->jvm : &census->no_table, process);
-    census->connected += *member_text(process, "agent") != '\0';
+    census->connected += *member_or_empty(process, "agent") != '\0';
 }
 
 /* The folder of the socket that answered; over TCP, the usual one. */

@@ -52,7 +52,7 @@ const cJSON *doctor_find_daemon(const Doctor *doctor)
     cJSON_ArrayForEach (process, doctor->processes) {
         double lead = start - member_number(process, "start_time_seconds");
 
-        if (streq(member_text(process, "comm"), "memmond") && lead > -ROUNDING_SECONDS &&
+        if (streq(member_or_empty(process, "comm"), "memmond") && lead > -ROUNDING_SECONDS &&
             lead < SET_UP_SECONDS) {
             found = process;
             count++;
@@ -63,7 +63,7 @@ const cJSON *doctor_find_daemon(const Doctor *doctor)
 
 bool doctor_is_service(const Doctor *doctor)
 {
-    return streq(member_text(doctor->daemon, "unit"), UNIT);
+    return streq(member_or_empty(doctor->daemon, "unit"), UNIT);
 }
 
 void doctor_advise_privilege(Doctor *doctor, const char *drop_in)

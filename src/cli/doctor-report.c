@@ -122,17 +122,17 @@ static void write_table(const Report *report, Buffer *output)
     const cJSON *row;
 
     cJSON_ArrayForEach (row, report->findings) {
-        const char *status = member_text(row, "status");
+        const char *status = member_or_empty(row, "status");
 
         buffer_printf(output, "%-*s%-*s", VERDICT_WIDTH, streq(status, "problem") ? "PROBLEM" : status,
-                      CHECK_WIDTH, member_text(row, "check"));
-        write_wrapped(output, member_text(row, "finding"));
-        if (*member_text(row, "remedy")) {
+                      CHECK_WIDTH, member_or_empty(row, "check"));
+        write_wrapped(output, member_or_empty(row, "finding"));
+        if (*member_or_empty(row, "remedy")) {
             buffer_printf(output, "%*s", INDENT, "");
-            write_wrapped(output, member_text(row, "remedy"));
+            write_wrapped(output, member_or_empty(row, "remedy"));
         }
-        if (*member_text(row, "command"))
-            write_command(output, member_text(row, "command"));
+        if (*member_or_empty(row, "command"))
+            write_command(output, member_or_empty(row, "command"));
     }
     if (problems > 0)
         buffer_printf(output, "\n%d %s", problems, plural(problems, "problem", "problems"));
@@ -173,7 +173,7 @@ void tally_add(Tally *tally, const cJSON *process)
         tally->first = listed_pid(process);
     if (tally->count++ < NAMES_SHOWN)
         snprintf(tally->names + length, sizeof tally->names - length, "%s%.48s (%d)", length ? ", " : "",
-                 member_text(process, "comm"), listed_pid(process));
+                 member_or_empty(process, "comm"), listed_pid(process));
 }
 
 TallyText tally_text(const Tally *tally)

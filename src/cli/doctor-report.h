@@ -54,8 +54,3 @@ typedef struct ShellWord {
     char text[PATH_MAX];
 } ShellWord;
 ShellWord shell_word(const char *text);
-
-static inline const char *plural(int count, const char *one, const char *many)
-{
-    return count == 1 ? one : many;
-}

@@ -8,7 +8,7 @@ static Tally tally_with(const Doctor *doctor, const char *key, const char *value
     const cJSON *process;
 
     cJSON_ArrayForEach (process, doctor->processes)
-        if (streq(member_text(process, key), value))
+        if (streq(member_or_empty(process, key), value))
             tally_add(&tally, process);
     return tally;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/doctor.h"
 
 #define ASKING_SECONDS 10
@@ -44,11 +45,11 @@ static bool is_runtime(const char *module)
 
 static void note_frame(Search *search, const cJSON *process, const cJSON *frame)
 {
-    const char *module = member_text(frame, "module"), *build_id = member_text(frame, "build_id");
+    const char *module = member_or_empty(frame, "module"), *build_id = member_or_empty(frame, "build_id");
     Nameless key = { 0 }, *entry = search->modules, *end = entry + search->module_count;
 
     /* Code that a JIT made has no module, and no file that could name it. */
-    if (*member_text(frame, "function") || !*module || is_runtime(module))
+    if (*member_or_empty(frame, "function") || !*module || is_runtime(module))
         return;
     snprintf(key.module, sizeof key.module, "%s", module);
     if (strlen(build_id) > 2 && !build_id[strspn(build_id, "0123456789abcdef")])
@@ -65,7 +66,7 @@ static void note_frame(Search *search, const cJSON *process, const cJSON *frame)
     if (entry->latest_user != process)
         tally_add(&entry->users, process);
     entry->latest_user = process;
-    entry->in_container |= *member_text(process, "container_id") != '\0';
+    entry->in_container |= *member_or_empty(process, "container_id") != '\0';
 }
 
 static void search_profile(Doctor *doctor, Search *search, const cJSON *process)
@@ -80,14 +81,14 @@ static void search_profile(Doctor *doctor, Search *search, const cJSON *process)
     int r = client_get(doctor->client, route, &heap, &error);
     if (r == -ENOENT)
         return;
-    if (r < 0 || cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(heap, "symbols_pending"))) {
+    if (r < 0 || cJSON_IsTrue(member(heap, "symbols_pending"))) {
         tally_add(&search->unchecked, process);
         return;
     }
-    const cJSON *stacks = cJSON_GetObjectItemCaseSensitive(heap, "stacks");
+    const cJSON *stacks = member(heap, "stacks");
     search->with_stacks += cJSON_GetArraySize(stacks) > 0;
     cJSON_ArrayForEach (stack, stacks) {
-        const cJSON *frames = cJSON_GetObjectItemCaseSensitive(stack, "frames");
+        const cJSON *frames = member(stack, "frames");
         cJSON_ArrayForEach (frame, frames)
             note_frame(search, process, frame);
     }
@@ -121,7 +122,7 @@ void doctor_check_symbols(Doctor *doctor)
     int profiles = 0;
 
     cJSON_ArrayForEach (process, doctor->processes) {
-        if (!strstr(member_text(process, "agent"), "native"))
+        if (!strstr(member_or_empty(process, "agent"), "native"))
             continue;
         if (profiles++ < MAX_PROFILES && clock_since_boot() < deadline)
             search_profile(doctor, &search, process);

@@ -28,7 +28,7 @@ static void examine(Doctor *doctor)
     doctor->report.check = "daemon";
     bool answers = doctor_check_daemon(doctor);
     if (answers && client_get(doctor->client, "/api/v1/processes", &listing, &error) == 0)
-        doctor->processes = cJSON_GetObjectItemCaseSensitive(listing, "processes");
+        doctor->processes = member(listing, "processes");
     doctor->daemon = doctor_find_daemon(doctor);
 
     for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {

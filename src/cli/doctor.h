@@ -37,14 +37,3 @@ bool doctor_is_service(const Doctor *doctor);
 
 /* The remedy for a lack of privilege: that drop-in under systemd, and otherwise root. */
 void doctor_advise_privilege(Doctor *doctor, const char *drop_in);
-
-/* Members of a reply: "" or NAN if there is no such thing. */
-static inline const char *member_text(const cJSON *object, const char *key)
-{
-    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key)) ?: "";
-}
-
-static inline double member_number(const cJSON *object, const char *key)
-{
-    return cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, key));
-}

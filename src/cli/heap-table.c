@@ -1,5 +1,6 @@
 /* The top stacks, for people: a line of figures for each, and under it the calls that led there. */
 
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/heap-formats.h"
 
@@ -8,21 +9,16 @@ enum {
     MAX_NAME_COLUMN = 56, /* a longer name pushes its own place aside, and no other */
 };
 
-static const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void write_summary(Buffer *output, const HeapReport *report)
 {
     const cJSON *heap = report->heap;
-    double processes = member_number(heap, "processes"), samples = member_number(heap, "samples"),
-           dropped = member_number(heap, "dropped_samples"), interval = member_number(heap, "sample_bytes");
+    double processes = member_or_zero(heap, "processes"), samples = member_or_zero(heap, "samples"),
+           dropped = member_or_zero(heap, "dropped_samples"), interval = member_or_zero(heap, "sample_bytes");
 
-    buffer_printf(output, "%s\n%s live", report->title, format_size(member_number(heap, "live_bytes")).text);
+    buffer_printf(output, "%s\n%s live", report->title, format_size(member_or_zero(heap, "live_bytes")).text);
     if (processes > 1)
         buffer_printf(output, " in %.0f processes", processes);
-    buffer_printf(output, "; %.0f sample%s", samples, plural(samples));
+    buffer_printf(output, "; %.0f %s", samples, plural(samples, "sample", "samples"));
     if (dropped > 0)
         buffer_printf(output, " and %.0f dropped", dropped);
     if (!cJSON_IsTrue(member(heap, "sampling")))
@@ -35,14 +31,14 @@ static void write_summary(Buffer *output, const HeapReport *report)
 
 static void write_figures(Buffer *output, const cJSON *stack, int rank, double whole_bytes)
 {
-    double bytes = member_number(stack, "bytes"), objects = member_number(stack, "objects"),
-           growth = member_number(stack, "growth_bytes_per_second");
+    double bytes = member_or_zero(stack, "bytes"), objects = member_or_zero(stack, "objects"),
+           growth = member_or_zero(stack, "growth_bytes_per_second");
     const char *type = member_text(stack, "type");
 
     buffer_printf(output, "\n#%d  %s", rank, format_size(bytes).text);
     if (whole_bytes > 0)
         buffer_printf(output, " (%.1f%%)", 100 * bytes / whole_bytes);
-    buffer_printf(output, " in %.0f object%s", objects, plural(objects));
+    buffer_printf(output, " in %.0f %s", objects, plural(objects, "object", "objects"));
     if (type) {
         buffer_append_text(output, " of type ");
         append_printable(output, type);
@@ -81,8 +77,8 @@ static void write_frame(Buffer *output, const cJSON *frame, int column)
         buffer_printf(output, "%*s  %s", MAX(spare, 0), "", file ? "" : "in ");
         append_printable(output, place);
     }
-    if (file && member_number(frame, "line") > 0)
-        buffer_printf(output, ":%.0f", member_number(frame, "line"));
+    if (file && member_or_zero(frame, "line") > 0)
+        buffer_printf(output, ":%.0f", member_or_zero(frame, "line"));
     buffer_append_text(output, cJSON_IsTrue(member(frame, "inlined")) ? " (inlined)\n" : "\n");
 }
 
@@ -103,14 +99,14 @@ static void write_frames(Buffer *output, const cJSON *frames)
 void heap_write_table(Buffer *output, const HeapReport *report)
 {
     /* Garbage is no part of the live heap. */
-    bool is_live = report->is_growth || streq(member_text(report->heap, "view") ?: "", "live");
+    bool is_live = report->is_growth || streq(member_or_empty(report->heap, "view"), "live");
     const char *problem = member_text(report->heap, "problem");
     const cJSON *stack;
     int rank = 0;
 
     write_summary(output, report);
     cJSON_ArrayForEach (stack, member(report->heap, "stacks")) {
-        write_figures(output, stack, ++rank, is_live ? member_number(report->heap, "live_bytes") : 0);
+        write_figures(output, stack, ++rank, is_live ? member_or_zero(report->heap, "live_bytes") : 0);
         write_frames(output, member(stack, "frames"));
     }
     if (problem) {

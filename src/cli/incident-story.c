@@ -11,20 +11,12 @@
 
 static bool has(const cJSON *object, const char *key, const char *text)
 {
-    return streq(member_text(object, key) ?: "", text);
-}
-
-/* NAN unless it could be a size, a time or a count. */
-static double figure(const cJSON *object, const char *key)
-{
-    double number = cJSON_GetNumberValue(member(object, key));
-
-    return number >= 0 && number <= 0x1p64 ? number : NAN;
+    return streq(member_or_empty(object, key), text);
 }
 
 static bool names_process(const cJSON *incident)
 {
-    return figure(incident, "pid") > 0;
+    return member_figure(incident, "pid") > 0;
 }
 
 static void append_name(Buffer *output, const char *before, const char *name)
@@ -39,7 +31,7 @@ static void append_who(Buffer *output, const cJSON *incident)
 {
     if (names_process(incident)) {
         append_printable(output, member_text(incident, "comm") ?: "A process");
-        buffer_printf(output, " (PID %.0f)", figure(incident, "pid"));
+        buffer_printf(output, " (PID %.0f)", member_figure(incident, "pid"));
     } else {
         buffer_append_text(output,
                            has(incident, "kind", "critical-alert") ? "Memory use" : "An unknown process");
@@ -49,7 +41,7 @@ static void append_who(Buffer *output, const cJSON *incident)
 
 static void append_limit(Buffer *output, const cJSON *incident)
 {
-    double bytes = figure(incident, "limit_bytes");
+    double bytes = member_figure(incident, "limit_bytes");
 
     if (isnan(bytes)) {
         buffer_append_text(output, "; the limit is not known");
@@ -82,7 +74,7 @@ static void write_headline(Buffer *output, const cJSON *incident)
         buffer_append_text(output, " raised a critical alert");
     else
         append_name(output, " had an incident of kind ", member_text(incident, "kind"));
-    buffer_printf(output, " at %s", format_local_time(figure(incident, "time"), true).text);
+    buffer_printf(output, " at %s", format_local_time(member_figure(incident, "time"), true).text);
     append_limit(output, incident);
     buffer_append_text(output, ".\n");
 }
@@ -107,10 +99,10 @@ static const char *certainty_of(const cJSON *incident)
 
 static void write_count(Buffer *output, const cJSON *incident)
 {
-    if (figure(incident, "count") > 1)
+    if (member_figure(incident, "count") > 1)
         buffer_printf(output, "It has happened %.0f times since %s; what follows is from the latest.\n",
-                      figure(incident, "count"),
-                      format_local_time(figure(incident, "first_time"), true).text);
+                      member_figure(incident, "count"),
+                      format_local_time(member_figure(incident, "first_time"), true).text);
 }
 
 /* A heading and a row for each of the columns that has a value, or nothing if none has. */
@@ -167,7 +159,7 @@ static bool write_plot(Buffer *output, const char *whose, const cJSON *points, d
     double last = 0;
 
     cJSON_ArrayForEach (point, points) {
-        double time = figure(point, "time"), bytes = figure(point, "consumption_bytes");
+        double time = member_figure(point, "time"), bytes = member_figure(point, "consumption_bytes");
 
         if (time >= last && !isnan(bytes)) {
             plot_add(&plot, time, bytes, PLOT_PLAIN);
@@ -186,7 +178,7 @@ static bool write_plot(Buffer *output, const char *whose, const cJSON *points, d
 
 static double last_bytes(const cJSON *points)
 {
-    return figure(cJSON_GetArrayItem(points, cJSON_GetArraySize(points) - 1), "consumption_bytes");
+    return member_figure(cJSON_GetArrayItem(points, cJSON_GetArraySize(points) - 1), "consumption_bytes");
 }
 
 static void write_plots(Buffer *output, const cJSON *incident, int width)
@@ -196,7 +188,7 @@ static void write_plots(Buffer *output, const cJSON *incident, int width)
                         : has(incident, "history_subject", "cgroup") ? "the cgroup"
                         : has(incident, "history_subject", "host")   ? "the host"
                                                                      : "the process";
-    double limit_bytes = figure(incident, "limit_bytes");
+    double limit_bytes = member_figure(incident, "limit_bytes");
 
     bool drawn = write_plot(output, whose, own, limit_bytes, width);
     if (!drawn || last_bytes(own) < MAJOR_SHARE * last_bytes(shared))
@@ -237,7 +229,7 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
     const cJSON *process = member(incident, "process");
     bool is_jvm = has(incident, "kind", "jvm-oom") || member_text(process, "jvm_status");
     bool is_service =
-        !member_text(incident, "container_id") && strstr(member_text(incident, "unit") ?: "", ".service");
+        !member_text(incident, "container_id") && strstr(member_or_empty(incident, "unit"), ".service");
 
     if (!names_process(incident)) {
         buffer_append_text(output, "There are no stacks, since no process is named.\n");

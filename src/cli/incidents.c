@@ -141,7 +141,7 @@ static cJSON *stored_view(const cJSON *incident, const View *view)
 static int write_stacks(const Question *question, cJSON *heap, Buffer *output, Error *error)
 {
     CLEANUP(buffer_done) Buffer title = { 0 };
-    cJSON *stacks = cJSON_GetObjectItemCaseSensitive(heap, "stacks");
+    cJSON *stacks = member(heap, "stacks");
     int limit = question->limit ?: question->writer ? TABLE_STACKS : INT32_MAX;
     int left_out = cJSON_GetArraySize(stacks) - limit;
 

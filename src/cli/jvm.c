@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "cli/stacks.h"
+#include "base/cjson.h"
 
 static const Column brief_columns[] = {
     { "jvm_heap.consumption_bytes", "heap after GC", COLUMN_BYTES },
@@ -22,7 +22,7 @@ int jvm_expose_heap(cJSON *process)
     cJSON *pool;
 
     cJSON_ArrayForEach (pool, member(process, "pools"))
-        if (streq(member_text(pool, "pool") ?: "", "jvm-heap"))
+        if (streq(member_or_empty(pool, "pool"), "jvm-heap"))
             return cJSON_AddItemReferenceToObject(process, "jvm_heap", pool) ? 1 : -ENOMEM;
     return 0;
 }

@@ -96,7 +96,7 @@ static int run(const Invocation *invocation, Error *error)
         r = fetch(invocation, kind, sort, &document, error);
     if (r < 0)
         return r;
-    const cJSON *rows = cJSON_GetObjectItemCaseSensitive(document, subject_names[kind].plural);
+    const cJSON *rows = member(document, subject_names[kind].plural);
     if (!cJSON_IsArray(rows))
         return error_set(error, -EBADMSG, "the reply has no list of %s; is that memmond?",
                          subject_names[kind].plural);

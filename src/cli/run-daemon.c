@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "base/cjson.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "cli/stacks.h"
 
 #define PATIENCE_SECONDS 20
 
@@ -146,10 +146,10 @@ int private_daemon_read(const PrivateDaemon *daemon, cJSON **ret, Error *error)
 
     if (r < 0)
         return r;
-    cJSON *group = cJSON_DetachItemFromArray(cJSON_GetObjectItemCaseSensitive(list, "groups"), 0);
+    cJSON *group = cJSON_DetachItemFromArray(member(list, "groups"), 0);
     if (!group)
         return error_set(error, -EBADMSG, "the private daemon follows nothing");
-    cJSON_AddNumberToObject(group, "time", member_number(list, "time"));
+    cJSON_AddNumberToObject(group, "time", member_or_zero(list, "time"));
     *ret = group;
     return 0;
 }
@@ -165,7 +165,7 @@ void private_daemon_catch_up(const PrivateDaemon *daemon)
 
         if (private_daemon_read(daemon, &group, &error) < 0)
             return;
-        polls += member_number(group, "time") != last_time;
-        last_time = member_number(group, "time");
+        polls += member_or_zero(group, "time") != last_time;
+        last_time = member_or_zero(group, "time");
     }
 }

@@ -8,13 +8,13 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/cjson.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/run-daemon.h"
 #include "cli/run-report.h"
-#include "cli/stacks.h"
 
 /* Samples grow sparser as the run goes on, from about the daemon's own interval. */
 #define MIN_PERIOD_SECONDS 0.02
@@ -82,11 +82,11 @@ static cJSON *fetch_heap(const Run *run, const char *agent, bool exited, int sta
 static const char *choose_agent(const Run *run, bool exited)
 {
     CLEANUP(cJSON_Deletep) cJSON *java = fetch_heap(run, "jvm", exited, 0);
-    double java_bytes = member_number(java, "live_bytes");
+    double java_bytes = member_or_zero(java, "live_bytes");
     CLEANUP(cJSON_Deletep) cJSON *native = java_bytes > 0 ? fetch_heap(run, "native", exited, 0) : NULL;
 
-    return java_bytes > 0 && member_number(native, "live_bytes") < java_bytes + JVM_NATIVE_BYTES ? "jvm"
-                                                                                                 : "native";
+    return java_bytes > 0 && member_or_zero(native, "live_bytes") < java_bytes + JVM_NATIVE_BYTES ? "jvm"
+                                                                                                  : "native";
 }
 
 static bool take_snapshot(const Run *run, bool exited, Snapshot *snapshot)
@@ -99,8 +99,8 @@ static bool take_snapshot(const Run *run, bool exited, Snapshot *snapshot)
     taken.heap = fetch_heap(run, taken.agent, exited, run->stacks);
     /* The program may have let go since the sample, and then the last snapshot is nearer its peak. */
     if (!taken.heap ||
-        (taken.agent == snapshot->agent && NEW_HIGH_RATIO * member_number(taken.heap, "live_bytes") <
-                                               member_number(snapshot->heap, "live_bytes"))) {
+        (taken.agent == snapshot->agent && NEW_HIGH_RATIO * member_or_zero(taken.heap, "live_bytes") <
+                                               member_or_zero(snapshot->heap, "live_bytes"))) {
         snapshot_done(&taken);
         return false;
     }
@@ -119,12 +119,12 @@ static int sample(Run *run, Error *error)
     RunResult *result = &run->result;
     int r = private_daemon_read(&run->daemon, &group, error);
 
-    if (r < 0 || member_number(group, "processes") == 0 || member_number(group, "time") == run->poll_time)
+    if (r < 0 || member_or_zero(group, "processes") == 0 || member_or_zero(group, "time") == run->poll_time)
         return r;
-    double bytes = member_number(group, "consumption_bytes"), seconds = clock_since_boot() - run->start_time;
+    double bytes = member_or_zero(group, "consumption_bytes"), seconds = clock_since_boot() - run->start_time;
 
-    run->poll_time = member_number(group, "time");
-    result->peak_bytes = fmax(result->peak_bytes, fmax(bytes, member_number(group, "peak_bytes")));
+    run->poll_time = member_or_zero(group, "time");
+    result->peak_bytes = fmax(result->peak_bytes, fmax(bytes, member_or_zero(group, "peak_bytes")));
     result->final_bytes = bytes;
     plot_add(&result->plot, seconds, bytes, PLOT_PLAIN);
     if (run->files[SAVED_SERIES])
@@ -146,7 +146,7 @@ static void add_survivors_peak(Run *run)
     if (client_get(run->daemon.client, "/api/v1/processes?sort=peak_resident_bytes&limit=1", &list, &error) ==
         0)
         *peak = fmax(*peak,
-                     member_number(cJSON_GetArrayItem(member(list, "processes"), 0), "peak_resident_bytes"));
+                     member_or_zero(cJSON_GetArrayItem(member(list, "processes"), 0), "peak_resident_bytes"));
 }
 
 /* The program goes on even if the daemon does not. */

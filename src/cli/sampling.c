@@ -57,7 +57,7 @@ static int run(const Invocation *invocation, Error *error)
     while (client_wait_for_newborn(r, pid));
     if (r < 0)
         return r;
-    if (!cJSON_IsBool(cJSON_GetObjectItemCaseSensitive(answer, "sampling")))
+    if (!cJSON_IsBool(member(answer, "sampling")))
         return error_set(error, -EBADMSG, "the reply is not about sampling; is that memmond?");
 
     invocation->writer->write_one(&text, &columns, answer);

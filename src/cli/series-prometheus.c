@@ -7,8 +7,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/cjson.h"
 #include "base/units.h"
-#include "cli/client.h"
 #include "cli/series-formats.h"
 #include "cli/series-heading.h"
 
@@ -19,16 +19,6 @@ enum {
     MAX_NAMED_SERIES = 3
 };
 
-static const cJSON *member(const cJSON *object, const char *name)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, name);
-}
-
-static const char *text_member(const cJSON *object, const char *name)
-{
-    return cJSON_GetStringValue(member(object, name)) ?: "";
-}
-
 /* Only the labels that tell a series from the others: those of a container would fill a screen. */
 static void describe_series(Buffer *output, const cJSON *one, const cJSON *other)
 {
@@ -38,7 +28,7 @@ static void describe_series(Buffer *output, const cJSON *one, const cJSON *other
     buffer_append_text(output, "{");
     cJSON_ArrayForEach (label, labels)
         if (label->string && cJSON_IsString(label) &&
-            !streq(label->valuestring, text_member(member(other, "metric"), label->string))) {
+            !streq(label->valuestring, member_or_empty(member(other, "metric"), label->string))) {
             buffer_printf(output, "%s%s=\"%s\"", separator, label->string, label->valuestring);
             separator = ",";
         }
@@ -63,9 +53,9 @@ static int find_series(const cJSON *reply, const cJSON **ret, Error *error)
 {
     const cJSON *result = cJSON_IsArray(reply) ? reply : member(member(reply, "data"), "result");
 
-    if (streq(text_member(reply, "status"), "error"))
+    if (streq(member_or_empty(reply, "status"), "error"))
         return error_set(error, -EBADMSG, "Prometheus answered with an error: %s",
-                         text_member(reply, "error"));
+                         member_or_empty(reply, "error"));
     if (!cJSON_IsArray(result))
         return error_set(error, -EBADMSG,
                          "this JSON has no data.result; give a reply of /api/v1/query_range");
@@ -98,7 +88,7 @@ static int read_pair(Series *series, const cJSON *pair, Error *error)
 
 static int read_values(Series *series, const cJSON *one, Error *error)
 {
-    const char *name = text_member(member(one, "metric"), "__name__");
+    const char *name = member_or_empty(member(one, "metric"), "__name__");
     const cJSON *values = member(one, "values"), *pair;
     size_t index = 1;
 

@@ -18,7 +18,7 @@ static void write_jvm_heap(Buffer *text, const cJSON *process)
 /* JSON has them in the process, and CSV has room for only one kind of row. */
 static void write_pools(Buffer *text, const cJSON *process, bool is_jvm)
 {
-    const cJSON *pools = cJSON_GetObjectItemCaseSensitive(process, "pools");
+    const cJSON *pools = member(process, "pools");
     Columns columns = { 0 };
 
     if (cJSON_GetArraySize(pools) == 0)

@@ -32,16 +32,6 @@
 /* Five seconds of /proc. A collection pauses the JVM, and an idle process's poll takes seconds. */
 static const size_t max_samples[] = { [GAUGE_COLLECTION] = 12, [GAUGE_PROCFS] = 50, [GAUGE_DAEMON] = 12 };
 
-static double number_in(const cJSON *object, const char *key)
-{
-    return cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, key));
-}
-
-static const char *text_in(const cJSON *object, const char *key)
-{
-    return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key)) ?: "";
-}
-
 static int report_exit(const Gauge *gauge, Error *error)
 {
     return error_set(error, -ESRCH, "process %d has exited", gauge->pid);
@@ -83,14 +73,14 @@ int gauge_open(Gauge *gauge, bool needs_daemon, Error *error)
         return 0;
     }
 
-    gauge->start_time_seconds = number_in(process, "start_time_seconds");
-    if (strstr(text_in(process, "agent"), "jvm")) {
+    gauge->start_time_seconds = member_number(process, "start_time_seconds");
+    if (strstr(member_or_empty(process, "agent"), "jvm")) {
         gauge->source = GAUGE_COLLECTION;
         return 0;
     }
     if (!is_local(gauge))
         gauge->source = GAUGE_DAEMON;
-    gauge->counts_collections = *text_in(process, "jvm_status");
+    gauge->counts_collections = *member_or_empty(process, "jvm_status");
     if (gauge->counts_collections)
         warn_of_jvm(gauge);
     return 0;
@@ -108,7 +98,7 @@ static int get_process(const Gauge *gauge, cJSON **ret, Error *error)
     int r = client_get_process(gauge->client, gauge->pid, &process, error);
     if (r < 0)
         return r == -ENOENT ? report_exit(gauge, error) : r;
-    if (fabs(number_in(process, "start_time_seconds") - gauge->start_time_seconds) >= SAME_START_SECONDS)
+    if (fabs(member_number(process, "start_time_seconds") - gauge->start_time_seconds) >= SAME_START_SECONDS)
         return report_exit(gauge, error);
     *ret = TAKE_POINTER(process);
     return 0;
@@ -124,7 +114,7 @@ static int get_fresh_process(const Gauge *gauge, cJSON **ret, Error *error)
     if (r < 0)
         return r;
 
-    double back_off = number_in(stale, "poll_interval_seconds");
+    double back_off = member_number(stale, "poll_interval_seconds");
     double deadline = clock_since_boot() + 2 * back_off + STALL_SECONDS;
     while (clock_since_boot() < deadline) {
         CLEANUP(cJSON_Deletep) cJSON *process = NULL;
@@ -132,7 +122,7 @@ static int get_fresh_process(const Gauge *gauge, cJSON **ret, Error *error)
         usleep(SAMPLE_GAP_MICROSECONDS);
         if ((r = get_process(gauge, &process, error)) < 0)
             return r;
-        if (number_in(process, "time") > number_in(stale, "time") + back_off) {
+        if (member_number(process, "time") > member_number(stale, "time") + back_off) {
             *ret = TAKE_POINTER(process);
             return 0;
         }
@@ -170,7 +160,7 @@ static int sample(const Gauge *gauge, double *ret_bytes, Error *error)
                 ? get_fresh_process(gauge, &reply, error)
                 : collection_force(gauge->client, gauge->pid, gauge->timeout_seconds, &reply, error);
     if (r >= 0)
-        *ret_bytes = number_in(reply, "consumption_bytes");
+        *ret_bytes = member_number(reply, "consumption_bytes");
     return r;
 }
 
@@ -219,8 +209,8 @@ int gauge_count_collections(const Gauge *gauge, double *ret, Error *error)
     if (r < 0)
         return r;
     *ret = NAN;
-    cJSON_ArrayForEach (pool, cJSON_GetObjectItemCaseSensitive(process, "pools"))
-        if (streq(text_in(pool, "pool"), "jvm-heap"))
-            *ret = number_in(pool, "collections_total");
+    cJSON_ArrayForEach (pool, member(process, "pools"))
+        if (streq(member_or_empty(pool, "pool"), "jvm-heap"))
+            *ret = member_number(pool, "collections_total");
     return 0;
 }

@@ -6,13 +6,6 @@
 #include "base/text.h"
 #include "cli/writer.h"
 
-double member_number(const cJSON *object, const char *key)
-{
-    const cJSON *value = member(object, key);
-
-    return value_is_number(value) ? value->valuedouble : 0;
-}
-
 void append_printable(Buffer *output, const char *text)
 {
     char printable[CELL_SIZE];
@@ -125,7 +118,7 @@ int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_k
 
     cJSON_ArrayForEach (stack, member(heap, "stacks")) {
         CLEANUP(buffer_done) Buffer names = { 0 };
-        double weight = member_number(stack, weight_key);
+        double weight = member_or_zero(stack, weight_key);
 
         if (weight <= 0)
             continue;

@@ -1,9 +1,8 @@
 /* The stacks in the API's heap view, as text. */
 #pragma once
 
-#include <cJSON.h>
-
 #include "base/buffer.h"
+#include "base/cjson.h"
 
 /* One route through the program. Stacks that differ only in their lines are merged. */
 typedef struct CallPath {
@@ -34,17 +33,3 @@ void append_printable(Buffer *output, const char *text);
 
 /* Past `room` bytes, writes template arguments as <...>, since they bury the function's own name. */
 void append_abridged(Buffer *output, const char *name, size_t length, size_t room);
-
-static inline const cJSON *member(const cJSON *object, const char *key)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
-/* NULL unless it is a string. */
-static inline const char *member_text(const cJSON *object, const char *key)
-{
-    return cJSON_GetStringValue(member(object, key));
-}
-
-/* 0 unless it is a finite number. */
-double member_number(const cJSON *object, const char *key);

@@ -75,7 +75,7 @@ static void write_growers(Buffer *text, const cJSON *cgroup)
     buffer_append_text(text, cJSON_GetArraySize(growers) > 0 ? "Growing in it:\n"
                                                              : "None of its processes is growing.\n");
     cJSON_ArrayForEach (grower, growers) {
-        buffer_printf(text, "%10.0f  ", member_number(grower, "pid"));
+        buffer_printf(text, "%10.0f  ", member_or_zero(grower, "pid"));
         append_printable(text, member_text(grower, "comm") ?: "-");
         buffer_append_text(text, ", by ");
         append_printable(text, top_figure(grower, FIELD_GROWTH).text);
@@ -87,7 +87,7 @@ static void write_growers(Buffer *text, const cJSON *cgroup)
 /* `process` is NULL for a group. */
 static void write_how_to_get_stacks(Buffer *text, const cJSON *process)
 {
-    const char *unit = member_text(process, "unit") ?: "";
+    const char *unit = member_or_empty(process, "unit");
     bool is_jvm = member_text(process, "jvm_status"),
          is_service = streq(strrchr(unit, '.') ?: "", ".service");
 

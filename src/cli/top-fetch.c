@@ -13,7 +13,7 @@ void top_identify(SubjectKind kind, const cJSON *row, Identity *ret)
 
     buffer_append_text(&query, "?");
     if (kind == SUBJECT_PROCESS || kind == SUBJECT_POOL)
-        buffer_printf(&query, "&pid=%.0f", member_number(row, "pid"));
+        buffer_printf(&query, "&pid=%.0f", member_or_zero(row, "pid"));
     if (kind != SUBJECT_PROCESS)
         route_add_parameter(&query, subject_names[kind].singular,
                             member_text(row, subject_names[kind].singular));
@@ -127,9 +127,9 @@ static void fetch_stacks(Client *client, SubjectKind kind, const cJSON *row, Top
 
     if (kind == SUBJECT_GROUP) {
         buffer_append_text(&route, "/api/v1/groups");
-        route_add_segment(&route, member_text(row, "group") ?: "");
+        route_add_segment(&route, member_or_empty(row, "group"));
     } else {
-        double pid = member_number(row, "pid");
+        double pid = member_or_zero(row, "pid");
 
         buffer_printf(&route, "/api/v1/processes/%.0f", pid);
         if (get(client, &route, &snapshot->process, error) < 0 || !member_text(snapshot->process, "agent"))

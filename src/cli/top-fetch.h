@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/client.h"
-#include "cli/stacks.h"
 #include "fields/fields.h"
 
 enum {

@@ -38,7 +38,7 @@ ShortText top_figure(const cJSON *row, FieldId id)
 
 Style top_alert_style(const cJSON *row)
 {
-    const char *alert = member_text(row, "alert") ?: "";
+    const char *alert = member_or_empty(row, "alert");
 
     return streq(alert, "critical") ? STYLE_CRITICAL : streq(alert, "warning") ? STYLE_WARNING : STYLE_PLAIN;
 }
@@ -46,7 +46,7 @@ Style top_alert_style(const cJSON *row)
 void top_append_name(Buffer *output, SubjectKind kind, const cJSON *row)
 {
     const char *key = kind == SUBJECT_PROCESS ? "comm" : subject_names[kind].singular;
-    const char *name = member_text(row, key) ?: "-", *id = member_text(row, "container_id") ?: "";
+    const char *name = member_text(row, key) ?: "-", *id = member_or_empty(row, "container_id");
     const char *found = strlen(id) > SHORT_ID ? strstr(name, id) : NULL;
 
     if (found) {
@@ -66,16 +66,16 @@ double top_resample(const cJSON *row, double max_seconds, double *values, int co
     if (!point)
         return -1;
     /* In cJSON the first item's `prev` is the last. */
-    double end = member_number(point->prev, "time"), held = member_number(point, key);
-    double span = fmax(0, fmin(end - member_number(point, "time"), max_seconds)), start = end - span;
+    double end = member_or_zero(point->prev, "time"), held = member_or_zero(point, key);
+    double span = fmax(0, fmin(end - member_or_zero(point, "time"), max_seconds)), start = end - span;
 
-    for (; point && member_number(point, "time") < start; point = point->next)
-        held = member_number(point, key);
+    for (; point && member_or_zero(point, "time") < start; point = point->next)
+        held = member_or_zero(point, key);
     for (int i = 0; i < count; i++) {
         double until = i == count - 1 ? INFINITY : start + span * (i + 1) / count, highest = -1;
 
-        for (; point && member_number(point, "time") <= until; point = point->next) {
-            held = member_number(point, key);
+        for (; point && member_or_zero(point, "time") <= until; point = point->next) {
+            held = member_or_zero(point, key);
             highest = fmax(highest, held);
         }
         values[i] = fmax(0, fmax(highest, held));

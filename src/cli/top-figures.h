@@ -1,8 +1,9 @@
 /* A subject of the API as the pieces of text that the screens of memmon top share. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/cjson.h"
 #include "base/units.h"
-#include "cli/stacks.h"
 #include "cli/top-terminal.h"
 #include "fields/fields.h"
 

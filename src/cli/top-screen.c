@@ -43,7 +43,7 @@ static void draw_host(const cJSON *host)
     x = draw_item(0, x, STYLE_STRONG, "processes", top_figure(host, FIELD_PROCESSES).text);
     x = draw_item(0, x, STYLE_STRONG, "swap", top_figure(host, FIELD_SWAP).text);
 
-    ShortText time = format_local_time(member_number(host, "time"), false);
+    ShortText time = format_local_time(member_or_zero(host, "time"), false);
     if (x + (int)strlen(time.text) <= COLS)
         terminal_put(0, x, COLS - x, FIT_RIGHT, STYLE_PLAIN, time.text);
 }
@@ -75,7 +75,7 @@ static void draw_title(const Top *top)
     buffer_printf(&text, " %s%s ", top->subject_gone ? "(gone) " : "", subject_names[kind].singular);
     top_append_name(&text, kind, row);
     if (member(row, "pid"))
-        buffer_printf(&text, ", PID %.0f", member_number(row, "pid"));
+        buffer_printf(&text, ", PID %.0f", member_or_zero(row, "pid"));
     if (member_text(row, "user"))
         buffer_printf(&text, ", user %s", member_text(row, "user"));
     if (kind != SUBJECT_CGROUP && member_text(row, "unit"))
@@ -109,7 +109,7 @@ static void draw_problem(const Top *top)
     char text[sizeof top->problem.message + 64];
 
     snprintf(text, sizeof text, "Stale since %s, retrying: %s",
-             format_local_time(member_number(top->host, "time"), false).text, top->problem.message);
+             format_local_time(member_or_zero(top->host, "time"), false).text, top->problem.message);
     terminal_put(0, 0, COLS, FIT_LEFT, STYLE_CRITICAL, text);
 }
 

@@ -119,7 +119,7 @@ static void append_cell(Buffer *text, const TableColumn *column, int width, Subj
         buffer_append_text(text, top_figure(row, column->field).text);
         break;
     case CONTENT_PID:
-        buffer_printf(text, "%.0f", member_number(row, "pid"));
+        buffer_printf(text, "%.0f", member_or_zero(row, "pid"));
         break;
     case CONTENT_USER:
         buffer_append_text(text, member_text(row, "user") ?: "-");

@@ -46,8 +46,8 @@ static const Column collection_columns[] = {
 
 static Sighting sighting_of(const cJSON *process)
 {
-    double start = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(process, "start_time_seconds"));
-    double time = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(process, "time"));
+    double start = member_number(process, "start_time_seconds");
+    double time = member_number(process, "time");
 
     return (Sighting){ .start_time = start, .age_seconds = time - start, .seen_at = clock_since_boot() };
 }

@@ -1,21 +1,14 @@
 #include "http/openapi.h"
 
-#include <cJSON.h>
 #include <stdio.h>
 
+#include "base/cjson.h"
 #include "http/assets.h"
 #include "model/subject.h"
 
 #define MARKER "x-fields-of"
 
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)
-
 /* The functions here return false when out of memory. cJSON's own take NULL for an object, and fail. */
-
-static cJSON *member(const cJSON *object, const char *name)
-{
-    return cJSON_GetObjectItemCaseSensitive(object, name);
-}
 
 static bool append_text(cJSON *array, const char *text)
 {
@@ -87,8 +80,8 @@ static bool add_sort_keys(cJSON *schema, SubjectKind kind)
 
 static bool expand_marker(cJSON *schema, const cJSON *room)
 {
-    const char *name = cJSON_GetStringValue(member(schema, MARKER));
-    const char *type = cJSON_GetStringValue(member(schema, "type"));
+    const char *name = member_text(schema, MARKER);
+    const char *type = member_text(schema, "type");
     int kind = name && type ? subject_kind_from_name(name) : -1;
 
     if (kind < 0)

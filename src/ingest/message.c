@@ -1,18 +1,16 @@
 #include "ingest/message.h"
 
-#include <cJSON.h>
 #include <math.h>
 
+#include "base/cjson.h"
 #include "base/text.h"
 
 /* An exbibyte. */
 #define MAX_BYTES 0x1p60
 
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)
-
 static int parse_bytes(const cJSON *pool, const char *key, double *ret, Error *error)
 {
-    const cJSON *item = cJSON_GetObjectItemCaseSensitive(pool, key);
+    const cJSON *item = member(pool, key);
 
     *ret = cJSON_GetNumberValue(item);
     if (item && !cJSON_IsNull(item) && !(*ret >= 0 && *ret <= MAX_BYTES))
@@ -22,7 +20,7 @@ static int parse_bytes(const cJSON *pool, const char *key, double *ret, Error *e
 
 static int parse_pool(const cJSON *pool, NamedReport *ret, Error *error)
 {
-    const char *name = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(pool, "name"));
+    const char *name = member_text(pool, "name");
     PoolReport *report = &ret->report;
 
     text_make_valid(ret->name, sizeof ret->name, name ? name : "");
@@ -47,14 +45,14 @@ int message_parse(const char *line, Message *ret, Error *error)
 {
     errno = 0; /* cJSON tells a failed allocation from bad text in no other way */
     CLEANUP(cJSON_Deletep) cJSON *root = cJSON_ParseWithOpts(line, NULL, true);
-    const cJSON *pools = cJSON_GetObjectItemCaseSensitive(root, "pools"), *pool;
-    const cJSON *agent = cJSON_GetObjectItemCaseSensitive(root, "agent");
+    const cJSON *pools = member(root, "pools"), *pool;
+    const cJSON *agent = member(root, "agent");
 
     if (!root && errno == ENOMEM)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
     if (!cJSON_IsObject(root))
         return error_set(error, -EINVAL, "The line is not one JSON object.");
-    if (cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(root, "version")) != MESSAGE_VERSION)
+    if (member_number(root, "version") != MESSAGE_VERSION)
         return error_set(error, -EINVAL, "\"version\" must be %d.", MESSAGE_VERSION);
     if (agent && !(cJSON_IsString(agent) && agent_kind_from_name(agent->valuestring) >= 0))
         return error_set(error, -EINVAL, "\"agent\" must be native or jvm.");

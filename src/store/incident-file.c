@@ -51,41 +51,26 @@ void incident_render(const Incident *incident, const Buffer *body, Buffer *outpu
     json_close_object(&json);
 }
 
-static const char *text_of(const cJSON *object, const char *key)
+static void append_member(Buffer *members, const cJSON *item)
 {
-    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, key));
-
-    return text ? text : "";
-}
-
-/* NAN unless it is there, and in the range of any figure of ours. */
-static double number_of(const cJSON *object, const char *key)
-{
-    double number = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, key));
-
-    return number >= 0 && number <= 0x1p64 ? number : NAN;
-}
-
-static void append_member(Buffer *members, const cJSON *member)
-{
-    CLEANUP(freep) char *value = cJSON_PrintUnformatted(member);
+    CLEANUP(freep) char *value = cJSON_PrintUnformatted(item);
 
     members->failed |= !value;
-    if (value && is_word(member->string, "abcdefghijklmnopqrstuvwxyz0123456789_", 64))
-        buffer_printf(members, "%s\"%s\":%s", members->length > 0 ? "," : "", member->string, value);
+    if (value && is_word(item->string, "abcdefghijklmnopqrstuvwxyz0123456789_", 64))
+        buffer_printf(members, "%s\"%s\":%s", members->length > 0 ? "," : "", item->string, value);
 }
 
 /* `body` may be NULL. */
 static void split_members(const cJSON *root, Buffer *head, Buffer *body)
 {
-    const cJSON *member;
+    const cJSON *item;
 
-    cJSON_ArrayForEach (member, root) {
-        bool large = cJSON_IsObject(member) || cJSON_IsArray(member) ||
-                     text_find(member->string, body_keys, ARRAY_SIZE(body_keys)) >= 0;
+    cJSON_ArrayForEach (item, root) {
+        bool large = cJSON_IsObject(item) || cJSON_IsArray(item) ||
+                     text_find(item->string, body_keys, ARRAY_SIZE(body_keys)) >= 0;
 
-        if (text_find(member->string, own_keys, ARRAY_SIZE(own_keys)) < 0 && (body || !large))
-            append_member(large ? body : head, member);
+        if (text_find(item->string, own_keys, ARRAY_SIZE(own_keys)) < 0 && (body || !large))
+            append_member(large ? body : head, item);
     }
 }
 
@@ -101,16 +86,16 @@ static bool is_valid_text(const char *text, size_t length)
 
 static int check(const cJSON *root, const char *id, Error *error)
 {
-    double version = number_of(root, "version");
+    double version = member_figure(root, "version");
 
     if (!cJSON_IsObject(root))
         return error_set(error, -EBADMSG, "it is not one JSON object");
     if (version > INCIDENT_VERSION)
         return error_set(error, -EPROTONOSUPPORT, "it has version %g, from a later release", version);
-    if (version != INCIDENT_VERSION || isnan(number_of(root, "time")) || !(number_of(root, "count") >= 1) ||
-        incident_kind_from_name(text_of(root, "kind")) < 0)
+    if (version != INCIDENT_VERSION || isnan(member_figure(root, "time")) ||
+        !(member_figure(root, "count") >= 1) || incident_kind_from_name(member_or_empty(root, "kind")) < 0)
         return error_set(error, -EBADMSG, "its version, time, count or kind is missing or wrong");
-    if (!streq(text_of(root, "id"), id))
+    if (!streq(member_or_empty(root, "id"), id))
         return error_set(error, -EBADMSG, "its id is not its name");
     return 0;
 }
@@ -134,22 +119,21 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
     if (!incident || head.failed || (ret_body && ret_body->failed))
         return error_set(error, -ENOMEM, "out of memory");
 
-    const cJSON *process = cJSON_GetObjectItemCaseSensitive(root, "process");
-    const char *pod = text_of(root, "pod_uid");
-    double time = number_of(root, "time"), pid = number_of(root, "pid");
+    const cJSON *process = member(root, "process");
+    const char *pod = member_or_empty(root, "pod_uid");
+    double time = member_figure(root, "time"), pid = member_figure(root, "pid");
     *incident = (Incident){
         .time = time,
-        .first_time = fmin(number_of(root, "first_time"), time),
-        .count = number_of(root, "count"),
+        .first_time = fmin(member_figure(root, "first_time"), time),
+        .count = member_figure(root, "count"),
         .head = TAKE_POINTER(head.data),
-        .kind = (IncidentKind)incident_kind_from_name(text_of(root, "kind")),
+        .kind = (IncidentKind)incident_kind_from_name(member_or_empty(root, "kind")),
         .pid = pid <= INT32_MAX ? (pid_t)pid : 0,
-        .comm = strdup(text_of(root, "comm")),
-        .place = strdup(pod[0] ? pod : text_of(root, "cgroup")),
-        .age_seconds = time - number_of(process, "start_time_seconds"),
+        .comm = strdup(member_or_empty(root, "comm")),
+        .place = strdup(pod[0] ? pod : member_or_empty(root, "cgroup")),
+        .age_seconds = time - member_figure(process, "start_time_seconds"),
         .evidence_time = time,
-        .names_pending = cJSON_IsTrue(
-            cJSON_GetObjectItemCaseSensitive(incident_heap_view(root, VIEW_LIVE), "symbols_pending")),
+        .names_pending = cJSON_IsTrue(member(incident_heap_view(root, VIEW_LIVE), "symbols_pending")),
         .file_bytes = length,
         .stored = true,
     };
@@ -179,9 +163,8 @@ void incident_end_naming(Buffer *body)
 
 const cJSON *incident_heap_view(const cJSON *incident, HeapView view)
 {
-    const cJSON *others = cJSON_GetObjectItemCaseSensitive(incident, "heap_views");
-    const cJSON *heap = view == VIEW_LIVE ? cJSON_GetObjectItemCaseSensitive(incident, "heap")
-                                          : cJSON_GetObjectItemCaseSensitive(others, heap_view_names[view]);
+    const cJSON *others = member(incident, "heap_views");
+    const cJSON *heap = view == VIEW_LIVE ? member(incident, "heap") : member(others, heap_view_names[view]);
 
     return cJSON_IsObject(heap) ? heap : NULL;
 }
@@ -189,25 +172,25 @@ const cJSON *incident_heap_view(const cJSON *incident, HeapView view)
 /* An inlined frame shares its offset with the next, so only a frame with no name keeps that. */
 static int add_frame(Profile *profile, int parent, const cJSON *frame)
 {
-    Module module = { .named = true, .path = text_of(frame, "module") };
-    double number = number_of(frame, "line");
-    SourceLine line = { text_of(frame, "function"), text_of(frame, "file"),
+    Module module = { .named = true, .path = member_or_empty(frame, "module") };
+    double number = member_figure(frame, "line");
+    SourceLine line = { member_or_empty(frame, "function"), member_or_empty(frame, "file"),
                         number <= INT32_MAX ? (unsigned)number : 0 };
-    const char *build_id = text_of(frame, "build_id");
+    const char *build_id = member_or_empty(frame, "build_id");
 
     if (is_word(build_id, "0123456789abcdef", sizeof module.build_id))
         snprintf(module.build_id, sizeof module.build_id, "%s", build_id);
     int index = profile_module(profile, &module);
     uint64_t offset = line.function[0] ? source_line_address(source_line_hash(&line), &line, false)
-                                       : strtoull(text_of(frame, "offset"), NULL, 16);
+                                       : strtoull(member_or_empty(frame, "offset"), NULL, 16);
     return index < 0 ? index
                      : profile_named_node(profile, (uint32_t)parent, (uint32_t)index, offset, &line, false);
 }
 
 static int add_stack(Profile *profile, const cJSON *item)
 {
-    const cJSON *frames = cJSON_GetObjectItemCaseSensitive(item, "frames");
-    SourceLine type = { text_of(item, "type"), "", 0 };
+    const cJSON *frames = member(item, "frames");
+    SourceLine type = { member_or_empty(item, "type"), "", 0 };
     int node = 0;
 
     /* From the outermost: the list's first member points back to its last. */
@@ -226,8 +209,8 @@ static int add_stack(Profile *profile, const cJSON *item)
     Stack *stack = node < 0 ? NULL : profile_stack(profile, (uint32_t)node);
     if (!stack)
         return -ENOMEM;
-    stack->born.bytes += fmax(number_of(item, "bytes"), 0);
-    stack->born.objects += fmax(number_of(item, "objects"), 0);
+    stack->born.bytes += fmax(member_figure(item, "bytes"), 0);
+    stack->born.objects += fmax(member_figure(item, "objects"), 0);
     return 0;
 }
 
@@ -238,9 +221,10 @@ Profile *incident_heap_profile(const cJSON *heap)
 
     if (!profile)
         return NULL;
-    profile->unix_time = fmin(fmax(number_of(heap, "time"), 0), UINT32_MAX);
-    profile->sample_bytes = fmin(fmax(number_of(heap, "sample_bytes"), 0), (double)TABLE_MAX_SAMPLE_BYTES);
-    cJSON_ArrayForEach (stack, cJSON_GetObjectItemCaseSensitive(heap, "stacks"))
+    profile->unix_time = fmin(fmax(member_figure(heap, "time"), 0), UINT32_MAX);
+    profile->sample_bytes =
+        fmin(fmax(member_figure(heap, "sample_bytes"), 0), (double)TABLE_MAX_SAMPLE_BYTES);
+    cJSON_ArrayForEach (stack, member(heap, "stacks"))
         if (add_stack(profile, stack) < 0)
             return NULL;
     profile_select(profile, VIEW_ALL, SIZE_MAX);

@@ -2,8 +2,7 @@
  * raise the version and go on reading the old ones; members may be added freely. No I/O. */
 #pragma once
 
-#include <cJSON.h>
-
+#include "base/cjson.h"
 #include "base/error.h"
 #include "model/incident.h"
 #include "model/profile.h"
@@ -13,8 +12,6 @@ enum {
     INCIDENT_ID_SIZE = 32,
     INCIDENT_MAX_BYTES = 8 << 20, /* of a file that is read; those that are written stay under 4 MiB */
 };
-
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)
 
 /* `head` and `body` are members of an object, without braces. */
 typedef struct Incident {

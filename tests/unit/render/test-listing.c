@@ -1,11 +1,8 @@
-#include <cJSON.h>
-
+#include "base/cjson.h"
 #include "base/text.h"
 #include "model/stage.h"
 #include "render/json.h"
 #include "render/listing.h"
-
-DEFINE_CLEANUP(cJSON *, cJSON_Delete)
 
 TEST(any_bytes_come_back_from_json_as_valid_text)
 {
