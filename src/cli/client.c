@@ -19,6 +19,7 @@ enum {
     REQUEST_TIMEOUT_SECONDS = 30,
     MAX_REPLY_MIB = 128, /* a listing takes under 1 KiB for each process */
     HTTP_OK = 200,
+    HTTP_UNAUTHORIZED = 401,
     HTTP_NOT_FOUND = 404,
 };
 
@@ -147,6 +148,26 @@ static int explain_no_connection(const Client *client, Error *error)
         client->current > 0 ? client->endpoints[0].name : "", client->current > 0 ? " or " : "", name);
 }
 
+static int errno_of_failure(const Client *client, CURLcode code)
+{
+    switch (code) {
+    case CURLE_OPERATION_TIMEDOUT:
+        return -ETIMEDOUT;
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CONNECT_ERROR:
+        return -EPROTO;
+    /* Under TLS 1.3 a client's certificate is refused only after the client has ended its handshake. */
+    case CURLE_GOT_NOTHING:
+    case CURLE_RECV_ERROR:
+    case CURLE_SEND_ERROR:
+        return skip_prefix(client_endpoint(client)->url, "https:") ? -EPROTO : -EIO;
+    default:
+        return -EIO;
+    }
+}
+
 static int explain_failure(const Client *client, CURLcode code, Error *error)
 {
     const char *name = client->endpoints[client->current].name;
@@ -157,7 +178,7 @@ static int explain_failure(const Client *client, CURLcode code, Error *error)
         return error_set(error, -EFBIG, "the reply from %.200s is larger than %d MiB", name, MAX_REPLY_MIB);
     if (client->reply.failed)
         return error_set(error, -ENOMEM, "out of memory");
-    return error_set(error, -EIO, "no answer from %.200s: %s", name,
+    return error_set(error, errno_of_failure(client, code), "no answer from %.200s: %s", name,
                      client->curl_message[0] ? client->curl_message : curl_easy_strerror(code));
 }
 
@@ -177,9 +198,10 @@ static int check_status(const Client *client, Error *error)
 
     CLEANUP(cJSON_Deletep) cJSON *document = parse_reply(client);
     const char *sentence = member_text(document, "error");
+    int r = status == HTTP_UNAUTHORIZED ? -EACCES : -EREMOTEIO;
     if (sentence)
-        return error_set(error, status == HTTP_NOT_FOUND ? -ENOENT : -EREMOTEIO, "%s", sentence);
-    return error_set(error, -EREMOTEIO, "%.200s answered with HTTP status %ld",
+        return error_set(error, status == HTTP_NOT_FOUND ? -ENOENT : r, "%s", sentence);
+    return error_set(error, r, "%.200s answered with HTTP status %ld",
                      client->endpoints[client->current].name, status);
 }
 

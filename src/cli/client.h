@@ -19,7 +19,8 @@ int client_copy(const Client *client, Client **ret, Error *error);
 void client_free(Client *client);
 
 /* Fetches a JSON object, which the caller deletes. Returns -ENOENT only if the daemon says that there is no
- * such thing, and never -EINVAL. */
+ * such thing, and never -EINVAL. -EACCES asks for a password, -EPROTO is a failure of TLS, and -ETIMEDOUT is
+ * silence. */
 int client_get(Client *client, const char *route, cJSON **ret, Error *error);
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error);
 int client_post(Client *client, const char *route, cJSON **ret, Error *error);

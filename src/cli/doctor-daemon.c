@@ -122,9 +122,16 @@ static void explain_silence(Doctor *doctor, int result, const Error *error)
             report_remedy(report, "By default it listens on loopback only; see --web.listen-address.");
     } else {
         report_add(report, VERDICT_PROBLEM, "%s", error->message);
-        if (result == -EIO) {
+        if (result == -ETIMEDOUT) {
             report_remedy(report, "It may be stopped (T) or stuck (D). If so, continue or restart it:");
             report_command(report, "ps -o pid,stat,wchan:20,args -C memmond");
+        } else if (result == -EPROTO) {
+            report_remedy(report, "If the daemon has TLS, name the authority that signed its certificate in "
+                                  "MEMMON_CA_FILE, and any client certificate that it wants in "
+                                  "MEMMON_CERT_FILE and MEMMON_KEY_FILE.");
+        } else if (result == -EACCES) {
+            report_remedy(report, "Put USER:PASSWORD@ before the host in --url, or ask on the daemon's host "
+                                  "without --url: api.sock needs no password.");
         }
     }
 }
@@ -210,8 +217,9 @@ void doctor_check_settings(Doctor *doctor)
         return;
     }
     report_add(report, VERDICT_PROBLEM, "the latest reload failed, so the old settings still apply");
-    report_remedy(report, "This names the fault, and reloads once it is mended%s:",
-                  doctor_is_service(doctor) ? "" : " (add --config.file if the daemon has it)");
+    report_remedy(report, "This names the fault, and reloads once it is mended (add %s):",
+                  doctor_is_service(doctor) ? "--web.config.file if the daemon has it"
+                                            : "--config.file and --web.config.file if the daemon has them");
     if (doctor_is_service(doctor))
         report_command(report, "%s --check-config && sudo systemctl reload memmond", program.text);
     else if (listed_pid(doctor->daemon) > 0)

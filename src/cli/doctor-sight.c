@@ -51,7 +51,9 @@ void doctor_check_cgroups(Doctor *doctor)
         report_command(report, "%s --path.cgroupfs /sys/fs/cgroup", shell_word(SBINDIR "/memmond").text);
     } else if (denied > 0) {
         report_add(report, VERDICT_PROBLEM, "%.0f reads were refused, so some limits are unknown", denied);
-        report_remedy(report, "Open the folders that this lists to the daemon's user:");
+        report_remedy(report,
+                      "Open the folders that this lists to the daemon's user. The count runs from the "
+                      "daemon's start, so this finding stays until it is restarted:");
         report_command(report, "sudo find /sys/fs/cgroup -type d ! -perm -o=rx");
     } else {
         report_add(report, VERDICT_OK, "version %.0f, with the memory controller", version);

@@ -13,6 +13,8 @@ import time
 import pytest
 
 from support import BUILD, MEMMON, MIB, NOBODY, PATIENCE_SECONDS, wait_for
+from support.access import WebSettings
+from support.certificates import Certificate, bcrypt
 from support.daemon import SANITIZER_REPORT, at_least, environment
 from support.host import AGENT, under_agent
 from support.jvm import needs_agent, needs_jdk
@@ -22,11 +24,11 @@ HEAP = BUILD / "tests/helpers/heap"
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
 
-def doctor(where, *arguments, namespace=None, program=(MEMMON,)):
+def doctor(where, *arguments, namespace=None, program=(MEMMON,), env=None):
     """`where` is a Daemon or a URL. Returns the exit status and the output."""
     url = where if isinstance(where, str) else f"unix:{where.socket_path}"
     child = (namespace.popen if namespace else subprocess.Popen)(
-        [*program, "doctor", "--url", url, *arguments], env=environment(), text=True,
+        [*program, "doctor", "--url", url, *arguments], env=environment() | (env or {}), text=True,
         stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     output, errors = child.communicate(timeout=PATIENCE_SECONDS)
     assert not SANITIZER_REPORT.search(errors) and errors == "", errors
@@ -135,10 +137,49 @@ def test_a_closed_socket_is_told_from_an_absent_one(daemon, nobody):
 
 def test_a_stopped_daemon_is_given_up_on_and_its_missed_polls_show_later(daemon):
     with daemon.stopped():
-        assert "no answer" in only(daemon, "daemon")["finding"]
+        row = only(daemon, "daemon")
     daemon.wait_for_polls()
 
+    assert "no answer" in row["finding"] and "stopped (T) or stuck (D)" in row["remedy"]
     assert "too late" in only(daemon, "polls")["finding"]
+
+
+def test_a_failure_of_tls_names_the_variables_for_certificates(start_daemon, tmp_path, require):
+    require("openssl")
+    authority = Certificate(tmp_path, "authority")
+    client = authority.issue_to_client("reader")
+    web = WebSettings(tmp_path).write(authority.issue("server"), client_ca_file=authority.path,
+                                      client_auth_type="RequireAndVerifyClientCert")
+    daemon = start_daemon(*web.flags)
+    trusting = {"MEMMON_CA_FILE": authority.path}
+
+    for env in ({}, {"MEMMON_CA_FILE": tmp_path / "absent"}, trusting):
+        row = only(daemon.url, "daemon", env=env)
+        assert "MEMMON_CA_FILE" in row["remedy"] and "MEMMON_CERT_FILE" in row["remedy"]
+        assert "stuck" not in row["remedy"] and not row["command"]
+
+    assert only(daemon.url, "daemon", "ok",
+                env=trusting | {"MEMMON_CERT_FILE": client.path, "MEMMON_KEY_FILE": client.key})
+
+
+def test_a_missing_or_wrong_password_is_told_where_to_go(start_daemon, tmp_path, require):
+    require("htpasswd")
+    daemon = start_daemon(*WebSettings(tmp_path).write(users={"reader": bcrypt("right")}).flags)
+
+    for account in ("", "reader:mistaken@"):
+        row = only(daemon.url.replace("//", f"//{account}"), "daemon")
+        assert "password" in row["finding"] and "USER:PASSWORD@" in row["remedy"]
+        assert "mistaken" not in str(row)
+
+    assert only(daemon.url.replace("//", "//reader:right@"), "daemon", "ok")
+
+
+def test_a_port_that_serves_only_metrics_is_no_problem_and_points_to_the_socket(start_daemon):
+    daemon = start_daemon(settings="web: {metrics_only: true}")
+
+    assert only(daemon.url, "daemon", "ok")
+    finding = only(daemon.url, "jvms", "unknown")["finding"]
+    assert "web.metrics_only" in finding and "api.sock" in finding
 
 
 def test_another_server_is_not_taken_for_the_daemon(serve):
@@ -163,6 +204,27 @@ def test_a_failed_reload_comes_with_the_daemons_pid(inside):
     command = only(inside, "settings")["command"]
 
     assert command == f"{installed('sbindir')}/memmond --check-config && kill -HUP {pid}"
+
+
+@pytest.mark.parametrize("unit", ["memmond.service", None])
+def test_a_failed_reload_may_be_of_the_web_settings(serve, unit):
+    url = serve('#\nmemmond_build_info{version="1"} 1\nprocess_start_time_seconds 1000.3\n'
+                "memmond_config_last_reload_successful 0\n",
+                {"pid": os.getpid(), "comm": "memmond", "start_time_seconds": 1000, "unit": unit})
+
+    row = only(url, "settings")
+
+    assert "--web.config.file" in row["remedy"]
+    assert ("systemctl reload" in row["command"]) == bool(unit)
+
+
+def test_refused_reads_of_cgroups_are_said_to_count_until_a_restart(serve):
+    url = serve('#\nmemmond_build_info{version="1"} 1\nmemmond_cgroup_version 2\n'
+                'memmond_denied_reads_total{file="cgroupfs"} 3\n')
+
+    row = only(url, "cgroups")
+
+    assert "3 reads were refused" in row["finding"] and "until it is restarted" in row["remedy"]
 
 
 def test_hidepid_is_found(make_namespace, start_daemon):
