@@ -1,8 +1,10 @@
 exampledir = $(docdir)/examples
 dist_example_DATA = etc/memmond.yml
-dist_doc_DATA = README.md docs/alerting.md docs/architecture.md docs/fleet.md docs/forecast.md docs/heap.md \
-	docs/incidents.md docs/jvm.md docs/performance.md docs/process-exporter.md docs/security.md docs/web.md \
-	docs/page.png
+dist_doc_DATA = docs/alerting.md docs/architecture.md docs/fleet.md docs/forecast.md docs/heap.md \
+	docs/incidents.md docs/jvm.md docs/limits.md docs/performance.md docs/process-exporter.md docs/security.md \
+	docs/web.md
+# Not installed, since its links lead into the source tree.
+EXTRA_DIST += README.md docs/page.png
 
 settings_file = $(DESTDIR)$(sysconfdir)/memmond/memmond.yml
 
