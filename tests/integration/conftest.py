@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from support import MEMMOND, SUBJECT
+from support.agent import Table
 from support.daemon import Daemon, run
 from support.jvm import Jvm
 from support.namespace import Namespace
@@ -134,6 +135,26 @@ def start_reporters(cleanup):
     def start(daemon, action, **options):
         return cleanup.enter_context(contextlib.closing(Reporters(daemon.agent_socket, action, **options)))
     return start
+
+
+@pytest.fixture
+def table_type():
+    """Override this for another agent's table."""
+    return Table
+
+
+@pytest.fixture
+def make_table(cleanup, table_type):
+    """make_table(**options of Table), for a test that is itself the agent"""
+    return lambda **options: cleanup.enter_context(contextlib.closing(table_type(**options)))
+
+
+@pytest.fixture
+def table(daemon, make_table):
+    """One that the daemon has accepted."""
+    table = make_table()
+    assert table.hand_over(daemon.agent_socket) == []
+    return table
 
 
 @pytest.fixture

@@ -13,27 +13,9 @@ from support import MIB, PATIENCE_SECONDS, wait_for
 from support.client import Client
 from support.daemon import run
 from support.host import AGENT, Host, Profile, children_of, under_agent
+from support.nginx import configure_nginx
 from support.postgres import PROGRAMS, Postgres
 from support.workloads import WORKLOADS
-
-# Debian keeps it off an ordinary user's PATH.
-NGINX = shutil.which("nginx") or "/usr/sbin/nginx"
-
-NGINX_SETTINGS = """
-daemon off;
-worker_processes 2;
-pid nginx.pid;
-events {{}}
-http {{
-    access_log off;
-    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
-    uwsgi_temp_path temp; scgi_temp_path temp;
-    server {{
-        listen unix:{folder}/nginx.sock;
-        location ~ ^/echo/(\\w+)$ {{ return 200 "$1"; }}
-    }}
-}}
-"""
 
 
 @pytest.fixture
@@ -102,8 +84,8 @@ def test_redis_serves_and_saves_and_its_profile_follows_its_data(daemon, make_fo
 
 def test_nginx_serves_and_each_worker_has_a_profile_also_after_a_reload(daemon, make_folder, start):
     folder = make_folder()
-    (folder / "nginx.conf").write_text(NGINX_SETTINGS.format(folder=folder))
-    master = start(NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr")
+    master = start(*configure_nginx(folder, f"listen unix:{folder}/nginx.sock;",
+                                    r'location ~ ^/echo/(\w+)$ { return 200 "$1"; }', workers=2))
 
     def check_workers(old):
         def new_workers():

@@ -17,31 +17,15 @@ import pytest
 
 from support import MEMMOND, MIB, wait_for
 from support.agent import GREETING, Table, connect, pools_line, tell
+from support.heap import check_every_view
 
 ME = os.getpid()
 HEAP = f"/api/v1/processes/{ME}/heap"
 PPROF = f"/processes/{ME}/debug/pprof/heap"
-VIEWS = ("live", "growth", "recent-garbage", "frequent-garbage")
-
-
-@pytest.fixture
-def make_table(cleanup):
-    return lambda **options: cleanup.enter_context(contextlib.closing(Table(**options)))
-
-
-@pytest.fixture
-def table(daemon, make_table):
-    """One that the daemon has accepted."""
-    table = make_table()
-    assert table.hand_over(daemon.agent_socket) == []
-    return table
 
 
 def read_every_way(daemon):
-    for view in VIEWS:
-        heap = daemon.heap(ME, view=view, limit=20)
-        assert all(stack["bytes"] >= 0 and len(stack["frames"]) <= 128 for stack in heap["stacks"])
-    assert gzip.decompress(daemon.tcp.request(PPROF).body)
+    check_every_view(daemon, ME)
     daemon.wait_for_polls()
     assert daemon.process(ME)["agent"] == "native"
 

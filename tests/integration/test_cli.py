@@ -1,9 +1,7 @@
 """memmon list, show and watch."""
 
 import contextlib
-import csv
 import http.server
-import io
 import json
 import os
 import re
@@ -16,29 +14,8 @@ import threading
 import pytest
 
 from support import MEMMON, MIB, NOBODY, PATIENCE_SECONDS, wait_for
+from support.cli import at, csv_rows, memmon, output, table_cells
 from support.daemon import at_least, environment, run
-
-
-def at(daemon):
-    return {"MEMMON_RUNTIME_DIR": daemon.runtime_dir}
-
-
-def memmon(daemon, *arguments, **variables):
-    return run(MEMMON, *map(str, arguments), env=at(daemon) | variables)
-
-
-def output(daemon, *arguments, **variables):
-    result = memmon(daemon, *arguments, **variables)
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout
-
-
-def csv_rows(text):
-    return list(csv.DictReader(io.StringIO(text)))
-
-
-def table_cells(text):
-    return [re.split(r"  +", line.strip()) for line in text.splitlines()]
 
 
 @pytest.fixture

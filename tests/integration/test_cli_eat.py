@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, KIB, MEMMON, MIB, PAGE, PATIENCE_SECONDS, wait_for
+from support.cli import csv_rows, table_cells
 from support.daemon import environment, run
 from support.heap import AGENT
-from test_cli import csv_rows, table_cells
 
 # The same command without sanitizers, for the tests that need the real malloc.
 PLAIN_EAT = BUILD / "tests/helpers/eat"

@@ -11,37 +11,15 @@ from xml.etree import ElementTree
 import pytest
 
 from support import MEMMON, MIB, NOBODY, PATIENCE_SECONDS, agent, wait_for
+from support.cli import SVG, boxes_in, csv_rows, folded, memmon, output, table_cells
 from support.daemon import environment, run
-from support.heap import AGENT, HEAP_PROGRAM, HEAP_SOURCE, Profiled, line_of
-from test_cli import csv_rows, memmon, output, table_cells
-
-SVG = "{http://www.w3.org/2000/svg}"
-
-
-def folded(daemon, *arguments):
-    lines = output(daemon, "heap", "--output=folded", *arguments).splitlines()
-    weights = {path: int(weight) for path, weight in (line.rsplit(" ", 1) for line in lines)}
-    assert len(weights) == len(lines)
-    return weights
-
-
-def boxes_in(svg):
-    """The x, y and width of each box, by its tooltip."""
-    return {title.text: [float(rectangle.get(key)) for key in ("x", "y", "width")]
-            for title, rectangle, *_ in ElementTree.fromstring(svg).iterfind(f"{SVG}g/{SVG}g")}
+from support.heap import HEAP_PROGRAM, HEAP_SOURCE, line_of, start_under_agent
 
 
 @pytest.fixture
 def start_profiled(daemon, cleanup):
     """Every allocation is sampled, so the figures are exact."""
-    def start(*commands):
-        process = Profiled(daemon, HEAP_PROGRAM, {"LD_PRELOAD": AGENT, "MEMMON_SAMPLE_BYTES": 0})
-        cleanup.callback(process.exit)
-        for command in commands:
-            process.command(command)
-        daemon.wait_for_process(process.pid, agent="native", group=process.name)
-        return process
-    return start
+    return lambda *commands: start_under_agent(cleanup, daemon, HEAP_PROGRAM, commands, sample_bytes=0)
 
 
 @pytest.fixture

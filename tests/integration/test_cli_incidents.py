@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import pytest
 
 from support import MEMMON, MIB, PATIENCE_SECONDS
+from support.cli import at, csv_rows, memmon, output, table_cells
 from support.daemon import environment, run
 from support.incidents import SERVICE, KillScene, wait_for_incident
-from test_cli import at, csv_rows, memmon, output, table_cells
 
 THEN = int(time.time()) - 3600
 HOSTILE = "\x1b]0;x\x07\x9b2J\u202e\n=1"

@@ -9,11 +9,10 @@ import subprocess
 import pytest
 
 from support import MEMMON, MIB, PATIENCE_SECONDS, wait_for
+from support.cli import at, boxes_in, csv_rows, folded, memmon, output, table_cells
 from support.daemon import environment, run
 from support.heap import AGENT
 from support.jvm import JVM_AGENT, line_of, needs_agent
-from test_cli import at, csv_rows, memmon, output, table_cells
-from test_cli_heap import boxes_in, folded
 
 pytestmark = needs_agent
 

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from support import MEMMON, MIB, PAGE, wait_for
+from support.cli import csv_rows, memmon
 from support.daemon import run
 from support.jvm import needs_agent, needs_jdk
-from test_cli import csv_rows, memmon
 
 
 def tell(target, *lines):

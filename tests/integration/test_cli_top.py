@@ -10,8 +10,8 @@ from support import MEMMON, MIB, agent, wait_for
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import run
 from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of
+from support.scene import CRITICAL_BY_SECONDS, Scene
 from support.terminal import Terminal
-from test_alerts import CRITICAL_BY_SECONDS, Scene
 
 COLOR = r"\x1b\[(\d+;)*3[0-7]m"
 
@@ -151,8 +151,9 @@ def test_a_pool_has_a_row_and_a_history(daemon, start_reporters, start_top):
     start_reporters(daemon, line)
     top = start_top(daemon)
 
-    top.press("4")
-    top.wait_for(r"a&b \(.* 1.0 MiB ▁+ +2.0 MiB")
+    # Any JVM on the machine has pools too.
+    top.press("4", "/", "a&b", "Enter")
+    top.wait_for(r"CONSUMPTION.*\n.*a&b \(.* 1.0 MiB ▁+ +2.0 MiB")
     top.press("Enter")
     top.wait_for(r"pool a&b(.|\n)*3.0 MiB \|-+")
 

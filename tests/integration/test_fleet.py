@@ -17,11 +17,10 @@ from support.boot import FakeClock
 from support.certificates import Certificate, bcrypt
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import run
+from support.kubernetes import DAEMON, DAEMON_LABELS
 from support.procfs import FakeProcfs
 from support.prometheus import Server
-from test_alerts import CRITICAL_BY_SECONDS, SERVICE
-from test_grafana import BATCH, Troubles
-from test_kubernetes import DAEMON, DAEMON_LABELS
+from support.scene import BATCH, CRITICAL_BY_SECONDS, SERVICE, Troubles
 
 FOLDER = SOURCE / "etc/prometheus"
 PASSWORD = "correct horse"

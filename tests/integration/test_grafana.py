@@ -5,7 +5,6 @@ import json
 import math
 import os
 import re
-import shutil
 import signal
 import time
 from urllib.parse import urlsplit
@@ -15,12 +14,10 @@ import pytest
 from support import MIB, SOURCE, wait_for
 from support.agent import pools_line, tell
 from support.boot import FakeClock
-from support.cgroupfs import keyed
 from support.daemon import at_least
-from support.incidents import wait_for_incident
 from support.jvm import needs_jdk
 from support.prometheus import Prometheus
-from test_alerts import CRITICAL_BY_SECONDS, LEAKER, LIMITED, RATE, STEP_SECONDS, Scene
+from support.scene import BATCH, CRITICAL_BY_SECONDS, LEAKER, LIMITED, RATE, STEP_SECONDS, Troubles
 
 TEXTS = {path.stem: path.read_text() for path in sorted((SOURCE / "etc/grafana").glob("*.json"))}
 DASHBOARDS = {uid: json.loads(text) for uid, text in TEXTS.items()}
@@ -29,9 +26,6 @@ each_dashboard = pytest.mark.parametrize("dashboard", DASHBOARDS.values(), ids=D
 
 GRID_COLUMNS = 24
 SELECTOR = re.compile(r"\w+\{[^}]*\}")
-# systemd's way to write a dash, which has to survive being put into a query.
-BATCH = r"/batch\x2djobs.service"
-PRESSURE = "".join(f"{kind} avg10=0.00 avg60=0.00 avg300=0.00 total=1000\n" for kind in ("some", "full"))
 
 
 def panels(dashboard):
@@ -106,35 +100,6 @@ class View:
             missing |= {selector for selector in SELECTOR.findall(expression) if not self.ask(selector)}
             found |= {f"{title}: {what} in {expression}" for what in missing}
         return found
-
-
-class Troubles(Scene):
-    """Adds to the leak some pressure, and a service whose processes get killed."""
-
-    def __init__(self, start_daemon, procfs, make_folder):
-        super().__init__(start_daemon, procfs, make_folder)
-        self._kills = 0
-        self._count_kills()
-        (procfs.root / "pressure").mkdir()
-        procfs.write("pressure/memory", PRESSURE)
-        self.tree.write(LIMITED, "memory.pressure", PRESSURE)
-
-    def _count_kills(self):
-        self.tree.set_cgroup(BATCH, anon=60 * MIB, limit=64 * MIB)
-        self.tree.write(BATCH, "memory.events", keyed(oom=self._kills, oom_kill=self._kills))
-        self.procfs.write("vmstat", keyed(oom_kill=self._kills))
-
-    def kill(self, name):
-        self._kills += 1
-        pid = 100 + self._kills
-        with self.daemon.stopped():
-            self.tree.add_process(pid, BATCH)
-            self.procfs.set_process(pid, name, anon=48 * MIB)
-        self.daemon.wait_for_process(pid, cgroup=bool, group=name, consumption_bytes=48 * MIB)
-        with self.daemon.stopped():
-            self._count_kills()
-            shutil.rmtree(self.procfs.root / str(pid))
-        wait_for_incident(self.daemon, kind="oom-kill", group=name)
 
 
 def fill_a_pool(daemon, clock):

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from support import MIB, wait_for
+from support.client import CONNECTION_LIMIT, assert_error, listed_pids
 
-CONNECTION_LIMIT = 128
 ROUTES = ["/metrics", "/-/healthy", "/-/ready", "/api/v1/host", "/api/v1/processes", "/api/v1/processes/10",
           "/api/v1/groups", "/api/v1/history?subject=host"]
 
@@ -26,17 +26,6 @@ def daemon(start_daemon, procfs):
 @pytest.fixture(params=["tcp", "unix"])
 def client(request, daemon):
     return getattr(daemon, request.param)
-
-
-def listed(client, **query):
-    return [process["pid"] for process in client.json("/api/v1/processes", **query)["processes"]]
-
-
-def assert_error(response, status, cause=""):
-    assert response.status == status, response.body
-    assert response.headers["Content-Type"].startswith("application/json")
-    assert list(response.json()) == ["error"]
-    assert cause in response.json()["error"]
 
 
 def test_every_route_answers_on_one_connection(client):
@@ -72,16 +61,16 @@ def test_a_listed_process_has_the_keys_of_a_single_one(client):
 
 
 def test_lists_are_sorted_limited_and_filtered(client):
-    assert listed(client) == [12, 11, 10, 13]
-    assert listed(client, sort="file_bytes") == [10, 13, 12, 11]
-    assert listed(client, limit=2) == [12, 11]
-    assert listed(client, order="ascending", limit=2) == [13, 10]
-    assert listed(client, search="EB") == [11, 10]
-    assert listed(client, limit=100) == [12, 11, 10, 13]
-    assert listed(client, group="web") == [11, 10]
-    assert listed(client, comm="web", sort="file_bytes", limit=1) == [10]
-    assert listed(client, group="web", pid=12) == []
-    assert listed(client, group="we") == []
+    assert listed_pids(client) == [12, 11, 10, 13]
+    assert listed_pids(client, sort="file_bytes") == [10, 13, 12, 11]
+    assert listed_pids(client, limit=2) == [12, 11]
+    assert listed_pids(client, order="ascending", limit=2) == [13, 10]
+    assert listed_pids(client, search="EB") == [11, 10]
+    assert listed_pids(client, limit=100) == [12, 11, 10, 13]
+    assert listed_pids(client, group="web") == [11, 10]
+    assert listed_pids(client, comm="web", sort="file_bytes", limit=1) == [10]
+    assert listed_pids(client, group="web", pid=12) == []
+    assert listed_pids(client, group="we") == []
     groups = client.json("/api/v1/groups", sort="processes", limit=1)["groups"]
     assert [(group["group"], group["processes"]) for group in groups] == [("web", 2)]
 
@@ -91,8 +80,8 @@ def test_unknown_values_sort_last(daemon, procfs):
     procfs.write("12/statm", "9000 3000 512 1 0 1 0\n")
     daemon.wait_for_process(12, peak_resident_bytes=None)
 
-    assert listed(daemon.tcp, sort="peak_resident_bytes") == [10, 11, 13, 12]
-    assert listed(daemon.tcp, sort="peak_resident_bytes", order="ascending")[-1] == 12
+    assert listed_pids(daemon.tcp, sort="peak_resident_bytes") == [10, 11, 13, 12]
+    assert listed_pids(daemon.tcp, sort="peak_resident_bytes", order="ascending")[-1] == 12
 
 
 def test_a_bad_request_is_told_its_cause(client):

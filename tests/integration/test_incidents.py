@@ -13,10 +13,10 @@ from support import MIB, wait_for
 from support.agent import pools_line, tell
 from support.boot import FakeClock
 from support.daemon import run
-from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of
-from support.incidents import (COUNTER, LIMIT, SERVICE, VIEWS, KillScene, bytes_in, listed, pprof_rows,
+from support.heap import AGENT, HEAP_PROGRAM, VIEWS, Profiled, line_of
+from support.incidents import (COUNTER, LIMIT, SERVICE, KillScene, bytes_in, listed, pprof_rows,
                                wait_for_incident, whole)
-from support.jvm import JDKS, OutOfMemory, needs_agent, site, site_of
+from support.jvm import JDKS, exhaust, needs_agent, site, site_of
 
 both_versions = pytest.mark.parametrize("scene", [2, 1], indirect=True, ids=["v2", "v1"])
 
@@ -129,11 +129,6 @@ def test_a_hostile_name_stays_text(scene, require):
     result = run("promtool", "check", "metrics", input=daemon.tcp.request("/metrics").body.decode())
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
     assert wait_for_incident(scene.restart(), comm=name)["group"] == name
-
-
-def exhaust(jvm, command="leak"):
-    with pytest.raises(OutOfMemory):
-        jvm.command(command, 1 << 50)
 
 
 @needs_agent

@@ -9,7 +9,8 @@ import signal
 import pytest
 
 from support import MEMMOND, MIB, wait_for
-from support.incidents import VIEWS, listed, wait_for_incident, whole
+from support.heap import VIEWS
+from support.incidents import listed, wait_for_incident, whole
 from support.kills import StagedKills
 from support.script import Script
 

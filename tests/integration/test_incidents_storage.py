@@ -8,8 +8,9 @@ import shutil
 import pytest
 
 from support import KIB, MIB, PATIENCE_SECONDS, wait_for
-from support.incidents import (GOLDEN, VIEWS, KillScene, bytes_in, listed, pprof_rows, wait_for_incident,
-                               whole)
+from support.disk import each_disk_fault, mount_small_disk
+from support.heap import VIEWS
+from support.incidents import GOLDEN, KillScene, bytes_in, listed, pprof_rows, wait_for_incident, whole
 
 
 @pytest.fixture
@@ -102,16 +103,9 @@ def test_a_bad_file_is_skipped_with_its_cause_and_left_in_place(scene):
     assert set(os.listdir(scene.folder)) == before
 
 
-@pytest.mark.parametrize("fault, mend, cause", [
-    pytest.param("! cat /dev/zero >filler", "rm filler", "No space left on device", id="full"),
-    pytest.param('mount -o remount,ro "$PWD"', 'mount -o remount,rw "$PWD"', "Read-only file system",
-                 id="read-only"),
-])
+@each_disk_fault
 def test_on_a_bad_disk_new_incidents_wait_and_nothing_stored_gives_way(scene, namespace, fault, mend, cause):
-    def shell(script):
-        child = namespace.popen(["sh", "-c", f'cd "$1" && {script}', "sh", scene.state_dir])
-        assert child.wait(PATIENCE_SECONDS) == 0
-    shell('mount -t tmpfs -o size=256k tmpfs "$PWD"')
+    shell = mount_small_disk(namespace, scene.state_dir, "256k")
     scene.folder = namespace.procfs.parent / scene.folder.relative_to("/")
     stored = {file: file.read_bytes() for file in (scene.store(f"old-{age}", age * 3600, comm=f"old-{age}")
                                                    for age in (1, 2, 3))}

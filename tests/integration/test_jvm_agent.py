@@ -9,10 +9,10 @@ import time
 import pytest
 
 from support import KIB, MIB, NOBODY, wait_for
+from support.cli import memmon
 from support.daemon import at_least, run
 from support.heap import AGENT
 from support.jvm import JDKS, OutOfMemory, collect, every_collector, line_of, needs_agent, site, site_of
-from test_cli import memmon
 
 pytestmark = needs_agent
 

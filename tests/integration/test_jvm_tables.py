@@ -1,7 +1,6 @@
 """The daemon distrusts a JVM's table too. Here the test itself is the agent, and writes what it likes."""
 
 import contextlib
-import gzip
 import os
 import random
 import struct
@@ -10,29 +9,19 @@ import pytest
 
 from support import MIB, wait_for
 from support.agent import JvmTable, Table
+from support.heap import check_every_view
 from support.jvm import collect
 
 ME = os.getpid()
 
 
 @pytest.fixture
-def make_table(cleanup):
-    return lambda **options: cleanup.enter_context(contextlib.closing(JvmTable(**options)))
-
-
-@pytest.fixture
-def table(daemon, make_table):
-    """One that the daemon has accepted."""
-    table = make_table()
-    assert table.hand_over(daemon.agent_socket) == []
-    return table
+def table_type():
+    return JvmTable
 
 
 def read_every_way(daemon):
-    for view in ("live", "growth", "recent-garbage", "frequent-garbage"):
-        heap = daemon.heap(ME, view=view, limit=20)
-        assert all(stack["bytes"] >= 0 and len(stack["frames"]) <= 128 for stack in heap["stacks"])
-    assert gzip.decompress(daemon.tcp.request(f"/processes/{ME}/debug/pprof/heap").body)
+    check_every_view(daemon, ME)
     assert collect(daemon, ME, "?timeout=10ms").status in (200, 409, 504)
     daemon.wait_for_polls()
     assert daemon.process(ME)["agent"] == "jvm"

@@ -4,18 +4,13 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 
 from support import MEMMOND, MIB, SOURCE
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import run
-from test_agent_recovery import Node, cached_bytes, found
+from support.kubernetes import DAEMON, DAEMON_POD, OBJECTS
+from support.node import Node, cached_bytes, found
 
-OBJECTS = {each["kind"]: each for path in (SOURCE / "etc/kubernetes").glob("*.yml")
-           for each in yaml.safe_load_all(path.read_text())}
-DAEMON_POD = OBJECTS["DaemonSet"]["spec"]["template"]["spec"]
-DAEMON_LABELS = OBJECTS["DaemonSet"]["spec"]["template"]["metadata"]["labels"]
-[DAEMON] = DAEMON_POD["containers"]
 FLAGS = dict(argument.split("=") for argument in DAEMON["args"])
 APPLICATION_POD = OBJECTS["Pod"]["spec"]
 

@@ -17,7 +17,7 @@ from support.daemon import run
 from support.heap import AGENT, HEAP_PROGRAM, Profiled
 from support.incidents import KillScene, wait_for_incident
 from support.jvm import OutOfMemory, collect, needs_agent
-from test_alerts import CRITICAL_BY_SECONDS, Scene
+from support.scene import CRITICAL_BY_SECONDS, Scene
 
 API = "/api/v1"
 DESCRIPTION = f"{API}/openapi.json"

@@ -1,4 +1,4 @@
-"""The files of the web page, and the parts of the API that it brought. test_page.py has the browser."""
+"""The files of the web page, and the parts of the API that it brought. The browser is in page/."""
 
 import gzip
 import os
@@ -11,9 +11,9 @@ import pytest
 from support import MEMMOND, MIB, SOURCE
 from support.agent import pools_line, tell
 from support.boot import FakeClock
+from support.client import assert_error, listed_pids
 from support.daemon import run
-from test_alerts import CRITICAL_BY_SECONDS, LEAKER, LIMIT, LIMITED, NEIGHBOUR, RATE, STEP_SECONDS, Scene
-from test_http import assert_error, listed
+from support.scene import CRITICAL_BY_SECONDS, LEAKER, LIMIT, LIMITED, NEIGHBOUR, RATE, STEP_SECONDS, Scene
 
 WEB = SOURCE / "src/web"
 TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
@@ -197,15 +197,15 @@ def test_a_missing_label_sorts_last_in_either_order(scene):
     scene.procfs.set_process(5, "loose")
     client = scene.start().tcp
 
-    assert listed(client, sort="unit") == [LEAKER, NEIGHBOUR, 5]
-    assert listed(client, sort="unit", order="ascending") == [NEIGHBOUR, LEAKER, 5]
+    assert listed_pids(client, sort="unit") == [LEAKER, NEIGHBOUR, 5]
+    assert listed_pids(client, sort="unit", order="ascending") == [NEIGHBOUR, LEAKER, 5]
 
 
 def test_a_cgroup_selects_its_processes_and_those_below_it(client):
     for cgroup, pids in [("/app", [10, 9]), ("/app/web", [10]), ("/apple", [100]), ("/", [10, 100, 9, 101]),
                          ("/ap", []), ("app", []), ("/app/web/more", [])]:
-        assert listed(client, cgroup=cgroup) == pids, cgroup
-    assert listed(client, cgroup="/app", comm="beta") == [9]
+        assert listed_pids(client, cgroup=cgroup) == pids, cgroup
+    assert listed_pids(client, cgroup="/app", comm="beta") == [9]
 
 
 def test_a_sparkline_spans_the_history_evenly_with_the_oldest_first(scene):

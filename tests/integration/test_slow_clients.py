@@ -8,8 +8,7 @@ import pytest
 from support import MIB, wait_for
 from support.access import WebSettings
 from support.certificates import Certificate
-from support.client import Client
-from test_http import CONNECTION_LIMIT
+from support.client import CONNECTION_LIMIT, Client
 
 UNFINISHED = b"GET /metrics HTTP/1.1\r\nHost: localhost\r\nX: "
 HEALTHY = b"GET /-/healthy HTTP/1.1\r\nHost: localhost\r\n\r\n"

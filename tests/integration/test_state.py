@@ -11,10 +11,11 @@ import time
 
 import pytest
 
-from support import MIB, PATIENCE_SECONDS, wait_for
+from support import MIB, wait_for
 from support.boot import FakeClock, set_boot_id
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import at_least
+from support.disk import each_disk_fault, mount_small_disk
 
 PID = 10
 PEAK, USUAL = 96 * MIB, 8 * MIB
@@ -246,16 +247,9 @@ def test_a_fifo_in_place_of_the_file_does_not_hang_the_start(machine):
     assert "set aside" in machine.start().log
 
 
-@pytest.mark.parametrize("fault, mend, cause", [
-    pytest.param("! cat /dev/zero >filler", "rm filler", "No space left on device", id="full"),
-    pytest.param('mount -o remount,ro "$PWD"', 'mount -o remount,rw "$PWD"', "Read-only file system",
-                 id="read-only"),
-])
+@each_disk_fault
 def test_a_bad_disk_costs_one_warning_and_loses_nothing(machine, namespace, fault, mend, cause):
-    def shell(script):
-        child = namespace.popen(["sh", "-c", f'cd "$1" && {script}', "sh", machine.state_dir])
-        assert child.wait(PATIENCE_SECONDS) == 0
-    shell('mount -t tmpfs -o size=64k tmpfs "$PWD"')
+    shell = mount_small_disk(namespace, machine.state_dir, "64k")
     file = namespace.procfs.parent / machine.file.relative_to("/")
     machine.save_a_spike(namespace=namespace)
     saved = file.read_bytes()

@@ -10,6 +10,8 @@ from urllib.parse import urlencode, urlsplit
 from . import PATIENCE_SECONDS
 from .metrics import Metrics
 
+CONNECTION_LIMIT = 128
+
 
 def reject_constant(name):
     raise ValueError(f"{name} is not JSON")
@@ -80,3 +82,14 @@ class Client:
             return self.request("/-/ready").status == 200
         except (ConnectionError, FileNotFoundError):
             return False
+
+
+def listed_pids(client, **query):
+    return [process["pid"] for process in client.json("/api/v1/processes", **query)["processes"]]
+
+
+def assert_error(response, status, cause=""):
+    assert response.status == status, response.body
+    assert response.headers["Content-Type"].startswith("application/json")
+    assert list(response.json()) == ["error"]
+    assert cause in response.json()["error"]

@@ -1,5 +1,6 @@
 """Drives tests/helpers/heap.c, and programs that answer like it, under the native agent."""
 
+import gzip
 import os
 import secrets
 import subprocess
@@ -10,6 +11,7 @@ from .subject import Subject
 AGENT = BUILD / "libmemmon.so"
 HEAP_PROGRAM = BUILD / "tests/helpers/heap"
 HEAP_SOURCE = SOURCE / "tests/helpers/heap.c"
+VIEWS = ("live", "growth", "recent-garbage", "frequent-garbage")
 
 
 def line_of(site):
@@ -38,3 +40,21 @@ def start_keeping(daemon, namespace, cleanup):
     cleanup.callback(program.exit)
     program.command("keep 1000 100")
     return program
+
+
+def start_under_agent(cleanup, daemon, program, commands, sample_bytes):
+    """Returns once it has obeyed the commands, and the daemon knows of its agent."""
+    process = Profiled(daemon, program, {"LD_PRELOAD": AGENT, "MEMMON_SAMPLE_BYTES": sample_bytes})
+    cleanup.callback(process.exit)
+    for command in commands:
+        process.command(command)
+    daemon.wait_for_process(process.pid, agent="native", group=process.name)
+    return process
+
+
+def check_every_view(daemon, pid):
+    """What must hold of a profile, whatever its table says."""
+    for view in VIEWS:
+        heap = daemon.heap(pid, view=view, limit=20)
+        assert all(stack["bytes"] >= 0 and len(stack["frames"]) <= 128 for stack in heap["stacks"])
+    assert gzip.decompress(daemon.tcp.request(f"/processes/{pid}/debug/pprof/heap").body)

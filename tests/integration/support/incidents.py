@@ -12,7 +12,6 @@ from .daemon import run
 
 GOLDEN = SOURCE / "tests/unit/store/incident-v1.json"
 COUNTER = "memmond_incidents_total"
-VIEWS = ("live", "growth", "recent-garbage", "frequent-garbage")
 SERVICE = "/web.service"
 LIMIT = 64 * MIB
 

@@ -192,3 +192,8 @@ class Jvm:
             finally:
                 self.child.kill()
         return self.child.wait()
+
+
+def exhaust(jvm, command="leak"):
+    with pytest.raises(OutOfMemory):
+        jvm.command(command, 1 << 50)

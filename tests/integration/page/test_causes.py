@@ -1,0 +1,121 @@
+"""From an alert or an incident to its cause."""
+
+import gzip
+import re
+from urllib.parse import quote
+
+from support import MIB, wait_for
+from support.daemon import run
+from support.heap import HEAP_PROGRAM
+from support.incidents import KillScene, wait_for_incident
+from support.jvm import exhaust, line_of, needs_agent
+from support.page import (ATTENTION, FLAME, HEAP, boxes, names, pressed, report_pool, stacks, wait_for_chart,
+                          width)
+from support.scene import CRITICAL_BY_SECONDS, LEAKER
+
+MARKUP = "<img src=x>"
+
+
+def test_clicks_lead_from_the_overview_to_a_leaking_process_and_its_leaking_function(page, leak):
+    daemon, program = leak
+    page.open(daemon.url)
+    page.shows(f"{program.name} reaches its", "limit (ulimit -d) in about",
+               "fastest-growing allocation is in keep_objects (heap.c:", within=ATTENTION)
+
+    page.click(program.name, ATTENTION)
+    page.shows("limit (ulimit -d) in about", "Projected", "Ceiling", "Anonymous", "Swap")
+    wait_for_chart(page)
+    page.expect(lambda: stacks(page)[:2], ["fill_cache", "keep_objects"])
+
+    page.click("Growth", HEAP)
+    page.expect(lambda: stacks(page), ["keep_objects"])
+    assert boxes(page)[-3:] == ["main", "obey", "keep_objects"]
+
+    page.driver.back()
+    page.click("keep_objects", ATTENTION)
+    page.expect(lambda: (pressed(page), stacks(page)), (["Growth"], ["keep_objects"]))
+
+
+def test_an_alert_is_a_sentence_that_names_the_limit_the_time_left_and_the_grower(page, scene):
+    daemon = scene.start()
+    page.open(daemon.url)
+    page.shows("Still learning", within=ATTENTION)
+
+    scene.play(CRITICAL_BY_SECONDS)
+    said = page.shows("app-web.slice reaches its 320 MiB limit in about",
+                      f"leaker (PID {LEAKER}) grows by 30 MiB/min.", "Add the agent", within=ATTENTION)
+    assert re.search(r"(?i)^critical.* in about \d+ (s|min) ", said) and "neighbour" not in said
+
+    page.click("app-web.slice", ATTENTION)
+    page.shows("Reaches the 320 MiB limit of app-web.slice")
+    page.expect(lambda: names(page), ["leaker", "neighbour"])
+
+
+@needs_agent
+def test_an_out_of_memory_error_opens_with_its_chart_and_flame_graph(page, daemon, start_jvm):
+    jvm = start_jvm(heap="32m", agent="sample_bytes=65536", daemon=daemon)
+    daemon.wait_for_pool(jvm.pid, "jvm-heap", oom_errors_total=0)
+    wait_for(lambda: len(daemon.history("pool", pid=jvm.pid, pool="jvm-heap")["points"]) > 1)
+    exhaust(jvm)
+    wait_for_incident(daemon, kind="jvm-oom", pid=jvm.pid)
+    jvm.exit()
+
+    page.open(daemon.url)
+    page.click("Incidents")
+    page.click(f"{jvm.name} raised an OutOfMemoryError", "Newest first")
+    page.shows("“heap”", f"Subject.java:{line_of('leak')}")
+    wait_for_chart(page)
+    assert stacks(page)[0] == "Subject.leak"
+    assert width(page, "Subject.leak") > 0.5
+    assert b"Subject.leak" in gzip.decompress(page.download("Download for pprof"))
+
+
+def test_a_kill_is_on_the_overview_and_on_the_page_of_its_victim(page, start_daemon, procfs, make_folder):
+    kills = KillScene(start_daemon, procfs, make_folder)
+    daemon = kills.start()
+    pid = kills.add("victim")
+    for _ in range(3):
+        kills.clock.set(kills.clock.seconds + 10)
+        daemon.wait_for_polls()
+    kills.end(pid, kills=1)
+    incident = wait_for_incident(daemon, pid=pid)
+    sentence = "victim was killed for lack of memory"
+
+    page.open(daemon.url)
+    page.click(sentence, ATTENTION)
+    page.shows("64 MiB limit of web.service", "48 MiB", "This process had no agent", "member-10")
+    wait_for_chart(page)
+
+    page.open(daemon.url, f"process?pid={pid}")
+    page.shows("This process is gone")
+    page.click(sentence)
+    assert page.view == f"incident?id={incident['id']}"
+
+
+def test_names_that_look_like_markup_stay_text(page, daemon, spawn, preload, tmp_path, require):
+    require("objcopy")
+    renamed = tmp_path / "heap"
+    assert run("objcopy", "--strip-debug", "--remove-section=.note.gnu.build-id",
+               f"--redefine-sym=keep_objects={MARKUP}", HEAP_PROGRAM, renamed).returncode == 0
+    program = preload(daemon, f"keep {MIB} 8", program=renamed)
+    subject = spawn(MARKUP)
+    daemon.wait_for_process(subject.pid, group=MARKUP)
+    report_pool(daemon, MARKUP)
+
+    def assert_no_element():
+        assert page.find_all("//main//img") == page.find_all('//*[@src = "x"]') == []
+
+    for table in ("Processes", "Groups", "Pools"):
+        page.open(daemon.url, f"?search={quote(MARKUP)}")
+        page.wait(lambda: [name.startswith(MARKUP) for name in names(page, table)] == [True], table)
+        assert_no_element()
+        page.click(names(page, table)[0], table)
+        page.wait(lambda: MARKUP in page.texts("//h1")[0] and MARKUP in page.driver.title, "the heading")
+        page.shows("Consumption")
+        assert_no_element()
+
+    page.open(daemon.url, f"process?pid={program.pid}")
+    page.click(MARKUP, FLAME)
+    page.shows(f"{MARKUP}: 8 MiB", within=HEAP)
+    assert stacks(page)[0] == MARKUP
+    assert_no_element()
