@@ -79,6 +79,8 @@ install_without_services() {
     [[ ${#services[@]} == 0 || ! -d /run/systemd/system ]] || mask=true
 
     apt_get update || echo "dev: going on with the package lists at hand" >&2
+    # Slim images lack this folder, without which the JDK's package fails.
+    [[ -d /usr/share/man/man1 ]] || as_root mkdir -p /usr/share/man/man1
     ! $mask || as_root systemctl --quiet --runtime mask "${services[@]}"
     ! $database || as_root install -D --mode=644 /dev/stdin "$no_cluster_file" <<<'create_main_cluster = false'
     apt_get install --yes --no-install-recommends "$@" || status=$?

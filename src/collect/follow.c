@@ -1,8 +1,5 @@
 #include "collect/follow.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
 #include "model/process.h"
 
 /* Of ancestors that no poll has seen yet. */
@@ -13,11 +10,9 @@ enum {
 /* 0 if it cannot be read. */
 static pid_t parent_of(int procfs_fd, pid_t pid)
 {
-    char name[16];
     ProcStat stat = { 0 };
+    CLEANUP(closep) int fd = proc_open_pid(procfs_fd, pid);
 
-    snprintf(name, sizeof name, "%d", pid);
-    CLEANUP(closep) int fd = openat(procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return fd >= 0 && proc_stat_read(fd, &stat) == 0 ? stat.parent : 0;
 }
 

@@ -14,10 +14,10 @@
 void grouping_review(CollectContext *context, Process *process, bool changed)
 {
     Model *model = context->model;
+    const char *name = group_name_without_rules(model, process->comm);
 
-    if (model->settings->follow_pid != 0 || !model->settings->rules->given) {
-        group_assign(process, group_get(model, model->settings->follow_pid != 0 ? FOLLOWED_GROUP_NAME
-                                                                                : process->comm));
+    if (name) {
+        group_assign(process, group_get(model, name));
         return;
     }
     if (changed || process->match.verdict != VERDICT_MATCHED ||

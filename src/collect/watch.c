@@ -190,16 +190,13 @@ static int read_process(CollectContext *context, Watch *watch, int directory_fd,
     return renamed || is_new || new_user;
 }
 
-/* The folder's descriptor ties the files to one process, even if the PID is reused meanwhile. Returns as
- * read_process(), and -ENOENT once the PID is gone. */
+/* Returns as read_process(), and -ENOENT once the PID is gone. */
 static int examine(CollectContext *context, Watch *watch, StatmText *statm, bool refresh)
 {
-    char name[16];
     ProcStat stat = { 0 };
+    CLEANUP(closep) int directory_fd = proc_open_pid(context->procfs_fd, watch->pid);
 
-    snprintf(name, sizeof name, "%d", watch->pid);
-    CLEANUP(closep) int directory_fd = openat(context->procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int r = directory_fd < 0 ? -errno : proc_stat_read(directory_fd, &stat);
+    int r = directory_fd < 0 ? directory_fd : proc_stat_read(directory_fd, &stat);
     if (r < 0) {
         health_count_failure(&context->model->health, SOURCE_STAT, r);
         if (procfs_denied(r) || r == -EBADMSG) {

@@ -40,7 +40,7 @@ bool string_list_contains(const StringList *list, const char *text)
 }
 
 /* A backslash is itself, since systemd writes "\x2d" in names. */
-bool pattern_matches(const char *pattern, const char *text)
+static bool pattern_matches(const char *pattern, const char *text)
 {
     return fnmatch(pattern, text, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
 }

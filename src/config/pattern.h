@@ -24,7 +24,6 @@ bool string_list_contains(const StringList *list, const char *text);
 
 /* Shell patterns. One that matches a cgroup also covers what is below it. */
 bool string_list_matches(const StringList *patterns, const char *text);
-bool pattern_matches(const char *pattern, const char *text);
 
 /* What copying and pasting leaves in a value is legal, but hardly ever meant. */
 void warn_of_slips(const Key *key, const char *text, const char *stray_at_ends);

@@ -150,13 +150,6 @@ double field_metric_value(FieldId id, double value)
     return id == FIELD_TREND ? value == TREND_GROWING : value;
 }
 
-bool field_is_counter(FieldId id)
-{
-    const char *suffix = strrchr(fields[id].name, '_');
-
-    return suffix && strcmp(suffix, "_total") == 0;
-}
-
 unsigned field_decimals(FieldId id)
 {
     return fields[id].unit == UNIT_SECONDS || fields[id].unit == UNIT_BYTES_PER_SECOND ? 3 : 0;

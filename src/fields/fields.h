@@ -103,7 +103,6 @@ const char *field_word(FieldId id, double value);
 const char *field_metric_name(FieldId id);
 double field_metric_value(FieldId id, double value);
 
-bool field_is_counter(FieldId id);
 unsigned field_decimals(FieldId id);
 
 static inline bool field_applies(FieldId id, SubjectKind kind)

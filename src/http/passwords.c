@@ -5,6 +5,7 @@
 #include <gnutls/crypto.h>
 #include <math.h>
 #include <netinet/in.h>
+#include <poll.h>
 
 #include "base/clock.h"
 #include "base/worker.h"
@@ -262,6 +263,14 @@ bool passwords_are_waiting(const Passwords *passwords)
     return passwords->count > 0;
 }
 
+static bool has_hung_up(Connection *connection)
+{
+    struct pollfd peer = { MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+                           .events = POLLRDHUP };
+
+    return poll(&peer, 1, 0) > 0;
+}
+
 bool passwords_resume(Passwords *passwords, double now)
 {
     bool resumed = false;
@@ -269,7 +278,9 @@ bool passwords_resume(Passwords *passwords, double now)
     if (passwords->checking)
         worker_collect(passwords->worker);
     for (Waiter *waiter = passwords->waiters; waiter < passwords->waiters + passwords->count; waiter++) {
-        if (isinf(now))
+        /* The first may only have closed its own side, and holds nobody up. */
+        if (isinf(now) || (waiter > passwords->waiters && waiter->verdict == VERDICT_PENDING &&
+                           has_hung_up(waiter->connection)))
             waiter->verdict = VERDICT_UNAVAILABLE;
         if (!waiter->suspended || waiter->verdict == VERDICT_PENDING)
             continue;

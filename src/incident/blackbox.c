@@ -29,7 +29,6 @@ typedef struct OpenKill {
 
 struct Blackbox {
     Recorder recorder;
-    Agents *agents;
     Inquest inquest;
     double start_time;
     OpenKill open_kills[MAX_OPEN_KILLS];
@@ -47,7 +46,6 @@ Blackbox *blackbox_new(Model *model, Agents *agents, Symbols *symbols, Archive *
     if (!blackbox)
         return NULL;
     blackbox->recorder = (Recorder){ model, agents, symbols, .archive = archive };
-    blackbox->agents = agents;
     blackbox->inquest = (Inquest){ model, open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC),
                                    recorder_record, &blackbox->recorder };
     blackbox->start_time = clock_since_boot();
@@ -135,7 +133,7 @@ void blackbox_last_look(Blackbox *blackbox, Process *process)
         (process->agents || process_consumption(process) >= OPEN_KILL_BYTES))
         pursue_kills(blackbox, 0);
     if (process->agents & 1U << AGENT_JVM)
-        agents_read_now(blackbox->agents, process, AGENT_JVM);
+        agents_read_now(blackbox->recorder.agents, process, AGENT_JVM);
     if (process->jvm)
         note_jvm_errors(blackbox, process->jvm);
 }

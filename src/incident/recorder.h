@@ -21,7 +21,7 @@ typedef struct Naming {
 
 typedef struct Recorder {
     Model *model;
-    const Agents *agents;
+    Agents *agents;
     Symbols *symbols;
     Archive *archive;
     Reserve reserve;

@@ -119,8 +119,10 @@ static void correct_name(Model *model, Process *process, Fate fate, char *comm)
         snprintf(comm, COMM_SIZE, "%.*s", (int)length - 2, process->comm + 1);
     }
     text_make_valid(process->comm, sizeof process->comm, comm);
-    if (!model->settings->rules->given && model->settings->follow_pid == 0)
-        group_assign(process, group_get(model, process->comm));
+
+    const char *group = group_name_without_rules(model, process->comm);
+    if (group)
+        group_assign(process, group_get(model, group));
 }
 
 static void consider(const Inquest *inquest, const Kill *kill, Process *process, bool late,
@@ -204,8 +206,7 @@ unsigned victims_name(const Inquest *inquest, const Kill *kill, bool late)
         event.pid = kill->stranger;
         event.comm = kill->stranger_comm;
         /* Rules would need facts that have gone with it. */
-        if (!inquest->model->settings->rules->given)
-            event.group = group_name_for(event.comm);
+        event.group = group_name_without_rules(inquest->model, event.comm) ?: "";
         event.cgroup = kill->cgroup;
         hand_on(inquest, &event);
         left--;

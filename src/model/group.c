@@ -73,11 +73,18 @@ Group *group_find(const Model *model, const char *name)
     return hashmap_get_name(&model->group_by_name, name);
 }
 
-const char *group_name_for(const char *name)
+static const char *group_name_for(const char *name)
 {
     if (streq(name, ""))
         return "__unnamed__";
     return streq(name, OVERFLOW_GROUP_NAME) ? OVERFLOW_GROUP_NAME "_" : name;
+}
+
+const char *group_name_without_rules(const Model *model, const char *comm)
+{
+    if (model->settings->follow_pid != 0)
+        return FOLLOWED_GROUP_NAME;
+    return model->settings->rules->given ? NULL : group_name_for(comm);
 }
 
 Group *group_get(Model *model, const char *name)
@@ -90,7 +97,7 @@ Group *group_get(Model *model, const char *name)
     return group ? group : group_new(model, valid);
 }
 
-void group_free(Model *model, Group *group)
+static void group_free(Model *model, Group *group)
 {
     hashmap_remove_name(&model->group_by_name, group->name);
     subject_free(model, &group->subject);

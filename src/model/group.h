@@ -41,15 +41,14 @@ struct Group {
 
 extern const SubjectType group_type;
 
-/* The name itself, unless it is empty or the overflow group's. */
-const char *group_name_for(const char *name);
+/* The name of the group of a process called `comm`, or NULL if the rules decide that. */
+const char *group_name_without_rules(const Model *model, const char *comm);
 
 /* Finds or makes the group. The name is made valid, cut to fit, and kept apart from the overflow group's.
  * Returns NULL when out of memory. */
 Group *group_get(Model *model, const char *name);
 Group *group_find(const Model *model, const char *name);
 Group *group_new_overflow(Model *model);
-void group_free(Model *model, Group *group);
 
 /* Moves a process to a group, or to none. */
 void group_assign(Process *process, Group *group);

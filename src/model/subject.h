@@ -19,8 +19,8 @@ typedef struct Subject {
     bool silent;   /* the settings suppress its alert */
     bool warming_up;
     uint8_t logged_alert;
-    bool
-        growing; /* this and the next two are as of the last sample, to keep passes over all subjects cheap */
+    /* The next three are as of the last sample, to keep passes over all subjects cheap. */
+    bool growing;
     uint8_t alert;
     double headroom_bytes;
     uint64_t serial; /* never reused, so it can be kept where a pointer might dangle */

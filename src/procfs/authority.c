@@ -4,13 +4,10 @@
 #include "procfs/scan.h"
 
 /* "         0     100000      65536": the first ID inside, the first outside, and how many. */
-static bool is_namespace_root(int directory_fd, uid_t uid)
+bool uid_map_has_root(const char *text, uid_t uid)
 {
-    char text[4096];
     uint64_t inside, outside;
 
-    if (file_read_once_at(directory_fd, "uid_map", text, sizeof text) <= 0)
-        return false;
     for (const char *line = text; line; line = scan_next_line(line))
         if (scan_number(&line, &inside) && scan_number(&line, &outside) && inside == 0)
             return outside == uid;
@@ -21,6 +18,10 @@ bool proc_is_under_user(int procfs_fd, const ProcIdentity *identity, uid_t uid)
 {
     CLEANUP(closep) int fd = proc_open(procfs_fd, identity);
     ProcStatus status;
+    char text[4096];
 
-    return fd >= 0 && proc_status_read(fd, &status) == 0 && (status.uid == uid || is_namespace_root(fd, uid));
+    if (fd < 0 || proc_status_read(fd, &status) < 0)
+        return false;
+    return status.uid == uid ||
+           (file_read_once_at(fd, "uid_map", text, sizeof text) > 0 && uid_map_has_root(text, uid));
 }

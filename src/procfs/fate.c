@@ -1,8 +1,6 @@
 #include "procfs/fate.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/file.h"
 #include "procfs/scan.h"
@@ -18,12 +16,11 @@ bool proc_status_shows_kill(const char *text)
 
 Fate proc_fate(int procfs_fd, pid_t pid, uint64_t start_ticks, char ret_comm[COMM_SIZE])
 {
-    char name[16], text[4096];
+    char text[4096];
     ProcStat stat = { 0 };
+    CLEANUP(closep) int fd = proc_open_pid(procfs_fd, pid);
 
-    snprintf(name, sizeof name, "%d", pid);
-    CLEANUP(closep) int fd = openat(procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int r = fd < 0 ? -errno : proc_stat_read(fd, &stat);
+    int r = fd < 0 ? fd : proc_stat_read(fd, &stat);
     if (r == 0 && start_ticks != ANY_START && stat.start_ticks != start_ticks)
         return FATE_GONE;
     if (r == 0)

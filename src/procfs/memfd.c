@@ -68,20 +68,11 @@ static int memfd_device(dev_t *ret)
     return 0;
 }
 
-static int open_folder(int procfs_fd, pid_t pid)
-{
-    char name[16];
-
-    snprintf(name, sizeof name, "%d", pid);
-    int fd = openat(procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
-}
-
 /* A thread has map_files only in /proc/TID, which is not listed. It is opened before the identity is checked,
  * so that it cannot be a later stranger's. */
 static int open_process(int procfs_fd, const ProcIdentity *identity)
 {
-    CLEANUP(closep) int fd = open_folder(procfs_fd, identity->thread ?: identity->pid);
+    CLEANUP(closep) int fd = proc_open_pid(procfs_fd, identity->thread ?: identity->pid);
     CLEANUP(closep) int checked_fd = fd < 0 ? fd : proc_open(procfs_fd, identity);
 
     return checked_fd < 0 ? checked_fd : TAKE_FD(fd);
@@ -105,7 +96,7 @@ static bool is_inherited(int procfs_fd, int directory_fd, const MemfdMapping *ma
 {
     ProcStat stat = { 0 };
     CLEANUP(closep)
-    int parent_fd = proc_stat_read(directory_fd, &stat) == 0 ? open_folder(procfs_fd, stat.parent) : -1;
+    int parent_fd = proc_stat_read(directory_fd, &stat) == 0 ? proc_open_pid(procfs_fd, stat.parent) : -1;
     CLEANUP(closep) int fd = parent_fd < 0 ? -1 : pin_mapping(parent_fd, mapping);
 
     return fd >= 0;

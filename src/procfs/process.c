@@ -115,6 +115,15 @@ int proc_limits_parse(const char *text, ProcLimits *ret)
     return 0;
 }
 
+int proc_open_pid(int procfs_fd, pid_t pid)
+{
+    char name[16];
+
+    snprintf(name, sizeof name, "%d", pid);
+    int fd = openat(procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
+
 int proc_stat_read(int directory_fd, ProcStat *ret)
 {
     char text[1024];

@@ -56,6 +56,9 @@ int proc_stat_parse(const char *text, ProcStat *ret);
 int proc_statm_parse(const char *text, ProcStatm *ret);
 void proc_status_parse(const char *text, ProcStatus *ret);
 
+/* Returns a descriptor for the folder, which ties later reads to one process even if the PID is reused. */
+int proc_open_pid(int procfs_fd, pid_t pid);
+
 /* `directory_fd` is /proc/PID or /proc/PID/task/TID. */
 int proc_stat_read(int directory_fd, ProcStat *ret);
 int proc_status_read(int directory_fd, ProcStatus *ret);

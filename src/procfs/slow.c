@@ -1,20 +1,16 @@
 #include "procfs/slow.h"
 
-#include <fcntl.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/file.h"
 #include "procfs/scan.h"
 
 int proc_open(int procfs_fd, const ProcIdentity *identity)
 {
-    char path[32];
     ProcStat stat = { 0 };
+    CLEANUP(closep) int fd = proc_open_pid(procfs_fd, identity->pid);
 
-    snprintf(path, sizeof path, "%d", identity->pid);
-    CLEANUP(closep) int fd = openat(procfs_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int r = fd < 0 ? -errno : proc_stat_read(fd, &stat);
+    int r = fd < 0 ? fd : proc_stat_read(fd, &stat);
     if (r < 0)
         return r;
     if (stat.start_ticks != identity->start_ticks)

@@ -7,9 +7,11 @@
 
 #include "base/file.h"
 #include "fuzz.h"
+#include "procfs/authority.h"
 #include "procfs/cgroup.h"
 #include "procfs/fate.h"
 #include "procfs/host.h"
+#include "procfs/memfd.h"
 #include "procfs/mountinfo.h"
 #include "procfs/slow.h"
 #include "procfs/workload.h"
@@ -44,6 +46,7 @@ static void fuzz_lines(char *text, UNUSED size_t size)
 {
     ProcStat stat;
     ProcStatm statm;
+    MemfdMapping mapping;
     pid_t pid;
 
     if (proc_stat_parse(text, &stat) == 0)
@@ -52,6 +55,10 @@ static void fuzz_lines(char *text, UNUSED size_t size)
         require(statm.shared_pages <= statm.resident_pages);
     if (loadavg_parse_last_pid(text, &pid) == 0)
         require(pid >= 0);
+    if (memfd_mapping_parse(text, "memmon", &mapping))
+        require(strstr(text, " rw-s ") && strstr(text, "/memfd:memmon (deleted)\n"));
+    if (uid_map_has_root(text, 1000))
+        require(strstr(text, "1000") && !uid_map_has_root(text, 0));
     require(proc_pid_from_name(text) >= 0);
 }
 

@@ -49,7 +49,8 @@ def procfs():
     pod = f"0::/kubepods.slice/kubepods-pod{'1234567_a' * 4}.slice/cri-{'0f' * 32}.scope"
     return parts(
         ["12 (a) b) S 1 12 12 0 -1 4194560 103 0 2 0 0 0 0 0 20 0 1 0 5821 9\n", "1372 224 199 5 0 123 0\n",
-         "0.20 0.18 0.12 1/80 11206\n"],
+         "0.20 0.18 0.12 1/80 11206\n", "  1 100000 65536\n  0 1000 1\n",
+         "7f1c2a400000-7f1c2aba3000 rw-s 00000000 00:01 2051   /memfd:memmon (deleted)\n"],
         [status, "MemTotal: 9 kB\nMemFree: 1 kB\nMemAvailable: 5 kB\nSwapTotal: 2 kB\nSwapFree: 1 kB\n",
          "Max data size   0   4096   bytes\nMax address space   unlimited   unlimited   bytes\n",
          "Pss: 8 kB\nPrivate_Clean: 4 kB\nPrivate_Dirty: 4 kB\nLazyFree: 0 kB\nSwapPss: 0 kB\n"],

@@ -86,13 +86,15 @@ def test_wrong_passwords_hold_up_neither_polls_nor_a_known_scraper_nor_the_exit(
         assert daemon.stop() == 0
 
 
-def test_a_client_may_hang_up_while_its_password_is_checked(start_daemon, web):
-    daemon = start_daemon(*web.write(users={"a": bcrypt("right", cost=8)}).flags)
+def test_clients_that_have_hung_up_are_not_checked(start_daemon, web):
+    daemon = start_daemon(*web.write(users={"a": bcrypt("right", cost=10)}).flags)
 
-    for guess in range(20):
-        with contextlib.closing(daemon.tcp.connection()) as connection:
-            connection.request("GET", "/metrics", headers=basic("a", guess))
+    with daemon.stopped():
+        for guess in range(20):
+            with contextlib.closing(daemon.tcp.connection()) as connection:
+                connection.request("GET", "/metrics", headers=basic("a", guess))
     wait_for(lambda: status(daemon, "a", "right") == 200, "room to wait")
+    assert daemon.metric("memmond_wrong_passwords_total") < WAITERS_FOR_ADDRESS / 2
 
 
 def test_metrics_only_keeps_the_rest_off_tcp_and_follows_a_reload(start_daemon):

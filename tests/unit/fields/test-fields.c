@@ -45,13 +45,6 @@ TEST(a_name_ends_in_its_unit)
     }
 }
 
-TEST(totals_are_counters_and_total_bytes_is_not)
-{
-    ck_assert(field_is_counter(FIELD_MINOR_FAULTS));
-    ck_assert(!field_is_counter(FIELD_TOTAL));
-    ck_assert(!field_is_counter(FIELD_PROCESSES));
-}
-
 TEST(bytes_are_whole_and_times_and_rates_are_not)
 {
     ck_assert_uint_eq(field_decimals(FIELD_AVERAGE), 0);

@@ -110,8 +110,7 @@ TEST(random_trees_are_read_exactly_and_equal_stacks_merge)
 
             assert_that(stack->shown.bytes == times * (SITES - rank) && stack->shown.objects == times,
                         "rank %u has %g bytes", rank, stack->shown.bytes);
-            STACK_FOREACH(location, profile, stack)
-            {
+            STACK_FOREACH (location, profile, stack) {
                 assert_that(location->offset == node, "rank %u lacks node %u", rank, node);
                 node = table->nodes[node].parent;
             }
@@ -171,9 +170,9 @@ TEST(a_damaged_table_gives_finite_stacks_of_known_modules)
             const Location *location;
             int depth = 0;
 
-            STACK_FOREACH(location, profile, &profile->stacks.items[i])
-            assert_that(++depth <= TABLE_MAX_DEPTH && location->module < profile->modules.count,
-                        "round %d, stack %zu", round, i);
+            STACK_FOREACH (location, profile, &profile->stacks.items[i])
+                assert_that(++depth <= TABLE_MAX_DEPTH && location->module < profile->modules.count,
+                            "round %d, stack %zu", round, i);
         }
     }
 }
