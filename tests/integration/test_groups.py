@@ -113,8 +113,10 @@ def test_an_excluded_field_leaves_the_metrics_and_stays_in_json(start_daemon, da
     for each in (daemon, lean):
         each.wait_for_polls()
 
-    # Not every host has cgroups to show.
-    assert daemon.metrics().names - lean.metrics().names - {"memmond_cgroup_peak_bytes"} == {
+    # Not every host has cgroups or a JVM's pools to show.
+    optional = ("memmond_cgroup", "memmond_pool")
+    shown = {name for name in daemon.metrics().names if not name.startswith(optional)}
+    assert shown - lean.metrics().names == {
         "memmond_process_virtual_bytes", "memmond_group_virtual_bytes",
         "memmond_process_peak_bytes", "memmond_group_peak_bytes", "memmond_host_peak_bytes"}
     assert lean.process(lean.pid)["virtual_bytes"] > 0

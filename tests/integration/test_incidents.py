@@ -95,7 +95,7 @@ def test_a_crash_loop_is_one_incident_whose_count_goes_on_after_a_restart(scene)
     daemon = scene.restart()
     scene.kill("web")
     incident = wait_for_incident(daemon, comm="web", count=21)
-    assert incident["first_time"] < incident["time"] and len(os.listdir(scene.folder)) == 2
+    assert incident["first_time"] < incident["time"] and len(list(scene.folder.glob("*.json"))) == 2
 
 
 @pytest.mark.parametrize("age, lifetime, members, folded", [
