@@ -107,6 +107,13 @@ const char *path_last_component(const char *path)
     return slash ? slash + 1 : path;
 }
 
+const char *path_below(const char *path, const char *top)
+{
+    const char *rest = skip_prefix(path, top);
+
+    return rest && (*rest == '/' || *rest == '\0') ? rest : NULL;
+}
+
 char *text_trim(char *text)
 {
     size_t length = strlen(text);

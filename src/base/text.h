@@ -24,6 +24,9 @@ int text_find(const char *text, const char *const *names, size_t count);
 /* What follows the last slash. */
 const char *path_last_component(const char *path);
 
+/* Returns what follows `top` in `path`, if that is `top` or below it, or else NULL. */
+const char *path_below(const char *path, const char *top);
+
 /* Removes blanks at both ends, in place. */
 char *text_trim(char *text);
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "procfs/mountinfo.h"
 #include "procfs/scan.h"
 
@@ -69,14 +70,6 @@ static unsigned skip_parents(const char **path)
     return count;
 }
 
-/* Returns what follows `top` in `path`, if that is `top` or below it. */
-static const char *below(const char *path, const char *top)
-{
-    const char *rest = skip_prefix(path, top);
-
-    return rest && (*rest == '/' || *rest == '\0') ? rest : NULL;
-}
-
 bool hierarchy_resolve(const Hierarchy *hierarchy, const char *reported, char ret[static CGROUP_PATH_MAX])
 {
     unsigned up = skip_parents(&reported);
@@ -88,7 +81,7 @@ bool hierarchy_resolve(const Hierarchy *hierarchy, const char *reported, char re
         base_end = strchrnul(base_end + 1, '/');
 
     int length = snprintf(ret, CGROUP_PATH_MAX, "%.*s%s", (int)(base_end - base), base, reported);
-    if (length >= CGROUP_PATH_MAX || !below(ret, hierarchy->top))
+    if (length >= CGROUP_PATH_MAX || !path_below(ret, hierarchy->top))
         return false;
     if (length == 0)
         memcpy(ret, "/", sizeof "/");
@@ -188,9 +181,9 @@ static void try_given_folder(Hierarchy *hierarchy, const char *path, const char 
     if (!realpath(joined, folder) || stat(folder, &status) < 0)
         return;
     for (char *cursor = lines; mountinfo_next(&cursor, &mount);)
-        if (is_cgroup_mount(&mount) && mount.device == status.st_dev && below(folder, mount.point))
+        if (is_cgroup_mount(&mount) && mount.device == status.st_dev && path_below(folder, mount.point))
             snprintf(root, sizeof root, "%s%s", streq(mount.root, "/") ? "" : mount.root,
-                     below(folder, mount.point));
+                     path_below(folder, mount.point));
     try_folder(hierarchy, folder, root);
 }
 

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "model/process.h"
 #include "render/subject.h"
 
@@ -55,9 +56,7 @@ static bool some_label_holds(const Labels *labels, const char *text)
 
 static bool is_in_cgroup(const Process *process, const char *path)
 {
-    const char *rest = skip_prefix(process_cgroup_path(process), path);
-
-    return streq(path, "/") || (rest && (rest[0] == 0 || rest[0] == '/'));
+    return streq(path, "/") || path_below(process_cgroup_path(process), path);
 }
 
 static bool matches(const Subject *subject, const ListingQuery *query)
