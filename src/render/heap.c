@@ -61,8 +61,8 @@ static void render_stack(Json *json, const Profile *profile, const Stack *stack)
     json_number(json, "growth_bytes_per_second", stack->growth_bytes_per_second, 3);
     json_string(json, "type", stack->type);
     json_open_array(json, "frames");
-    STACK_FOREACH(location, profile, stack)
-    render_location(json, profile, location);
+    STACK_FOREACH (location, profile, stack)
+        render_location(json, profile, location);
     json_close_array(json);
     json_close_object(json);
 }

@@ -248,8 +248,7 @@ static void put_frames(Buffer *buffer, const Profile *profile, const Stack *stac
     unsigned char bytes[512], *end = bytes;
     const Location *location;
 
-    STACK_FOREACH(location, profile, stack)
-    {
+    STACK_FOREACH (location, profile, stack) {
         if (end > bytes + sizeof bytes - MAX_VARINT_BYTES) {
             buffer_append(buffer, bytes, (size_t)(end - bytes));
             end = bytes;

@@ -84,8 +84,8 @@ static void check_stack(const Profile *profile, const Stack *stack)
     int depth = 0;
 
     require(isfinite(stack->shown.bytes) && stack->shown.bytes >= 0 && is_figure(stack->shown.objects));
-    STACK_FOREACH(location, profile, stack)
-    require(++depth <= TABLE_MAX_DEPTH && location->module < profile->modules.count);
+    STACK_FOREACH (location, profile, stack)
+        require(++depth <= TABLE_MAX_DEPTH && location->module < profile->modules.count);
 }
 
 static void render_profile(const Model *model, const HeapMemory *memory, const TableFile *file, HeapView view)
