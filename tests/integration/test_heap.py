@@ -204,7 +204,7 @@ def test_exec_replaces_the_table(daemon, preload):
 
     wait_for(lambda: functions(daemon.heap(program.pid, view="frequent-garbage")) == ["churn"])
     assert "fill_cache" not in functions(daemon.heap(program.pid))
-    assert daemon.metric("memmond_agents") == 1
+    wait_for(lambda: daemon.metric("memmond_agents") == 1, "a poll to count it once")
 
 
 def test_exec_without_the_agent_drops_the_table(daemon, preload):
