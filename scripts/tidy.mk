@@ -1,6 +1,6 @@
 # Read after the generated Makefile, so that clang-tidy gets the build's own sources and flags.
 
-tidy_targets := $(addprefix tidy/,$(sort $(filter %.c,$(SOURCES))))
+tidy_targets := $(addprefix tidy/,$(sort $(filter-out src/web/embedded.c,$(filter %.c,$(SOURCES)))))
 # The include paths that single programs add
 tidy_includes := $(sort $(filter -I%,$(foreach name,$(filter %_CPPFLAGS,$(.VARIABLES)),$($(name)))))
 

@@ -1,5 +1,6 @@
 #include "config/access.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -228,8 +229,10 @@ int access_settings_load(const char *path, AccessSettings **ret, Error *error)
     int r;
 
     if ((r = read_regular_file(path, &text, error)) < 0 ||
-        (r = access_settings_parse(path, buffer_text(&text), text.length, &settings, error)) < 0 ||
-        (r = read_pem(settings, path, "cert_file", &settings->tls.certificate, error)) < 0 ||
+        (r = access_settings_parse(path, buffer_text(&text), text.length, &settings, error)) < 0)
+        return r;
+    assert(settings);
+    if ((r = read_pem(settings, path, "cert_file", &settings->tls.certificate, error)) < 0 ||
         (r = read_pem(settings, path, "key_file", &settings->tls.key, error)) < 0 ||
         (r = read_pem(settings, path, "client_ca_file", &settings->tls.client_ca, error)) < 0)
         return r;
