@@ -27,6 +27,8 @@ static const double HYSTERESIS = 1.5;
 static const double MIN_HOLD_SECONDS = 45;
 /* While growth pauses, a new high by this share of the rise shows that it goes on. */
 static const double PROGRESS_SHARE = 0.02;
+/* Such a high is critical at 87% of the way, with no run to show for it. */
+static const double UNEVEN_ROOM = 0.15;
 /* A verdict waits for a setback of up to this share of the rise to be made up. */
 static const double SETBACK_SHARE = 0.15;
 /* With headroom under this share of consumption, reclaim may be all that holds a leak still... */
@@ -54,6 +56,11 @@ static bool is_release(const Growth *growth, double bytes)
     return bytes < growth->floor_bytes - part - MIN(growth->swing_bytes, part);
 }
 
+static bool is_large(const Growth *growth)
+{
+    return growth_rise(growth) >= CRITICAL_SHARE * growth->floor_bytes;
+}
+
 static Alert deserved_alert(const Forecast *forecast, const Growth *growth, Alert present)
 {
     bool alerting = present != ALERT_NONE;
@@ -62,11 +69,10 @@ static Alert deserved_alert(const Forecast *forecast, const Growth *growth, Aler
         return ALERT_NONE;
 
     double room = growth_room(growth, limit_bytes(forecast)), rise = growth_rise(growth);
-    bool large = rise >= CRITICAL_SHARE * growth->floor_bytes;
     bool near = growth->lasting && room < CRITICAL_SECONDS * growth->bytes_per_second;
 
     if (present == ALERT_CRITICAL ? room < HYSTERESIS * CRITICAL_ROOM * rise
-                                  : room < CRITICAL_ROOM * rise && (large || near))
+                                  : room < CRITICAL_ROOM * rise && (is_large(growth) || near))
         return ALERT_CRITICAL;
     if (alerting ? room < HYSTERESIS * WARNING_ROOM * rise : room < WARNING_ROOM * rise && growth->lasting)
         return ALERT_WARNING;
@@ -114,6 +120,9 @@ static void watch_pause(Forecast *forecast, double bytes)
     if (bytes - growth->swing_bytes > growth->floor_bytes + PROGRESS_SHARE * growth_rise(growth)) {
         growth->floor_bytes = bytes - growth->swing_bytes;
         forecast->calm_seconds = 0;
+        if (growth_room(growth, limit_bytes(forecast)) < UNEVEN_ROOM * growth_rise(growth) &&
+            is_large(growth))
+            forecast->alert = ALERT_CRITICAL;
     }
 }
 

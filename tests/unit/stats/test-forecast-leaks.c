@@ -54,6 +54,27 @@ TEST(a_five_minute_leak_is_critical_a_minute_ahead)
     }
 }
 
+TEST(a_leak_that_turns_too_uneven_for_a_run_is_critical_before_its_end)
+{
+    /* A leaking Node.js, in MiB every ten seconds. */
+    static const uint8_t recording[] = {
+        0,   11,  15,  18,  20,  23,  15,  20,  25,  26,  31,  35,  37,  38,  38,  41,  42,  47,  51,
+        53,  54,  55,  56,  58,  59,  59,  59,  44,  45,  50,  54,  55,  56,  59,  61,  65,  71,  72,
+        73,  73,  74,  76,  78,  79,  80,  80,  82,  61,  65,  70,  70,  75,  76,  77,  81,  86,  94,
+        95,  96,  97,  98,  98,  99,  101, 101, 106, 108, 109, 110, 109, 109, 109, 112, 113, 115, 115,
+        116, 117, 118, 119, 119, 121, 122, 124, 125, 126, 126, 127, 128, 106, 105, 112, 113, 118, 122,
+        123, 125, 126, 133, 137, 140, 140, 141, 143, 144, 145, 146, 147, 149, 150, 128, 132, 133, 138,
+        142, 143, 145, 149, 154, 160, 138, 139, 143, 140, 145, 148, 153, 155, 157, 161, 161, 168, 175,
+        176, 178, 179, 179, 181, 181, 184, 186, 187, 188, 189, 190
+    };
+    Trial trial = { .period = 1, .limit = 193 * MIB, .level = recording[0] * MIB };
+
+    for (size_t i = 1; i < ARRAY_SIZE(recording); i++)
+        trial_ramp(&trial, 10, recording[i] * MIB);
+    ck_assert_int_eq(trial.outlook.alert, ALERT_CRITICAL);
+    ck_assert_int_eq(trial.drops, 0);
+}
+
 TEST(a_leak_under_a_sawtooth_is_timed_by_its_peaks)
 {
     for (int i = 0; i < TRIALS; i++) {
