@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -300,11 +299,9 @@ int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error)
 
 static bool is_newborn(pid_t pid)
 {
-    char path[32];
+    CLEANUP(closep) int fd = proc_open_local(pid);
     ProcStat stat = { 0 };
 
-    snprintf(path, sizeof path, "/proc/%d", pid);
-    CLEANUP(closep) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return fd >= 0 && proc_stat_read(fd, &stat) == 0 &&
            clock_since_boot() - proc_start_time(&stat) < NEWBORN_SECONDS;
 }

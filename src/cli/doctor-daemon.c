@@ -159,7 +159,8 @@ bool doctor_check_daemon(Doctor *doctor)
     return true;
 }
 
-/* The interval is not served. No process is read more often for long, and the polls so far give its mean. */
+/* An older daemon does not serve its interval. No process is read more often for long, and the polls so far
+ * give its mean. */
 static double longest_interval(const Doctor *doctor, double age, double polls)
 {
     double start = doctor_metric(doctor, "process_start_time_seconds");

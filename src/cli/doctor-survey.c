@@ -1,8 +1,6 @@
 #include "cli/doctor-survey.h"
 
-#include <fcntl.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -19,8 +17,6 @@ enum {
     MAX_ANCESTORS = 32,
     MAX_WAITING = 64,
     PAUSE_MICROSECONDS = 500,
-    FLAGS_FIELD = 7, /* in stat, counted from the name */
-    PF_FORKNOEXEC = 0x40,
 };
 
 typedef struct Progress {
@@ -37,28 +33,10 @@ typedef struct Look {
     Progress *progress;
 } Look;
 
-static int open_process(pid_t pid)
-{
-    char path[32];
-
-    snprintf(path, sizeof path, "/proc/%d", pid);
-    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
-static bool has_forked(int fd)
-{
-    char text[512];
-    const char *field = file_read_once_at(fd, "stat", text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
-
-    for (int i = 0; field && i < FLAGS_FIELD; i++)
-        field = strchr(field + 1, ' ');
-    return field && (strtoul(field, NULL, 10) & PF_FORKNOEXEC);
-}
-
 static bool descends_from_memmon(ProcStat stat)
 {
     for (int i = 0; i < MAX_ANCESTORS && stat.parent > 0; i++) {
-        CLEANUP(closep) int fd = open_process(stat.parent);
+        CLEANUP(closep) int fd = proc_open_local(stat.parent);
 
         if (fd < 0 || proc_stat_read(fd, &stat) < 0)
             return false;
@@ -81,7 +59,7 @@ static int read_maps(int fd, Buffer *maps)
 
 static SurveyState look_at(Look *look)
 {
-    CLEANUP(closep) int fd = open_process(look->pid);
+    CLEANUP(closep) int fd = proc_open_local(look->pid);
     CLEANUP(buffer_done) Buffer maps = { 0 };
     Sighting *seen = &look->seen;
     ProcStat stat = { 0 };
@@ -101,7 +79,7 @@ static SurveyState look_at(Look *look)
     seen->jvm = strstr(text, "/libmemmon-jvm.so");
     seen->table = strstr(text, "/memfd:memmon ");
     if (seen->native || seen->jvm) {
-        seen->forked = has_forked(fd);
+        seen->forked = stat.forked;
         seen->under_run = descends_from_memmon(stat);
     }
     return SURVEY_READ;

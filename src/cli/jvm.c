@@ -17,14 +17,21 @@ static const Column other_columns[] = {
     { "jvm_heap.committed_bytes", "heap committed", COLUMN_BYTES },
 };
 
-int jvm_expose_heap(cJSON *process)
+cJSON *jvm_find_heap(const cJSON *process)
 {
     cJSON *pool;
 
     cJSON_ArrayForEach (pool, member(process, "pools"))
         if (streq(member_or_empty(pool, "pool"), "jvm-heap"))
-            return cJSON_AddItemReferenceToObject(process, "jvm_heap", pool) ? 1 : -ENOMEM;
-    return 0;
+            return pool;
+    return NULL;
+}
+
+int jvm_expose_heap(cJSON *process)
+{
+    cJSON *pool = jvm_find_heap(process);
+
+    return !pool ? 0 : cJSON_AddItemReferenceToObject(process, "jvm_heap", pool) ? 1 : -ENOMEM;
 }
 
 void jvm_add_brief_heap_columns(Columns *columns)

@@ -3,6 +3,9 @@
 
 #include "cli/columns.h"
 
+/* Returns NULL if the process has no such pool. */
+cJSON *jvm_find_heap(const cJSON *process);
+
 /* Gives the process a member "jvm_heap" that refers to that pool. Returns 1, 0 if there is no such pool, or
  * -ENOMEM. */
 int jvm_expose_heap(cJSON *process);

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/collection.h"
+#include "cli/jvm.h"
 #include "procfs/jvm.h"
 #include "procfs/process.h"
 
@@ -56,10 +56,8 @@ static void warn_of_jvm(const Gauge *gauge)
 int gauge_open(Gauge *gauge, bool needs_daemon, Error *error)
 {
     CLEANUP(cJSON_Deletep) cJSON *process = NULL;
-    char path[32];
 
-    snprintf(path, sizeof path, "/proc/%d", gauge->pid);
-    gauge->directory_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    gauge->directory_fd = proc_open_local(gauge->pid);
     gauge->source = GAUGE_PROCFS;
 
     int r = client_await_process(gauge->client, gauge->pid, &process, error);
@@ -203,14 +201,10 @@ int gauge_read(const Gauge *gauge, Level *ret, Error *error)
 int gauge_count_collections(const Gauge *gauge, double *ret, Error *error)
 {
     CLEANUP(cJSON_Deletep) cJSON *process = NULL;
-    const cJSON *pool;
 
     int r = gauge->counts_collections ? get_fresh_process(gauge, &process, error) : 0;
     if (r < 0)
         return r;
-    *ret = NAN;
-    cJSON_ArrayForEach (pool, member(process, "pools"))
-        if (streq(member_or_empty(pool, "pool"), "jvm-heap"))
-            *ret = member_number(pool, "collections_total");
+    *ret = member_number(jvm_find_heap(process), "collections_total");
     return 0;
 }

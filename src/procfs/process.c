@@ -9,9 +9,10 @@
 #include "base/file.h"
 #include "procfs/scan.h"
 
-/* PF_KTHREAD in the kernel's include/linux/sched.h. */
+/* PF_FORKNOEXEC and PF_KTHREAD in the kernel's include/linux/sched.h. */
 enum {
-    FLAG_KERNEL_THREAD = 0x00200000
+    FLAG_FORKED = 0x00000040,
+    FLAG_KERNEL_THREAD = 0x00200000,
 };
 
 /* A status file is 1.5 KiB, plus up to 11 bytes for each of 65,536 supplementary groups. */
@@ -42,6 +43,7 @@ int proc_stat_parse(const char *text, ProcStat *ret)
         return -EBADMSG;
     stat.parent = (pid_t)parent;
     stat.kernel_thread = flags & FLAG_KERNEL_THREAD;
+    stat.forked = flags & FLAG_FORKED;
     *ret = stat;
     return 0;
 }
@@ -122,6 +124,13 @@ int proc_open_pid(int procfs_fd, pid_t pid)
     snprintf(name, sizeof name, "%d", pid);
     int fd = openat(procfs_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
+}
+
+int proc_open_local(pid_t pid)
+{
+    CLEANUP(closep) int procfs_fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    return procfs_fd < 0 ? -errno : proc_open_pid(procfs_fd, pid);
 }
 
 int proc_stat_read(int directory_fd, ProcStat *ret)

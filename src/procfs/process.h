@@ -18,6 +18,7 @@ enum {
 typedef struct ProcStat {
     char comm[COMM_SIZE]; /* raw bytes */
     bool kernel_thread;
+    bool forked; /* and has run no other program since */
     pid_t parent;
     uint64_t threads;
     uint64_t minor_faults;
@@ -58,6 +59,9 @@ void proc_status_parse(const char *text, ProcStatus *ret);
 
 /* Returns a descriptor for the folder, which ties later reads to one process even if the PID is reused. */
 int proc_open_pid(int procfs_fd, pid_t pid);
+
+/* Likewise, in whatever is mounted at /proc. */
+int proc_open_local(pid_t pid);
 
 /* `directory_fd` is /proc/PID or /proc/PID/task/TID. */
 int proc_stat_read(int directory_fd, ProcStat *ret);

@@ -28,6 +28,7 @@ TEST(stat_fields_are_counted_from_the_last_parenthesis)
     ck_assert_int_eq(proc_stat_parse(STAT_LINE, &stat), 0);
     ck_assert_str_eq(stat.comm, "a) b");
     ck_assert(!stat.kernel_thread);
+    ck_assert(!stat.forked);
     ck_assert_int_eq(stat.parent, 7);
     ck_assert_uint_eq(stat.minor_faults, 103);
     ck_assert_uint_eq(stat.major_faults, 2);
@@ -43,6 +44,7 @@ TEST(a_kernel_thread_is_known_by_its_flag_and_its_long_name_is_cut)
 
     ck_assert_int_eq(proc_stat_parse(line, &stat), 0);
     ck_assert(stat.kernel_thread);
+    ck_assert(stat.forked);
     ck_assert_str_eq(stat.comm, "kworker/0:1H-ev");
 }
 
