@@ -89,11 +89,8 @@ static uint64_t microseconds(double seconds)
 
 static void recover_tables(Manager *manager)
 {
-    if (manager->model->health.polls == 0) {
+    if (manager->model->health.polls == 0)
         sockets_restore_tables(&manager->sockets, manager->agents);
-        if (manager->sockets.agents_expected && manager->settings->follow_pid == 0)
-            manager->recovery = recovery_new(manager->model, manager->agents, manager->options->procfs_path);
-    }
     if (manager->recovery && !recovery_tend(manager->recovery))
         manager->recovery = recovery_free(manager->recovery);
 }
@@ -259,21 +256,23 @@ static int find_process(pid_t pid, void *collector, Process **ret)
 
 static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
 {
+    const char *procfs_path = manager->options->procfs_path;
+
     manager->agents = agents_new(manager->model, descriptors / 2);
-    manager->symbols = symbols_new(manager->event, manager->options->procfs_path);
+    manager->symbols = symbols_new(manager->event, procfs_path);
     if (!manager->agents || !manager->symbols)
         return error_set(error, -ENOMEM, "out of memory");
+    int r = manager->sockets.agents_expected && manager->settings->follow_pid == 0
+                ? recovery_new(manager->model, manager->agents, procfs_path, &manager->recovery)
+                : 0;
+    if (r < 0)
+        return error_set(error, r, "cannot look for running agents: %s", strerror(-r));
     if (manager->sockets.agent_fd < 0)
         return 0;
 
-    InboxOptions options = { manager->event,
-                             manager->model,
-                             manager->agents,
-                             find_process,
-                             manager->collector,
-                             descriptors / 2,
-                             manager->options->procfs_path };
-    int r = inbox_new(&options, TAKE_FD(manager->sockets.agent_fd), &manager->inbox);
+    InboxOptions options = { manager->event,     manager->model,  manager->agents, find_process,
+                             manager->collector, descriptors / 2, procfs_path };
+    r = inbox_new(&options, TAKE_FD(manager->sockets.agent_fd), &manager->inbox);
     return r < 0 ? error_set(error, r, "cannot listen for agents: %s", strerror(-r)) : 0;
 }
 

@@ -22,8 +22,9 @@ struct Recovery {
     int procfs_fd;
     unsigned looks;
     unsigned found;
+    uint64_t shortages; /* the daemon's count of them, as of the poll before */
     size_t count;
-    uint64_t serials[]; /* of the processes that are left; the last comes first */
+    uint64_t *serials; /* of the processes that are left; the last comes first. NULL until they are listed */
 };
 
 typedef struct Look {
@@ -118,20 +119,38 @@ static void list_processes(Recovery *recovery, bool with_shared_memory)
             recovery->serials[recovery->count++] = process->subject.serial;
 }
 
-Recovery *recovery_new(Model *model, Agents *agents, const char *procfs_path)
+/* A poll that was short of memory may have left processes out. */
+static bool make_list(Recovery *recovery)
 {
-    size_t size = sizeof(Recovery) + model->subjects[SUBJECT_PROCESS].count * sizeof(uint64_t);
-    Recovery *recovery = memfds_may_be_opened() ? malloc(size) : NULL;
+    const Model *model = recovery->model;
+    uint64_t before = recovery->shortages;
 
-    if (!recovery)
-        return NULL;
-    *recovery = (Recovery){ model, agents, worker_new(),
-                            .procfs_fd = open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC) };
-    if (!recovery->worker || recovery->procfs_fd < 0)
-        return recovery_free(recovery);
+    recovery->shortages = model->health.bound_hits[BOUND_MEMORY];
+    if (recovery->shortages != before ||
+        !(recovery->serials = calloc(model->subjects[SUBJECT_PROCESS].count + 1, sizeof(uint64_t))))
+        return false;
     list_processes(recovery, false);
     list_processes(recovery, true);
-    return recovery;
+    return true;
+}
+
+int recovery_new(Model *model, Agents *agents, const char *procfs_path, Recovery **ret)
+{
+    if (!memfds_may_be_opened()) {
+        *ret = NULL;
+        return 0;
+    }
+
+    Recovery *recovery = malloc(sizeof *recovery);
+    if (!recovery)
+        return -ENOMEM;
+    *recovery = (Recovery){ model, agents, .procfs_fd = open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    int r = recovery->procfs_fd < 0 ? -errno : (recovery->worker = worker_new()) ? 0 : -ENOMEM;
+    if (r < 0)
+        recovery_free(recovery);
+    else
+        *ret = recovery;
+    return r;
 }
 
 Recovery *recovery_free(Recovery *recovery)
@@ -139,6 +158,7 @@ Recovery *recovery_free(Recovery *recovery)
     if (recovery) {
         worker_free(recovery->worker);
         closep(&recovery->procfs_fd);
+        free(recovery->serials);
     }
     free(recovery);
     return NULL;
@@ -148,6 +168,8 @@ bool recovery_tend(Recovery *recovery)
 {
     Model *model = recovery->model;
 
+    if (!recovery->serials && !make_list(recovery))
+        return true;
     /* Makes room for this poll's share. */
     model->health.bound_hits[BOUND_WORKERS] += !worker_collect(recovery->worker);
     for (; recovery->count > 0 && recovery->looks < MAX_LOOKS; recovery->count--) {

@@ -6,8 +6,8 @@
 
 typedef struct Recovery Recovery;
 
-/* Call after the first poll. Returns NULL without the privilege, and when out of memory. */
-Recovery *recovery_new(Model *model, Agents *agents, const char *procfs_path);
+/* Gives NULL without the privilege. */
+int recovery_new(Model *model, Agents *agents, const char *procfs_path, Recovery **ret);
 
 /* Returns NULL. */
 Recovery *recovery_free(Recovery *recovery);

@@ -14,6 +14,7 @@ from support.incidents import bytes_in, listed, wait_for_incident, whole
 from support.jvm import OutOfMemory, collect, needs_agent, site, site_of
 from support.kills import StagedKills
 from support.node import FINISHED, NEEDED, Node, cached_bytes, found
+from support.starve import Starver
 
 
 @pytest.fixture
@@ -63,6 +64,19 @@ def test_a_programs_own_pools_come_back(node, require):
     assert program.command(f"pool cache {MIB} {4 * MIB}") == 0
 
     node.start_daemon().wait_for_pool(program.pid, "cache", used_bytes=MIB, limit_bytes=4 * MIB)
+
+
+def test_a_shortage_of_memory_in_the_first_poll_only_delays_the_search(node, make_folder):
+    node.start_native().command(f"cache {MIB}")
+    starver = Starver(make_folder(), lasting=False)
+
+    def attempt(number):
+        starver.arm(number)
+        daemon = node.start_daemon(env=starver.env)
+        assert found(daemon) == 1
+        assert daemon.stop() == 0
+        shutil.rmtree(daemon.state_dir)
+    starver.sweep(attempt, samples=20)
 
 
 @needs_agent
