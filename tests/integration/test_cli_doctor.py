@@ -274,8 +274,9 @@ def test_the_remedy_for_privilege_fits_how_the_daemon_runs(serve, unit, uid, sta
 def test_jvms_without_figures_are_listed_by_cause(namespace, start_daemon, start_jvm):
     daemon = start_daemon(namespace=namespace, user=NOBODY)
     closed, silent = (start_jvm("-XX:-UsePerfData", namespace=namespace, user=user) for user in (0, NOBODY))
-    daemon.wait_for_process(closed.namespace_pid, jvm_status="denied")
-    daemon.wait_for_process(silent.namespace_pid, jvm_status=lambda status: status in ("missing", "stale"))
+    daemon.wait_for_process(closed.namespace_pid, comm=closed.name, jvm_status="denied")
+    daemon.wait_for_process(silent.namespace_pid, comm=silent.name,
+                            jvm_status=lambda status: status in ("missing", "stale"))
 
     denied, missing = findings(daemon, "jvms", "problem")
 

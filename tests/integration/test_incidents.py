@@ -151,6 +151,7 @@ def test_a_jvms_error_is_recorded_once_with_the_stack_that_held_the_heap(start_d
     daemon = start_daemon()
     jvm = start_jvm(jdk=jdk, heap="32m", agent="sample_bytes=65536", daemon=daemon)
     pool = daemon.wait_for_pool(jvm.pid, "jvm-heap", oom_errors_total=0)
+    daemon.wait_for_process(jvm.pid, group=jvm.name)
     exhaust(jvm)
     incident = wait_for_incident(daemon, kind="jvm-oom")
 

@@ -158,6 +158,8 @@ def check_agents(api, daemon, native, jvm):
     native.command(f"cache {8 * MIB}")
     daemon.wait_for_pool(native.pid, "native-heap")
     daemon.wait_for_pool(jvm.pid, "jvm-heap", oom_errors_total=0)
+    for program in native, jvm:
+        daemon.wait_for_process(program.pid, group=program.name)
     with pytest.raises(OutOfMemory):
         jvm.command("leak", 1 << 50)
     incident = wait_for_incident(daemon, kind="jvm-oom", pid=jvm.pid, has_heap=True)

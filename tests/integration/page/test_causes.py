@@ -56,6 +56,7 @@ def test_an_out_of_memory_error_opens_with_its_chart_and_flame_graph(page, daemo
     jvm = start_jvm(heap="32m", agent="sample_bytes=65536", daemon=daemon)
     daemon.wait_for_pool(jvm.pid, "jvm-heap", oom_errors_total=0)
     wait_for(lambda: len(daemon.history("pool", pid=jvm.pid, pool="jvm-heap")["points"]) > 1)
+    daemon.wait_for_process(jvm.pid, comm=jvm.name)
     exhaust(jvm)
     wait_for_incident(daemon, kind="jvm-oom", pid=jvm.pid)
     jvm.exit()
