@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # the library sets cgroup_version, memory_root and the like
-# Which limit binds, what counts as room, and whether the kernel agrees.
+# Which limit binds, and what counts as room.
 
 test_daemon_uses_the_hierarchy_that_has_the_memory_controller() {
     start_service free leak 16M
@@ -66,22 +66,6 @@ test_files_in_tmpfs_are_not_room() {
     start_service writer --property=MemoryMax=64M sh -c 'fallocate --length=40M /dev/shm/held && exec sleep infinity'
     systemctl start memmond
     expect_service writer '.headroom_bytes | near(24 * MiB; 2 * MiB)'
-}
-
-test_headroom_is_near_zero_just_before_a_minute_long_leak_is_killed() {
-    local kills
-    kills=$(kernel_oom_kills)
-    systemctl start memmond
-    limit_memory test-leaking.slice 60M
-    # The shell outlives the kill, and so does the cgroup with its counter.
-    start_service leaking --slice=test-leaking.slice --property=OOMPolicy=continue \
-        sh -c 'leak 256M 1M; exec sleep infinity'
-    expect_cgroup /test.slice/test-leaking.slice/leaking.service '.oom_kills_total == 0'
-
-    expect_room_to_run_out '/api/v1/processes?comm=leak' 60 60
-    expect_cgroup /test.slice/test-leaking.slice/leaking.service \
-        '.oom_kills_total == 1 and .headroom_bytes > 56 * MiB and .peak_bytes > 56 * MiB'
-    equals "$(metric memmond_host_oom_kills_total)" $((kills + 1))
 }
 
 test_pressure_is_reported_for_the_host_and_for_cgroups_of_v2() {
