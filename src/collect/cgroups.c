@@ -198,6 +198,23 @@ static bool visit_cgroup(const char *path, void *context)
            ((CollectContext *)context)->model->subjects[SUBJECT_CGROUP].count < MAX_CGROUPS;
 }
 
+static bool visit_unknown_cgroup(const char *path, void *context)
+{
+    char printable[CGROUP_PATH_MAX];
+
+    text_make_printable(printable, sizeof printable, path);
+    return cgroup_find(((CollectContext *)context)->model, printable) || visit_cgroup(path, context);
+}
+
+bool cgroups_find_unknown(CollectContext *context)
+{
+    size_t before = context->model->subjects[SUBJECT_CGROUP].count;
+
+    if (context->hierarchy.version != CGROUP_NONE)
+        hierarchy_walk(&context->hierarchy, visit_unknown_cgroup, context);
+    return context->model->subjects[SUBJECT_CGROUP].count > before;
+}
+
 void cgroups_poll(CollectContext *context)
 {
     Model *model = context->model;

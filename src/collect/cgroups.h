@@ -8,6 +8,9 @@
 /* Finds or makes the cgroup at a full path, and its ancestors. Returns NULL if that is beyond a bound. */
 Cgroup *cgroups_get(CollectContext *context, const char *path);
 
+/* Returns whether there were any. One that went and is back is left as it was, with its last limits. */
+bool cgroups_find_unknown(CollectContext *context);
+
 /* At most once in a poll. */
 void cgroups_read(CollectContext *context, Cgroup *cgroup);
 

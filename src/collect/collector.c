@@ -330,5 +330,5 @@ void collector_check_kills(Collector *collector)
     CollectContext *context = &collector->context;
 
     if (clock_seconds(CLOCK_MONOTONIC) - context->kills.check_time >= KILL_CHECK_SECONDS)
-        kills_check(context, host_read_oom_kills(context));
+        kills_check(context);
 }

@@ -43,12 +43,12 @@ double host_read_oom_kills(const CollectContext *context)
     return kills;
 }
 
-static void read_details(const CollectContext *context, Host *host)
+static void read_details(const CollectContext *context, Host *host, double oom_kills)
 {
     const HostFiles *files = &context->host_files;
     char text[256];
 
-    host->events = (MemoryEvents){ host_read_oom_kills(context), NAN, NAN };
+    host->events = (MemoryEvents){ oom_kills, NAN, NAN };
     if (file_read_once(files->pressure_fd, text, sizeof text) > 0)
         pressure_parse(text, &host->events);
     host->swappiness =
@@ -63,8 +63,8 @@ void host_poll(CollectContext *context)
     char text[4096];
     Meminfo memory;
 
-    read_details(context, model->host);
-    kills_check(context, model->host->events.oom_kills); /* before anything else shows the aftermath */
+    double oom_kills = kills_check(context); /* before anything else shows the aftermath */
+    read_details(context, model->host, oom_kills);
     if (files->meminfo_fd < 0)
         return;
     ssize_t length = file_read_once(files->meminfo_fd, text, sizeof text);

@@ -184,7 +184,7 @@ static void read_subtrees(Findings *findings, double host_count)
     }
 }
 
-static void reconcile(Findings *findings, double host_count)
+static void read_each(Findings *findings, double host_count)
 {
     CollectContext *context = findings->context;
     Cgroup *cgroup;
@@ -194,6 +194,16 @@ static void reconcile(Findings *findings, double host_count)
             kills_follow(context, cgroup);
             read_own(findings, cgroup);
         }
+}
+
+static void reconcile(Findings *findings, double host_count)
+{
+    CollectContext *context = findings->context;
+
+    read_each(findings, host_count);
+    /* Only a folder with children is watched, so nothing tells of its first. */
+    if (context->kills.explained < host_count && cgroups_find_unknown(context))
+        read_each(findings, host_count);
     if (context->hierarchy.version == CGROUP_V2)
         read_subtrees(findings, host_count);
     if (context->kills.explained < host_count && findings->count < MAX_FINDINGS)
@@ -281,15 +291,18 @@ static unsigned investigate(CollectContext *context, bool suspicious)
     return (unsigned)notices.count;
 }
 
-void kills_check(CollectContext *context, double host_count)
+double kills_check(CollectContext *context)
 {
     Kills *kills = &context->kills;
 
+    /* The time first, or a stall between the two would make an old count seem fresh. */
     kills->check_time = clock_seconds(CLOCK_MONOTONIC);
+    double host_count = host_read_oom_kills(context);
     if (isnan(kills->explained))
         kills->explained = host_count;
     if (host_count > kills->explained)
         investigate(context, true);
+    return host_count;
 }
 
 unsigned kills_dispatch(CollectContext *context)

@@ -28,8 +28,8 @@ void kills_close(Kills *kills);
 void kills_follow(CollectContext *context, Cgroup *cgroup);
 void kills_unfollow(CollectContext *context, Cgroup *cgroup);
 
-/* Hands on the kills that the host's count shows. It costs nothing unless that has risen. */
-void kills_check(CollectContext *context, double host_count);
+/* Reads and returns the host's count, and hands on the kills that it shows. */
+double kills_check(CollectContext *context);
 
 /* Call when `inotify_fd` is readable. Returns how many events there were. */
 unsigned kills_dispatch(CollectContext *context);

@@ -70,6 +70,16 @@ def test_a_kill_with_no_victim_in_sight_still_counts_and_an_exit_does_not(scene)
     assert [series for series in daemon.metrics().series(COUNTER) if series[1]] == [({"kind": "oom-kill"}, 3)]
 
 
+@both_versions
+def test_a_kill_in_a_cgroup_that_no_poll_has_seen_is_counted_under_its_limit(scene):
+    daemon, first_child = scene.start(), f"{SERVICE}/job"
+    with daemon.stopped():
+        scene.tree.set_cgroup(first_child, anon=7 * MIB, limit=8 * MIB, oom_kills=2)
+        scene.procfs.write("vmstat", "oom_kill 2\n")
+    incident = wait_for_incident(daemon, victim="unknown", count=2)
+    assert (incident["cgroup"], incident["limit_bytes"]) == (first_child, 8 * MIB)
+
+
 def test_the_counter_starts_at_zero_and_outlives_the_group_and_the_cgroup(scene):
     daemon = scene.start()
     pid = scene.add("web")
