@@ -57,8 +57,9 @@ test_twenty_kills_in_one_cgroup_are_all_counted_and_folded() {
     local kills
     kills=$(kernel_oom_kills)
     systemctl start memmond
-    start_service batch --property={MemoryMax=8M,OOMPolicy=continue} \
-        sh -c "$(printf 'leak 64M; %.0s' {1..20}) exec sleep infinity"
+    # The kernel may strike again before a victim's memory is free, and must spare the shell.
+    start_service batch --property={MemoryMax=8M,OOMPolicy=continue,OOMScoreAdjust=-1000} \
+        sh -c "$(printf 'choom -n 0 leak 64M; %.0s' {1..20}) exec sleep infinity"
     patience_seconds=300 eventually oom_kills_reach $((kills + 20))
     expect_kills "(map(.count) | add) == 20 and length <= 2 and all($(bound_by /test.slice/batch.service 8))"
     let_polls_pass 4
@@ -126,7 +127,9 @@ test_eat_reports_the_kill_of_its_child() {
         memmon eat --max 128M --rate 8M </dev/null >/tmp/report 2>&1 || status=$?
     equals "$status" 1
     grep 'killed by the kernel for lack of memory' /tmp/report
-    expect_only_kill ".victim == \"confirmed\" and $(bound_by /test.slice/eater.service 32)"
+    # Under v1 nothing tells of the kill, and the cgroup may go before the next poll.
+    expect_only_kill "(.victim == \"confirmed\" or ($cgroup_version == 1 and .victim == \"inferred\"))
+        and .comm == \"memmon\" and $(bound_by /test.slice/eater.service 32)"
 }
 
 test_global_kill_without_an_agent_outlasts_a_restart() {
