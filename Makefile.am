@@ -21,6 +21,7 @@ substitute = $(SED) -e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g
 	-e 's|@sysconfdir[@]|$(sysconfdir)|g' -e 's|@docdir[@]|$(docdir)|g' -e 's|@VERSION[@]|$(VERSION)|g'
 
 include src/local.mk
+include src/http/local.mk
 include src/web/local.mk
 include src/cli/local.mk
 include src/agent/local.mk

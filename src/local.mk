@@ -78,25 +78,6 @@ libdaemon_a_SOURCES = \
 	src/daemon/options.c src/daemon/options.h \
 	src/daemon/sockets.c src/daemon/sockets.h \
 	src/daemon/usage.c src/daemon/usage.h \
-	src/http/access.c src/http/access.h \
-	src/http/action.c src/http/action.h \
-	src/http/api.c src/http/api.h \
-	src/http/assets.c src/http/assets.h \
-	src/http/clients.c src/http/clients.h \
-	src/http/collect.c src/http/collect.h \
-	src/http/heap.c src/http/heap.h \
-	src/http/incidents.c src/http/incidents.h \
-	src/http/negotiate.c src/http/negotiate.h \
-	src/http/nudge.c src/http/nudge.h \
-	src/http/openapi.c src/http/openapi.h \
-	src/http/passwords.c src/http/passwords.h \
-	src/http/reply.c src/http/reply.h \
-	src/http/request.c src/http/request.h \
-	src/http/routes.c src/http/routes.h \
-	src/http/sampling.c src/http/sampling.h \
-	src/http/scrape.c src/http/scrape.h \
-	src/http/server.c src/http/server.h \
-	src/http/tls.c src/http/tls.h \
 	src/incident/announce.c src/incident/announce.h \
 	src/incident/blackbox.c src/incident/blackbox.h \
 	src/incident/event.h \

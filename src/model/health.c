@@ -31,6 +31,7 @@ const char *const bound_names[BOUND_COUNT] = {
     [BOUND_AGENT_CONNECTIONS] = "agent_connections",
     [BOUND_AGENT_LINE] = "agent_line",
     [BOUND_HEAP_REQUESTS] = "heap_requests",
+    [BOUND_REPLIES] = "replies",
     [BOUND_COLLECT_REQUESTS] = "collect_requests",
     [BOUND_INCIDENTS] = "incidents",
     [BOUND_INCIDENT_GROUPS] = "incident_groups",

@@ -34,6 +34,7 @@ typedef enum Bound {
     BOUND_AGENT_CONNECTIONS,
     BOUND_AGENT_LINE,
     BOUND_HEAP_REQUESTS,
+    BOUND_REPLIES,
     BOUND_COLLECT_REQUESTS,
     BOUND_INCIDENTS,
     BOUND_INCIDENT_GROUPS,
@@ -70,6 +71,7 @@ typedef struct Health {
     uint64_t bound_hits[BOUND_COUNT];
     uint64_t refused_messages;
     uint64_t wrong_passwords;
+    uint64_t reply_bytes;
     unsigned agents;
     unsigned unreadable_jvms;
     unsigned held_descriptors;
