@@ -126,6 +126,7 @@ libdaemon_a_SOURCES = \
 	src/render/process-exporter.c src/render/process-exporter.h \
 	src/render/subject.c src/render/subject.h \
 	src/store/archive.c src/store/archive.h \
+	src/store/folder.c src/store/folder.h \
 	src/store/format.c src/store/format.h \
 	src/store/incident-file.c src/store/incident-file.h \
 	src/store/shelf.c src/store/shelf.h \

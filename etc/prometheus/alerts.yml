@@ -103,6 +103,16 @@ groups:
           summary: memmond on {{ $labels.instance }} refused its settings file
           description: It keeps the old settings, but would fail to restart. Run "memmond --check-config".
 
+      # The daemon tries again within 30 seconds, so a disk that was full for a moment does not fire this.
+      - alert: MemmondSaveFailing
+        expr: memmond_save_failing == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: memmond on {{ $labels.instance }} cannot save its {{ $labels.file }}
+          description: A restart would lose what is not saved. The daemon's log names the folder and the cause.
+
       - alert: MemmondProcessesHidden
         expr: memmond_processes_hidden == 1
         for: 10m

@@ -105,6 +105,9 @@ tests:
       - {series: 'memmond_snapshot_age_seconds{instance="well"}', values: 1x9 200}
       - {series: 'memmond_config_last_reload_successful{instance="refused"}', values: 0x10}
       - {series: 'memmond_config_last_reload_successful{instance="well"}', values: 1x5 0x4}
+      - {series: 'memmond_save_failing{instance="full",file="state"}', values: 1x10}
+      - {series: 'memmond_save_failing{instance="full",file="incidents"}', values: 0x10}
+      - {series: 'memmond_save_failing{instance="well",file="state"}', values: 0x5 1x4}
       - {series: 'memmond_processes_hidden{instance="blind"}', values: 1x10}
       - {series: 'memmond_processes_hidden{instance="well"}', values: 0x10}
     promql_expr_test:
@@ -114,6 +117,7 @@ tests:
           - {labels: '{alertname="MemmondDown",instance="down"}', value: 1}
           - {labels: '{alertname="MemmondStale",instance="stale"}', value: 1}
           - {labels: '{alertname="MemmondReloadFailed",instance="refused"}', value: 1}
+          - {labels: '{alertname="MemmondSaveFailing",instance="full"}', value: 1}
           - {labels: '{alertname="MemmondProcessesHidden",instance="blind"}', value: 1}
 
   - name: the need is the larger of peak and ceiling, and the recipe gives a limit from it

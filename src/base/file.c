@@ -113,6 +113,7 @@ int directory_create(const char *path, mode_t mode)
 {
     CLEANUP(freep) char *partial = strdup(path);
     struct stat status;
+    int parent_error = 0;
 
     if (!partial)
         return -ENOMEM;
@@ -120,10 +121,11 @@ int directory_create(const char *path, mode_t mode)
         if (slash[strspn(slash, "/")] == '\0')
             break;
         *slash = '\0';
-        (void)mkdir(partial, 0755); /* a failure that matters shows below */
+        if (mkdir(partial, 0755) < 0 && errno != EEXIST && errno != ENOENT)
+            parent_error = -errno;
         *slash = '/';
     }
     if ((mkdir(path, mode) < 0 && errno != EEXIST) || stat(path, &status) < 0)
-        return -errno;
+        return errno == ENOENT && parent_error < 0 ? parent_error : -errno;
     return S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
 }

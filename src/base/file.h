@@ -29,5 +29,5 @@ int file_replace(int directory_fd, const char *name, const void *data, size_t le
 typedef int DirectoryVisitor(const struct dirent64 *entry, void *context);
 int directory_list(int directory_fd, DirectoryVisitor *visit, void *context);
 
-/* Like `mkdir -p`. */
+/* Like `mkdir -p`. If a parent cannot be made, the error is that parent's. */
 int directory_create(const char *path, mode_t mode);

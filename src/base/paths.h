@@ -9,6 +9,9 @@
 #define SYSTEM_RUNTIME_DIRECTORY "/run/memmond"
 #define API_SOCKET_NAME "api.sock"
 
+/* Set by the shipped unit, which restarts a daemon that fails and outlasts an OOM kill of the symbolizer. */
+#define SHIPPED_UNIT_VARIABLE "MEMMOND_SHIPPED_UNIT"
+
 /* In a folder of its own, which a container can mount. */
 #define AGENT_SOCKET_FOLDER "agent"
 #define AGENT_SOCKET_NAME AGENT_SOCKET_FOLDER "/agent.sock"

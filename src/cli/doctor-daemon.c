@@ -1,4 +1,4 @@
-/* The doctor's checks of the daemon itself: that it answers, polls and has its settings. */
+/* The doctor's checks of the daemon itself: that it answers, polls, and has its settings and files. */
 
 #include <errno.h>
 #include <math.h>
@@ -227,4 +227,35 @@ void doctor_check_settings(Doctor *doctor)
         report_command(report, "%s --check-config && kill -HUP %d", program.text, listed_pid(doctor->daemon));
     else
         report_command(report, "%s --check-config && kill -HUP PID", program.text);
+}
+
+static void report_failing_saves(Doctor *doctor, bool state, bool incidents)
+{
+    Report *report = &doctor->report;
+
+    report_add(report, VERDICT_PROBLEM, "the daemon cannot save %s, so a restart would lose %s",
+               !incidents ? "its state"
+               : state    ? "its state or incidents"
+                          : "incidents",
+               !incidents ? "the forecasts"
+               : state    ? "the forecasts and new incidents"
+                          : "the new ones");
+    report_remedy(report,
+                  "Its log names the folder and the cause. Mend that, and it saves without a restart%s",
+                  doctor_is_service(doctor) ? ":" : ".");
+    if (doctor_is_service(doctor))
+        report_command(report, "sudo journalctl -u memmond -p warning -n 20");
+}
+
+void doctor_check_files(Doctor *doctor)
+{
+    double state, incidents;
+
+    if (!doctor_require_metric(doctor, "memmond_save_failing{file=\"state\"}", &state) ||
+        !doctor_require_metric(doctor, "memmond_save_failing{file=\"incidents\"}", &incidents))
+        return;
+    if (state != 0 || incidents != 0)
+        report_failing_saves(doctor, state != 0, incidents != 0);
+    else
+        report_add(&doctor->report, VERDICT_OK, "no save is failing");
 }

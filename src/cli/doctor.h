@@ -16,6 +16,7 @@ typedef struct Doctor {
 bool doctor_check_daemon(Doctor *doctor);
 void doctor_check_polls(Doctor *doctor);
 void doctor_check_settings(Doctor *doctor);
+void doctor_check_files(Doctor *doctor);
 
 void doctor_check_processes(Doctor *doctor);
 void doctor_check_cgroups(Doctor *doctor);

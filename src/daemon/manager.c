@@ -20,6 +20,11 @@
 #include "model/alerts.h"
 #include "store/store.h"
 
+/* Between looks for folders, files and sockets that have gone or come back. */
+#define REPAIR_SECONDS 2
+/* A failing disk can take seconds over a read, so the next look waits this many times as long. */
+#define REPAIR_PAUSE_FACTOR 20
+
 enum {
     /* For the loop, the listeners and the files that are open for a moment. */
     RESERVED_DESCRIPTORS = 40,
@@ -56,6 +61,7 @@ typedef struct Manager {
     sd_event_source *kill_events;
     sd_event_source *kill_pause;
     uint64_t poll_due_us; /* the timer goes off sooner for urgent subjects */
+    double repair_due_time;
 } Manager;
 
 static void manager_done(Manager *manager)
@@ -95,6 +101,29 @@ static void recover_tables(Manager *manager)
         manager->recovery = recovery_free(manager->recovery);
 }
 
+static void stop(Manager *manager)
+{
+    sd_notify(false, "STOPPING=1");
+    alerts_leave(manager->model);
+    sd_event_exit(manager->event, 0);
+}
+
+static void repair(Manager *manager)
+{
+    double began = clock_seconds(CLOCK_MONOTONIC);
+
+    if (began < manager->repair_due_time)
+        return;
+    if (!store_repair(manager->store)) {
+        log_error("only systemd can make the state folder again, so the daemon exits to be restarted");
+        stop(manager);
+    }
+    archive_repair(manager->archive);
+
+    double took = clock_seconds(CLOCK_MONOTONIC) - began;
+    manager->repair_due_time = began + fmax(REPAIR_SECONDS, REPAIR_PAUSE_FACTOR * took);
+}
+
 static void poll_everything(Manager *manager, uint64_t due_us)
 {
     Health *health = &manager->model->health;
@@ -107,10 +136,11 @@ static void poll_everything(Manager *manager, uint64_t due_us)
 
     if (manager->inbox)
         inbox_tend(manager->inbox);
-    store_tend(manager->store, manager->model);
+    store_tend(manager->store);
     if (health->polls == 1)
         alerts_list_growing(manager->model);
     blackbox_tend(manager->blackbox);
+    repair(manager);
     archive_tend(manager->archive);
     server_tend(manager->server);
     usage_read(&manager->usage, now, &health->own);
@@ -181,10 +211,8 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
     Manager *manager = context;
 
     if (info->ssi_signo != SIGHUP) {
-        sd_notify(false, "STOPPING=1");
-        alerts_leave(manager->model);
-        store_save_now(manager->store, manager->model);
-        return sd_event_exit(manager->event, 0);
+        stop(manager);
+        return 0;
     }
     sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, microseconds(clock_seconds(CLOCK_MONOTONIC)));
     reload(manager);
@@ -357,10 +385,12 @@ static int start(Manager *manager, Error *error)
     manager->listening = manager->settings->web.listen;
     if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
         return r;
-    manager->model = model_new(manager->settings);
-    manager->store = store_new(options->state_directory, options->procfs_path);
-    if (!manager->model || !manager->store)
+    if (!(manager->model = model_new(manager->settings)))
         return error_set(error, -ENOMEM, "out of memory");
+    r = store_new(manager->model, options->state_directory, options->procfs_path, &manager->store, error);
+    if (r < 0)
+        return r;
+    manager->repair_due_time = clock_seconds(CLOCK_MONOTONIC) + REPAIR_SECONDS;
     usage_open(&manager->usage, &manager->model->health.own, max_descriptors);
 
     CollectorOptions collector_options = { .procfs_path = options->procfs_path,
@@ -393,6 +423,25 @@ static int run_loop(Manager *manager)
     return 0;
 }
 
+/* Each is saved whatever becomes of the other. */
+static int save_all(Manager *manager, Error *error)
+{
+    Error of_incidents;
+    int r = store_save_now(manager->store, error);
+
+    /* It records the kills that it still has in hand. */
+    manager->model->last_look = NULL;
+    blackbox_free(TAKE_POINTER(manager->blackbox));
+
+    int incidents = archive_save_now(manager->archive, &of_incidents);
+    if (incidents == 0)
+        return r;
+    if (r < 0)
+        return error_prefix(error, r, "%s; ", of_incidents.message);
+    *error = of_incidents;
+    return incidents;
+}
+
 int manager_run(const Options *options, Error *error)
 {
     CLEANUP(manager_done)
@@ -402,5 +451,8 @@ int manager_run(const Options *options, Error *error)
     if (r < 0)
         return r;
     r = run_loop(&manager);
-    return r < 0 ? error_set(error, r, "the event loop failed: %s", strerror(-r)) : 0;
+    int saved = save_all(&manager, error);
+    if (r < 0 && saved < 0)
+        return error_prefix(error, r, "the event loop failed: %s; ", strerror(-r));
+    return r < 0 ? error_set(error, r, "the event loop failed: %s", strerror(-r)) : saved;
 }

@@ -2,6 +2,11 @@
 
 #include "procfs/process.h"
 
+const char *const saved_file_names[SAVED_COUNT] = {
+    [SAVED_STATE] = "state",
+    [SAVED_INCIDENTS] = "incidents",
+};
+
 const char *const source_file_names[SOURCE_COUNT] = {
     [SOURCE_STAT] = "stat",
     [SOURCE_STATM] = "statm",

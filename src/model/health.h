@@ -50,6 +50,13 @@ typedef enum Bound {
     BOUND_COUNT,
 } Bound;
 
+typedef enum SavedFile {
+    SAVED_STATE,
+    SAVED_INCIDENTS,
+    SAVED_COUNT,
+} SavedFile;
+
+extern const char *const saved_file_names[SAVED_COUNT];
 extern const char *const source_file_names[SOURCE_COUNT];
 extern const char *const bound_names[BOUND_COUNT];
 
@@ -77,6 +84,7 @@ typedef struct Health {
     unsigned held_descriptors;
     unsigned cgroup_version;
     bool processes_hidden;
+    bool save_failing[SAVED_COUNT];
     bool reload_failed;
     bool access_failed; /* the same, for --web.config.file */
     OwnUsage own;

@@ -137,6 +137,8 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   "Lines and connections refused on agent.sock.", (double)health->refused_messages);
     render_single(exposition, "memmond_wrong_passwords_total",
                   "Requests refused for a wrong name or password.", (double)health->wrong_passwords);
+    render_single(exposition, "memmond_reply_bytes", "Memory held by replies that are being made or sent.",
+                  (double)health->reply_bytes);
     render_single(exposition, "memmond_cgroup_version",
                   "Version of the cgroup hierarchy with the memory controller, or 0.",
                   health->cgroup_version);
@@ -146,6 +148,10 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   "0 if the latest reload failed and the old settings apply.",
                   !health->reload_failed && !health->access_failed);
 
+    exposition_family(exposition, "memmond_save_failing", "1 while these files cannot be saved.");
+    for (SavedFile file = 0; file < SAVED_COUNT; file++)
+        render_counts(exposition, "file", &saved_file_names[file], &(uint64_t){ health->save_failing[file] },
+                      1);
     exposition_family(exposition, "memmond_denied_reads_total", "Reads refused for lack of privilege.");
     render_counts(exposition, "file", source_file_names, health->denied_reads, SOURCE_COUNT);
     exposition_family(exposition, "memmond_malformed_reads_total", "Reads that failed or made no sense.");

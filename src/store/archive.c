@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "model/model.h"
 #include "store/shelf.h"
 
@@ -154,6 +155,7 @@ static void on_saved(const char *id, int error, void *archive)
         return;
     }
     incident->saving = false;
+    incident->save_failed = error < 0;
     if (error < 0) {
         incident->changed = true;
         return;
@@ -164,11 +166,46 @@ static void on_saved(const char *id, int error, void *archive)
     enforce_bounds(archive, incident);
 }
 
+static int on_loaded(Incident *incident, void *archive)
+{
+    bool known = archive_find(archive, incident->id);
+    int r = known ? 0 : append(archive, incident);
+
+    if (known || r < 0)
+        incident_free(incident);
+    return r;
+}
+
+/* Those that are whole in memory are saved again. Of the rest there is only a head. */
+static void on_lost(void *context)
+{
+    Archive *archive = context;
+    size_t kept = 0, lost = 0;
+
+    for (size_t i = 0; i < archive->count; i++) {
+        Incident *incident = archive->items[i];
+
+        if (!incident->body.data) {
+            incident_free(incident);
+            lost++;
+            continue;
+        }
+        incident->stored = false;
+        incident->changed = true;
+        incident->save_time = -INFINITY;
+        archive->items[kept++] = incident;
+    }
+    archive->count = kept;
+    log_warning("the folder of incidents in %s has been removed or moved, with %zu of them",
+                store_path(archive->store), lost);
+}
+
 Archive *archive_new(Model *model, const Store *store)
 {
     CLEANUP(freep) Archive *archive = calloc(1, sizeof *archive);
 
-    if (!archive || shelf_init(&archive->shelf, on_saved, archive) < 0)
+    if (!archive ||
+        shelf_init(&archive->shelf, store, &(ShelfEvents){ on_saved, on_loaded, on_lost, archive }) < 0)
         return NULL;
     archive->model = model;
     archive->store = store;
@@ -186,36 +223,31 @@ static void save(Archive *archive, Incident *incident, bool wait)
     int r = archive_read(archive, incident, &contents, &error);
     buffer_append_text(&contents, "\n");
     /* Someone has removed or damaged its file, so its count has nowhere to go. */
-    if (r < 0 && !error_is_shortage(r))
-        incident->changed = false;
-    if (r < 0 || shelf_write(&archive->shelf, incident->id, &contents, wait) < 0)
+    if (r < 0 && !shelf_error_may_pass(r)) {
+        log_warning("cannot update the count in the file of incident %s: %s", incident->id, error.message);
+        incident->changed = incident->save_failed = false;
         return;
+    }
+    if (r < 0 || (r = shelf_write(&archive->shelf, incident->id, &contents, wait)) < 0) {
+        shelf_report(&archive->shelf, r);
+        incident->save_failed = true;
+        return;
+    }
     incident->changed = false;
     incident->saving = !wait;
+    if (wait)
+        incident->save_failed = false;
 }
 
 void archive_free(Archive *archive)
 {
     if (!archive)
         return;
-    for (size_t i = 0; i < archive->count; i++) {
-        if (archive->items[i]->changed || archive->items[i]->saving)
-            save(archive, archive->items[i], true);
+    for (size_t i = 0; i < archive->count; i++)
         incident_free(archive->items[i]);
-    }
     shelf_done(&archive->shelf);
     free(archive->items);
     free(archive);
-}
-
-static int on_loaded(Incident *incident, void *archive)
-{
-    bool known = archive_find(archive, incident->id);
-    int r = known ? 0 : append(archive, incident);
-
-    if (known || r < 0)
-        incident_free(incident);
-    return r;
 }
 
 /* The daemon that was looking them up has crashed, and the file has no paths to go on with. */
@@ -233,8 +265,11 @@ static void give_up_names(Archive *archive, Incident *incident)
 
 void archive_tend(Archive *archive)
 {
-    if (shelf_tend(&archive->shelf, archive->store, on_loaded))
+    bool *failing = &archive->model->health.save_failing[SAVED_INCIDENTS];
+
+    if (shelf_tend(&archive->shelf))
         sort(archive);
+    *failing = !shelf_is_open(&archive->shelf);
     for (size_t i = 0; i < archive->count; i++) {
         Incident *incident = archive->items[i];
 
@@ -242,7 +277,30 @@ void archive_tend(Archive *archive)
             give_up_names(archive, incident);
         if (incident->changed && clock_since_boot() - incident->save_time >= SAVE_PAUSE_SECONDS)
             save(archive, incident, false);
+        *failing |= incident->save_failed;
     }
+}
+
+void archive_repair(Archive *archive)
+{
+    if (shelf_repair(&archive->shelf))
+        sort(archive);
+}
+
+int archive_save_now(Archive *archive, Error *error)
+{
+    unsigned unsaved = 0;
+
+    archive_repair(archive);
+    for (size_t i = 0; i < archive->count; i++)
+        if (archive->items[i]->changed || archive->items[i]->saving) {
+            save(archive, archive->items[i], true);
+            unsaved += archive->items[i]->changed || archive->items[i]->save_failed;
+        }
+    if (unsaved == 0)
+        return 0;
+    return error_set(error, -EIO, "%u %s lost for want of a save in %.300s", unsaved,
+                     plural(unsaved, "incident is", "incidents are"), store_path(archive->store));
 }
 
 /* "20261225-163800-1": the time in UTC, and a number that keeps a lost incident's name from being used again.

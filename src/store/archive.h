@@ -10,13 +10,19 @@ typedef struct Archive Archive;
 /* Returns NULL when out of memory. */
 Archive *archive_new(Model *model, const Store *store);
 
-/* Saves what is left, and waits for the disk. */
 void archive_free(Archive *archive);
+
+/* Saves what is left, and waits for the disk. Call it last, after store_save_now(). */
+int archive_save_now(Archive *archive, Error *error);
 
 /* Call after store_tend(). The first call that has a folder loads it. */
 void archive_tend(Archive *archive);
 
-/* Newest first; NULL past the last. Pointers hold until the next call of archive_put() or archive_tend(). */
+/* Call after store_repair(). Makes a removed folder again, and loads the files that could not be read. */
+void archive_repair(Archive *archive);
+
+/* Newest first; NULL past the last. Pointers hold until the next call of archive_put(), archive_tend() or
+ * archive_repair(). */
 const Incident *archive_at(const Archive *archive, size_t index);
 Incident *archive_find(const Archive *archive, const char *id);
 

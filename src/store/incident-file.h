@@ -36,6 +36,7 @@ typedef struct Incident {
     bool stored;
     bool changed; /* since its last save began */
     bool saving;
+    bool save_failed;
     double save_time;
 } Incident;
 

@@ -26,11 +26,6 @@ typedef struct ShelfJob {
     int error;
 } ShelfJob;
 
-typedef struct Loading {
-    Shelf *shelf;
-    ShelfLoaded *loaded;
-} Loading;
-
 static FileName file_name(const char *id)
 {
     FileName name;
@@ -39,24 +34,30 @@ static FileName file_name(const char *id)
     return name;
 }
 
-int shelf_init(Shelf *shelf, ShelfSaved *saved, void *context)
+int shelf_init(Shelf *shelf, const Store *store, const ShelfEvents *events)
 {
-    *shelf = (Shelf){ -1, .worker = worker_new(), .saved = saved, .context = context };
+    *shelf = (Shelf){ store, *events, FOLDER_CLOSED, .worker = worker_new() };
     return shelf->worker ? 0 : -ENOMEM;
 }
 
 void shelf_done(Shelf *shelf)
 {
     worker_free(shelf->worker);
-    closep(&shelf->fd);
+    folder_close(&shelf->folder);
+    buffer_done(&shelf->unreadable);
 }
 
-static void report(Shelf *shelf, int error)
+void shelf_report(Shelf *shelf, int error)
 {
     if (error < 0 && error != shelf->last_error)
         log_warning("cannot save an incident in %s/" FOLDER_NAME ", so it is kept in memory for now: %s",
-                    shelf->state_path, strerror(-error));
+                    store_path(shelf->store), strerror(-error));
     shelf->last_error = error;
+}
+
+bool shelf_error_may_pass(int error)
+{
+    return error < 0 && error != -ENOENT && error != -EBADMSG && error != -EPROTONOSUPPORT && error != -EFBIG;
 }
 
 int shelf_read(const Shelf *shelf, const char *id, Incident **ret, Buffer *ret_body, Error *error)
@@ -64,7 +65,7 @@ int shelf_read(const Shelf *shelf, const char *id, Incident **ret, Buffer *ret_b
     CLEANUP(buffer_done) Buffer text = { 0 };
     /* Non-blocking, lest it be a FIFO. */
     CLEANUP(closep)
-    int fd = openat(shelf->fd, file_name(id).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    int fd = openat(shelf->folder.fd, file_name(id).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     struct stat status = { 0 };
     int r = fd < 0 || fstat(fd, &status) < 0 ? -errno : 0;
 
@@ -75,57 +76,106 @@ int shelf_read(const Shelf *shelf, const char *id, Incident **ret, Buffer *ret_b
     return incident_parse(id, buffer_text(&text), text.length, ret, ret_body, error);
 }
 
+static int load_incident(Shelf *shelf, const char *id, Error *error)
+{
+    Incident *incident = NULL;
+    int r = shelf_read(shelf, id, &incident, NULL, error);
+
+    return r < 0 ? r : shelf->events.loaded(incident, shelf->events.context);
+}
+
 static int load_file(const struct dirent64 *entry, void *context)
 {
-    const Loading *loading = context;
+    Shelf *shelf = context;
     const char *suffix = strchr(entry->d_name, '.');
     char id[INCIDENT_ID_SIZE + 1];
-    Incident *incident = NULL;
     Error error = { "its name is no incident's" };
 
     if (suffix && streq(suffix, SUFFIX ".new"))
-        (void)unlinkat(loading->shelf->fd, entry->d_name, 0); /* left by a crash */
+        (void)unlinkat(shelf->folder.fd, entry->d_name, 0); /* left by a crash */
     if (!suffix || !streq(suffix, SUFFIX))
         return 0;
     snprintf(id, sizeof id, "%.*s", (int)(suffix - entry->d_name), entry->d_name);
-    int r = incident_id_is_valid(id) ? shelf_read(loading->shelf, id, &incident, NULL, &error) : -EINVAL;
-    if (r == 0)
-        r = loading->loaded(incident, loading->shelf->context);
-    if (error_is_shortage(r))
+    int r = incident_id_is_valid(id) ? load_incident(shelf, id, &error) : -EBADMSG;
+    if (r == 0 || error_is_shortage(r))
         return r;
-    if (r < 0)
-        log_warning("skipped %s/" FOLDER_NAME "/%s: %s", loading->shelf->state_path, entry->d_name,
-                    error.message);
-    return 0;
+    log_warning("skipped %s/" FOLDER_NAME "/%s: %s%s", store_path(shelf->store), entry->d_name, error.message,
+                shelf_error_may_pass(r) ? "; it is loaded once it can be read" : "");
+    if (shelf_error_may_pass(r))
+        buffer_append(&shelf->unreadable, id, strlen(id) + 1);
+    return shelf->unreadable.failed ? -ENOMEM : 0;
 }
 
-static bool open_folder(Shelf *shelf, int state_fd)
+static bool load_unreadable(Shelf *shelf)
 {
-    if (mkdirat(state_fd, FOLDER_NAME, 0700) == 0)
-        (void)fsync(state_fd);
-    if ((shelf->fd = openat(state_fd, FOLDER_NAME, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
-        if (shelf->last_error != -errno)
-            log_warning("cannot open %s/" FOLDER_NAME ", so incidents are kept in memory for now: %m",
-                        shelf->state_path);
-        shelf->last_error = -errno;
-        return false;
+    Buffer *ids = &shelf->unreadable;
+    size_t kept = 0;
+    bool any = false;
+
+    for (size_t offset = 0, size; offset < ids->length; offset += size) {
+        const char *id = ids->data + offset;
+        Error error;
+        int r = load_incident(shelf, id, &error);
+
+        size = strlen(id) + 1;
+        any |= r == 0;
+        if (shelf_error_may_pass(r)) {
+            memmove(ids->data + kept, id, size);
+            kept += size;
+        } else if (r < 0) {
+            log_warning("skipped %s/" FOLDER_NAME "/%s" SUFFIX ": %s", store_path(shelf->store), id,
+                        error.message);
+        }
     }
-    shelf->last_error = 0;
-    shelf->loaded = false;
-    return true;
+    ids->length = kept;
+    return any;
 }
 
-bool shelf_tend(Shelf *shelf, const Store *store, ShelfLoaded *loaded)
+static void report_folder(Shelf *shelf, int error)
 {
-    int state_fd = store_directory_fd(store, &shelf->state_path);
+    if (error < 0 && error != shelf->last_error)
+        log_warning("cannot open %s/" FOLDER_NAME ", so incidents are kept in memory for now: %s",
+                    store_path(shelf->store), strerror(-error));
+    shelf->last_error = error;
+}
+
+static bool open_folder(Shelf *shelf, const Folder *state)
+{
+    int made = mkdirat(state->fd, FOLDER_NAME, 0700) < 0 ? -errno : 0;
+
+    if (made == 0)
+        (void)fsync(state->fd);
+    int r = folder_open(&shelf->folder, state->fd, FOLDER_NAME);
+    report_folder(shelf, r == -ENOENT && made < 0 && made != -EEXIST ? made : r);
+    shelf->state_generation = state->generation;
+    shelf->loaded = false;
+    return r == 0;
+}
+
+bool shelf_tend(Shelf *shelf)
+{
+    const Folder *state = store_folder(shelf->store);
 
     if (shelf->jobs > 0)
         worker_collect(shelf->worker);
-    if ((!shelf_is_open(shelf) && (state_fd < 0 || !open_folder(shelf, state_fd))) || shelf->loaded)
+    if (shelf_is_open(shelf) && shelf->jobs == 0 &&
+        (shelf->lost || !folder_is_open(state) || state->generation != shelf->state_generation)) {
+        folder_close(&shelf->folder);
+        shelf->lost = false;
+        shelf->events.lost(shelf->events.context);
+    }
+    if ((!shelf_is_open(shelf) && (!folder_is_open(state) || !open_folder(shelf, state))) || shelf->loaded)
         return false;
-    shelf->loaded = !error_is_shortage(directory_list(shelf->fd, load_file, &(Loading){ shelf, loaded }));
+    buffer_done(&shelf->unreadable);
+    shelf->loaded = !error_is_shortage(directory_list(shelf->folder.fd, load_file, shelf));
     malloc_trim(0); /* a parsed file takes several times its size */
     return true;
+}
+
+bool shelf_repair(Shelf *shelf)
+{
+    shelf->lost |= folder_is_lost(&shelf->folder);
+    return shelf_tend(shelf) || (shelf_is_open(shelf) && load_unreadable(shelf));
 }
 
 /* A save at exit may meet an earlier one that is still under way, and must win. */
@@ -153,11 +203,11 @@ static void finish(Job *job)
     shelf->jobs--;
     if (!task->contents.data)
         return;
-    report(shelf, task->error);
-    /* The folder has been removed, and is made again. */
     if (task->error == -ENOENT)
-        closep(&shelf->fd);
-    shelf->saved(task->id, task->error, shelf->context);
+        shelf->lost = true;
+    else
+        shelf_report(shelf, task->error);
+    shelf->events.saved(task->id, task->error, shelf->events.context);
 }
 
 static void release(Job *job)
@@ -168,7 +218,7 @@ static void release(Job *job)
 
 int shelf_write(Shelf *shelf, const char *id, Buffer *contents, bool wait)
 {
-    CLEANUP(closep) int fd = fcntl(shelf->fd, F_DUPFD_CLOEXEC, 0);
+    CLEANUP(closep) int fd = fcntl(shelf->folder.fd, F_DUPFD_CLOEXEC, 0);
 
     if (fd < 0)
         return -errno;
@@ -179,15 +229,15 @@ int shelf_write(Shelf *shelf, const char *id, Buffer *contents, bool wait)
         (ShelfJob){ { run, finish, release, NULL }, shelf, TAKE_FD(fd), .contents = *contents, .last = wait };
     *contents = (Buffer){ 0 };
     snprintf(task->id, sizeof task->id, "%s", id);
-    if (wait) {
-        run(&task->job);
-        report(shelf, task->error);
-        job_free(&task->job);
-    } else {
+    if (!wait) {
         shelf->jobs++;
         worker_submit(shelf->worker, &task->job);
+        return 0;
     }
-    return 0;
+    run(&task->job);
+    int r = task->error;
+    job_free(&task->job);
+    return r;
 }
 
 void shelf_remove(Shelf *shelf, const char *id)

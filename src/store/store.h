@@ -1,19 +1,27 @@
-/* Keeps the state file. Nothing here can stop the daemon: every failure costs a warning. */
+/* Keeps the state folder and the state file. A failure costs a warning, shows in the model's health, and is
+ * tried again. A file that has not been loaded is never replaced. */
 #pragma once
 
 #include "model/model.h"
+#include "store/folder.h"
 
 typedef struct Store Store;
 
-/* A NULL directory means the default. Returns NULL when out of memory. */
-Store *store_new(const char *directory, const char *procfs_path);
+/* A NULL directory means the default. Fails only for lack of memory, or with -EWOULDBLOCK if another daemon
+ * has the folder. */
+int store_new(Model *model, const char *directory, const char *procfs_path, Store **ret, Error *error);
 void store_free(Store *store);
 
 /* Call after each poll. The first call loads the file; later ones save it now and then, off the loop. */
-void store_tend(Store *store, Model *model);
+void store_tend(Store *store);
 
-/* Returns the state folder, or -1 while it is not ours. */
-int store_directory_fd(const Store *store, const char **ret_path);
+/* Call every few seconds. Makes a removed folder again, and loads a file that could not be read. Returns
+ * false if the folder is gone and only a restart of the unit can bring it back. */
+bool store_repair(Store *store);
+
+/* It is closed while it is not ours. */
+const Folder *store_folder(const Store *store);
+const char *store_path(const Store *store);
 
 /* Saves at once, and waits for the disk. */
-void store_save_now(Store *store, Model *model);
+int store_save_now(Store *store, Error *error);

@@ -19,7 +19,7 @@ from support.daemon import SANITIZER_REPORT, at_least, environment
 from support.host import AGENT, under_agent
 from support.jvm import needs_agent, needs_jdk
 
-CHECKS = ["daemon", "polls", "settings", "processes", "cgroups", "pss", "jvms", "agents", "symbols"]
+CHECKS = ["daemon", "polls", "settings", "files", "processes", "cgroups", "pss", "jvms", "agents", "symbols"]
 HEAP = BUILD / "tests/helpers/heap"
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
@@ -216,6 +216,15 @@ def test_a_failed_reload_may_be_of_the_web_settings(serve, unit):
 
     assert "--web.config.file" in row["remedy"]
     assert ("systemctl reload" in row["command"]) == bool(unit)
+
+
+def test_a_daemon_that_cannot_save_is_found(start_daemon, make_folder):
+    file = make_folder() / "file"
+    file.touch()
+    daemon = start_daemon("--state-dir", file / "below")
+
+    assert "cannot save its state or incidents" in only(daemon, "files")["finding"]
+    assert daemon.stop() == 1
 
 
 def test_refused_reads_of_cgroups_are_said_to_count_until_a_restart(serve):

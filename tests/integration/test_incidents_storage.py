@@ -32,6 +32,10 @@ def warnings(daemon):
     return [line for line in daemon.log.splitlines() if "warning: " in line and "incident" in line]
 
 
+def is_failing(daemon):
+    return daemon.metric("memmond_save_failing", file="incidents") == 1
+
+
 def test_a_file_of_version_1_opens_whole_and_is_not_rewritten(scene, require, tmp_path):
     require("go")
     golden = json.loads(GOLDEN.read_text())
@@ -117,12 +121,13 @@ def test_on_a_bad_disk_new_incidents_wait_and_nothing_stored_gives_way(scene, na
         assert wait_for_incident(daemon, comm=name)["history"]
     wait_for(lambda: warnings(daemon))
     daemon.wait_for_polls(5)
-    assert len(listed(daemon)) == 5
+    assert len(listed(daemon)) == 5 and is_failing(daemon)
     assert all(file.read_bytes() == contents for file, contents in stored.items())
 
     shell(mend)
     scene.clock.set(scene.clock.seconds + 10)
     wait_for_files(daemon, scene.folder, ["b", "a", "old-1"])
+    wait_for(lambda: not is_failing(daemon))
     [warning] = warnings(daemon)
     assert "cannot save an incident" in warning and cause in warning
 
@@ -155,14 +160,73 @@ def test_a_disk_that_is_full_at_the_first_start_and_again_in_a_crash_loop(scene,
     make_room_and_wait_for(2)
 
 
-def test_a_removed_folder_is_made_again(scene):
+@each_disk_fault
+def test_incidents_that_are_lost_at_exit_are_counted_aloud(scene, namespace, fault, mend, cause):
+    shell = mount_small_disk(namespace, scene.state_dir, "256k")
+    daemon = scene.start(namespace=namespace)
+    shell(fault)
+    for name in ("a", "b"):
+        scene.kill(name)
+        wait_for_incident(daemon, comm=name)
+
+    assert daemon.stop() == 1
+    assert "2 incidents are lost" in daemon.log and cause in daemon.log
+
+
+def test_a_removed_folder_is_made_again_and_its_incidents_leave_the_list(scene):
+    scene.store("old")
+    daemon = scene.start()
+    with daemon.stopped():
+        shutil.rmtree(scene.folder)
+
+    wait_for(scene.folder.exists)
+    assert listed(daemon) == [] and "with 1 of them" in daemon.log
+
+
+def test_an_incident_that_finds_its_folder_removed_is_saved(scene):
     daemon = scene.start()
     scene.folder.rmdir()
     scene.kill("web")
     wait_for(scene.folder.exists)
-    scene.clock.set(scene.clock.seconds + 10)
 
     wait_for_files(daemon, scene.folder, ["web"])
+
+
+def start_without_privilege(scene):
+    """As root, so that it can load the build's libraries, but bound by the modes of files."""
+    return scene.start(wrapper=["setpriv", "--bounding-set=-dac_override,-dac_read_search"])
+
+
+@pytest.mark.root
+def test_an_unreadable_file_is_loaded_once_it_can_be_read(scene):
+    scene.store("older", 7200)
+    files = [scene.store(name) for name in ("closed", "closed-for-good")]
+    for file in files:
+        file.chmod(0)
+    daemon = start_without_privilege(scene)
+    assert [each["id"] for each in listed(daemon)] == ["older"]
+    files[0].chmod(0o600)
+
+    wait_for(lambda: [each["id"] for each in listed(daemon)] == ["closed", "older"])
+    assert ["Permission denied" in line for line in warnings(daemon)] == [True, True]
+
+
+@pytest.mark.root
+def test_a_count_waits_for_its_file_to_be_readable(scene):
+    daemon = start_without_privilege(scene)
+    scene.kill("web")
+    file = scene.folder / f"{wait_for_incident(daemon, comm='web')['id']}.json"
+    wait_for(file.exists)
+    daemon.wait_for_polls(5)
+    file.chmod(0)
+    scene.count_kills(1)
+    wait_for(lambda: listed(daemon)[0]["count"] == 2)
+    scene.clock.set(20)
+    wait_for(lambda: is_failing(daemon))
+    file.chmod(0o600)
+    scene.clock.set(30)
+
+    wait_for(lambda: json.loads(file.read_text())["count"] == 2 and not is_failing(daemon))
 
 
 def test_the_list_is_newest_first_and_takes_a_kind_and_a_limit(scene):

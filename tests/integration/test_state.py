@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from support import MIB, wait_for
+from support import MIB, NOBODY, wait_for
 from support.boot import FakeClock, set_boot_id
 from support.cgroupfs import FakeCgroupfs
 from support.daemon import at_least
@@ -82,6 +82,10 @@ def remembered(daemon):
 
 def warnings(daemon):
     return re.findall(r"warning: (.*)", daemon.log)
+
+
+def is_failing(daemon):
+    return daemon.metric("memmond_save_failing", file="state") == 1
 
 
 def test_figures_and_history_of_every_kind_of_subject_survive_a_restart(machine, make_folder):
@@ -241,6 +245,51 @@ def test_a_file_that_cannot_be_loaded_is_set_aside_with_one_warning(machine, spo
     assert remembered(machine.start()) == EVERY_KIND
 
 
+def test_a_damaged_file_does_not_replace_an_earlier_one_unannounced(machine):
+    for number in range(1, 11):
+        machine.file.write_text(str(number))
+        daemon = machine.start()
+        assert daemon.stop() == 0
+        assert ("in place of an earlier one" in daemon.log) == (number == 10)
+
+    kept = [file.read_text() for file in sorted(machine.state_dir.glob("state.damaged*"))]
+    assert kept == [*"12345678", "10"]
+
+
+@pytest.mark.root
+def test_an_unreadable_file_is_left_alone_and_loaded_once_it_can_be_read(machine):
+    machine.save_a_spike()
+    saved = machine.file.read_bytes()
+    for folder in (machine.state_dir, machine.state_dir / "incidents"):
+        os.chown(folder, NOBODY, NOBODY)
+
+    def start_and_fail_to_read():
+        daemon = machine.start(settings=OFTEN, user=NOBODY)
+        daemon.wait_for_polls(20)
+        [warning] = warnings(daemon)
+        assert "Permission denied" in warning and is_failing(daemon)
+        return daemon
+    assert start_and_fail_to_read().stop() == 1
+    daemon = start_and_fail_to_read()
+    assert sorted(os.listdir(machine.state_dir)) == ["incidents", "state"]
+    assert machine.file.read_bytes() == saved
+    os.chown(machine.file, NOBODY, NOBODY)
+
+    wait_for(lambda: remembered(daemon) == EVERY_KIND and not is_failing(daemon))
+
+
+@pytest.mark.parametrize("below", ["", "memmond", "state/of/memmond"])
+def test_a_read_only_folder_is_called_that_at_once(start_daemon, make_folder, namespace, below):
+    disk = make_folder()
+    mount_small_disk(namespace, disk, "64k,ro")
+    daemon = start_daemon("--state-dir", disk / below, namespace=namespace)
+
+    wait_for(lambda: is_failing(daemon))
+    assert daemon.metric("memmond_save_failing", file="incidents") == 1
+    assert daemon.stop() == 1
+    assert all("Read-only file system" in warning for warning in warnings(daemon))
+
+
 def test_a_fifo_in_place_of_the_file_does_not_hang_the_start(machine):
     os.mkfifo(machine.file)
 
@@ -261,43 +310,63 @@ def test_a_bad_disk_costs_one_warning_and_loses_nothing(machine, namespace, faul
         daemon.wait_for_polls(20)
         assert remembered(daemon) == EVERY_KIND and file.read_bytes() == saved
         return daemon
-    assert start_and_fail_to_save().stop() == 0
     daemon = start_and_fail_to_save()
+    assert daemon.stop() == 1 and cause in daemon.log.splitlines()[-1]
+    daemon = start_and_fail_to_save()
+    assert is_failing(daemon)
     shell(mend)
 
-    wait_for(lambda: "saved the state" in daemon.log)
+    wait_for(lambda: "saved the state" in daemon.log and not is_failing(daemon))
     assert file.read_bytes() != saved
     [warning] = warnings(daemon)
     assert "cannot save" in warning and cause in warning
 
 
-def test_a_removed_folder_is_made_again(machine):
+@pytest.mark.parametrize("moved", [False, True], ids=["removed", "moved"])
+def test_a_folder_that_has_gone_is_made_again_without_waiting_for_a_save(machine, make_folder, moved):
     daemon = machine.start()
-    shutil.rmtree(machine.state_dir)
-    daemon.reload(OFTEN)
+    machine.spike(daemon)
+    with daemon.stopped():
+        if moved:
+            machine.state_dir.rename(make_folder() / "old")
+        else:
+            shutil.rmtree(machine.state_dir)
 
-    wait_for(machine.file.exists, "a save")
+    wait_for(lambda: machine.file.exists() and (machine.state_dir / "incidents").exists(), "a save")
+    daemon.stop(signal.SIGKILL)
+    assert remembered(machine.start()) == EVERY_KIND
 
 
-def test_a_second_daemon_on_the_folder_serves_but_leaves_the_file_to_the_first(machine):
+def test_a_folder_that_goes_just_before_the_exit_is_made_again(machine):
+    daemon = machine.start()
+    machine.spike(daemon)
+    with daemon.stopped():
+        shutil.rmtree(machine.state_dir)
+        daemon.child.terminate()
+
+    assert daemon.wait_for_exit() == 0
+    assert remembered(machine.start()) == EVERY_KIND
+
+
+def test_a_second_daemon_on_the_folder_refuses_to_start(machine):
     machine.save_a_spike()
     first = machine.start()
-    saved = machine.file.read_bytes()
-    second = machine.start(settings=OFTEN)
-    second.wait_for_polls(20)
+    second = machine.start(ready=False)
 
-    assert set(subjects(second)) == EVERY_KIND
-    assert second.stop() == 0
-    [warning] = warnings(second)
-    assert "another memmond" in warning
-    assert machine.file.read_bytes() == saved
+    assert second.wait_for_exit() == 1
+    assert re.search(f"{machine.state_dir}: another memmond .*--state-dir", second.log)
     assert first.stop() == 0 and warnings(first) == []
     assert remembered(machine.start()) == EVERY_KIND
 
 
-def test_a_second_daemon_that_outlives_the_first_does_not_replace_state_that_it_never_read(machine):
-    machine.save_a_spike()
-    first, second = machine.start(), machine.start()
-    assert (first.stop(), second.stop()) == (0, 0)
+def test_a_daemon_whose_folder_is_taken_says_so_and_loads_it_before_saving_there(machine):
+    first = machine.start()
+    with first.stopped():
+        shutil.rmtree(machine.state_dir)
+        second = machine.start()
+        machine.spike(second)
+    wait_for(lambda: is_failing(first))
+    assert "another memmond" in first.log
+    assert second.stop() == 0
 
-    assert remembered(machine.start()) == EVERY_KIND
+    wait_for(lambda: remembered(first) == EVERY_KIND and not is_failing(first))
