@@ -3,7 +3,7 @@
 
 build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
     libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev libdw-dev libiberty-dev
-    libseccomp-dev libncurses-dev libjs-dygraphs libgnutls28-dev libcrypt-dev)
+    libseccomp-dev libncurses-dev libjs-dygraphs libgnutls28-dev libcrypt-dev zlib1g-dev)
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
 declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter
@@ -33,7 +33,7 @@ packages_for() {
         extra=(python3 redis-server)
         command -v node >/dev/null || extra+=(nodejs)
         ;;
-    bench-jvm | bench-soak) extra=(python3) ;;
+    bench-jvm | bench-readers | bench-soak) extra=(python3) ;;
     bench-replay) extra=(python3 mawk) ;;
     bench-forecast) extra=(python3 python3-numpy) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc eslint node-typescript) ;;

@@ -1,6 +1,7 @@
 #include "base/address.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -62,4 +63,32 @@ socklen_t address_length(const Address *address)
 bool address_equal(const Address *a, const Address *b)
 {
     return streq(address_format(a).text, address_format(b).text);
+}
+
+bool address_is_loopback(const Address *address)
+{
+    const struct in6_addr *v6 = &address->v6.sin6_addr;
+
+    if (address->any.sa_family == AF_INET)
+        return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return address->any.sa_family == AF_INET6 &&
+           (IN6_IS_ADDR_LOOPBACK(v6) || (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET));
+}
+
+bool host_name_parse(const char *text, char ret[static HOST_NAME_SIZE])
+{
+    bool bracketed = text[0] == '[';
+    const char *name = text + bracketed;
+    size_t length = strcspn(name, bracketed ? "]" : ":");
+    const char *rest = bracketed ? skip_prefix(name + length, "]") : name + length;
+
+    if (!rest || (*rest && (*rest != ':' || rest[1 + strspn(rest + 1, "0123456789")])))
+        return false;
+    length -= length > 0 && name[length - 1] == '.';
+    if (length == 0 || length >= HOST_NAME_SIZE)
+        return false;
+    for (size_t i = 0; i < length; i++)
+        ret[i] = (char)tolower((unsigned char)name[i]);
+    ret[length] = '\0';
+    return true;
 }

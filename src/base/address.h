@@ -23,3 +23,12 @@ int address_parse(const char *text, Address *ret, Error *error);
 AddressText address_format(const Address *address);
 socklen_t address_length(const Address *address);
 bool address_equal(const Address *a, const Address *b);
+bool address_is_loopback(const Address *address);
+
+enum {
+    HOST_NAME_SIZE = 254
+};
+
+/* Takes the name out of HOST[:PORT], as in a Host header: in lower case, and without brackets or a final dot.
+ * Returns false if it is empty or too long, or if what follows it is no port. */
+bool host_name_parse(const char *text, char ret[static HOST_NAME_SIZE]);

@@ -1,6 +1,7 @@
 #include "base/worker.h"
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
@@ -9,11 +10,12 @@ enum {
     MAX_THREADS = 16,
     MAX_JOBS = 2048,
     STACK_BYTES = 256 << 10, /* NSS modules are the deepest users */
-    GRACE_NS = 5000000,
 };
 
 /* With no job started for this long while others wait, every thread is taken to be stuck. */
 #define STUCK_SECONDS 0.2
+
+#define GRACE_SECONDS 0.005
 
 typedef struct Queue {
     Job *first;
@@ -28,6 +30,8 @@ struct Worker {
     Queue done;
     Job *newest;   /* the last job submitted since worker_collect(), until it has run */
     unsigned jobs; /* not yet finished; the loop's alone */
+    unsigned not_run;
+    int event_fd; /* or -1 */
     double progress_time;
     unsigned threads;
     unsigned idle_threads;
@@ -76,10 +80,12 @@ static void run_job(Worker *worker, Job *job)
     job->run(job);
     pthread_mutex_lock(&worker->lock);
     queue_push(&worker->done, job);
-    if (job == worker->newest) {
+    if (--worker->not_run == 0 || job == worker->newest) {
         worker->newest = NULL;
         pthread_cond_signal(&worker->work_done);
     }
+    if (worker->event_fd >= 0 && !worker->abandoned)
+        (void)eventfd_write(worker->event_fd, 1);
 }
 
 static void *thread_main(void *argument)
@@ -124,7 +130,7 @@ static bool ensure_progress(Worker *worker)
     return started;
 }
 
-Worker *worker_new(void)
+Worker *worker_new_waking(int event_fd)
 {
     Worker *worker = malloc(sizeof *worker);
 
@@ -133,8 +139,14 @@ Worker *worker_new(void)
             .lock = PTHREAD_MUTEX_INITIALIZER,
             .work_arrived = PTHREAD_COND_INITIALIZER,
             .work_done = PTHREAD_COND_INITIALIZER,
+            .event_fd = event_fd,
         };
     return worker;
+}
+
+Worker *worker_new(void)
+{
+    return worker_new_waking(-1);
 }
 
 void worker_free(Worker *worker)
@@ -157,31 +169,30 @@ void worker_submit(Worker *worker, Job *job)
     worker->jobs++;
     pthread_mutex_lock(&worker->lock);
     queue_push(&worker->waiting, job);
+    worker->not_run++;
     worker->newest = job;
     ensure_progress(worker);
     pthread_cond_signal(&worker->work_arrived);
     pthread_mutex_unlock(&worker->lock);
 }
 
-static void wait_briefly(Worker *worker)
+static void wait_for_jobs(Worker *worker, double seconds, bool all)
 {
-    struct timespec deadline;
+    double end = clock_seconds(CLOCK_MONOTONIC) + seconds;
+    struct timespec deadline = { (time_t)end, (long)((end - (double)(time_t)end) * 1e9) };
 
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_nsec += GRACE_NS;
-    deadline.tv_sec += deadline.tv_nsec / 1000000000;
-    deadline.tv_nsec %= 1000000000;
-    while (worker->newest &&
+    while ((all ? worker->not_run > 0 : worker->newest != NULL) &&
            pthread_cond_clockwait(&worker->work_done, &worker->lock, CLOCK_MONOTONIC, &deadline) == 0)
         ;
     worker->newest = NULL;
 }
 
-bool worker_collect(Worker *worker)
+static bool collect(Worker *worker, double seconds, bool all)
 {
     pthread_mutex_lock(&worker->lock);
     bool moving = ensure_progress(worker);
-    wait_briefly(worker);
+    if (seconds > 0)
+        wait_for_jobs(worker, seconds, all);
     Queue done = worker->done;
     worker->done = (Queue){ 0 };
     pthread_mutex_unlock(&worker->lock);
@@ -192,4 +203,14 @@ bool worker_collect(Worker *worker)
         worker->jobs--;
     }
     return moving;
+}
+
+bool worker_collect(Worker *worker)
+{
+    return collect(worker, worker->event_fd < 0 ? GRACE_SECONDS : 0, false);
+}
+
+void worker_collect_all(Worker *worker, double seconds)
+{
+    collect(worker, seconds, true);
 }

@@ -18,12 +18,21 @@ struct Job {
 void job_free(Job *job);
 
 Worker *worker_new(void);
+
+/* One that adds to an eventfd whenever a job has run, so that the loop can collect it at once. The descriptor
+ * must stay open until worker_free(). */
+Worker *worker_new_waking(int event_fd);
+
 void worker_free(Worker *worker);
 
 /* Ask before each of many jobs, so that they cannot pile up behind stuck threads. */
 bool worker_has_room(const Worker *worker);
 void worker_submit(Worker *worker, Job *job);
 
-/* Finishes the jobs that have run. Jobs submitted since the last call get a few milliseconds, so that in the
- * usual case a poll has its answers at once. Returns false if jobs are waiting and no thread can be had. */
+/* Finishes the jobs that have run. Unless the worker wakes the loop, jobs submitted since the last call get a
+ * few milliseconds, so that in the usual case a poll has its answers at once. Returns false if jobs are
+ * waiting and no thread can be had. */
 bool worker_collect(Worker *worker);
+
+/* Likewise, but first waits up to this long for every job to have run. */
+void worker_collect_all(Worker *worker, double seconds);

@@ -19,6 +19,7 @@ enum {
     MAX_REPLY_MIB = 128, /* a listing takes under 1 KiB for each process */
     HTTP_OK = 200,
     HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
     HTTP_NOT_FOUND = 404,
 };
 
@@ -30,6 +31,7 @@ struct Client {
     bool answered; /* from then on no other endpoint is tried */
     Buffer reply;
     bool reply_too_large;
+    Error withheld;
     char curl_message[CURL_ERROR_SIZE];
 };
 
@@ -125,6 +127,11 @@ const Endpoint *client_endpoint(const Client *client)
     return &client->endpoints[client->current];
 }
 
+const char *client_withheld(const Client *client)
+{
+    return client->withheld.message[0] ? client->withheld.message : NULL;
+}
+
 int client_connect_errno(const Client *client)
 {
     long cause = 0;
@@ -197,7 +204,7 @@ static int check_status(const Client *client, Error *error)
 
     CLEANUP(cJSON_Deletep) cJSON *document = parse_reply(client);
     const char *sentence = member_text(document, "error");
-    int r = status == HTTP_UNAUTHORIZED ? -EACCES : -EREMOTEIO;
+    int r = status == HTTP_UNAUTHORIZED ? -EACCES : status == HTTP_FORBIDDEN ? -EPERM : -EREMOTEIO;
     if (sentence)
         return error_set(error, status == HTTP_NOT_FOUND ? -ENOENT : r, "%s", sentence);
     return error_set(error, r, "%.200s answered with HTTP status %ld",
@@ -238,6 +245,8 @@ static int request_object(Client *client, const char *route, bool post, cJSON **
     CLEANUP(cJSON_Deletep) cJSON *document = parse_reply(client);
     if (!cJSON_IsObject(document))
         return explain_wrong_reply(client, "a JSON object", error);
+    if (member_text(document, "withheld"))
+        error_set(&client->withheld, 0, "%s", member_text(document, "withheld"));
     *ret = TAKE_POINTER(document);
     return 0;
 }

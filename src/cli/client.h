@@ -50,3 +50,6 @@ void route_add_segment(Buffer *route, const char *name);
 void route_add_parameter(Buffer *route, const char *name, const char *value);
 
 DEFINE_CLEANUP(Client *, client_free)
+
+/* The daemon's sentence, if it has left out of some reply what this user may not see; else NULL. */
+const char *client_withheld(const Client *client);

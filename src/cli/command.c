@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/output.h"
@@ -140,7 +141,10 @@ int command_run(const Command *command, int argc, char **argv, Error *error)
     if (command->asks_daemon && (r = client_new(value_of(&set, &url_option), &client, error)) < 0)
         return r;
     invocation.client = client;
-    return command->run(&invocation, error);
+    r = command->run(&invocation, error);
+    if (r >= 0 && client && client_withheld(client))
+        log_warning("%s", client_withheld(client));
+    return r;
 }
 
 const char *invocation_option(const Invocation *invocation, const char *name)

@@ -29,6 +29,7 @@ typedef struct Search {
     bool more_modules;
     int with_stacks;
     Tally unchecked;
+    Tally refused;
 } Search;
 
 /* These are stripped nearly everywhere, and have a frame at the root of every stack. */
@@ -82,7 +83,7 @@ static void search_profile(Doctor *doctor, Search *search, const cJSON *process)
     if (r == -ENOENT)
         return;
     if (r < 0 || cJSON_IsTrue(member(heap, "symbols_pending"))) {
-        tally_add(&search->unchecked, process);
+        tally_add(r == -EPERM ? &search->refused : &search->unchecked, process);
         return;
     }
     const cJSON *stacks = member(heap, "stacks");
@@ -146,8 +147,14 @@ void doctor_check_symbols(Doctor *doctor)
     else if (search.module_count == 0 && search.with_stacks > 0)
         report_add(report, VERDICT_OK, "the frames of %d %s have names", search.with_stacks,
                    plural(search.with_stacks, "profile", "profiles"));
-    else if (search.with_stacks == 0 && search.unchecked.count == 0)
+    else if (search.with_stacks == 0 && search.unchecked.count + search.refused.count == 0)
         report_add(report, VERDICT_UNKNOWN, "no profile has a stack yet");
+    if (search.refused.count > 0) {
+        report_add(report, VERDICT_UNKNOWN, "this user may not see the stacks of %s",
+                   tally_text(&search.refused).text);
+        report_remedy(report, "Ask as root, or as a member of the group memmond:");
+        report_command(report, "sudo memmon doctor");
+    }
     if (search.unchecked.count > 0)
         report_add(report, VERDICT_UNKNOWN, "did not get to the names in %s",
                    tally_text(&search.unchecked).text);

@@ -233,6 +233,8 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
 
     if (!names_process(incident)) {
         buffer_append_text(output, "There are no stacks, since no process is named.\n");
+    } else if (cJSON_IsTrue(member(incident, "has_heap")) && member_text(incident, "withheld")) {
+        buffer_append_text(output, "Its stacks were kept, but are not yours to see.\n");
     } else if (member_text(process, "agent")) {
         buffer_append_text(output, "There are no stacks: it had an agent, but no profile could be kept.\n");
     } else if (is_jvm) {

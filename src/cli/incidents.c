@@ -179,6 +179,8 @@ static int write_one(Client *client, const Question *question, Buffer *output, E
     cJSON *heap = stored_view(incident, question->view);
     if (heap)
         return write_stacks(question, heap, output, error);
+    if (!question->writer && cJSON_IsTrue(member(incident, "has_heap")) && client_withheld(client))
+        return error_set(error, -EPERM, "%s", client_withheld(client));
     if (!question->writer)
         return error_set(error, -ENOENT,
                          "the incident %s has no heap profile; \"memmon incidents %s\" says why",

@@ -32,6 +32,19 @@ static int parse_address(UNUSED const Key *key, const char *text, void *target, 
     return 0;
 }
 
+static int parse_allowed_host(const Key *key, const char *text, void *target, Error *error)
+{
+    char name[HOST_NAME_SIZE];
+
+    if (!host_name_parse(text, name) || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-_.*:")])
+        return error_set(
+            error, -EINVAL,
+            "\"%.80s\" is not one host's name in ASCII, such as memory.example.org or *.example.org; "
+            "write several as [one, other]",
+            text);
+    return key_parse_string(key, name, target, error);
+}
+
 static int parse_excluded_field(UNUSED const Key *key, const char *text, void *target, Error *error)
 {
     int id = field_from_name(text);
@@ -109,6 +122,7 @@ static const Key web_keys[] = {
     { "listen_addresses", offsetof(WebSettings, listen), parse_address, .max_items = MAX_LISTEN_ADDRESSES,
       .begin = begin_addresses },
     { "metrics_only", offsetof(WebSettings, metrics_only), .parse = key_parse_bool },
+    STRING_LIST_KEY("allowed_hosts", WebSettings, allowed_hosts, parse_allowed_host),
     { 0 },
 };
 
@@ -274,6 +288,7 @@ void settings_free(Settings *settings)
 {
     if (!settings)
         return;
+    string_list_done(&settings->web.allowed_hosts);
     string_list_done(&settings->export.excluded_cgroups);
     for (size_t i = 0; i < settings->forecast.count; i++) {
         string_list_done(&settings->forecast.overrides[i].group);

@@ -22,6 +22,7 @@ typedef struct AddressList {
 typedef struct WebSettings {
     AddressList listen;
     bool metrics_only;
+    StringList allowed_hosts; /* patterns, in lower case */
 } WebSettings;
 
 typedef struct ExportSettings {

@@ -262,8 +262,13 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
 {
     Sockets *sockets = &manager->sockets;
     unsigned connections = MAX(descriptors / (unsigned)sockets->count, 1);
-    ServerOptions options = { manager->event,  manager->model,   &manager->access,
-                              manager->agents, manager->symbols, manager->archive };
+    ServerOptions options = { manager->event,
+                              manager->model,
+                              &manager->access,
+                              manager->agents,
+                              manager->symbols,
+                              manager->archive,
+                              manager->options->procfs_path };
 
     if (!(manager->server = server_new(&options)))
         return error_set(error, -ENOMEM, "out of memory");

@@ -2,9 +2,21 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 
 #define REFRESH_SECONDS 1
+#define PATIENCE_SECONDS 0.25
+
+typedef struct Reading {
+    Job job;
+    Access *access; /* for finish_reading() alone */
+    const char *path;
+    bool asked;
+    AccessSettings *settings;
+    int result;
+    Error error;
+} Reading;
 
 static bool wants_tls(const AccessSettings *settings)
 {
@@ -26,29 +38,48 @@ static int check_change(const Access *access, const AccessSettings *new, bool as
     return 0;
 }
 
-/* Returns whether anything changed, or a negative errno. */
-static int load(Access *access, bool asked, Error *error)
+static void run_reading(Job *job)
 {
-    CLEANUP(access_settings_freep) AccessSettings *settings = NULL;
+    Reading *reading = (Reading *)job;
+
+    reading->result = access_settings_load(reading->path, &reading->settings, &reading->error);
+}
+
+static void release_reading(Job *job)
+{
+    access_settings_free(((Reading *)job)->settings);
+}
+
+/* Returns whether anything changed, or a negative errno. */
+static int apply(Access *access, Reading *reading)
+{
+    const AccessSettings *settings = reading->settings;
     Tls *tls = NULL;
-    int r = access_settings_load(access->path, &settings, error);
+    int r = reading->result;
 
     if (r < 0 || (access->settings && settings->digest == access->settings->digest))
         return MIN(r, 0);
-    if ((access->settings && (r = check_change(access, settings, asked, error)) < 0) ||
-        (wants_tls(settings) && (r = tls_new(&settings->tls, &tls, error)) < 0))
-        return error_prefix(error, r, "%s: ", access->path);
+    if ((access->settings && (r = check_change(access, settings, reading->asked, &reading->error)) < 0) ||
+        (wants_tls(settings) && (r = tls_new(&settings->tls, &tls, &reading->error)) < 0))
+        return error_prefix(&reading->error, r, "%s: ", access->path);
     access_done(access);
-    access->settings = TAKE_POINTER(settings);
+    access->settings = TAKE_POINTER(reading->settings);
     access->tls = tls;
     return 1;
 }
 
 int access_open(Access *access, const char *path, Error *error)
 {
-    access->path = path;
-    int r = path ? load(access, true, error) : 0;
-    if (r > 0 && !access->tls && !access_accounts(access))
+    Reading reading = { .path = access->path = path };
+
+    if (!path)
+        return 0;
+    run_reading(&reading.job);
+    int r = apply(access, &reading);
+    release_reading(&reading.job);
+    if (r < 0)
+        *error = reading.error;
+    else if (!access->tls && !access_accounts(access))
         log_warning("%s asks for neither TLS nor a password", path);
     return MIN(r, 0);
 }
@@ -59,31 +90,63 @@ void access_done(Access *access)
     tls_unref(TAKE_POINTER(access->tls));
 }
 
-static void update(Access *access, bool asked)
+static void start_reading(Access *access, double now);
+
+static void finish_reading(Job *job)
 {
-    Error error;
-    int r = access->path ? load(access, asked, &error) : 0;
+    Reading *reading = (Reading *)job;
+    Access *access = reading->access;
+    int r = apply(access, reading);
 
     if (r > 0)
         log_info("reloaded %s", access->path);
-    if (r < 0 && (asked || !access->failed || !streq(error.message, access->failure.message))) {
-        log_error("%s; keeping the old certificates and users", error.message);
-        access->failure = error;
+    if (r < 0 &&
+        (reading->asked || !access->failed || !streq(reading->error.message, access->failure.message))) {
+        log_error("%s; keeping the old certificates and users", reading->error.message);
+        access->failure = reading->error;
     }
     access->failed = r < 0;
+    access->reading = false;
+    if (access->reload_wanted)
+        start_reading(access, clock_since_boot());
+}
+
+static void start_reading(Access *access, double now)
+{
+    Reading *reading = access->path && !access->reading ? malloc(sizeof *reading) : NULL;
+
+    if (!reading)
+        return;
+    *reading = (Reading){ { run_reading, finish_reading, release_reading, NULL },
+                          access,
+                          access->path,
+                          .asked = access->reload_wanted };
+    access->reload_wanted = false;
+    access->reading = true;
+    access->read_time = now;
+    worker_submit(access->worker, &reading->job);
 }
 
 void access_reload(Access *access)
 {
-    update(access, true);
+    access->reload_wanted = true;
+    start_reading(access, clock_since_boot());
+    /* So that the log and the metric have the result by the time that the reload is reported as done. */
+    if (access->reading)
+        worker_collect_all(access->worker, PATIENCE_SECONDS);
 }
 
-void access_refresh(Access *access, double now)
+bool access_refresh(Access *access, double now)
 {
-    if (now - access->checked_time < REFRESH_SECONDS)
-        return;
-    access->checked_time = now;
-    update(access, false);
+    if (now - access->read_time >= REFRESH_SECONDS)
+        start_reading(access, now);
+    return !access->reading || now - access->read_time >= PATIENCE_SECONDS;
+}
+
+bool access_verifies_clients(const Access *access)
+{
+    return access_accounts(access) ||
+           (access->tls && access->settings->tls.client_auth == CLIENT_AUTH_REQUIRE_AND_VERIFY);
 }
 
 const Accounts *access_accounts(const Access *access)

@@ -1,22 +1,8 @@
 #include "http/action.h"
 
 #include <stdio.h>
-#include <sys/socket.h>
 
 #include "http/api.h"
-
-/* UID_UNKNOWN over TCP. */
-static uid_t caller_of(Connection *connection)
-{
-    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, domain = 0;
-    struct ucred credentials;
-
-    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof domain }) < 0 ||
-        domain != AF_UNIX ||
-        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &(socklen_t){ sizeof credentials }) < 0)
-        return UID_UNKNOWN;
-    return credentials.uid;
-}
 
 bool action_matches(const Request *request, const char *verb, Action *ret)
 {
@@ -34,17 +20,18 @@ bool action_admit(const Model *model, const Request *request, const char *deed, 
 {
     Connection *connection = request->connection;
 
-    action->caller = caller_of(connection);
+    action->caller = request->viewer.uid;
     if (!streq(request->method, MHD_HTTP_METHOD_POST)) {
         *ret_outcome = reply_wrong_method(connection, "POST");
         return false;
     }
-    if (action->caller == UID_UNKNOWN) {
+    if (!request->client->local) {
         *ret_outcome = reply_error(connection, MHD_HTTP_FORBIDDEN, "TCP is read-only; use api.sock.");
         return false;
     }
-    action->process = (const Process *)api_find(model, connection, SUBJECT_PROCESS, action->pid, ret_outcome);
-    if (action->process && action->caller != 0 && action->caller != action->process->status.uid) {
+    action->process = (const Process *)api_find(model, request, SUBJECT_PROCESS, action->pid, ret_outcome);
+    if (action->process && action->caller != 0 &&
+        (action->caller == UID_UNKNOWN || action->caller != action->process->status.uid)) {
         *ret_outcome = reply_error(connection, MHD_HTTP_FORBIDDEN,
                                    "Only root and its owner may %s process %s.", deed, action->pid);
         return false;

@@ -10,15 +10,13 @@
 #include "render/daemon.h"
 #include "render/heap.h"
 #include "render/listing.h"
-#include "render/pprof.h"
 #include "render/subject.h"
 
 enum {
-    MAX_HOST_BYTES = 260,
-    LISTING_BLOCK_BYTES = 16 << 10,
+    MAX_HOST_BYTES = 260
 };
 
-typedef void SubjectRenderer(Json *json, const Model *model, const Subject *subject);
+typedef void SubjectRenderer(Json *json, const Model *model, const Viewer *viewer, const Subject *subject);
 
 static int parse_listing_parameter(ListingQuery *query, const Label *given, Error *error)
 {
@@ -59,24 +57,11 @@ static int parse_listing_parameter(ListingQuery *query, const Label *given, Erro
     return 0;
 }
 
-static ssize_t read_listing(void *listing, UNUSED uint64_t position, char *output, size_t size)
-{
-    ssize_t length = listing_read(listing, output, size);
-
-    return length > 0    ? length
-           : length == 0 ? MHD_CONTENT_READER_END_OF_STREAM
-                         : MHD_CONTENT_READER_END_WITH_ERROR;
-}
-
-static void free_listing(void *listing)
-{
-    listing_free(listing);
-}
-
 static Outcome reply_listing(const Model *model, const Request *request, SubjectKind kind)
 {
     Connection *connection = request->connection;
     ListingQuery query = { .kind = kind, .sort = FIELD_CONSUMPTION, .sort_label = -1, .limit = SIZE_MAX };
+    Outcome outcome = MHD_NO;
     Error error;
 
     if (api_parse_limit(request, &query.limit, &error) < 0)
@@ -85,47 +70,54 @@ static Outcome reply_listing(const Model *model, const Request *request, Subject
         if (parse_listing_parameter(&query, &request->parameters[i], &error) < 0)
             return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
 
-    Listing *listing = listing_new(model, &query);
-    if (!listing)
-        return MHD_NO;
-    Response *response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, LISTING_BLOCK_BYTES,
-                                                           read_listing, listing, free_listing);
-    if (!response)
-        listing_free(listing);
-    /* libmicrohttpd 0.9.75 sends a closing chunk even after HEAD, so that reply must not be chunked. */
-    else if (streq(request->method, MHD_HTTP_METHOD_HEAD))
-        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
-    return reply(connection, MHD_HTTP_OK, response_set_type(response, CONTENT_TYPE_JSON));
+    if (!reply_reserve(connection, listing_bytes(model, &query) + STREAM_BLOCK_BYTES, &outcome))
+        return outcome;
+    return reply_stream(connection, request->method, listing_new(model, &request->viewer, &query));
 }
 
-const Subject *api_find(const Model *model, Connection *connection, SubjectKind kind, const char *key,
+const Subject *api_find(const Model *model, const Request *request, SubjectKind kind, const char *key,
                         Outcome *ret_outcome)
 {
     const Subject *subject = model_find(model, kind, key);
+    const char *name = subject_names[kind].singular;
+    bool may_be_hidden = !request->viewer.all_processes && kind != SUBJECT_CGROUP;
 
+    if (subject && viewer_sees(&request->viewer, subject))
+        return subject;
     if (kind == SUBJECT_PROCESS && proc_pid_from_name(key) == 0)
-        *ret_outcome = reply_error(connection, MHD_HTTP_BAD_REQUEST, "\"%.80s\" is not a PID.", key);
-    else if (!subject)
-        *ret_outcome = reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no %s %.200s.",
-                                   subject_names[kind].singular, key);
-    return subject;
+        *ret_outcome = reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "\"%.80s\" is not a PID.", key);
+    else if (may_be_hidden) /* the same words whether or not it exists */
+        *ret_outcome = reply_error(request->connection, MHD_HTTP_NOT_FOUND, "You have no %s %.100s. %s", name,
+                                   key, viewer_refuse_processes(&request->viewer).text);
+    else
+        *ret_outcome =
+            reply_error(request->connection, MHD_HTTP_NOT_FOUND, "There is no %s %.200s.", name, key);
+    return NULL;
 }
 
-static Outcome reply_subject(const Model *model, Connection *connection, SubjectKind kind, const char *key,
+static Outcome reply_subject(const Model *model, const Request *request, SubjectKind kind, const char *key,
                              SubjectRenderer *render)
 {
     CLEANUP(buffer_done) Buffer body = { 0 };
     Json json = { .output = &body };
     Outcome outcome = MHD_NO;
-    const Subject *subject = api_find(model, connection, kind, key, &outcome);
+    const Subject *subject = api_find(model, request, kind, key, &outcome);
 
     if (!subject)
         return outcome;
     json_open_object(&json, NULL);
     render_time(&json, model);
-    render(&json, model, subject);
+    if (kind == SUBJECT_HOST || kind == SUBJECT_CGROUP)
+        render_withheld(&json, &request->viewer);
+    render(&json, model, &request->viewer, subject);
     json_close_object(&json);
-    return reply_json(connection, &body);
+    return reply_json(request->connection, &body);
+}
+
+static void render_own_history(Json *json, const Model *model, UNUSED const Viewer *viewer,
+                               const Subject *subject)
+{
+    render_history(json, model, subject);
 }
 
 static Outcome reply_history(const Model *model, const Request *request)
@@ -154,7 +146,7 @@ static Outcome reply_history(const Model *model, const Request *request)
                                "The history of a %s needs the parameter \"%s\".", name, needed[i]);
         buffer_printf(&key, "%s%s", i > 0 ? "/" : "", value);
     }
-    return key.failed ? MHD_NO : reply_subject(model, connection, kind, buffer_text(&key), render_history);
+    return key.failed ? MHD_NO : reply_subject(model, request, kind, buffer_text(&key), render_own_history);
 }
 
 static Outcome refuse_parameters(const Request *request)
@@ -167,10 +159,11 @@ static Outcome reply_one(const Model *model, const Request *request, SubjectKind
 {
     if (request->count > 0)
         return refuse_parameters(request);
-    return reply_subject(model, request->connection, kind, key, render_subject_in_full);
+    return reply_subject(model, request, kind, key, render_subject_in_full);
 }
 
-static Outcome reply_object(const Model *model, const Request *request, void render(Json *, const Model *))
+static Outcome reply_object(const Model *model, const Request *request,
+                            void render(Json *, const Model *, const Viewer *))
 {
     CLEANUP(buffer_done) Buffer body = { 0 };
     Json json = { .output = &body };
@@ -179,7 +172,8 @@ static Outcome reply_object(const Model *model, const Request *request, void ren
         return refuse_parameters(request);
     json_open_object(&json, NULL);
     render_time(&json, model);
-    render(&json, model);
+    render_withheld(&json, &request->viewer);
+    render(&json, model, &request->viewer);
     json_close_object(&json);
     return reply_json(request->connection, &body);
 }
@@ -189,11 +183,13 @@ static Outcome reply_profile_targets(const Model *model, const Request *request)
     CLEANUP(buffer_done) Buffer body = { 0 };
     const char *host = request_header(request, MHD_HTTP_HEADER_HOST);
 
+    if (request->count > 0)
+        return refuse_parameters(request);
     if (!host || !host[0] || strlen(host) > MAX_HOST_BYTES)
         return reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
                            "The targets are named after the Host header, which must have 1 to %d bytes.",
                            MAX_HOST_BYTES);
-    render_profile_targets(&(Json){ .output = &body }, model, host);
+    render_profile_targets(&(Json){ .output = &body }, model, &request->viewer, host);
     return reply_json(request->connection, &body);
 }
 
@@ -256,13 +252,4 @@ int api_parse_view(const Request *request, HeapView *view, Error *error)
                          "The view \"%.80s\" is not live, growth, recent-garbage or frequent-garbage.", name);
     *view = (HeapView)found;
     return 0;
-}
-
-Outcome reply_pprof(Connection *connection, const Profile *profile, HeapView view, bool allocs)
-{
-    CLEANUP(buffer_done) Buffer body = { 0 };
-
-    if (pprof_render(profile, view, allocs, &body) == 0)
-        body_gzip(&body);
-    return reply(connection, MHD_HTTP_OK, response_from_buffer(&body, "application/octet-stream"));
 }

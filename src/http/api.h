@@ -17,8 +17,8 @@
 /* For any path that starts with API_PREFIX. */
 Outcome api_reply(const Model *model, Request *request);
 
-/* Returns the subject, or answers with an error and returns NULL. */
-const Subject *api_find(const Model *model, Connection *connection, SubjectKind kind, const char *key,
+/* Returns the subject if the viewer may see it, or answers with an error and returns NULL. */
+const Subject *api_find(const Model *model, const Request *request, SubjectKind kind, const char *key,
                         Outcome *ret_outcome);
 
 /* Reads the parameter "agent" into a bit for each AgentKind; without it, all. */
@@ -27,5 +27,3 @@ int api_parse_agents(const Request *request, unsigned *ret, Error *error);
 /* Each leaves its value alone if the parameter of that name is absent. */
 int api_parse_limit(const Request *request, size_t *limit, Error *error);
 int api_parse_view(const Request *request, HeapView *view, Error *error);
-
-Outcome reply_pprof(Connection *connection, const Profile *profile, HeapView view, bool allocs);

@@ -68,9 +68,12 @@ bool assets_reply(const Request *request, Outcome *ret)
     if (!asset || !content_type_of(asset))
         return false;
 
+    bool gzip = negotiate_gzip(request_header(request, MHD_HTTP_HEADER_ACCEPT_ENCODING));
+    if (!gzip && !reply_reserve(request->connection, asset->size, ret))
+        return true;
+
     const char *cached = request_header(request, MHD_HTTP_HEADER_IF_NONE_MATCH);
-    Response *response =
-        response_from_asset(asset, negotiate_gzip(request_header(request, MHD_HTTP_HEADER_ACCEPT_ENCODING)));
+    Response *response = response_from_asset(asset, gzip);
 
     /* A browser asks each time, so that after an upgrade it cannot mix old modules with new. */
     response = response_add_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache");

@@ -3,67 +3,162 @@
 #include <math.h>
 #include <sys/socket.h>
 
+#include "http/peer.h"
+
+#define CLIENT_FOREACH(variable, clients) \
+    for (__typeof__(&(clients)->items[0]) variable = (clients)->items; \
+         (variable) < (clients)->items + (clients)->limit; (variable)++)
+
 typedef struct Patience {
     double seconds;
     double crowded_seconds;
 } Patience;
 
 static const Patience patience[] = {
+    [CLIENT_NONE] = { INFINITY, INFINITY },
     [CLIENT_NEW] = { 5, 1 },
     /* Longer than a request may wait for a JVM's collection. */
     [CLIENT_SERVED] = { 120, 5 },
     /* Longer than Prometheus's default of a minute between scrapes, so that its connection is reused. */
     [CLIENT_IDLE] = { 75, 75 },
     [CLIENT_CUT] = { INFINITY, INFINITY },
+    [CLIENT_DRAINING] = { 30, 1 },
 };
 
-static Client *find(Clients *clients, const Connection *connection)
+Client *clients_add(Clients *clients, double now)
 {
-    for (size_t i = 0; i < clients->count; i++)
-        if (clients->items[i].connection == connection)
-            return &clients->items[i];
+    Client *client = clients->items;
+
+    while (client->state != CLIENT_NONE)
+        client++;
+    *client = (Client){ CLIENT_NEW, -1, now, .charge.budget = clients->budget };
+    if (++clients->count == clients->limit)
+        clients->budget->health->bound_hits[BOUND_CONNECTIONS]++;
+    return client;
+}
+
+Client *clients_find_new(Clients *clients, int fd)
+{
+    CLIENT_FOREACH (client, clients)
+        if (client->state == CLIENT_NEW && client->fd == fd)
+            return client;
     return NULL;
 }
 
-void clients_add(Clients *clients, Connection *connection, double now)
+static void release(Clients *clients, Client *client)
 {
-    if (clients->count < MAX_CLIENTS)
-        clients->items[clients->count++] = (Client){ connection, CLIENT_NEW, now };
-    if (clients->count == clients->limit)
-        clients->health->bound_hits[BOUND_CONNECTIONS]++;
+    tunnel_free(client->tunnel);
+    *client = (Client){ .state = CLIENT_NONE };
+    clients->count--;
 }
 
-void clients_remove(Clients *clients, const Connection *connection)
+void clients_remove(Clients *clients, Client *client, double now)
 {
-    Client *client = find(clients, connection);
-
-    if (client)
-        *client = clients->items[--clients->count];
+    charge_release(&client->charge);
+    if (client->tunnel && tunnel_is_relaying(client->tunnel))
+        *client = (Client){ CLIENT_DRAINING, -1, now, .tunnel = client->tunnel };
+    else
+        release(clients, client);
 }
 
-void clients_set_state(Clients *clients, const Connection *connection, ClientState state, double now)
+void clients_done(Clients *clients)
 {
-    Client *client = find(clients, connection);
+    CLIENT_FOREACH (client, clients)
+        if (client->state != CLIENT_NONE)
+            release(clients, client);
+}
 
-    if (client && client->state != CLIENT_CUT)
-        *client = (Client){ client->connection, state, now };
+Client *client_of(Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+void client_set_state(Client *client, ClientState state, double now)
+{
+    if (client->state == CLIENT_CUT)
+        return;
+    client->state = state;
+    client->since = now;
+}
+
+int client_user(Client *client, uid_t *ret)
+{
+    int r = client->identified ? 0 : peer_user(client_socket(client), &client->uid);
+
+    if (r < 0)
+        return r;
+    client->identified = true;
+    *ret = client->uid;
+    return 0;
+}
+
+int client_socket(const Client *client)
+{
+    return client->tunnel ? tunnel_socket(client->tunnel) : client->fd;
+}
+
+void client_pause(Client *client)
+{
+    client->paused = true;
+    MHD_suspend_connection(client->connection);
+}
+
+bool clients_resume(Clients *clients)
+{
+    bool resumed = false;
+
+    CLIENT_FOREACH (client, clients) {
+        if (!client->paused)
+            continue;
+        client->paused = false;
+        MHD_resume_connection(client->connection);
+        resumed = true;
+    }
+    return resumed;
+}
+
+bool clients_await_certificate(const Clients *clients)
+{
+    CLIENT_FOREACH (client, clients)
+        if (client->tunnel && !tunnel_has_begun(client->tunnel))
+            return true;
+    return false;
+}
+
+void clients_begin_handshakes(Clients *clients, Tls *tls)
+{
+    CLIENT_FOREACH (client, clients)
+        if (client->tunnel && !tunnel_has_begun(client->tunnel))
+            tunnel_begin(client->tunnel, tls);
+}
+
+bool clients_are_waiting(const Clients *clients)
+{
+    CLIENT_FOREACH (client, clients)
+        if (client->paused || (client->tunnel && tunnel_is_waiting(client->tunnel)))
+            return true;
+    return false;
 }
 
 /* The library then sees the end of the stream, and closes the connection in its own way. */
 static void cut(Clients *clients, Client *client)
 {
-    shutdown(MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-             SHUT_RDWR);
     if (client->state != CLIENT_IDLE)
-        clients->health->bound_hits[BOUND_SLOW_CLIENTS]++;
+        clients->budget->health->bound_hits[BOUND_SLOW_CLIENTS]++;
+    if (client->state == CLIENT_DRAINING) {
+        release(clients, client);
+        return;
+    }
+    shutdown(client->fd, SHUT_RDWR);
     client->state = CLIENT_CUT;
 }
 
 /* One that waits for us is not to blame. */
-static bool is_suspended(const Client *client)
+static bool waits_for_us(const Client *client)
 {
-    return client->state == CLIENT_SERVED &&
-           MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_SUSPENDED)->suspended;
+    return (client->tunnel && tunnel_is_waiting(client->tunnel)) ||
+           (client->state == CLIENT_SERVED &&
+            MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_SUSPENDED)->suspended);
 }
 
 /* Clients that ask again and again are never late, and could hold every place. */
@@ -71,8 +166,8 @@ static void make_room(Clients *clients)
 {
     Client *idlest = NULL;
 
-    for (Client *client = clients->items; client < clients->items + clients->count; client++) {
-        if (client->state == CLIENT_CUT)
+    CLIENT_FOREACH (client, clients) {
+        if (client->state == CLIENT_CUT || client->state == CLIENT_DRAINING)
             return;
         if (client->state == CLIENT_IDLE && (!idlest || client->since < idlest->since))
             idlest = client;
@@ -81,30 +176,24 @@ static void make_room(Clients *clients)
         cut(clients, idlest);
 }
 
-bool clients_any_new(const Clients *clients)
-{
-    for (size_t i = 0; i < clients->count; i++)
-        if (clients->items[i].state == CLIENT_NEW)
-            return true;
-    return false;
-}
-
 double clients_sweep(Clients *clients, double now)
 {
-    bool crowded = clients->count >= clients->limit;
+    bool crowded = clients->count >= clients->limit, is_short = budget_is_short(clients->budget);
     double next = INFINITY;
 
-    for (Client *client = clients->items; client < clients->items + clients->count; client++) {
+    CLIENT_FOREACH (client, clients) {
         const Patience *allowed = &patience[client->state];
-        double left = client->since - now +
-                      (crowded && !is_suspended(client) ? allowed->crowded_seconds : allowed->seconds);
+        bool strict = (crowded || (is_short && client->state == CLIENT_SERVED)) && !waits_for_us(client);
+        double left = client->since - now + (strict ? allowed->crowded_seconds : allowed->seconds);
 
-        if (left <= 0)
+        if (client->state == CLIENT_DRAINING && !tunnel_is_relaying(client->tunnel))
+            release(clients, client);
+        else if (left <= 0)
             cut(clients, client);
         else
             next = fmin(next, left);
     }
-    if (crowded)
+    if (clients->count >= clients->limit)
         make_room(clients);
     return next;
 }

@@ -2,17 +2,13 @@
 
 #include <stdio.h>
 
-#include "base/clock.h"
+#include "base/units.h"
 #include "http/api.h"
 #include "model/group.h"
-#include "render/heap.h"
-
-/* Within the time that scrapers wait. The look-ups go on, so a later request has the names. */
-#define PATIENCE_SECONDS 10
 
 enum {
     DEFAULT_STACKS = 200,
-    MAX_JSON_BYTES = 16 << 20,
+    MAX_SECONDS = 60,
 };
 
 typedef struct Target {
@@ -34,17 +30,34 @@ static bool match_path(const char *path, const char *prefix, const char *suffix,
     return true;
 }
 
+static int parse_seconds(const Request *request, HeapQuery *query, Error *error)
+{
+    const char *text = request_parameter(request, "seconds");
+    uint64_t seconds = 0;
+
+    if (text && (parse_unsigned(text, MAX_SECONDS, &seconds) < 0 || seconds == 0))
+        return error_set(error, -EINVAL, "The seconds \"%.80s\" are not a whole number from 1 to %d.", text,
+                         MAX_SECONDS);
+    if (text && (query->exited || query->view != VIEW_ALL))
+        return error_set(error, -EINVAL, "The parameter \"seconds\" goes with neither view nor exited.");
+    query->seconds = (double)seconds;
+    return 0;
+}
+
 static int parse_query(const Request *request, HeapQuery *query, Error *error)
 {
-    /* Scrapers add "seconds" and the like, which mean nothing here. */
-    const char *stray =
-        query->pprof
-            ? NULL
-            : request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", "exited", NULL });
+    /* Go's "gc" asks for a profile without garbage, which the native agent's always is. */
+    const char *stray = request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", "exited",
+                                                                           query->pprof ? "seconds" : NULL,
+                                                                           "gc", "debug", NULL });
+    const char *debug = request_parameter(request, "debug");
 
     if (stray)
-        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not view, limit, agent or exited.",
-                         stray);
+        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not %sview, limit, agent or exited.",
+                         stray, query->pprof ? "seconds, " : "");
+    if (debug && !streq(debug, "0"))
+        return error_set(error, -EINVAL,
+                         "This route has no text form, which \"debug\" asks for; use memmon heap.");
     const char *exited = request_parameter(request, "exited");
     query->exited = exited && streq(exited, "true");
     if (exited && !query->exited && !streq(exited, "false"))
@@ -52,108 +65,56 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
     query->limit = query->pprof ? SIZE_MAX : DEFAULT_STACKS;
     query->view = query->pprof ? VIEW_ALL : VIEW_LIVE;
     if (api_parse_limit(request, &query->limit, error) < 0 ||
-        api_parse_view(request, &query->view, error) < 0)
+        api_parse_view(request, &query->view, error) < 0 || parse_seconds(request, query, error) < 0)
         return -EINVAL;
     return api_parse_agents(request, &query->agents, error);
 }
 
-static Outcome reply_profile(const HeapRoutes *routes, const HeapWaiter *waiter)
-{
-    CLEANUP(buffer_done) Buffer body = { 0 };
-    Json json = { .output = &body };
+typedef struct Asker {
+    const Viewer *viewer;
+    int procfs_fd;
+} Asker;
 
-    if (symbols_have_gaps(routes->symbols))
-        return reply_error(waiter->connection, MHD_HTTP_SERVICE_UNAVAILABLE,
-                           "The daemon lacked memory or descriptors to name the frames; try again.");
-    symbols_attach(routes->symbols, waiter->profile);
-    if (waiter->query.pprof)
-        return reply_pprof(waiter->connection, waiter->profile, waiter->query.view, waiter->query.allocs);
-    json_open_object(&json, NULL);
-    render_heap(&json, waiter->profile, waiter->query.view, MAX_JSON_BYTES);
-    json_bool(&json, "symbols_pending", !symbols_are_ready(routes->symbols, waiter->ticket));
-    json_close_object(&json);
-    return reply_json(waiter->connection, &body);
+/* The model may not have heard yet that a process has closed itself to its user. */
+static bool may_see(const Process *process, const void *context)
+{
+    const Asker *asker = context;
+    const Viewer *viewer = asker->viewer;
+
+    return viewer->all_stacks ||
+           (process && viewer_sees_stacks_of(viewer, process->status.owner) &&
+            proc_belongs_to(asker->procfs_fd, process->thread ?: process->pid, viewer->uid));
 }
 
-static HeapWaiter *find_waiter(HeapRoutes *routes, const Connection *connection)
-{
-    for (int i = 0; i < MAX_HEAP_WAITERS; i++)
-        if (routes->waiters[i].connection == connection)
-            return &routes->waiters[i];
-    return NULL;
-}
-
-void heap_forget(HeapRoutes *routes, const Connection *connection)
-{
-    HeapWaiter *waiter = find_waiter(routes, connection);
-
-    if (!waiter)
-        return;
-    profile_free(waiter->profile);
-    *waiter = (HeapWaiter){ 0 };
-}
-
-/* The last slot is kept for requests that are answered at once, with the names that are known. */
-static bool may_wait(HeapRoutes *routes, const HeapWaiter *waiter)
-{
-    size_t held = 0;
-
-    for (const HeapWaiter *other = routes->waiters; other < routes->waiters + MAX_HEAP_WAITERS; other++)
-        held += other != waiter && other->profile ? other->profile->nodes_read : 0;
-    if (held < PROFILE_MAX_NODES && waiter < routes->waiters + MAX_HEAP_WAITERS - 1)
-        return true;
-    routes->model->health.bound_hits[BOUND_HEAP_REQUESTS]++;
-    return false;
-}
-
-static void tend_symbols_if_idle(HeapRoutes *routes, double now)
-{
-    for (int i = 0; i < MAX_HEAP_WAITERS; i++)
-        if (routes->waiters[i].connection)
-            return;
-    symbols_tend(routes->symbols, now);
-}
-
-static Outcome begin(HeapRoutes *routes, Request *request, const Target *target, HeapQuery query)
+static Outcome begin(HeapSources *sources, Request *request, const Target *target, HeapQuery query)
 {
     Connection *connection = request->connection;
-    HeapWaiter *waiter = find_waiter(routes, NULL);
-    const char *problem = request_read_parameters(request);
-    double now = clock_since_boot();
-    const Subject *subject;
+    const char *problem = request_read_parameters(request), *kind = subject_names[target->kind].singular;
+    CLEANUP(sum_done) Sum sum = SUM_NONE;
     Outcome outcome = MHD_NO;
+    const Subject *subject;
     Error error;
 
     if (problem || parse_query(request, &query, &error) < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", problem ? problem : error.message);
-    if (query.exited && (routes->model->settings->follow_pid == 0 || target->kind != SUBJECT_GROUP))
+    if (query.exited && (sources->model->settings->follow_pid == 0 || target->kind != SUBJECT_GROUP))
         return reply_error(connection, MHD_HTTP_BAD_REQUEST,
                            "Only the group of a daemon with --follow keeps those that have exited.");
-    if (!(subject = api_find(routes->model, connection, target->kind, target->key, &outcome)))
+    if (!(subject = api_find(sources->model, request, target->kind, target->key, &outcome)))
         return outcome;
+    if (sum_choose(&sum, sources->agents, query.exited ? NULL : subject, query.agents, may_see,
+                   &(Asker){ &request->viewer, sources->procfs_fd }) < 0)
+        return MHD_NO;
 
-    int r =
-        agents_profile(routes->agents, query.exited ? NULL : subject, query.agents, now, &waiter->profile);
-    if (r == -ENOENT)
-        return reply_error(connection, MHD_HTTP_NOT_FOUND, NO_AGENT_SENTENCE,
-                           subject_names[target->kind].singular, target->key);
-    if (r < 0)
-        return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "The agent's table cannot be read: %s.",
-                           strerror(-r));
-
-    profile_select(waiter->profile, query.view, query.limit);
-    tend_symbols_if_idle(routes, now);
-    uint64_t ticket = symbols_request(routes->symbols, waiter->profile);
-    *waiter =
-        (HeapWaiter){ connection, !symbols_are_ready(routes->symbols, ticket) && may_wait(routes, waiter),
-                      query,      waiter->profile,
-                      ticket,     now + PATIENCE_SECONDS };
-    if (waiter->suspended)
-        MHD_suspend_connection(connection);
-    return MHD_YES;
+    if (sum.count == 0 && sum.withheld > 0)
+        return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of %s %.100s. %s",
+                           kind, target->key, viewer_refuse_stacks(&request->viewer).text);
+    if (sum.count == 0)
+        return reply_error(connection, MHD_HTTP_NOT_FOUND, NO_AGENT_SENTENCE, kind, target->key);
+    return heap_task_start(sources, request, &query, &sum);
 }
 
-bool heap_reply(HeapRoutes *routes, Request *request, Outcome *ret)
+bool heap_reply(HeapSources *sources, Request *request, Outcome *ret)
 {
     Target target;
     HeapQuery query = { .allocs = match_path(request->path, "/", "/debug/pprof/allocs", &target) };
@@ -161,32 +122,6 @@ bool heap_reply(HeapRoutes *routes, Request *request, Outcome *ret)
     query.pprof = query.allocs || match_path(request->path, "/", "/debug/pprof/heap", &target);
     if (!query.pprof && !match_path(request->path, API_PREFIX, "/heap", &target))
         return false;
-
-    /* A body would bring further calls while the request is suspended. */
-    if (request_has_body(request))
-        *ret = reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "This route takes no body.");
-    else if (!find_waiter(routes, request->connection))
-        *ret = begin(routes, request, &target, query);
-    const HeapWaiter *waiter = find_waiter(routes, request->connection);
-    if (waiter && !waiter->suspended) {
-        *ret = reply_profile(routes, waiter);
-        heap_forget(routes, request->connection);
-    }
+    *ret = begin(sources, request, &target, query);
     return true;
-}
-
-bool heap_resume(HeapRoutes *routes, double now)
-{
-    bool resumed = false;
-
-    for (HeapWaiter *waiter = routes->waiters; waiter < routes->waiters + MAX_HEAP_WAITERS; waiter++) {
-        if (!waiter->suspended ||
-            (now < waiter->deadline && !symbols_are_ready(routes->symbols, waiter->ticket)))
-            continue;
-        waiter->suspended = false;
-        MHD_resume_connection(waiter->connection);
-        resumed = true;
-    }
-    tend_symbols_if_idle(routes, now);
-    return resumed;
 }

@@ -3,10 +3,9 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/units.h"
 #include "http/api.h"
-#include "render/json.h"
-#include "render/pprof.h"
+#include "http/incident-task.h"
+#include "render/subject.h"
 
 static Outcome reply_list(const Archive *archive, const Request *request)
 {
@@ -30,9 +29,11 @@ static Outcome reply_list(const Archive *archive, const Request *request)
 
     json_open_object(&json, NULL);
     json_number(&json, "time", clock_seconds(CLOCK_REALTIME), 3);
+    render_withheld(&json, &request->viewer);
     json_open_array(&json, "incidents");
     for (size_t i = 0; shown < limit && (incident = archive_at(archive, i)); i++)
-        if (kind < 0 || (int)incident->kind == kind) {
+        if ((kind < 0 || (int)incident->kind == kind) &&
+            viewer_sees_processes_of(&request->viewer, incident->owner)) {
             buffer_append_text(&body, shown++ > 0 ? "," : "");
             incident_render(incident, NULL, &body);
         }
@@ -41,58 +42,39 @@ static Outcome reply_list(const Archive *archive, const Request *request)
     return reply_json(request->connection, &body);
 }
 
-static Outcome reply_heap(const Request *request, const char *id, const Buffer *whole, bool pprof)
-{
-    CLEANUP(cJSON_Deletep) cJSON *root = cJSON_Parse(whole->data);
-    CLEANUP(buffer_done) Buffer body = { 0 };
-    HeapView view = VIEW_LIVE;
-    Error error;
-
-    if (api_parse_view(request, &view, &error) < 0)
-        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
-    const cJSON *heap = incident_heap_view(root, view);
-    if (root && !heap)
-        return reply_error(request->connection, MHD_HTTP_NOT_FOUND,
-                           "The incident %s has no heap profile, since its process had no agent.", id);
-
-    CLEANUP(freep) char *text = pprof ? NULL : cJSON_PrintUnformatted(heap);
-    CLEANUP(profile_freep) Profile *profile = pprof && heap ? incident_heap_profile(heap) : NULL;
-    if (text) {
-        buffer_append_text(&body, text);
-        return reply_json(request->connection, &body);
-    }
-    return profile ? reply_pprof(request->connection, profile, view, false) : MHD_NO;
-}
-
-static Outcome reply_one(const Archive *archive, const Request *request, const char *path, bool pprof)
+static Outcome reply_one(const Archive *archive, Tasks *tasks, const Request *request, const char *path,
+                         bool pprof)
 {
     const char *rest = strchrnul(path, '/');
-    bool heap = pprof ? streq(rest, "/debug/pprof/heap") : streq(rest, "/heap");
+    IncidentQuery query = { .heap = streq(rest, pprof ? "/debug/pprof/heap" : "/heap"), .pprof = pprof };
     const char *stray =
-        pprof ? NULL : request_stray_parameter(request, (const char *[]){ heap ? "view" : NULL, NULL });
-    CLEANUP(buffer_done) Buffer whole = { 0 };
+        request_stray_parameter(request, (const char *[]){ query.heap ? "view" : NULL, NULL });
+    const Viewer *viewer = &request->viewer;
+    Connection *connection = request->connection;
     char id[81];
     Error error;
 
     snprintf(id, sizeof id, "%.*s", (int)(rest - path), path);
     const Incident *incident = archive_find(archive, id);
-    if (!heap && (pprof || *rest))
-        return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "There is no route %.100s.",
-                           request->path);
+    if (!query.heap && (pprof || *rest))
+        return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no route %.100s.", request->path);
     if (stray)
-        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
-                           "This route takes no parameter \"%.80s\".", stray);
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "This route takes no parameter \"%.80s\".",
+                           stray);
+    if (!viewer_sees_processes_of(viewer, incident ? incident->owner : UID_UNKNOWN))
+        return reply_error(connection, MHD_HTTP_NOT_FOUND, "You have no incident %s. %s", id,
+                           viewer_refuse_processes(viewer).text);
     if (!incident)
-        return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "There is no incident %s.", id);
-    int r = archive_read(archive, incident, &whole, &error);
-    if (r < 0)
-        return reply_error(request->connection,
-                           r == -ENOENT ? MHD_HTTP_NOT_FOUND : MHD_HTTP_SERVICE_UNAVAILABLE,
-                           "The file of incident %s cannot be read: %s.", id, error.message);
-    return heap ? reply_heap(request, id, &whole, pprof) : reply_json(request->connection, &whole);
+        return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no incident %s.", id);
+    if (api_parse_view(request, &query.view, &error) < 0)
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
+    if (query.heap && !viewer_sees_stacks_of(viewer, incident->owner))
+        return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of incident %s. %s",
+                           id, viewer_refuse_stacks(viewer).text);
+    return incident_task_start(archive, tasks, request, incident, query);
 }
 
-bool incidents_reply(const Archive *archive, Request *request, Outcome *ret)
+bool incidents_reply(const Archive *archive, Tasks *tasks, Request *request, Outcome *ret)
 {
     const char *json = skip_prefix(request->path, API_PREFIX "incidents/"),
                *pprof = skip_prefix(request->path, "/incidents/");
@@ -104,7 +86,7 @@ bool incidents_reply(const Archive *archive, Request *request, Outcome *ret)
     if (problem)
         *ret = reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s", problem);
     else
-        *ret = json || pprof ? reply_one(archive, request, json ? json : pprof, pprof)
+        *ret = json || pprof ? reply_one(archive, tasks, request, json ? json : pprof, pprof)
                              : reply_list(archive, request);
     return true;
 }

@@ -1,8 +1,8 @@
 /* The routes that serve incidents. */
 #pragma once
 
-#include "http/request.h"
+#include "http/tasks.h"
 #include "store/archive.h"
 
 /* Returns whether the path is one of these routes, and if so answers. */
-bool incidents_reply(const Archive *archive, Request *request, Outcome *ret);
+bool incidents_reply(const Archive *archive, Tasks *tasks, Request *request, Outcome *ret);

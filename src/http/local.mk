@@ -3,18 +3,32 @@ libdaemon_a_SOURCES += \
 	src/http/action.c src/http/action.h \
 	src/http/api.c src/http/api.h \
 	src/http/assets.c src/http/assets.h \
+	src/http/budget.c src/http/budget.h \
 	src/http/clients.c src/http/clients.h \
 	src/http/collect.c src/http/collect.h \
+	src/http/gate.c src/http/gate.h \
+	src/http/heap-task.c src/http/heap-task.h \
 	src/http/heap.c src/http/heap.h \
+	src/http/hosts.c src/http/hosts.h \
+	src/http/incident-task.c src/http/incident-task.h \
 	src/http/incidents.c src/http/incidents.h \
+	src/http/listener.c src/http/listener.h \
+	src/http/members.c src/http/members.h \
 	src/http/negotiate.c src/http/negotiate.h \
 	src/http/nudge.c src/http/nudge.h \
 	src/http/openapi.c src/http/openapi.h \
 	src/http/passwords.c src/http/passwords.h \
+	src/http/peer.c src/http/peer.h \
 	src/http/reply.c src/http/reply.h \
 	src/http/request.c src/http/request.h \
 	src/http/routes.c src/http/routes.h \
 	src/http/sampling.c src/http/sampling.h \
 	src/http/scrape.c src/http/scrape.h \
 	src/http/server.c src/http/server.h \
-	src/http/tls.c src/http/tls.h
+	src/http/tasks.c src/http/tasks.h \
+	src/http/tls.c src/http/tls.h \
+	src/http/tunnel.c src/http/tunnel.h \
+	src/ingest/sum.c src/ingest/sum.h \
+	src/model/viewer.c src/model/viewer.h \
+	src/procfs/hidepid.c src/procfs/hidepid.h \
+	src/render/stream.c src/render/stream.h

@@ -45,17 +45,17 @@ typedef struct Check {
     double seconds;
 } Check;
 
-typedef enum Verdict {
-    VERDICT_PENDING,
-    VERDICT_CHECKED,
-    VERDICT_UNAVAILABLE
-} Verdict;
+typedef enum CheckState {
+    CHECK_PENDING,
+    CHECK_DONE,
+    CHECK_UNAVAILABLE
+} CheckState;
 
 typedef struct Waiter {
     Connection *connection;
     Attempt attempt;
     Token token;
-    Verdict verdict;
+    CheckState state;
     bool suspended;
 } Waiter;
 
@@ -71,12 +71,12 @@ struct Passwords {
     size_t right_passwords;
 };
 
-Passwords *passwords_new(Health *health)
+Passwords *passwords_new(Health *health, int event_fd)
 {
     Passwords *passwords = calloc(1, sizeof *passwords);
 
     if (!passwords || gnutls_rnd(GNUTLS_RND_KEY, passwords->key, sizeof passwords->key) < 0 ||
-        !(passwords->worker = worker_new())) {
+        !(passwords->worker = worker_new_waking(event_fd))) {
         free(passwords);
         return NULL;
     }
@@ -123,7 +123,7 @@ static void finish_check(Job *job)
         passwords->rest_until = clock_since_boot() + REST_FACTOR * check->seconds;
     for (Waiter *waiter = passwords->waiters; waiter < passwords->waiters + passwords->count; waiter++)
         if (memcmp(&waiter->token, &check->token, sizeof(Token)) == 0)
-            waiter->verdict = VERDICT_CHECKED;
+            waiter->state = CHECK_DONE;
 }
 
 static void release_check(Job *job)
@@ -135,14 +135,14 @@ static void start_next_check(Passwords *passwords, double now)
 {
     Waiter *waiter = passwords->waiters, *end = waiter + passwords->count;
 
-    while (waiter < end && waiter->verdict != VERDICT_PENDING)
+    while (waiter < end && waiter->state != CHECK_PENDING)
         waiter++;
     if (waiter == end || passwords->checking || now < passwords->rest_until)
         return;
 
     Check *check = malloc(sizeof *check);
     if (!check) {
-        waiter->verdict = VERDICT_UNAVAILABLE;
+        waiter->state = CHECK_UNAVAILABLE;
         return;
     }
     *check = (Check){ .job = { .run = run_check, .finish = finish_check, .release = release_check },
@@ -234,7 +234,7 @@ bool passwords_admit(Passwords *passwords, const Accounts *accounts, const Reque
 {
     Connection *connection = request->connection;
     const Waiter *earlier = find_waiter(passwords, connection);
-    Verdict verdict = earlier ? earlier->verdict : VERDICT_PENDING;
+    CheckState state = earlier ? earlier->state : CHECK_PENDING;
     Waiter waiter = { .connection = connection, .suspended = true };
     bool admitted = false;
 
@@ -242,13 +242,13 @@ bool passwords_admit(Passwords *passwords, const Accounts *accounts, const Reque
     errno = 0; /* the library tells a failed allocation from no credentials in no other way */
     if (!read_attempt(accounts, connection, &waiter.attempt)) {
         *ret = errno == ENOMEM ? MHD_NO : refuse(connection);
-    } else if (verdict == VERDICT_UNAVAILABLE ||
+    } else if (state == CHECK_UNAVAILABLE ||
                gnutls_hmac_fast(GNUTLS_MAC_SHA256, passwords->key, sizeof passwords->key, &waiter.attempt,
                                 sizeof waiter.attempt, &waiter.token) < 0) {
         *ret = reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "The password could not be checked.");
     } else if (is_remembered(passwords, &waiter.token)) {
         admitted = true;
-    } else if (verdict == VERDICT_CHECKED) {
+    } else if (state == CHECK_DONE) {
         passwords->health->wrong_passwords++;
         *ret = refuse(connection);
     } else {
@@ -279,10 +279,10 @@ bool passwords_resume(Passwords *passwords, double now)
         worker_collect(passwords->worker);
     for (Waiter *waiter = passwords->waiters; waiter < passwords->waiters + passwords->count; waiter++) {
         /* The first may only have closed its own side, and holds nobody up. */
-        if (isinf(now) || (waiter > passwords->waiters && waiter->verdict == VERDICT_PENDING &&
+        if (isinf(now) || (waiter > passwords->waiters && waiter->state == CHECK_PENDING &&
                            has_hung_up(waiter->connection)))
-            waiter->verdict = VERDICT_UNAVAILABLE;
-        if (!waiter->suspended || waiter->verdict == VERDICT_PENDING)
+            waiter->state = CHECK_UNAVAILABLE;
+        if (!waiter->suspended || waiter->state == CHECK_PENDING)
             continue;
         waiter->suspended = false;
         MHD_resume_connection(waiter->connection);

@@ -9,13 +9,14 @@
 
 typedef struct Passwords Passwords;
 
-Passwords *passwords_new(Health *health);
+/* The eventfd is added to whenever a check has ended. */
+Passwords *passwords_new(Health *health, int event_fd);
 void passwords_free(Passwords *passwords);
 
 /* Returns whether the request may go on. If not, it has been answered or suspended. */
 bool passwords_admit(Passwords *passwords, const Accounts *accounts, const Request *request, Outcome *ret);
 
-/* While this is true, call passwords_resume() every few milliseconds. */
+/* While this is true, call passwords_resume() often: nothing tells of the end of a rest. */
 bool passwords_are_waiting(const Passwords *passwords);
 
 /* Resumes the requests that have their verdict, or with INFINITY all. Returns whether there were any. */

@@ -11,6 +11,11 @@ enum {
     GZIP_LEVEL = 1
 };
 
+/* The number of connections bounds these. */
+enum {
+    MAX_UNCHARGED_BYTES = 4 << 10
+};
+
 Response *response_add_header(Response *response, const char *name, const char *value)
 {
     if (!response || MHD_add_response_header(response, name, value) == MHD_YES)
@@ -79,7 +84,7 @@ Outcome reply_text(Connection *connection, const char *content_type, const char 
 
 Outcome reply_error(Connection *connection, unsigned status, const char *format, ...)
 {
-    char sentence[512];
+    char sentence[640];
     va_list arguments;
 
     va_start(arguments, format);
@@ -88,10 +93,60 @@ Outcome reply_error(Connection *connection, unsigned status, const char *format,
     return reply(connection, status, response_from_error(sentence));
 }
 
+Outcome reply_busy(Connection *connection, unsigned status, const char *sentence)
+{
+    Response *response = response_add_header(response_from_error(sentence), MHD_HTTP_HEADER_RETRY_AFTER, "5");
+
+    return reply(connection, status, response_add_header(response, MHD_HTTP_HEADER_CONNECTION, "close"));
+}
+
+bool reply_reserve(Connection *connection, size_t bytes, Outcome *ret)
+{
+    Charge *charge = &client_of(connection)->charge;
+
+    if (bytes <= MAX_UNCHARGED_BYTES || charge->bytes > 0 || charge_try(charge, USE_ANSWER, bytes))
+        return true;
+    charge->budget->health->bound_hits[BOUND_REPLIES]++;
+    *ret = reply_busy(connection, MHD_HTTP_SERVICE_UNAVAILABLE, NO_ROOM_SENTENCE);
+    return false;
+}
+
 Outcome reply_json(Connection *connection, Buffer *body)
 {
+    Outcome outcome = MHD_NO;
+
     buffer_append_text(body, "\n");
-    return reply(connection, MHD_HTTP_OK, response_from_buffer(body, CONTENT_TYPE_JSON));
+    return reply_reserve(connection, body->length, &outcome)
+               ? reply(connection, MHD_HTTP_OK, response_from_buffer(body, CONTENT_TYPE_JSON))
+               : outcome;
+}
+
+static ssize_t read_stream(void *stream, UNUSED uint64_t position, char *output, size_t size)
+{
+    ssize_t length = stream_read(stream, output, size);
+
+    return length > 0    ? length
+           : length == 0 ? MHD_CONTENT_READER_END_OF_STREAM
+                         : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static void free_stream(void *stream)
+{
+    stream_free(stream);
+}
+
+Outcome reply_stream(Connection *connection, const char *method, Stream *stream)
+{
+    Response *response = !stream ? NULL
+                                 : MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES,
+                                                                     read_stream, stream, free_stream);
+
+    if (!response)
+        stream_free(stream);
+    /* libmicrohttpd 0.9.75 sends a closing chunk even after HEAD, so that reply must not be chunked. */
+    else if (streq(method, MHD_HTTP_METHOD_HEAD))
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
+    return reply(connection, MHD_HTTP_OK, response_set_type(response, CONTENT_TYPE_JSON));
 }
 
 Outcome reply_wrong_method(Connection *connection, const char *allowed)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/reply.h"
-#include "model/subject.h"
+#include "model/viewer.h"
 
 enum {
     MAX_PARAMETERS = 16
@@ -12,7 +12,8 @@ typedef struct Request {
     Connection *connection;
     const char *method;
     const char *path;
-    bool local; /* it came over a Unix socket */
+    Client *client;
+    Viewer viewer;
     Label parameters[MAX_PARAMETERS];
     size_t count;
 } Request;

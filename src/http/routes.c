@@ -10,6 +10,14 @@ static bool is_for_scrapers(const char *path)
     return streq(path, "/metrics") || streq(path, "/-/healthy") || streq(path, "/-/ready");
 }
 
+/* To err here keeps something from those who may see it, and gives nothing away. */
+Secrecy routes_secrecy(const char *path)
+{
+    if (strstr(path, "/heap") || strstr(path, "/debug/pprof/") || strstr(path, "/incidents/"))
+        return SECRECY_STACKS;
+    return streq(path, "/metrics") || skip_prefix(path, API_PREFIX) ? SECRECY_PROCESSES : SECRECY_NONE;
+}
+
 Outcome routes_reply(Routes *routes, Request *request)
 {
     Connection *connection = request->connection;
@@ -17,7 +25,7 @@ Outcome routes_reply(Routes *routes, Request *request)
     Outcome outcome = MHD_NO;
     Action action;
 
-    if (!request->local && routes->model->settings->web.metrics_only && !is_for_scrapers(path))
+    if (!request->client->local && routes->model->settings->web.metrics_only && !is_for_scrapers(path))
         return reply_error(
             connection, MHD_HTTP_FORBIDDEN,
             "Since web.metrics_only is set, TCP serves only /metrics and health; use api.sock.");
@@ -36,9 +44,14 @@ Outcome routes_reply(Routes *routes, Request *request)
     if (routes->model->health.polls == 0)
         return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "The first poll has not finished.");
 
+    /* Not a part of it, since a scraper that silently lost series would silently lose its alerts. */
+    if (streq(path, "/metrics") && !request->viewer.all_processes)
+        return reply_error(connection, MHD_HTTP_FORBIDDEN, "The metrics name every user's processes. %s",
+                           viewer_refuse_processes(&request->viewer).text);
     if (streq(path, "/metrics"))
         return scrape_reply(&routes->scrapes, routes->model, connection);
-    if (heap_reply(&routes->heaps, request, &outcome) || incidents_reply(routes->archive, request, &outcome))
+    if (heap_reply(&routes->heaps, request, &outcome) ||
+        incidents_reply(routes->archive, &routes->tasks, request, &outcome))
         return outcome;
     if (streq(path, API_PREFIX "openapi.json"))
         return openapi_reply(connection);
@@ -51,13 +64,14 @@ Outcome routes_reply(Routes *routes, Request *request)
 
 bool routes_resume(Routes *routes, double now)
 {
-    bool resumed = heap_resume(&routes->heaps, now);
+    bool resumed = tasks_resume(&routes->tasks, now);
 
+    heap_sources_tend(&routes->heaps, now);
     return collect_resume(&routes->collects, now) || resumed;
 }
 
-void routes_forget(Routes *routes, const Connection *connection)
+void routes_forget(Routes *routes, const Client *client)
 {
-    heap_forget(&routes->heaps, connection);
-    collect_forget(&routes->collects, connection);
+    tasks_forget(&routes->tasks, client);
+    collect_forget(&routes->collects, client->connection);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/collect.h"
+#include "http/gate.h"
 #include "http/heap.h"
 #include "http/incidents.h"
 #include "http/scrape.h"
@@ -10,10 +11,12 @@ typedef struct Routes {
     const Model *model;
     const Archive *archive;
     ScrapeCache scrapes;
-    HeapRoutes heaps;
+    Tasks tasks;
+    HeapSources heaps;
     CollectRoute collects;
 } Routes;
 
+Secrecy routes_secrecy(const char *path);
 Outcome routes_reply(Routes *routes, Request *request);
 
 /* Resumes the suspended requests that need wait no longer, or with INFINITY all. Returns whether there were
@@ -21,4 +24,4 @@ Outcome routes_reply(Routes *routes, Request *request);
 bool routes_resume(Routes *routes, double now);
 
 /* Call when any request has ended. */
-void routes_forget(Routes *routes, const Connection *connection);
+void routes_forget(Routes *routes, const Client *client);

@@ -1,4 +1,5 @@
-/* HTTP on the event loop: one libmicrohttpd instance for each listening socket, and no threads. */
+/* HTTP on the event loop: one libmicrohttpd instance for each listening socket. What could hold the loop up
+ * goes to workers. */
 #pragma once
 
 #include <systemd/sd-event.h>
@@ -22,13 +23,14 @@ typedef struct ServerOptions {
     Agents *agents;
     Symbols *symbols;
     const Archive *archive;
+    const char *procfs_path;
 } ServerOptions;
 
 Server *server_new(const ServerOptions *options);
 void server_free(Server *server);
 
-/* Takes over a listening socket, also on failure. */
-int server_add_listener(Server *server, int fd, unsigned max_connections, Error *error);
+/* Takes over a listening socket, also on failure. `descriptors` is how many its connections may take. */
+int server_add_listener(Server *server, int fd, unsigned descriptors, Error *error);
 
 /* Call after each poll, and each time that a look-up of symbols has ended. */
 void server_tend(Server *server);

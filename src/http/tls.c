@@ -47,7 +47,7 @@ static int choose_protocols(Tls *tls, const TlsSettings *settings, Error *error)
 {
     CLEANUP(buffer_done) Buffer text = { 0 };
 
-    /* Only key exchanges on elliptic curves: they keep past traffic secret, and are cheap for the loop. */
+    /* Only key exchanges on elliptic curves: they keep past traffic secret, and are cheap. */
     buffer_append_text(&text, "NORMAL:-RSA:-DHE-RSA:-GROUP-ALL:-VERS-ALL");
     for (int version = (int)settings->max_version; version >= (int)settings->min_version; version--)
         buffer_printf(&text, ":+VERS-TLS1.%d", version);
@@ -76,6 +76,12 @@ int tls_new(const TlsSettings *settings, Tls **ret, Error *error)
         return r;
     *ret = TAKE_POINTER(tls);
     return 0;
+}
+
+Tls *tls_ref(Tls *tls)
+{
+    tls->references++;
+    return tls;
 }
 
 void tls_unref(Tls *tls)
@@ -143,7 +149,7 @@ static int verify_client(gnutls_session_t session)
     return good ? 0 : GNUTLS_E_CERTIFICATE_ERROR;
 }
 
-Tls *tls_attach(Tls *tls, gnutls_session_t session)
+int tls_open_session(const Tls *tls, int fd, gnutls_session_t *ret)
 {
     static const gnutls_certificate_request_t requests[] = {
         [CLIENT_AUTH_NONE] = GNUTLS_CERT_IGNORE,
@@ -152,14 +158,20 @@ Tls *tls_attach(Tls *tls, gnutls_session_t session)
         [CLIENT_AUTH_VERIFY_IF_GIVEN] = GNUTLS_CERT_REQUEST,
         [CLIENT_AUTH_REQUIRE_AND_VERIFY] = GNUTLS_CERT_REQUIRE,
     };
+    gnutls_session_t session;
 
-    tls->references++;
-    gnutls_session_set_ptr(session, tls); /* libmicrohttpd needs its own only for pre-shared keys */
-    gnutls_credentials_clear(session);
+    if (gnutls_init(&session, GNUTLS_SERVER | GNUTLS_NONBLOCK | GNUTLS_NO_SIGNAL) < 0)
+        return -ENOMEM;
+    if (gnutls_priority_set(session, tls->priority) < 0 ||
+        gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, tls->credentials) < 0) {
+        gnutls_deinit(session);
+        return -ENOMEM;
+    }
+    gnutls_transport_set_int(session, fd);
+    gnutls_session_set_ptr(session, (void *)tls);
     gnutls_certificate_server_set_request(session, requests[tls->client_auth]);
     if (tls->client_auth >= CLIENT_AUTH_VERIFY_IF_GIVEN)
         gnutls_session_set_verify_function(session, verify_client);
-    if (gnutls_priority_set(session, tls->priority) == 0)
-        gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, tls->credentials);
-    return tls;
+    *ret = session;
+    return 0;
 }

@@ -9,9 +9,10 @@
 typedef struct Tls Tls;
 
 int tls_new(const TlsSettings *settings, Tls **ret, Error *error);
+Tls *tls_ref(Tls *tls);
 void tls_unref(Tls *tls);
 DEFINE_CLEANUP(Tls *, tls_unref)
 
-/* Call before the handshake, which cannot succeed unless this has. Returns a reference, for the session's
- * life. */
-Tls *tls_attach(Tls *tls, gnutls_session_t session);
+/* Makes a server's session on a socket that does not block. It must not outlive the reference. Returns 0 or
+ * -ENOMEM. */
+int tls_open_session(const Tls *tls, int fd, gnutls_session_t *ret);

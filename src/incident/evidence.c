@@ -30,6 +30,11 @@ const Placement *event_placement(const Event *event)
     return event->process ? event->process->placement : event->cgroup ? event->cgroup->placement : NULL;
 }
 
+uid_t event_owner(const Event *event)
+{
+    return event->process ? event->process->status.owner : 0;
+}
+
 static const Cgroup *limit_cgroup(const Event *event)
 {
     return event->limit_kind == LIMIT_CGROUP ? (const Cgroup *)event->limit_owner : NULL;
@@ -54,6 +59,7 @@ void evidence_render_head(const Event *event, bool has_heap, Buffer *output)
     json_string(&json, "limit_kind", limit_kind_name(event->limit_kind));
     json_string(&json, "limit_cgroup", limit_cgroup(event) ? limit_cgroup(event)->placement->path : NULL);
     json_string(&json, "oom_error", event->oom_error);
+    json_number(&json, "owner_uid", event_owner(event), 0);
     json_bool(&json, "has_heap", has_heap);
 }
 
@@ -137,10 +143,8 @@ void evidence_render_facts(const Model *model, const Event *event, Buffer *outpu
 
 void heap_views_take(HeapViews *views, const Agents *agents, const Process *process)
 {
-    unsigned kinds = process ? process->agents : 0;
-
-    if (kinds == 0 ||
-        agents_profile(agents, &process->subject, kinds, clock_since_boot(), &views->profile) < 0)
+    if (!process || !process->agents ||
+        agents_profile(agents, process, clock_since_boot(), &views->profile) < 0)
         return;
     for (HeapView view = 0; view < VIEW_COUNT; view++)
         views->stacks[view] =

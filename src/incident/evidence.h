@@ -26,5 +26,6 @@ void heap_views_render(const HeapViews *views, const Symbols *symbols, bool symb
 /* Empty if unknown. */
 const char *event_cgroup_path(const Event *event);
 const Placement *event_placement(const Event *event); /* or NULL */
+uid_t event_owner(const Event *event);
 
 extern const char *const certainty_names[];

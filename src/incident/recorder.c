@@ -90,10 +90,13 @@ static Incident *file_evidence(Recorder *recorder, const Event *event, Incident 
     if (head.failed || render_body(recorder, &naming, pending, &body) < 0)
         return NULL;
 
-    IncidentFacts facts = {
-        event->kind,     event->pid, event->comm,
-        place_of(event), unix_time,  event->process ? clock_since_boot() - event->process->start_time : NAN
-    };
+    IncidentFacts facts = { event->kind,
+                            event->pid,
+                            event_owner(event),
+                            event->comm,
+                            place_of(event),
+                            unix_time,
+                            event->process ? clock_since_boot() - event->process->start_time : NAN };
     Incident *incident = archive_put(recorder->archive, loop, &facts, event->count, &head, &body);
     if (incident && slot)
         naming_done(slot);

@@ -7,10 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "ingest/departed.h"
-#include "ingest/heap.h"
 #include "ingest/report.h"
-#include "model/group.h"
 #include "model/jvm.h"
 
 /* Most preloaded programs are gone by then, and need not trouble systemd. */
@@ -48,6 +45,7 @@ struct Agents {
     Shunned shunned[MAX_SHUNNED];
     size_t next_shunned;
     Departed departed;
+    uint64_t last_serial; /* of a table */
 };
 
 Agents *agents_new(Model *model, unsigned spare_descriptors)
@@ -101,7 +99,7 @@ void agents_keep_departed(Agents *agents, int fd, pid_t pid, uid_t uid)
     int kind = agents->model->settings->follow_pid != 0 ? table_check(fd, &error) : -1;
 
     if (kind >= 0)
-        departed_keep(&agents->departed, (TableFile){ fd, (AgentKind)kind, pid, uid });
+        departed_keep(&agents->departed, (TableFile){ fd, (AgentKind)kind, pid, uid, ++agents->last_serial });
     else
         close(fd);
 }
@@ -122,9 +120,9 @@ static size_t index_of(const Agents *agents, const Process *process, AgentKind k
 }
 
 /* For counting a process with two agents once. */
-static bool is_first(const Process *process, const Agent *agent, unsigned kinds)
+static bool is_first(const Process *process, const Agent *agent)
 {
-    return (process->agents & kinds & ((1U << agent->file.kind) - 1)) == 0;
+    return (process->agents & ((1U << agent->file.kind) - 1)) == 0;
 }
 
 static void detach(Agents *agents, size_t index)
@@ -241,7 +239,7 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
     Agent *agent = TAKE_POINTER(agents->spare);
     *agent = (Agent){ process->subject.serial,
-                      { TAKE_FD(fd), kind, process->pid, uid },
+                      { TAKE_FD(fd), kind, process->pid, uid, ++agents->last_serial },
                       .attach_time = agents->model->time };
     name_table(process, kind, agent->name, sizeof agent->name);
     agents->items[agents->count++] = agent;
@@ -303,37 +301,48 @@ void agents_poll(Agents *agents)
         if (model->time - agent->attach_time >= STORE_AFTER_SECONDS)
             store(agent);
         read_agent(model, agent, process);
-        model->health.agents += is_first(process, agent, ALL_AGENTS);
+        model->health.agents += is_first(process, agent);
     }
 }
 
-int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds, double now, Profile **ret)
+int agents_profile(const Agents *agents, const Process *process, double now, Profile **ret)
 {
     CLEANUP(profile_freep) Profile *profile = profile_new();
     const Model *model = agents->model;
+    int r = -ENOENT;
 
     if (!profile)
         return -ENOMEM;
-    profile->unix_time = model->boot_unix_time + now;
-    int r = subject ? 0 : departed_add_to_profile(&agents->departed, kinds, profile);
-    for (size_t i = 0; subject && r == 0 && i < agents->count; i++) {
+    for (size_t i = 0; i < agents->count; i++) {
         const Agent *agent = agents->items[i];
-        const Process *process = process_of(agents, agent);
 
-        if (!process || !(kinds & 1U << agent->file.kind) ||
-            (&process->subject != subject && (const Subject *)process->group != subject))
-            continue;
-        if ((profile->truncated = profile->nodes_read >= PROFILE_MAX_NODES))
+        if (agent->serial == process->subject.serial &&
+            (r = heap_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file,
+                                     profile)) < 0)
             break;
-        r = heap_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file, profile);
-        profile->processes += is_first(process, agent, kinds);
-        if (agent->file.kind == AGENT_JVM && !profile->problem)
-            profile->problem = jvm_problem(process->jvm);
     }
-    if (r < 0 || (profile->processes == 0 && profile->nodes_read == 0))
-        return r < 0 ? r : -ENOENT;
+    if (r < 0)
+        return r;
+    profile->unix_time = model->boot_unix_time + now;
+    profile->processes = 1;
+    profile->problem = process->agents & 1U << AGENT_JVM ? jvm_problem(process->jvm) : NULL;
     *ret = TAKE_POINTER(profile);
     return 0;
+}
+
+bool agents_table_at(const Agents *agents, size_t index, AgentTable *ret)
+{
+    if (index >= agents->count)
+        return false;
+
+    const Agent *agent = agents->items[index];
+    *ret = (AgentTable){ &agent->file, &agent->memory, process_of(agents, agent) };
+    return true;
+}
+
+const Departed *agents_departed(const Agents *agents)
+{
+    return &agents->departed;
 }
 
 const TableFile *agents_find(const Agents *agents, const Process *process, AgentKind kind)

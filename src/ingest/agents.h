@@ -3,7 +3,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "ingest/table.h"
+#include "ingest/departed.h"
+#include "ingest/heap.h"
 #include "model/model.h"
 #include "model/pool.h"
 
@@ -40,9 +41,20 @@ void agents_poll(Agents *agents);
 /* Reads one table as a poll would, even if its process has died. */
 void agents_read_now(Agents *agents, Process *process, AgentKind kind);
 
-/* Sums the tables of one process, of a group's members, or for NULL of the departed. `kinds` has a bit for
- * each AgentKind that is wanted, and `now` is since boot. Returns -ENOENT if there are none. */
-int agents_profile(const Agents *agents, const Subject *subject, unsigned kinds, double now, Profile **ret);
+/* Sums the tables of one process at once. `now` is since boot. Returns -ENOENT if there are none. */
+int agents_profile(const Agents *agents, const Process *process, double now, Profile **ret);
+
+/* The pointers hold until control returns to the event loop. */
+typedef struct AgentTable {
+    const TableFile *file;
+    const HeapMemory *memory;
+    const Process *process; /* NULL if it has just gone */
+} AgentTable;
+
+/* Returns false past the last. */
+bool agents_table_at(const Agents *agents, size_t index, AgentTable *ret);
+
+const Departed *agents_departed(const Agents *agents);
 
 /* Returns NULL if the process has no such agent. The pointer holds until control returns to the event loop.
  */

@@ -29,26 +29,3 @@ void departed_done(Departed *departed)
     while (departed->count > 0)
         close(departed->files[--departed->count].fd);
 }
-
-int departed_add_to_profile(const Departed *departed, unsigned kinds, Profile *profile)
-{
-    int r = 0;
-
-    profile->truncated = departed->truncated;
-    for (size_t i = 0; i < departed->count && r == 0; i++) {
-        const TableFile *file = &departed->files[i];
-        bool counted = false;
-
-        if (!(kinds & 1U << file->kind))
-            continue;
-        if (profile->nodes_read >= PROFILE_MAX_NODES) {
-            profile->truncated = true;
-            break;
-        }
-        for (size_t other = 0; other < i; other++)
-            counted |= departed->files[other].pid == file->pid && kinds & 1U << departed->files[other].kind;
-        profile->processes += !counted;
-        r = table_add_to_profile(file, profile, NULL, NULL);
-    }
-    return r;
-}

@@ -19,6 +19,3 @@ typedef struct Departed {
 /* Takes over the descriptor. */
 void departed_keep(Departed *departed, TableFile file);
 void departed_done(Departed *departed);
-
-/* `kinds` has a bit for each AgentKind that is wanted. */
-int departed_add_to_profile(const Departed *departed, unsigned kinds, Profile *profile);

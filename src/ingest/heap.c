@@ -22,7 +22,20 @@ typedef struct Reading {
 
 void heap_memory_done(HeapMemory *memory)
 {
-    free(memory->sites);
+    free(TAKE_POINTER(memory->sites));
+}
+
+int heap_memory_copy(const HeapMemory *memory, HeapMemory *ret)
+{
+    FollowedSite *sites = calloc(memory->count + 1, sizeof *sites);
+
+    if (!sites)
+        return -ENOMEM;
+    if (memory->count > 0)
+        memcpy(sites, memory->sites, memory->count * sizeof *sites);
+    *ret = *memory;
+    ret->sites = sites;
+    return 0;
 }
 
 static double objects_since(uint64_t now, uint64_t before)

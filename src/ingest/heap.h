@@ -27,6 +27,10 @@ typedef struct HeapMemory {
 } HeapMemory;
 
 void heap_memory_done(HeapMemory *memory);
+
+/* Returns 0 or -ENOMEM. */
+int heap_memory_copy(const HeapMemory *memory, HeapMemory *ret);
+
 void heap_memory_sample(HeapMemory *memory, const EstimatorSettings *settings, double time,
                         const TableFile *file, const TableHeader *header);
 

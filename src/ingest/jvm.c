@@ -65,6 +65,14 @@ int java_names_read(JavaNames *names, int fd, uid_t uid, Profile *profile)
     return names->methods && names->hashes && names->text && names->module >= 0 ? 0 : -ENOMEM;
 }
 
+size_t java_names_bytes(int fd, size_t nodes)
+{
+    JvmHeader header;
+
+    return (read_header_once(fd, &header) < 0 ? 0 : MIN(header.name_bytes, JVM_MAX_NAME_BYTES)) +
+           nodes * 2 * sizeof(SourceLine);
+}
+
 void java_names_done(JavaNames *names)
 {
     free(names->methods);

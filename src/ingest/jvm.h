@@ -29,3 +29,6 @@ void java_names_done(JavaNames *names);
 
 /* As profile_node(), for a frame of the table. */
 int java_names_add_node(JavaNames *names, Profile *profile, uint32_t parent, uint64_t frame);
+
+/* The most that the names of a table with this many nodes add to profile_bytes(). */
+size_t java_names_bytes(int fd, size_t nodes);

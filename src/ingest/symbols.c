@@ -84,7 +84,7 @@ static void forget(Symbols *symbols)
 
         for (size_t i = 0; i < map->capacity; i++)
             if ((symbol = map->slots[i].value) != &nameless)
-                free(symbol);
+                symbol_unref(symbol);
         hashmap_done(map);
         free(known);
     }
@@ -93,13 +93,20 @@ static void forget(Symbols *symbols)
     symbols->has_gaps = false;
 }
 
-static void remember(Symbols *symbols, KnownModule *known, uint64_t offset, const SourceLine *lines,
-                     size_t count)
+static size_t symbol_bytes(const SourceLine *lines, size_t count)
 {
     size_t size = sizeof(Symbol) + count * sizeof *lines;
 
     for (size_t i = 0; i < count; i++)
         size += strlen(lines[i].function) + strlen(lines[i].file) + 2;
+    return size;
+}
+
+static void remember(Symbols *symbols, KnownModule *known, uint64_t offset, const SourceLine *lines,
+                     size_t count)
+{
+    size_t size = symbol_bytes(lines, count);
+
     if (count == 0 || symbols->bytes + size > MAX_CACHE_BYTES ||
         hashmap_get(&known->symbol_by_offset, offset) != &nameless)
         return;
@@ -109,7 +116,8 @@ static void remember(Symbols *symbols, KnownModule *known, uint64_t offset, cons
         symbols->has_gaps = true;
         return;
     }
-    symbol->count = count;
+    symbol->references = 1;
+    symbol->count = (uint32_t)count;
     char *strings = (char *)&symbol->lines[count];
     for (size_t i = 0; i < count; i++) {
         char *file = stpcpy(strings, lines[i].function) + 1;
@@ -259,7 +267,7 @@ uint64_t symbols_request(Symbols *symbols, const Profile *profile)
             continue;
         symbols->has_gaps |= hashmap_put(map, location->offset, &nameless) < 0;
         symbols->bytes += ENTRY_BYTES;
-        buffer_printf(&request->look_up->addresses, "%" PRIx64 "\n", location->offset);
+        buffer_printf(&request->look_up->addresses, "%" PRIx64 "\n", (uint64_t)location->offset);
     }
     start_next(symbols);
     return waits ? symbols->requested : 0;
@@ -283,12 +291,16 @@ void symbols_attach(const Symbols *symbols, Profile *profile)
     for (size_t i = 0; i < profile->locations.count; i++) {
         Location *location = &profile->locations.items[i];
 
-        if (!location->used || profile->modules.items[location->module].named)
+        if (!location->used || location->symbol)
             continue;
         if (location->module != known_index)
             known = find_module(symbols, &profile->modules.items[known_index = location->module]);
-        const Symbol *symbol = known ? hashmap_get(&known->symbol_by_offset, location->offset) : NULL;
-        location->symbol = symbol == &nameless ? NULL : symbol;
+        Symbol *symbol = known ? hashmap_get(&known->symbol_by_offset, location->offset) : NULL;
+        if (!symbol || symbol == &nameless)
+            continue;
+        symbol->references++;
+        location->symbol = symbol;
+        profile->text_bytes += symbol_bytes(symbol->lines, symbol->count);
     }
 }
 

@@ -22,7 +22,7 @@ bool symbols_are_ready(const Symbols *symbols, uint64_t ticket);
 /* Whether a shortage has cost names that could have been had. symbols_tend() then starts afresh. */
 bool symbols_have_gaps(const Symbols *symbols);
 
-/* Points the locations at what is known. That holds until control returns to the event loop. */
+/* Gives the used locations the names that are known by now. */
 void symbols_attach(const Symbols *symbols, Profile *profile);
 
 /* Call now and then, while no ticket is in use. Forgets everything once it is old or large. */

@@ -12,18 +12,31 @@
 
 #define REQUIRED_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
 
+enum {
+    NODES_PER_READ = 1024,
+    /* What a module costs a profile, beside its path. */
+    MODULE_BYTES = 320,
+};
+
+/* Nodes are most of a table, so the copy leaves out what only the agent needs. */
+typedef struct CopiedNode {
+    uint64_t frame;
+    uint32_t parent;
+    uint32_t in_profile : 24; /* 0 until added, as only the root maps to 0 */
+    uint32_t depth : 8;
+} CopiedNode;
+
 /* A private copy of a table, and what its entries are called in the profile. */
 typedef struct Copy {
     const TableFile *file;
     Profile *profile;
     TableHeader header;
     TableSite *sites;
-    TableNode *nodes;
+    CopiedNode *nodes;
     TableModule *modules;
     char *paths;
     uint64_t *held;
     JavaNames java;
-    int *profile_nodes;   /* 0 until added, as only the root maps to 0 */
     int *profile_modules; /* index plus one; the last is for no module */
 } Copy;
 
@@ -75,7 +88,7 @@ int table_read_header(int fd, TableHeader *ret)
     return 0;
 }
 
-static TableSite *read_sites(int fd, uint32_t count)
+TableSite *table_read_sites(int fd, uint32_t count)
 {
     return file_read_array(fd, offsetof(Table, sites), count, sizeof(TableSite));
 }
@@ -85,7 +98,7 @@ uint64_t *table_read_held(const TableFile *file, uint32_t count)
     if (file->kind == AGENT_JVM)
         return file_read_array(file->fd, offsetof(JvmTable, survivor_bytes), count, sizeof(uint64_t));
 
-    CLEANUP(freep) TableSite *sites = read_sites(file->fd, count);
+    CLEANUP(freep) TableSite *sites = table_read_sites(file->fd, count);
     uint64_t *held = sites ? calloc(count + 1, sizeof *held) : NULL;
     for (uint32_t i = 0; held && i < count; i++)
         held[i] = sites[i].counts.born_bytes - MIN(sites[i].counts.dead_bytes, sites[i].counts.born_bytes);
@@ -119,8 +132,24 @@ static void copy_done(Copy *copy)
     free(copy->paths);
     free(copy->held);
     java_names_done(&copy->java);
-    free(copy->profile_nodes);
     free(copy->profile_modules);
+}
+
+static CopiedNode *read_nodes(int fd, uint32_t count)
+{
+    CLEANUP(freep) CopiedNode *nodes = calloc(count + 1, sizeof *nodes);
+    TableNode batch[NODES_PER_READ];
+
+    for (uint32_t first = 0; nodes && first < count; first += NODES_PER_READ) {
+        uint32_t length = MIN(count - first, NODES_PER_READ);
+
+        if (file_read_exactly(fd, batch, length * sizeof *batch,
+                              offsetof(Table, nodes) + first * sizeof *batch) < 0)
+            return NULL;
+        for (uint32_t i = 0; i < length; i++)
+            nodes[first + i] = (CopiedNode){ batch[i].frame, .parent = batch[i].parent };
+    }
+    return TAKE_POINTER(nodes);
 }
 
 /* The sites are read first, so whatever they refer to is complete by the time that it is read. */
@@ -132,18 +161,16 @@ static int copy_read(Copy *copy, int fd)
 
     if (r < 0)
         return r;
-    copy->sites = read_sites(fd, sites);
+    copy->sites = table_read_sites(fd, sites);
     copy->held = table_read_held(copy->file, sites);
     if ((r = table_read_header(fd, header)) < 0)
         return r;
     header->sites = sites;
-    copy->nodes = file_read_array(fd, offsetof(Table, nodes), header->nodes, sizeof(TableNode));
+    copy->nodes = read_nodes(fd, header->nodes);
     copy->modules = file_read_array(fd, offsetof(Table, modules), header->modules, sizeof(TableModule));
     copy->paths = file_read_array(fd, offsetof(Table, paths), header->path_bytes, 1);
-    copy->profile_nodes = calloc(header->nodes + 1, sizeof(int));
     copy->profile_modules = calloc(header->modules + 1, sizeof(int));
-    return copy->sites && copy->held && copy->nodes && copy->modules && copy->paths && copy->profile_nodes &&
-                   copy->profile_modules
+    return copy->sites && copy->held && copy->nodes && copy->modules && copy->paths && copy->profile_modules
                ? 0
                : -ENOMEM;
 }
@@ -164,7 +191,6 @@ static int add_module(Copy *copy, uint32_t index)
     for (size_t i = 0; i < MIN(entry->build_id_length, TABLE_BUILD_ID_SIZE); i++)
         snprintf(module.build_id + 2 * i, 3, "%02x", entry->build_id[i]);
 
-    copy->profile->nodes_read += strlen(path) / sizeof(Node);
     int r = profile_module(copy->profile, &module);
     copy->profile_modules[index] = r + 1;
     return r;
@@ -180,29 +206,29 @@ static int add_frame(Copy *copy, uint32_t parent, uint64_t frame)
                       : profile_node(copy->profile, parent, (uint32_t)module, table_frame_address(frame));
 }
 
-/* Parents must come first, which rules out a cycle; the copy's `site` is reused for the depth, to keep a
- * chain from growing without end. Returns the node's index in the profile. */
+/* Parents must come first, which rules out a cycle; the depth keeps a chain from growing without end. Returns
+ * the node's index in the profile. */
 static int add_node(Copy *copy, uint32_t index)
 {
     uint32_t chain[TABLE_MAX_DEPTH], length = 0;
 
     for (uint32_t above = copy->header.nodes;
-         index != 0 && index < above && copy->profile_nodes[index] == 0 && length < TABLE_MAX_DEPTH;
+         index != 0 && index < above && copy->nodes[index].in_profile == 0 && length < TABLE_MAX_DEPTH;
          above = index, index = copy->nodes[index].parent)
         chain[length++] = index;
 
-    bool known = index < copy->header.nodes && copy->profile_nodes[index] > 0;
-    uint32_t depth = known ? copy->nodes[index].site : 0;
-    int node = known ? copy->profile_nodes[index] : 0;
+    bool known = index < copy->header.nodes && copy->nodes[index].in_profile > 0;
+    uint32_t depth = known ? copy->nodes[index].depth : 0;
+    int node = known ? copy->nodes[index].in_profile : 0;
     if (depth + length > TABLE_MAX_DEPTH)
         node = 0, depth = 0;
 
     while (length > 0 && node >= 0) {
-        TableNode *entry = &copy->nodes[chain[--length]];
+        CopiedNode *entry = &copy->nodes[chain[--length]];
 
         node = add_frame(copy, (uint32_t)node, entry->frame);
-        copy->profile_nodes[chain[length]] = node;
-        entry->site = ++depth;
+        entry->in_profile = (uint32_t)MAX(node, 0);
+        entry->depth = ++depth;
     }
     return node;
 }
@@ -220,6 +246,14 @@ static void amount_add(Amount *amount, uint64_t bytes, uint64_t scaled_objects)
     amount->objects += (double)scaled_objects / TABLE_OBJECT_SCALE;
 }
 
+static bool is_cut_short(Profile *profile)
+{
+    bool full = profile_is_full(profile);
+
+    profile->truncated |= full;
+    return full;
+}
+
 /* A slot that holds another death than expected is being written, or has been overtaken. */
 static int add_recent_garbage(Copy *copy, int fd)
 {
@@ -234,6 +268,8 @@ static int add_recent_garbage(Copy *copy, int fd)
 
         if (death->number < header->deaths - age || death->site >= header->sites)
             continue;
+        if (is_cut_short(copy->profile))
+            break;
         Stack *stack = stack_of_site(copy, death->site);
         if (!stack)
             return -ENOMEM;
@@ -244,7 +280,6 @@ static int add_recent_garbage(Copy *copy, int fd)
 
 static void add_totals(Profile *profile, const TableHeader *header)
 {
-    profile->nodes_read += header->nodes + header->sites;
     profile->sampling |= header->control.enabled != 0;
     profile->sample_bytes = fmax(profile->sample_bytes, (double)header->control.sample_bytes);
     profile->garbage = MAX(profile->garbage, header->control.garbage);
@@ -257,30 +292,79 @@ static void add_totals(Profile *profile, const TableHeader *header)
     }
 }
 
-int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *visit, void *context)
+static int copy_begin(Copy *copy)
 {
-    CLEANUP(copy_done) Copy copy = { .file = file, .profile = profile };
-    int r = copy_read(&copy, file->fd);
+    const TableFile *file = copy->file;
+    int r = copy_read(copy, file->fd);
 
     /* pprof takes the first module for the program. */
     if (r == 0)
-        r = file->kind == AGENT_JVM ? java_names_read(&copy.java, file->fd, file->uid, profile)
-                                    : add_module(&copy, 0);
-    if (r < 0)
-        return r;
-    add_totals(profile, &copy.header);
-    for (uint32_t i = 0; i < copy.header.sites; i++) {
-        const TableCounts *counts = &copy.sites[i].counts;
+        r = file->kind == AGENT_JVM ? java_names_read(&copy->java, file->fd, file->uid, copy->profile)
+                                    : add_module(copy, 0);
+    if (r >= 0)
+        add_totals(copy->profile, &copy->header);
+    return MIN(r, 0);
+}
 
-        if (counts->born_bytes == 0)
+static int add_sites(Copy *copy, SiteVisitor *visit, void *context)
+{
+    for (uint32_t i = 0; i < copy->header.sites; i++) {
+        const TableCounts *counts = &copy->sites[i].counts;
+
+        if (counts->born_bytes == 0 && counts->dead_bytes == 0)
             continue;
-        Stack *stack = stack_of_site(&copy, i);
+        if (is_cut_short(copy->profile))
+            break;
+        Stack *stack = stack_of_site(copy, i);
         if (!stack)
             return -ENOMEM;
         amount_add(&stack->born, counts->born_bytes, counts->born_objects);
         amount_add(&stack->dead, counts->dead_bytes, counts->dead_objects);
         if (visit)
-            visit(i, &copy.sites[i], (double)copy.held[i], stack, context);
+            visit(i, &copy->sites[i], (double)copy->held[i], stack, context);
     }
-    return add_recent_garbage(&copy, file->fd);
+    return 0;
+}
+
+int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *visit, void *context)
+{
+    CLEANUP(copy_done) Copy copy = { .file = file, .profile = profile };
+    int r = copy_begin(&copy);
+
+    return r < 0 || (r = add_sites(&copy, visit, context)) < 0 ? r : add_recent_garbage(&copy, file->fd);
+}
+
+static uint64_t rise(uint64_t before, uint64_t now)
+{
+    return now - MIN(before, now);
+}
+
+int table_add_change_to_profile(const TableFile *file, const TableBaseline *baseline, Profile *profile)
+{
+    CLEANUP(copy_done) Copy copy = { .file = file, .profile = profile };
+    int r = copy_begin(&copy);
+
+    if (r < 0)
+        return r;
+    for (uint32_t i = 0; i < MIN(baseline->count, copy.header.sites); i++) {
+        const TableCounts *before = &baseline->sites[i].counts;
+        TableCounts *now = &copy.sites[i].counts;
+
+        *now = (TableCounts){ rise(before->born_bytes, now->born_bytes),
+                              rise(before->born_objects, now->born_objects),
+                              rise(before->dead_bytes, now->dead_bytes),
+                              rise(before->dead_objects, now->dead_objects) };
+    }
+    return add_sites(&copy, NULL, NULL);
+}
+
+size_t table_profile_bytes(const TableFile *file)
+{
+    TableHeader header;
+
+    if (table_read_header(file->fd, &header) < 0)
+        return 0;
+    return profile_bytes_for(header.nodes, header.sites) + (size_t)(header.modules + 1) * MODULE_BYTES +
+           2 * (size_t)header.path_bytes +
+           (file->kind == AGENT_JVM ? java_names_bytes(file->fd, header.nodes) : 0);
 }

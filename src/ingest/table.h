@@ -10,7 +10,14 @@ typedef struct TableFile {
     AgentKind kind; /* as it was when the table was checked */
     pid_t pid;
     uid_t uid;
+    uint64_t serial; /* tells it from every other that this daemon has had */
 } TableFile;
+
+/* A table's sites as they were at some moment. */
+typedef struct TableBaseline {
+    TableSite *sites;
+    uint32_t count;
+} TableBaseline;
 
 /* Whether a descriptor is a table that can be read without blocking and cannot shrink. Returns its AgentKind.
  */
@@ -36,5 +43,14 @@ double table_live_total(const TableHeader *header);
 typedef void SiteVisitor(uint32_t index, const TableSite *site, double held_bytes, Stack *stack,
                          void *context);
 
-/* Adds the stacks and totals to a profile. `visit` may be NULL. */
+/* Adds the totals to a profile, and the stacks until that is full. `visit` may be NULL. */
 int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *visit, void *context);
+
+/* Likewise, but a stack gets only what was allocated and freed since the baseline. */
+int table_add_change_to_profile(const TableFile *file, const TableBaseline *baseline, Profile *profile);
+
+/* Returns `count` of them, to be freed, or NULL. */
+TableSite *table_read_sites(int fd, uint32_t count);
+
+/* The most that the table, as it is now, can add to profile_bytes(). */
+size_t table_profile_bytes(const TableFile *file);

@@ -52,6 +52,7 @@ static Group *group_new(Model *model, const char *name)
         return NULL;
     snprintf(group->name, sizeof group->name, "%s", name);
     group->occupied_time = model->time;
+    group->owner = UID_UNKNOWN;
     if (hashmap_put_name(&model->group_by_name, group->name, group) < 0) {
         subject_free(model, &group->subject);
         return NULL;
@@ -160,8 +161,12 @@ static void sums_add(GroupSums *sums, const GroupSums *more)
 
 static void add_member(Process *process)
 {
+    Group *group = process->group;
+
+    group->owner =
+        group->owner == UID_UNKNOWN || group->owner == process->status.owner ? process->status.owner : 0;
     count_faults(process);
-    sums_add(&process->group->sums,
+    sums_add(&group->sums,
              &(GroupSums){
                  .consumption_bytes = process_consumption(process),
                  .sizes = process->status,

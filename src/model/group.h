@@ -33,6 +33,7 @@ struct Group {
     Faults faults;     /* of all members, past and present */
     Faults new_faults; /* since the last poll */
     size_t members;
+    uid_t owner; /* of all members, past and present; root if they differ, and UID_UNKNOWN before the first */
     bool claimed;         /* the present rules have given its name */
     bool pinned;          /* a rule names it, so it stays when empty */
     double occupied_time; /* when it last had one */

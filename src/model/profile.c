@@ -14,10 +14,10 @@ const char *const heap_view_names[VIEW_COUNT] = {
 };
 
 enum {
-    /* A location's key has 16 bits for the module. */
-    MAX_MODULES = 1 << 16,
-    /* About what a node costs, with its share of the indexes. */
-    TEXT_BYTES_PER_NODE = 64,
+    /* As many as a Location can name. */
+    MAX_MODULES = 1 << 14,
+    /* What malloc() adds to a small block. */
+    BLOCK_BYTES = 16,
 };
 
 #define RESERVE_ONE(array) \
@@ -40,14 +40,22 @@ Profile *profile_new(void)
     if (!profile || RESERVE_ONE(profile->nodes) < 0)
         return NULL;
     profile->nodes.items[profile->nodes.count++] = (Node){ 0 };
+    profile->max_bytes = SIZE_MAX;
     return TAKE_POINTER(profile);
 }
 
 static void drop_indexes(Profile *profile)
 {
     hashmap_done(&profile->module_by_key);
-    hashmap_done(&profile->location_by_key);
     hashmap_done(&profile->node_by_key);
+    free(TAKE_POINTER(profile->location_slots));
+    profile->location_slot_count = 0;
+}
+
+void symbol_unref(Symbol *symbol)
+{
+    if (symbol && --symbol->references == 0)
+        free(symbol);
 }
 
 void profile_free(Profile *profile)
@@ -56,8 +64,7 @@ void profile_free(Profile *profile)
         return;
     drop_indexes(profile);
     for (size_t i = 0; i < profile->locations.count; i++)
-        if (profile->modules.items[profile->locations.items[i].module].named)
-            free((Symbol *)profile->locations.items[i].symbol);
+        symbol_unref(profile->locations.items[i].symbol);
     for (size_t i = 0; i < profile->texts.count; i++)
         free(profile->texts.items[i]);
     free(profile->texts.items);
@@ -68,6 +75,27 @@ void profile_free(Profile *profile)
     free(profile->nodes.items);
     free(profile->stacks.items);
     free(profile);
+}
+
+size_t profile_bytes(const Profile *profile)
+{
+    return sizeof *profile + profile->text_bytes + profile->modules.count * sizeof(Module) +
+           profile->locations.count * sizeof(Location) + profile->nodes.count * sizeof(Node) +
+           profile->stacks.count * sizeof(Stack) + profile->node_by_key.capacity * sizeof(HashmapSlot) +
+           profile->location_slot_count * sizeof(uint32_t);
+}
+
+/* An index that has just grown has under three slots for each entry. */
+size_t profile_bytes_for(size_t nodes, size_t stacks)
+{
+    return nodes * (sizeof(Node) + sizeof(Location) + 3 * sizeof(uint32_t)) +
+           stacks * (sizeof(Stack) + 3 * sizeof(HashmapSlot));
+}
+
+bool profile_is_full(const Profile *profile)
+{
+    return profile_bytes(profile) > profile->max_bytes ||
+           profile->modules.count + TABLE_MAX_DEPTH >= MAX_MODULES;
 }
 
 int profile_module(Profile *profile, const Module *module)
@@ -87,23 +115,56 @@ int profile_module(Profile *profile, const Module *module)
         return -ENOMEM;
     Module *added = &profile->modules.items[profile->modules.count++];
     *added = *module;
+    profile->text_bytes += key.capacity + BLOCK_BYTES;
     added->key = TAKE_POINTER(key.data);
     added->path = strchr(added->key, ':') + 1;
     return (int)count;
 }
 
-static int find_location(Profile *profile, uint32_t module, uint64_t offset)
+/* Returns the slot that holds the location, or the free one where it belongs. */
+static uint32_t *location_slot(const Profile *profile, uint32_t module, uint64_t offset)
 {
     uint64_t key = table_frame(module, offset);
-    int index = value_to_index(hashmap_get(&profile->location_by_key, key));
 
-    if (index >= 0)
-        return index;
-    if (RESERVE_ONE(profile->locations) < 0 ||
-        hashmap_put(&profile->location_by_key, key, index_to_value(profile->locations.count)) < 0)
+    for (size_t i = hash_bytes(&key, sizeof key);; i++) {
+        uint32_t *slot = &profile->location_slots[i & (profile->location_slot_count - 1)];
+        const Location *location = *slot == 0 ? NULL : &profile->locations.items[*slot - 1];
+
+        if (!location || table_frame(location->module, location->offset) == key)
+            return slot;
+    }
+}
+
+static int grow_location_index(Profile *profile)
+{
+    size_t count = MAX(2 * profile->location_slot_count, 64);
+    uint32_t *slots = calloc(count, sizeof *slots);
+
+    if (!slots)
         return -ENOMEM;
-    profile->locations.items[profile->locations.count] = (Location){ .module = module, .offset = offset };
-    return (int)profile->locations.count++;
+    free(profile->location_slots);
+    profile->location_slots = slots;
+    profile->location_slot_count = count;
+    for (uint32_t i = 0; i < profile->locations.count; i++)
+        *location_slot(profile, profile->locations.items[i].module, profile->locations.items[i].offset) =
+            i + 1;
+    return 0;
+}
+
+static int find_location(Profile *profile, uint32_t module, uint64_t offset)
+{
+    if (profile->locations.count >= profile->location_slot_count / 4 * 3 && grow_location_index(profile) < 0)
+        return -ENOMEM;
+
+    uint32_t *slot = location_slot(profile, module, offset);
+    if (*slot == 0) {
+        if (RESERVE_ONE(profile->locations) < 0)
+            return -ENOMEM;
+        profile->locations.items[profile->locations.count++] =
+            (Location){ .offset = offset, .module = module };
+        *slot = (uint32_t)profile->locations.count;
+    }
+    return (int)*slot - 1;
 }
 
 int profile_node(Profile *profile, uint32_t parent, uint32_t module, uint64_t offset)
@@ -141,7 +202,8 @@ int profile_named_node(Profile *profile, uint32_t parent, uint32_t module, uint6
     Symbol *symbol = malloc(sizeof *symbol + sizeof *line);
     if (!symbol)
         return -ENOMEM;
-    symbol->count = 1;
+    profile->text_bytes += sizeof *symbol + sizeof *line + BLOCK_BYTES;
+    symbol->references = symbol->count = 1;
     symbol->lines[0] = *line;
     location->symbol = symbol;
     location->is_type = is_type;
@@ -154,7 +216,7 @@ const char *profile_keep_text(Profile *profile, char *text, size_t size)
         free(text);
         return NULL;
     }
-    profile->nodes_read += size / TEXT_BYTES_PER_NODE;
+    profile->text_bytes += size;
     return profile->texts.items[profile->texts.count++] = text;
 }
 
@@ -235,7 +297,7 @@ void profile_select(Profile *profile, HeapView view, size_t limit)
         stack.shown = amount_in(&stack, view);
         stack.growth_bytes_per_second = climb_rate(&stack.climb);
         stack.rank = view == VIEW_GROWTH ? stack.growth_bytes_per_second : stack.shown.bytes;
-        if (stack.rank > 0)
+        if (stack.rank > 0 || profile->duration_seconds > 0)
             stacks[kept++] = stack;
     }
     if (kept > 0)
@@ -244,6 +306,10 @@ void profile_select(Profile *profile, HeapView view, size_t limit)
 
     for (size_t i = 0; i < profile->stacks.count; i++)
         mark_used(profile, stacks[i].node);
+
+    Stack *fewer = realloc(stacks, (profile->stacks.count + 1) * sizeof(Stack));
+    if (fewer)
+        profile->stacks = (StackList){ fewer, profile->stacks.count, profile->stacks.count + 1 };
 }
 
 StackList profile_select_copy(Profile *profile, HeapView view, size_t limit)
@@ -257,11 +323,8 @@ StackList profile_select_copy(Profile *profile, HeapView view, size_t limit)
         memcpy(chosen.items, all.items, all.count * sizeof(Stack));
     profile->stacks = chosen;
     profile_select(profile, view, limit);
-    chosen.count = chosen.capacity = profile->stacks.count;
+    chosen = profile->stacks;
     profile->stacks = all;
-
-    Stack *smaller = realloc(chosen.items, (chosen.count + 1) * sizeof(Stack));
-    chosen.items = smaller ? smaller : chosen.items;
     return chosen;
 }
 

@@ -1,5 +1,5 @@
 /* The heap of one process, or the sum of several, at one moment. It is made for a request and owns all that
- * it points to, but for the symbols of native code. */
+ * it points to, so any one thread may work on it. Only the loop may attach symbols to it, or free it. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,9 +10,9 @@
 #include "stats/climb.h"
 #include "wire/table.h"
 
-/* For a group, where a hundred full tables would stall the loop. */
+/* Holds a native table that is full, with no two frames alike. */
 enum {
-    PROFILE_MAX_NODES = 2 * TABLE_MAX_NODES
+    PROFILE_MAX_BYTES = 18 << 20
 };
 
 typedef enum HeapView {
@@ -34,9 +34,12 @@ typedef struct SourceLine {
 
 /* Inlined functions come first. */
 typedef struct Symbol {
-    size_t count;
+    uint32_t references;
+    uint32_t count;
     SourceLine lines[];
 } Symbol;
+
+void symbol_unref(Symbol *symbol);
 
 typedef struct Module {
     pid_t pid; /* of a process that has it mapped */
@@ -49,11 +52,11 @@ typedef struct Module {
 } Module;
 
 typedef struct Location {
-    uint32_t module;
-    bool used;    /* by a selected stack */
-    bool is_type; /* no line of code, but what the line before it allocated */
-    uint64_t offset;
-    const Symbol *symbol; /* may be NULL */
+    uint64_t offset : 48;
+    uint64_t module : 14;
+    uint64_t used : 1;    /* by a selected stack */
+    uint64_t is_type : 1; /* no line of code, but what the line before it allocated */
+    Symbol *symbol;       /* a reference, or NULL */
 } Location;
 
 /* Node 0 is the root, and has no location. */
@@ -104,9 +107,10 @@ typedef PROFILE_ARRAY(Stack) StackList;
 
 typedef struct Profile {
     double unix_time;
+    double duration_seconds; /* if not 0, the stacks hold only what happened in this time */
     unsigned processes;
     bool sampling;       /* in any of them */
-    bool truncated;      /* some processes were left out */
+    bool truncated;      /* some processes or stacks were left out */
     const char *problem; /* why stacks are missing, or NULL */
     double sample_bytes;
     unsigned garbage;
@@ -115,20 +119,30 @@ typedef struct Profile {
     double live_bytes;
     SizeClass size_classes[TABLE_SIZE_CLASSES];
 
-    size_t nodes_read; /* with sites and paths: a measure of its size */
+    size_t max_bytes;  /* past which it is full */
+    size_t text_bytes; /* of texts, paths and symbols */
     PROFILE_ARRAY(Module) modules;
     PROFILE_ARRAY(Location) locations;
     PROFILE_ARRAY(Node) nodes;
     StackList stacks;
     PROFILE_ARRAY(char *) texts;
     Hashmap module_by_key; /* values are indexes plus one */
-    Hashmap location_by_key;
     Hashmap node_by_key;
+    uint32_t *location_slots; /* likewise, in a quarter of a Hashmap's memory */
+    size_t location_slot_count;
 } Profile;
 
 Profile *profile_new(void);
 void profile_free(Profile *profile);
 DEFINE_CLEANUP(Profile *, profile_free)
+
+size_t profile_bytes(const Profile *profile);
+
+/* The most that a table with these counts can add to that, but for its names. */
+size_t profile_bytes_for(size_t nodes, size_t stacks);
+
+/* Whether to add no further stack. */
+bool profile_is_full(const Profile *profile);
 
 /* Each finds or adds an entry, and returns its index or -ENOMEM. */
 int profile_module(Profile *profile, const Module *module);

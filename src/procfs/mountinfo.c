@@ -7,11 +7,6 @@
 #include "base/file.h"
 #include "procfs/scan.h"
 
-/* The kernel allows 100,000 mounts, at about 300 bytes each on a container host. */
-enum {
-    MOUNTINFO_MAX_BYTES = 32 << 20
-};
-
 int mountinfo_read(int procfs_fd, Buffer *contents)
 {
     int r = file_read_all_at(procfs_fd, "self/mountinfo", MOUNTINFO_MAX_BYTES, contents);
@@ -73,13 +68,18 @@ bool mountinfo_next(char **cursor, Mount *ret)
     return false;
 }
 
-bool options_contain(const char *options, const char *name)
+const char *options_find(const char *options, const char *name)
 {
     for (const char *option = options;; option++) {
         const char *rest = skip_prefix(option, name);
         if (rest && (*rest == '\0' || *rest == ',' || *rest == '='))
-            return true;
+            return rest + (*rest == '=');
         if (!(option = strchr(option, ',')))
-            return false;
+            return NULL;
     }
+}
+
+bool options_contain(const char *options, const char *name)
+{
+    return options_find(options, name);
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -73,14 +74,16 @@ void proc_status_parse(const char *text, ProcStatus *ret)
         SCAN_KEY("VmSwap:", ProcStatus, swap_bytes),
         SCAN_KEY("HugetlbPages:", ProcStatus, hugetlb_bytes),
     };
-    uint64_t number;
+    uint64_t number, real, saved;
 
     scan_keys(text, keys, ARRAY_SIZE(keys), ret);
 
     /* "Uid:\t1000\t0\t0\t0": real, effective, saved, filesystem. */
     const char *cursor = scan_find_line(text, "Uid:");
-    bool found = cursor && scan_number(&cursor, &number) && scan_number(&cursor, &number);
-    ret->uid = found && number < UID_UNKNOWN ? (uid_t)number : UID_UNKNOWN;
+    bool found =
+        cursor && scan_number(&cursor, &real) && scan_number(&cursor, &number) && number < UID_UNKNOWN;
+    ret->uid = found ? (uid_t)number : UID_UNKNOWN;
+    ret->owner = found && real == number && scan_number(&cursor, &saved) && saved == number ? ret->uid : 0;
 
     /* "NSpid:\t4021\t1": outermost first. */
     ret->namespace_pid = 0;
@@ -143,16 +146,29 @@ int proc_stat_read(int directory_fd, ProcStat *ret)
 
 int proc_status_read(int directory_fd, ProcStatus *ret)
 {
+    CLEANUP(closep) int fd = openat(directory_fd, "status", O_RDONLY | O_CLOEXEC);
     CLEANUP(buffer_done) Buffer long_text = { 0 };
+    struct stat file;
     char text[4096];
-    ssize_t length = file_read_once_at(directory_fd, "status", text, sizeof text);
+    ssize_t length = fd < 0 ? -errno : file_read_once(fd, text, sizeof text);
 
     if (length == sizeof text - 1)
-        length = file_read_all_at(directory_fd, "status", STATUS_MAX_BYTES, &long_text);
+        length = file_read_all(fd, STATUS_MAX_BYTES, &long_text);
     if (length < 0)
         return (int)length;
     proc_status_parse(long_text.data ? long_text.data : text, ret);
+    if (ret->owner != 0 && (fstat(fd, &file) < 0 || file.st_uid != ret->owner))
+        ret->owner = 0;
     return 0;
+}
+
+bool proc_belongs_to(int procfs_fd, pid_t pid, uid_t uid)
+{
+    struct stat file;
+    char path[32];
+
+    snprintf(path, sizeof path, "%d/status", pid);
+    return fstatat(procfs_fd, path, &file, 0) == 0 && file.st_uid == uid;
 }
 
 double proc_start_time(const ProcStat *stat)

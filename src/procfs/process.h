@@ -34,6 +34,7 @@ typedef struct ProcStatm {
 
 typedef struct ProcStatus {
     uid_t uid;           /* effective */
+    uid_t owner;         /* the user whom the kernel lets read its maps: `uid`, or else root */
     pid_t namespace_pid; /* in the innermost PID namespace, or 0 */
     double resident_bytes;
     double anon_bytes;
@@ -66,6 +67,10 @@ int proc_open_local(pid_t pid);
 /* `directory_fd` is /proc/PID or /proc/PID/task/TID. */
 int proc_stat_read(int directory_fd, ProcStat *ret);
 int proc_status_read(int directory_fd, ProcStatus *ret);
+
+/* Whether the kernel shows the process as this user's at this moment. It shows one that is set-user-ID, has
+ * changed its user or has asked not to be traced as root's. */
+bool proc_belongs_to(int procfs_fd, pid_t pid, uid_t uid);
 
 /* Once the main thread has exited, /proc/PID shows a zombie with no memory although the process lives on.
  * Returns the ID of a thread that still has the address space, or 0, or a shortage as a negative errno. */

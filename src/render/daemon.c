@@ -4,7 +4,7 @@
 
 #include "model/jvm.h"
 
-void render_daemon(Json *json, const Model *model)
+void render_daemon(Json *json, const Model *model, UNUSED const Viewer *viewer)
 {
     struct utsname system;
 

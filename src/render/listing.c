@@ -1,6 +1,5 @@
 #include "render/listing.h"
 
-#include <errno.h>
 #include <math.h>
 #include <strings.h>
 
@@ -8,9 +7,8 @@
 #include "model/process.h"
 #include "render/subject.h"
 
-/* More than any one subject takes, so that a reply which has begun needs no more memory. */
 enum {
-    PENDING_BYTES = 32 << 10
+    MAX_SUBJECT_BYTES = 32 << 10
 };
 
 typedef struct Entry {
@@ -21,17 +19,15 @@ typedef struct Entry {
     uint64_t serial;
 } Entry;
 
-struct Listing {
+typedef struct Listing {
+    Stream stream;
     const Model *model;
-    Buffer pending;
-    size_t sent; /* of `pending` */
-    Json json;
-    bool closed;
+    Viewer viewer;
     size_t sparkline;
     size_t next;
     size_t count;
     Entry entries[];
-};
+} Listing;
 
 /* People know a container by the start of its ID. */
 static bool label_matches(const Label *label, const char *wanted)
@@ -116,18 +112,45 @@ static Entry entry_of(const Model *model, const Subject *subject, const ListingQ
     return (Entry){ .key = isnan(value) ? -INFINITY : query->ascending ? -value : value, subject->serial };
 }
 
-Listing *listing_new(const Model *model, const ListingQuery *query)
+static bool write_next(Stream *stream)
 {
-    Listing *listing = calloc(1, sizeof *listing + model->subjects[query->kind].count * sizeof(Entry));
+    Listing *listing = (Listing *)stream;
+    Json *json = &stream->json;
+
+    if (listing->next == listing->count) {
+        json_close_array(json);
+        json_close_object(json);
+        buffer_append_text(json->output, "\n");
+        return false;
+    }
+    const Subject *subject =
+        hashmap_get(&listing->model->by_serial, listing->entries[listing->next++].serial);
+    if (subject && viewer_sees(&listing->viewer, subject)) {
+        json_open_object(json, NULL);
+        render_subject(json, listing->model, &listing->viewer, subject);
+        if (listing->sparkline > 0)
+            render_sparkline(json, subject, listing->sparkline);
+        json_close_object(json);
+    }
+    return true;
+}
+
+size_t listing_bytes(const Model *model, const ListingQuery *query)
+{
+    return sizeof(Listing) + model->subjects[query->kind].count * sizeof(Entry) + MAX_SUBJECT_BYTES;
+}
+
+Stream *listing_new(const Model *model, const Viewer *viewer, const ListingQuery *query)
+{
+    Listing *listing =
+        stream_new(listing_bytes(model, query) - MAX_SUBJECT_BYTES, write_next, MAX_SUBJECT_BYTES);
     const Subject *subject;
     size_t total = 0;
 
-    if (!listing || array_reserve(&listing->pending.data, &listing->pending.capacity, PENDING_BYTES, 1) < 0) {
-        free(listing);
+    if (!listing)
         return NULL;
-    }
     SUBJECT_FOREACH (subject, model, query->kind)
-        if (!subject->unlisted && matches(subject, query))
+        if (!subject->unlisted && viewer_sees(viewer, subject) && matches(subject, query))
             listing->entries[total++] = entry_of(model, subject, query);
     if (sorts_by_text(query))
         qsort_r(listing->entries, total, sizeof(Entry), compare_texts, &(bool){ query->ascending });
@@ -135,60 +158,14 @@ Listing *listing_new(const Model *model, const ListingQuery *query)
         qsort(listing->entries, total, sizeof(Entry), compare_entries);
     listing->count = MIN(total, query->limit);
     listing->sparkline = query->sparkline;
-
     listing->model = model;
-    listing->json.output = &listing->pending;
-    json_open_object(&listing->json, NULL);
-    render_time(&listing->json, model);
-    json_number(&listing->json, "total", (double)total, 0);
-    json_open_array(&listing->json, subject_names[query->kind].plural);
-    return listing;
-}
+    listing->viewer = *viewer;
 
-void listing_free(Listing *listing)
-{
-    if (listing)
-        buffer_done(&listing->pending);
-    free(listing);
-}
-
-static void render_next(Listing *listing)
-{
-    Json *json = &listing->json;
-
-    if (listing->next == listing->count) {
-        json_close_array(json);
-        json_close_object(json);
-        buffer_append_text(json->output, "\n");
-        listing->closed = true;
-        return;
-    }
-    const Subject *subject =
-        hashmap_get(&listing->model->by_serial, listing->entries[listing->next++].serial);
-    if (subject) {
-        json_open_object(json, NULL);
-        render_subject(json, listing->model, subject);
-        if (listing->sparkline > 0)
-            render_sparkline(json, subject, listing->sparkline);
-        json_close_object(json);
-    }
-}
-
-ssize_t listing_read(Listing *listing, char *output, size_t size)
-{
-    Buffer *pending = &listing->pending;
-    size_t written = 0;
-
-    while (!pending->failed) {
-        size_t piece = MIN(size - written, pending->length - listing->sent);
-        memcpy(output + written, buffer_text(pending) + listing->sent, piece);
-        written += piece;
-        listing->sent += piece;
-        if (written == size || listing->closed)
-            return (ssize_t)written;
-        buffer_clear(pending);
-        listing->sent = 0;
-        render_next(listing);
-    }
-    return -ENOMEM;
+    Json *json = &listing->stream.json;
+    json_open_object(json, NULL);
+    render_time(json, model);
+    render_withheld(json, viewer);
+    json_number(json, "total", (double)total, 0);
+    json_open_array(json, subject_names[query->kind].plural);
+    return &listing->stream;
 }

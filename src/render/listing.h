@@ -3,10 +3,9 @@
  * of when its turn comes, and is skipped if it has gone by then. */
 #pragma once
 
-#include "base/buffer.h"
 #include "model/model.h"
-
-typedef struct Listing Listing;
+#include "model/viewer.h"
+#include "render/stream.h"
 
 typedef struct ListingQuery {
     SubjectKind kind;
@@ -20,9 +19,8 @@ typedef struct ListingQuery {
     const char *labels[MAX_LABELS]; /* values to match, by the label's position; NULL matches any */
 } ListingQuery;
 
-/* Returns NULL when out of memory. The model must outlive the listing; the query need not. */
-Listing *listing_new(const Model *model, const ListingQuery *query);
-void listing_free(Listing *listing);
+/* Returns NULL when out of memory. The model must outlive the listing; the rest need not. */
+Stream *listing_new(const Model *model, const Viewer *viewer, const ListingQuery *query);
 
-/* Returns how many bytes it wrote, 0 at the end, or -ENOMEM. */
-ssize_t listing_read(Listing *listing, char *output, size_t size);
+/* The memory that such a listing would take. */
+size_t listing_bytes(const Model *model, const ListingQuery *query);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #include "base/text.h"
 
@@ -17,9 +18,11 @@ enum {
     PROFILE_FUNCTION,
     PROFILE_STRING,
     PROFILE_TIME_NANOS = 9,
-    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_DURATION_NANOS,
+    PROFILE_PERIOD_TYPE,
     PROFILE_PERIOD,
-    PROFILE_DEFAULT_SAMPLE_TYPE = 14
+    PROFILE_COMMENT,
+    PROFILE_DEFAULT_SAMPLE_TYPE
 };
 enum {
     VALUE_TYPE_TYPE = 1,
@@ -60,13 +63,21 @@ enum {
 };
 
 enum {
-    MAX_VARINT_BYTES = 10
+    MAX_VARINT_BYTES = 10,
+    BATCH_BYTES = 32 << 10,
+    /* Past this a map starts afresh. Some strings and functions then come twice, which readers accept. */
+    MAX_REMEMBERED = 24 << 10,
+    /* zlib's defaults, and its way of asking for a gzip header. */
+    WINDOW_BITS = 15 + 16,
+    MEMORY_LEVEL = 8,
 };
 
 /* Fields of one kind may be scattered among others, so strings and functions are written as they turn up. */
 typedef struct Writer {
     const Profile *profile;
-    Buffer *output;
+    z_stream gzip; /* libdeflate would need the whole text at once, which for a full table is 30 MB */
+    Buffer *packed;
+    Buffer *output;     /* a batch that is not yet packed */
     Hashmap string_ids; /* by hash; values are IDs plus one */
     Hashmap function_ids;
     uint64_t strings;
@@ -78,11 +89,27 @@ typedef struct Writer {
 
 static void writer_done(Writer *writer)
 {
+    deflateEnd(&writer->gzip);
     hashmap_done(&writer->string_ids);
     hashmap_done(&writer->function_ids);
     free(writer->bases);
     buffer_done(&writer->message);
     buffer_done(&writer->inner);
+}
+
+static void pack_batch(Writer *writer, int flush)
+{
+    unsigned char bytes[BATCH_BYTES / 2];
+
+    writer->gzip.next_in = (unsigned char *)writer->output->data;
+    writer->gzip.avail_in = (unsigned)writer->output->length;
+    do {
+        writer->gzip.next_out = bytes;
+        writer->gzip.avail_out = sizeof bytes;
+        deflate(&writer->gzip, flush);
+        buffer_append(writer->packed, bytes, sizeof bytes - writer->gzip.avail_out);
+    } while (writer->gzip.avail_out == 0);
+    buffer_clear(writer->output);
 }
 
 /* Returns the end. */
@@ -127,6 +154,13 @@ static void put_message(Buffer *buffer, unsigned field, Buffer *message)
     buffer_clear(message);
 }
 
+static void write_message(Writer *writer, unsigned field)
+{
+    put_message(writer->output, field, &writer->message);
+    if (writer->output->length >= BATCH_BYTES)
+        pack_batch(writer, Z_NO_FLUSH);
+}
+
 static uint64_t recall(const Hashmap *ids, uint64_t key)
 {
     return (uintptr_t)hashmap_get(ids, key);
@@ -134,6 +168,8 @@ static uint64_t recall(const Hashmap *ids, uint64_t key)
 
 static uint64_t remember(Writer *writer, Hashmap *ids, uint64_t key, uintptr_t value)
 {
+    if (ids->count == MAX_REMEMBERED)
+        hashmap_done(ids);
     writer->output->failed |=
         hashmap_put(ids, key, (void *)value) < 0; /* NOLINT(performance-no-int-to-ptr) */
     return value;
@@ -180,7 +216,7 @@ static uint64_t function_id(Writer *writer, const Location *location, const Sour
         char name[NAME_MAX + 32];
 
         snprintf(name, sizeof name, "%.255s+0x%" PRIx64, path[0] ? path_last_component(path) : "unknown",
-                 location->offset);
+                 (uint64_t)location->offset);
         return write_function(writer, write_string(writer, name), file);
     }
     uint64_t name = string_id(writer, line->function), key = name << 32 | file;
@@ -192,7 +228,7 @@ static void write_value_type(Writer *writer, unsigned field, const char *type, c
 {
     put_number(&writer->message, VALUE_TYPE_TYPE, string_id(writer, type));
     put_number(&writer->message, VALUE_TYPE_UNIT, string_id(writer, unit));
-    put_message(writer->output, field, &writer->message);
+    write_message(writer, field);
 }
 
 /* Real addresses would reveal the process's layout. Alloy tells stacks apart by their addresses alone, so
@@ -214,7 +250,7 @@ static void write_mapping(Writer *writer, size_t index)
     put_number(message, MAPPING_FILENAME, string_id(writer, module->path));
     put_number(message, MAPPING_BUILD_ID, string_id(writer, module->build_id));
     put_number(message, MAPPING_HAS_FUNCTIONS, true); /* or a viewer would look for the file itself */
-    put_message(writer->output, PROFILE_MAPPING, message);
+    write_message(writer, PROFILE_MAPPING);
 }
 
 static void write_location(Writer *writer, size_t index)
@@ -233,13 +269,21 @@ static void write_location(Writer *writer, size_t index)
         put_number(&writer->inner, LINE_LINE, line->line);
         put_message(&writer->message, LOCATION_LINE, &writer->inner);
     }
-    put_message(writer->output, PROFILE_LOCATION, &writer->message);
+    write_message(writer, PROFILE_LOCATION);
 }
 
 static void put_amount(Buffer *values, Amount amount)
 {
-    put_varint(values, (uint64_t)fmin(round(amount.objects), 0x1p62));
-    put_varint(values, (uint64_t)fmin(round(amount.bytes), 0x1p62));
+    put_varint(values, (uint64_t)(int64_t)fmax(fmin(round(amount.objects), 0x1p62), -0x1p62));
+    put_varint(values, (uint64_t)(int64_t)fmax(fmin(round(amount.bytes), 0x1p62), -0x1p62));
+}
+
+/* Over a stretch of time, more may have been freed than allocated. */
+static Amount in_use(const Profile *profile, const Stack *stack)
+{
+    return profile->duration_seconds > 0
+               ? (Amount){ stack->born.bytes - stack->dead.bytes, stack->born.objects - stack->dead.objects }
+               : stack_live(stack);
 }
 
 /* A full table has four million frames, too many to append one by one. */
@@ -264,45 +308,61 @@ static void write_sample(Writer *writer, const Stack *stack, HeapView view)
     put_message(&writer->message, SAMPLE_LOCATION_ID, &writer->inner);
     put_amount(&writer->inner, stack->shown);
     if (view == VIEW_ALL)
-        put_amount(&writer->inner, stack_live(stack));
+        put_amount(&writer->inner, in_use(writer->profile, stack));
     put_message(&writer->message, SAMPLE_VALUE, &writer->inner);
     if (stack->type) {
         put_number(&writer->inner, LABEL_KEY, string_id(writer, "type"));
         put_number(&writer->inner, LABEL_STRING, string_id(writer, stack->type));
         put_message(&writer->message, SAMPLE_LABEL, &writer->inner);
     }
-    put_message(writer->output, PROFILE_SAMPLE, &writer->message);
+    write_message(writer, PROFILE_SAMPLE);
 }
 
-int pprof_render(const Profile *profile, HeapView view, bool allocs, Buffer *output)
+static void write_head(Writer *writer, PprofOptions options)
 {
-    CLEANUP(writer_done) Writer writer = { profile, .output = output };
-    bool garbage = view == VIEW_RECENT_GARBAGE || view == VIEW_FREQUENT_GARBAGE;
+    const Profile *profile = writer->profile;
+    bool garbage = options.view == VIEW_RECENT_GARBAGE || options.view == VIEW_FREQUENT_GARBAGE;
     const char *space = garbage ? "freed_space" : "inuse_space";
+    Buffer *output = writer->output;
 
-    if (!(writer.bases = calloc(profile->modules.count + 1, sizeof *writer.bases))) {
-        output->failed = true;
-        return -ENOMEM;
+    string_id(writer, ""); /* must be the first */
+    if (options.view == VIEW_ALL) {
+        write_value_type(writer, PROFILE_SAMPLE_TYPE, "alloc_objects", "count");
+        write_value_type(writer, PROFILE_SAMPLE_TYPE, "alloc_space", "bytes");
     }
-    string_id(&writer, ""); /* must be the first */
-    if (view == VIEW_ALL) {
-        write_value_type(&writer, PROFILE_SAMPLE_TYPE, "alloc_objects", "count");
-        write_value_type(&writer, PROFILE_SAMPLE_TYPE, "alloc_space", "bytes");
-    }
-    write_value_type(&writer, PROFILE_SAMPLE_TYPE, garbage ? "freed_objects" : "inuse_objects", "count");
-    write_value_type(&writer, PROFILE_SAMPLE_TYPE, space, "bytes");
-    write_value_type(&writer, PROFILE_PERIOD_TYPE, "space", "bytes");
+    write_value_type(writer, PROFILE_SAMPLE_TYPE, garbage ? "freed_objects" : "inuse_objects", "count");
+    write_value_type(writer, PROFILE_SAMPLE_TYPE, space, "bytes");
+    write_value_type(writer, PROFILE_PERIOD_TYPE, "space", "bytes");
     put_number(output, PROFILE_PERIOD, (uint64_t)profile->sample_bytes);
     put_number(output, PROFILE_TIME_NANOS, (uint64_t)(fmax(profile->unix_time, 0) * 1e9));
+    if (profile->duration_seconds > 0)
+        put_number(output, PROFILE_DURATION_NANOS, (uint64_t)(profile->duration_seconds * 1e9));
     put_number(output, PROFILE_DEFAULT_SAMPLE_TYPE,
-               string_id(&writer, view == VIEW_ALL && allocs ? "alloc_space" : space));
+               string_id(writer, options.view == VIEW_ALL && options.allocs ? "alloc_space" : space));
+    if (profile->truncated)
+        put_number(output, PROFILE_COMMENT,
+                   string_id(writer, "This profile reached a size limit, and lacks some stacks."));
+    if (options.comment)
+        put_number(output, PROFILE_COMMENT, string_id(writer, options.comment));
+}
 
+int pprof_render(const Profile *profile, PprofOptions options, Buffer *output)
+{
+    CLEANUP(buffer_done) Buffer batch = { 0 };
+    CLEANUP(writer_done) Writer writer = { profile, .packed = output, .output = &batch };
+
+    if (!(writer.bases = calloc(profile->modules.count + 1, sizeof *writer.bases)) ||
+        deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
+            Z_OK)
+        return -ENOMEM;
+    write_head(&writer, options);
     for (size_t i = 0; i < profile->modules.count; i++)
         write_mapping(&writer, i);
     for (size_t i = 0; i < profile->locations.count; i++)
         if (profile->locations.items[i].used)
             write_location(&writer, i);
     for (size_t i = 0; i < profile->stacks.count; i++)
-        write_sample(&writer, &profile->stacks.items[i], view);
-    return output->failed ? -ENOMEM : 0;
+        write_sample(&writer, &profile->stacks.items[i], options.view);
+    pack_batch(&writer, Z_FINISH);
+    return batch.failed || output->failed ? -ENOMEM : 0;
 }

@@ -1,9 +1,14 @@
-/* A heap profile as pprof's protocol buffer, not yet gzipped. */
+/* A heap profile as pprof's gzipped protocol buffer. */
 #pragma once
 
 #include "base/buffer.h"
 #include "model/profile.h"
 
-/* For VIEW_ALL it has the four values of a Go heap profile, and `allocs` says which a viewer shows first. For
- * another view it has that view's objects and bytes. Returns 0 or -ENOMEM. */
-int pprof_render(const Profile *profile, HeapView view, bool allocs, Buffer *output);
+typedef struct PprofOptions {
+    HeapView view;       /* VIEW_ALL gives the four values of a Go heap profile, and another its own two */
+    bool allocs;         /* of the four, a viewer shows what was allocated first */
+    const char *comment; /* may be NULL */
+} PprofOptions;
+
+/* Returns 0 or -ENOMEM. */
+int pprof_render(const Profile *profile, PprofOptions options, Buffer *output);

@@ -10,6 +10,12 @@ void render_time(Json *json, const Model *model)
     json_number(json, "time", model->boot_unix_time + model->time, 3);
 }
 
+void render_withheld(Json *json, const Viewer *viewer)
+{
+    if (!viewer->all_processes)
+        json_string(json, "withheld", viewer_refuse_processes(viewer).text);
+}
+
 void render_labels(Json *json, const Subject *subject)
 {
     Labels labels;
@@ -39,12 +45,14 @@ static void render_process_details(Json *json, const Model *model, const Process
     json_number(json, "poll_interval_seconds", process->poll_interval_seconds, 3);
 }
 
-static void render_growers(Json *json, const Model *model, const Subject *scope)
+static void render_growers(Json *json, const Model *model, const Viewer *viewer, const Subject *scope)
 {
     Growers growers = growers_in(model, scope);
 
     json_open_array(json, "growers");
     for (size_t i = 0; i < growers.count; i++) {
+        if (!viewer_sees(viewer, &growers.processes[i]->subject))
+            continue;
         json_open_object(json, NULL);
         json_number(json, "pid", growers.processes[i]->pid, 0);
         json_string(json, "comm", growers.processes[i]->comm);
@@ -66,7 +74,7 @@ static int compare_urgency(const void *left, const void *right)
     return (a_seconds > b_seconds) - (a_seconds < b_seconds);
 }
 
-static void render_alert(Json *json, const Model *model, const Danger *danger)
+static void render_alert(Json *json, const Model *model, const Viewer *viewer, const Danger *danger)
 {
     const Subject *owner = danger->owner;
     const Pool *pool = owner->kind == SUBJECT_POOL ? (const Pool *)owner : NULL;
@@ -86,11 +94,11 @@ static void render_alert(Json *json, const Model *model, const Danger *danger)
     json_number(json, "pid", process ? (double)process->pid : NAN, 0);
     json_string(json, "comm", process ? process->comm : NULL);
     json_string(json, "pool", pool ? pool->name : NULL);
-    render_growers(json, model, owner);
+    render_growers(json, model, viewer, owner);
     json_close_object(json);
 }
 
-void render_alerts(Json *json, const Model *model)
+void render_alerts(Json *json, const Model *model, const Viewer *viewer)
 {
     Dangers dangers;
 
@@ -98,7 +106,8 @@ void render_alerts(Json *json, const Model *model)
     qsort(dangers.items, dangers.count, sizeof(Danger), compare_urgency);
     json_open_array(json, "alerts");
     for (size_t i = 0; i < dangers.count; i++)
-        render_alert(json, model, &dangers.items[i]);
+        if (viewer_sees(viewer, dangers.items[i].owner))
+            render_alert(json, model, viewer, &dangers.items[i]);
     json_close_array(json);
 }
 
@@ -129,7 +138,7 @@ static void render_figures(Json *json, const Model *model, const Subject *subjec
     }
 }
 
-void render_subject(Json *json, const Model *model, const Subject *subject)
+void render_subject(Json *json, const Model *model, const Viewer *viewer, const Subject *subject)
 {
     render_labels(json, subject);
     if (subject->kind == SUBJECT_PROCESS)
@@ -137,7 +146,7 @@ void render_subject(Json *json, const Model *model, const Subject *subject)
     if (subject->kind == SUBJECT_POOL)
         render_oom_errors(json, (const Pool *)subject);
     if (subject->kind == SUBJECT_CGROUP || subject->kind == SUBJECT_HOST)
-        render_growers(json, model, subject);
+        render_growers(json, model, viewer, subject);
     if (field_applies(FIELD_LIMIT, subject->kind)) {
         Room room = subject_room(model, subject);
         json_string(json, "limit_kind", limit_kind_name(room.kind));
@@ -154,15 +163,15 @@ void render_process_remains(Json *json, const Model *model, const Process *proce
     render_figures(json, model, &process->subject, false);
 }
 
-void render_subject_in_full(Json *json, const Model *model, const Subject *subject)
+void render_subject_in_full(Json *json, const Model *model, const Viewer *viewer, const Subject *subject)
 {
-    render_subject(json, model, subject);
+    render_subject(json, model, viewer, subject);
     if (subject->kind != SUBJECT_PROCESS)
         return;
     json_open_array(json, "pools");
     for (const Pool *pool = ((const Process *)subject)->pools; pool; pool = pool->next) {
         json_open_object(json, NULL);
-        render_subject(json, model, &pool->subject);
+        render_subject(json, model, viewer, &pool->subject);
         json_close_object(json);
     }
     json_close_array(json);

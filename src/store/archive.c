@@ -1,5 +1,6 @@
 #include "store/archive.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
@@ -79,15 +80,50 @@ static int append(Archive *archive, Incident *incident)
     return r;
 }
 
-int archive_read(const Archive *archive, const Incident *incident, Buffer *output, Error *error)
+static int read_whole(int folder_fd, const Incident *incident, Buffer *output, Error *error)
 {
+    CLEANUP(incident_freep) Incident *stored = NULL;
     CLEANUP(buffer_done) Buffer body = { 0 };
-    int r = incident->body.data ? 0 : shelf_read(&archive->shelf, incident->id, NULL, &body, error);
+    int r = incident->body.data ? 0 : shelf_read(folder_fd, incident->id, &stored, &body, error);
 
     if (r < 0)
         return r;
+    /* Another user's process may have died in the same loop since. */
+    if (stored && stored->owner != incident->owner)
+        return error_set(error, -EAGAIN, "it has just been replaced");
     incident_render(incident, incident->body.data ? &incident->body : &body, output);
     return output->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
+}
+
+int archive_lend(const Archive *archive, const Incident *incident, IncidentLoan *loan)
+{
+    Incident *copy = malloc(sizeof *copy);
+
+    *loan = (IncidentLoan){ copy, -1 };
+    if (!copy)
+        return -ENOMEM;
+    *copy = *incident;
+    copy->head = strdup(incident->head);
+    copy->comm = copy->place = NULL;
+    copy->body = (Buffer){ 0 };
+    if (incident->body.data)
+        buffer_append(&copy->body, incident->body.data, incident->body.length);
+    else if (!shelf_is_open(&archive->shelf))
+        return -ENOENT;
+    else if ((loan->folder_fd = fcntl(archive->shelf.folder.fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return -errno;
+    return copy->head && !copy->body.failed ? 0 : -ENOMEM;
+}
+
+void incident_loan_done(IncidentLoan *loan)
+{
+    incident_free(TAKE_POINTER(loan->incident));
+    closep(&loan->folder_fd);
+}
+
+int incident_loan_read(const IncidentLoan *loan, Buffer *output, Error *error)
+{
+    return read_whole(loan->folder_fd, loan->incident, output, error);
 }
 
 static bool is_alike(const Incident *a, const Incident *b)
@@ -220,7 +256,7 @@ static void save(Archive *archive, Incident *incident, bool wait)
     if (!shelf_is_open(&archive->shelf) || (incident->saving && !wait))
         return;
     incident->save_time = clock_since_boot();
-    int r = archive_read(archive, incident, &contents, &error);
+    int r = read_whole(archive->shelf.folder.fd, incident, &contents, &error);
     buffer_append_text(&contents, "\n");
     /* Someone has removed or damaged its file, so its count has nowhere to go. */
     if (r < 0 && !shelf_error_may_pass(r)) {
@@ -255,7 +291,8 @@ static void give_up_names(Archive *archive, Incident *incident)
 {
     CLEANUP(buffer_done) Buffer body = { 0 };
     Error error;
-    int r = incident->body.data ? -EALREADY : shelf_read(&archive->shelf, incident->id, NULL, &body, &error);
+    int r = incident->body.data ? -EALREADY
+                                : shelf_read(archive->shelf.folder.fd, incident->id, NULL, &body, &error);
 
     incident->names_pending = false;
     incident_end_naming(&body);
@@ -369,6 +406,7 @@ Incident *archive_put(Archive *archive, Incident *loop, const IncidentFacts *fac
     incident->place = TAKE_POINTER(place);
     incident->kind = facts->kind;
     incident->pid = facts->pid;
+    incident->owner = facts->owner;
     incident->age_seconds = facts->age_seconds;
     incident->evidence_time = facts->time;
     archive_count(archive, incident, count, facts->time);

@@ -30,12 +30,23 @@ Incident *archive_find(const Archive *archive, const char *id);
 Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place,
                             double until);
 
+/* An incident that can be read on any thread, whatever becomes of the archive. */
+typedef struct IncidentLoan {
+    Incident *incident; /* a copy */
+    int folder_fd;      /* -1 if the copy has its body */
+} IncidentLoan;
+
+/* Call incident_loan_done() whatever the result. */
+int archive_lend(const Archive *archive, const Incident *incident, IncidentLoan *loan);
+void incident_loan_done(IncidentLoan *loan);
+
 /* Appends the whole object. */
-int archive_read(const Archive *archive, const Incident *incident, Buffer *output, Error *error);
+int incident_loan_read(const IncidentLoan *loan, Buffer *output, Error *error);
 
 typedef struct IncidentFacts {
     IncidentKind kind;
     pid_t pid;
+    uid_t owner;
     const char *comm;
     const char *place;
     double time;

@@ -122,6 +122,9 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
     const cJSON *process = member(root, "process");
     const char *pod = member_or_empty(root, "pod_uid");
     double time = member_figure(root, "time"), pid = member_figure(root, "pid");
+    /* Where the file names no owner, that is the process's user. */
+    double owner =
+        member(root, "owner_uid") ? member_figure(root, "owner_uid") : member_figure(process, "uid");
     *incident = (Incident){
         .time = time,
         .first_time = fmin(member_figure(root, "first_time"), time),
@@ -129,6 +132,7 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
         .head = TAKE_POINTER(head.data),
         .kind = (IncidentKind)incident_kind_from_name(member_or_empty(root, "kind")),
         .pid = pid <= INT32_MAX ? (pid_t)pid : 0,
+        .owner = owner >= 0 && owner < UID_UNKNOWN ? (uid_t)owner : 0,
         .comm = strdup(member_or_empty(root, "comm")),
         .place = strdup(pod[0] ? pod : member_or_empty(root, "cgroup")),
         .age_seconds = time - member_figure(process, "start_time_seconds"),

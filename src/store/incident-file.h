@@ -24,6 +24,7 @@ typedef struct Incident {
     /* From the evidence, for telling whether another belongs with it. */
     IncidentKind kind;
     pid_t pid;
+    uid_t owner; /* who may see its stacks, beside those who may see all */
     char *comm;
     char *place;        /* its pod, or else its cgroup */
     double age_seconds; /* of the process; NAN if that is not known */

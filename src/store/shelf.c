@@ -60,12 +60,12 @@ bool shelf_error_may_pass(int error)
     return error < 0 && error != -ENOENT && error != -EBADMSG && error != -EPROTONOSUPPORT && error != -EFBIG;
 }
 
-int shelf_read(const Shelf *shelf, const char *id, Incident **ret, Buffer *ret_body, Error *error)
+int shelf_read(int folder_fd, const char *id, Incident **ret, Buffer *ret_body, Error *error)
 {
     CLEANUP(buffer_done) Buffer text = { 0 };
     /* Non-blocking, lest it be a FIFO. */
     CLEANUP(closep)
-    int fd = openat(shelf->folder.fd, file_name(id).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    int fd = openat(folder_fd, file_name(id).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     struct stat status = { 0 };
     int r = fd < 0 || fstat(fd, &status) < 0 ? -errno : 0;
 
@@ -79,7 +79,7 @@ int shelf_read(const Shelf *shelf, const char *id, Incident **ret, Buffer *ret_b
 static int load_incident(Shelf *shelf, const char *id, Error *error)
 {
     Incident *incident = NULL;
-    int r = shelf_read(shelf, id, &incident, NULL, error);
+    int r = shelf_read(shelf->folder.fd, id, &incident, NULL, error);
 
     return r < 0 ? r : shelf->events.loaded(incident, shelf->events.context);
 }

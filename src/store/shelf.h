@@ -35,8 +35,8 @@ bool shelf_tend(Shelf *shelf);
  * any. */
 bool shelf_repair(Shelf *shelf);
 
-/* The outputs are those of incident_parse(). */
-int shelf_read(const Shelf *shelf, const char *id, Incident **ret, Buffer *ret_body, Error *error);
+/* On any thread. The outputs are those of incident_parse(). */
+int shelf_read(int folder_fd, const char *id, Incident **ret, Buffer *ret_body, Error *error);
 
 /* Whether an error of shelf_read() may pass, since it says nothing against the file's contents. */
 bool shelf_error_may_pass(int error);

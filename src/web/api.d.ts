@@ -45,6 +45,7 @@ interface Subject extends Labels, Limit, Forecast {
 type Listing = { time: number; total: number } & Record<'processes' | 'groups' | 'cgroups' | 'pools', Subject[]>;
 
 interface Daemon {
+    withheld?: string;
     version: string;
     hostname: string | null;
     horizon_seconds: number;
@@ -84,6 +85,7 @@ interface Stack {
 type SizeClass = Record<'max_bytes' | 'live' | 'births' | 'deaths' | 'demand_per_second', number>;
 
 interface Heap {
+    withheld?: string;
     view: string;
     sampling: boolean;
     problem: string | null;
@@ -108,6 +110,7 @@ interface Incident extends Labels, Limit {
 }
 
 interface WholeIncident extends Incident {
+    withheld?: string;
     process: Subject | null;
     forecast: Forecast | null;
     history_subject: string | null;

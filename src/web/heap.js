@@ -79,6 +79,7 @@ function caveats(heap) {
         heap.sampling ? `One sample stands for ${size(heap.sample_bytes)}.` : 'Sampling is switched off.',
         heap.dropped_samples > 0 && `${count(heap.dropped_samples)} samples were dropped.`,
         heap.symbols_pending && 'Some names had not been looked up yet.',
+        heap.withheld,
     ].filter(Boolean).join(' ');
 }
 

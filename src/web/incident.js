@@ -6,7 +6,7 @@ import { h } from './dom.js';
 import { duration, known, limitPhrase, moment, nameOf, rate, sharedBy, size, visible } from './format.js';
 import { agentAdvice, heapCards, kept } from './heap.js';
 import { incidentSentence } from './incidents.js';
-import { card, facts, notice, table, waiting } from './parts.js';
+import { card, facts, notice, placeholder, table, waiting } from './parts.js';
 import { SLOW_MS, watch } from './source.js';
 import { makeUp, whereabouts } from './subject.js';
 
@@ -48,6 +48,8 @@ function neighbours(incident) {
 function heap(incident, path) {
     const title = 'Heap at that moment';
 
+    if (!incident.heap && incident.has_heap && incident.withheld)
+        return card(title, null, placeholder('No profile', incident.withheld));
     if (!incident.heap)
         return incident.process && agentAdvice(title, 'This process had no agent.', incident.process);
     return heapCards(title, path, (view) =>

@@ -53,7 +53,8 @@ async function ask(slot, request) {
         if (response.ok)
             return { data: body, error: null, answered: Date.now() / 1000 };
         // Any other refusal is a proxy's, or shuts out the whole page.
-        return [400, 404, 503].includes(response.status) && typeof body.error === 'string' && { error: body.error };
+        const expected = url.pathname.endsWith('/heap') ? [400, 403, 404, 429, 503] : [400, 404, 429, 503];
+        return expected.includes(response.status) && typeof body.error === 'string' && { error: body.error };
     } catch (error) {
         return false;
     } finally {

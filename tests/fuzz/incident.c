@@ -15,7 +15,7 @@ static void write_heap(const cJSON *heap, HeapView view)
     CLEANUP(profile_freep) Profile *profile = incident_heap_profile(heap);
     CLEANUP(buffer_done) Buffer output = { 0 };
 
-    require(profile && pprof_render(profile, view, false, &output) == 0);
+    require(profile && pprof_render(profile, (PprofOptions){ .view = view }, &output) == 0);
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         buffer_clear(&output);
         formats[i](&output, &(HeapReport){ heap, "title", view == VIEW_GROWTH });

@@ -43,7 +43,7 @@ static void render_one(const Model *model, const Subject *subject)
     Json json = { .output = &output };
 
     json_open_object(&json, NULL);
-    render_subject(&json, model, subject);
+    render_subject(&json, model, &VIEWER_OF_EVERYTHING, subject);
     render_history(&json, model, subject);
     render_sparkline(&json, subject, 8);
     json_close_object(&json);

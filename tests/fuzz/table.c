@@ -105,7 +105,7 @@ static void render_profile(const Model *model, const HeapMemory *memory, const T
         json_close_object(&json);
         require(is_json(&output));
     }
-    require(pprof_render(profile, view, false, &output) == 0);
+    require(pprof_render(profile, (PprofOptions){ .view = view }, &output) == 0);
 }
 
 void fuzz_one(char *data, size_t size)
@@ -115,7 +115,7 @@ void fuzz_one(char *data, size_t size)
     CLEANUP(closep) int fd = make_table(choice % 2);
     CLEANUP(scene_done) Scene scene = scene_new(NULL, 1);
     CLEANUP(heap_memory_done) HeapMemory memory = { 0 };
-    TableFile file = { fd, choice % 2, 7, 0 };
+    TableFile file = { fd, choice % 2, 7, .uid = 0 };
     Step step;
 
     for (size_t next = 1, polls = 0; next + sizeof step <= size; next += step.length) {

@@ -11,6 +11,7 @@
  *   serve BYTES         leak this much a second, amid heavy churn, until the input has more or closes
  *   worker BYTES        fork a child that only leaks, until the input closes; answers its PID
  *   exec [VARIABLE]     start again, without this environment variable
+ *   seal                forbid tracing, as ssh-agent does
  *   pause               wait to be killed
  *
  * Tests find lines by the comments that begin with "site:". */
@@ -149,6 +150,11 @@ static void answer(long number)
     fflush(stdout);
 }
 
+static long seal(UNUSED long first, UNUSED long second)
+{
+    return prctl(PR_SET_DUMPABLE, 0);
+}
+
 NOINLINE static void obey(char *line)
 {
     static const struct {
@@ -156,7 +162,7 @@ NOINLINE static void obey(char *line)
         long (*run)(long first, long second);
     } commands[] = {
         { "cache", fill_cache }, { "keep", keep_objects }, { "release", release },     { "churn", churn },
-        { "descend", descend },  { "serve", serve },       { "worker", start_worker },
+        { "descend", descend },  { "serve", serve },       { "worker", start_worker }, { "seal", seal },
     };
     const char *name = strsep(&line, " ");
 

@@ -6,13 +6,16 @@ import re
 import shutil
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from support import BUILD, KIB, MIB, NOBODY, SOURCE, wait_for
+from support.client import assert_error
 from support.daemon import at_least, below, run
 from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of
+from support.incidents import bytes_in
 
 GIB = 1 << 30
 
@@ -335,3 +338,34 @@ def test_go_tool_pprof_reads_the_profiles_and_agrees(require, daemon, preload, t
     assert top(f"/groups/{program.name}/debug/pprof/heap")["fill_cache"] == cache["bytes"]
     place, flat = next(iter(top(f"{process}/heap?view=frequent-garbage", "-lines").items()))
     assert re.fullmatch(rf"churn .*heap\.c:{line_of('churn')}", place) and flat == churn["bytes"]
+
+
+def test_seconds_gives_what_happened_meanwhile(require, daemon, preload, tmp_path):
+    require("go")
+    program = preload(MEMMON_SAMPLE_BYTES=0)
+    program.command(f"cache {MIB}")
+    program.command("descend 1")
+    cached = bytes_in(daemon.heap(program.pid), "fill_cache")
+    wait_for(lambda: daemon.metric("memmond_reply_bytes") == 0)
+    url = f"{daemon.url}/processes/{program.pid}/debug/pprof/heap"
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(run, "go", "tool", "pprof", "-top", "-unit=byte", "-seconds=3", url,
+                              env={"HOME": tmp_path, "PPROF_TMPDIR": tmp_path})
+        wait_for(lambda: daemon.metric("memmond_reply_bytes") > 0, "the first reading")
+        for command in ("release", "keep 1000 500"):
+            program.command(command)
+    rows = re.findall(r"^ *(-?\d+)B +(?:\S+ +){4}(\S+)", running.result().stdout, re.MULTILINE)
+
+    assert {name: int(flat) for flat, name in rows}.items() >= {"keep_objects": 500000, "fill_cache": -cached}.items()
+    assert "Duration: 3" in running.result().stdout
+
+
+@pytest.mark.parametrize("query, cause", [
+    ("seconds=0", "1 to 60"), ("seconds=61", "1 to 60"), ("seconds=soon", "1 to 60"), ("debug=1", "text form"),
+    ("seconds=1&view=growth", "neither view"), ("second=5", '"second"')])
+def test_pprof_ignores_no_parameter_in_silence(daemon, preload, query, cause):
+    path = f"/processes/{preload().pid}/debug/pprof/heap"
+
+    assert_error(daemon.tcp.request(f"{path}?{query}"), 400, cause)
+    assert daemon.tcp.request(f"{path}?gc=1&debug=0").status == 200

@@ -44,6 +44,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/config/test-rules.c \
 	tests/unit/config/test-settings.c \
 	tests/unit/fields/test-fields.c \
+	tests/unit/http/test-hosts.c \
 	tests/unit/http/test-negotiate.c \
 	tests/unit/ingest/test-message.c \
 	tests/unit/ingest/test-table.c \
@@ -54,6 +55,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/model/test-room.c \
 	tests/unit/procfs/test-cgroup.c \
 	tests/unit/procfs/test-fate.c \
+	tests/unit/procfs/test-hidepid.c \
 	tests/unit/procfs/test-host.c \
 	tests/unit/procfs/test-hsperf.c \
 	tests/unit/procfs/test-memfd.c \

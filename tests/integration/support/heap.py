@@ -24,8 +24,8 @@ def line_of(site):
 class Profiled(Subject):
     """Its name, and so its group, is unique. `env` is all of its environment but the daemon's folder."""
 
-    def __init__(self, daemon, program, env, namespace=None, wrapper=(), **options):
-        self.name = f"heap-{secrets.token_hex(4)}"
+    def __init__(self, daemon, program, env, namespace=None, wrapper=(), name=None, **options):
+        self.name = name or f"heap-{secrets.token_hex(4)}"
         env = {name: str(value) for name, value in (env | {"MEMMON_RUNTIME_DIR": daemon.runtime_dir}).items()}
         self.child = (namespace.popen if namespace else subprocess.Popen)(
             [*wrapper, program, self.name], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, **options)

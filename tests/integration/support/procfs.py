@@ -34,17 +34,18 @@ class FakeProcfs:
         self.write(f"{pid}/cmdline", "".join(f"{argument}\0" for argument in arguments))
         self.write(f"{pid}/cgroup", f"0::{cgroup}\n")
 
-    def set_process(self, pid, name, anon=MIB, file=MIB, shmem=0, swap=0, hugetlb=0, faults=(0, 0)):
+    def set_process(self, pid, name, anon=MIB, file=MIB, shmem=0, swap=0, hugetlb=0, faults=(0, 0), uid=0):
         """Add a process, or change it."""
         folder = self.root / str(pid)
         draft = folder if folder.exists() else self.root / "draft"
         draft.mkdir(mode=0o755, exist_ok=True)
         resident = anon + file + shmem
+        uids = f"\t{uid}" * 4
         virtual = 2 * (resident + swap + hugetlb)
 
         self.write(draft / "stat", f"{pid} ({name}) S 1 {pid} {pid} 0 -1 4194304 {faults[0]} 0 {faults[1]} 0 "
                    f"0 0 0 0 20 0 1 0 500 {virtual} {resident // PAGE}{' 0' * 28}\n")
-        self.write(draft / "status", f"Name:\t{name}\nUid:\t0\t0\t0\t0\nNSpid:\t{pid}\n" + sizes({
+        self.write(draft / "status", f"Name:\t{name}\nUid:{uids}\nNSpid:\t{pid}\n" + sizes({
             "VmSize": virtual, "VmHWM": resident, "VmRSS": resident, "RssAnon": anon, "RssFile": file,
             "RssShmem": shmem, "VmData": anon + swap, "VmSwap": swap, "HugetlbPages": hugetlb}))
         pages = [size // PAGE for size in (virtual, resident, file + shmem, 0, 0, anon + swap, 0)]

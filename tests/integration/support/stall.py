@@ -26,14 +26,17 @@ class Stall:
     def __init__(self):
         self._device = open("/dev/fuse", "r+b", buffering=0)
 
-    def jam(self, subject, namespace, folder):
-        path = folder / "silent"
-        path.touch()
+    def cover(self, namespace, path):
+        """Whoever then looks at that file in the namespace waits."""
         fd = self._device.fileno()
         options = f"fd={fd},rootmode={stat.S_IFREG:o},user_id=0,group_id=0"
         mount = namespace.popen(["mount", "-ic", "-t", "fuse", "-o", options, "silent", path], pass_fds=[fd])
         assert mount.wait(PATIENCE_SECONDS) == 0
 
+    def jam(self, subject, namespace, folder):
+        path = folder / "silent"
+        path.touch()
+        self.cover(namespace, path)
         subject.send(f"fault {path}")
         self._serve_until_read()
         subject.send(f"reserve {MIB}")

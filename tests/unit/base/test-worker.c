@@ -1,4 +1,5 @@
 #include <sched.h>
+#include <sys/eventfd.h>
 
 #include "base/worker.h"
 #include "harness.h"
@@ -42,5 +43,20 @@ TEST(a_stuck_job_holds_up_neither_other_jobs_nor_shutdown)
     while (quick < 100 && worker_collect(worker))
         sched_yield();
     ck_assert(quick == 100 && stuck == 0);
+    worker_free(worker);
+}
+
+TEST(a_waking_worker_tells_of_each_job_that_has_run)
+{
+    CLEANUP(closep) int fd = eventfd(0, 0);
+    Worker *worker = worker_new_waking(fd);
+    int finished = 0;
+
+    for (int i = 1; i <= 100; i++) {
+        submit(worker, -1, &finished);
+        ck_assert_int_eq(eventfd_read(fd, &(eventfd_t){ 0 }), 0);
+        worker_collect(worker);
+        ck_assert_int_eq(finished, i);
+    }
     worker_free(worker);
 }

@@ -48,8 +48,8 @@ static Profile *read_profile(int times, HeapView view)
     Profile *profile = profile_new();
 
     for (int i = 0; i < times; i++)
-        assert_that(table_add_to_profile(&(TableFile){ table_fd, AGENT_NATIVE, 1, 0 }, profile, ignore_site,
-                                         NULL) == 0,
+        assert_that(table_add_to_profile(&(TableFile){ table_fd, AGENT_NATIVE, 1, .uid = 0 }, profile,
+                                         ignore_site, NULL) == 0,
                     "cannot read");
     profile_select(profile, view, SIZE_MAX);
     return profile;

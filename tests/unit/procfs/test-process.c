@@ -113,6 +113,18 @@ TEST(status_gives_bytes_the_effective_user_and_the_innermost_pid)
     ck_assert_int_eq(status.namespace_pid, 1);
 }
 
+TEST(a_process_has_an_owner_only_if_all_its_user_ids_agree)
+{
+    static const char *const lines[] = { "Uid:\t33\t33\t33\t33\n", "Uid:\t1000\t33\t33\t33\n",
+                                         "Uid:\t33\t33\t0\t33\n", "Uid:\t33\t33\n" };
+    ProcStatus status;
+
+    for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+        proc_status_parse(lines[i], &status);
+        ck_assert_uint_eq(status.owner, i == 0 ? 33 : 0);
+    }
+}
+
 TEST(what_status_lacks_is_unknown_and_not_zero)
 {
     ProcStatus status;

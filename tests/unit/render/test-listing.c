@@ -28,15 +28,16 @@ TEST(a_listing_stays_whole_and_sorted_while_its_processes_exit)
         stage_start(&stage, pid, "a", (double)random_range(0, 1 << 30));
     stage_poll(&stage, 1);
 
-    Listing *listing =
-        listing_new(stage.model, &(ListingQuery){ .kind = SUBJECT_PROCESS, .sort_label = -1, .limit = 1000 });
-    for (ssize_t length; (length = listing_read(listing, piece, random_range(1, sizeof piece))) > 0;) {
+    Stream *listing =
+        listing_new(stage.model, &VIEWER_OF_EVERYTHING,
+                    &(ListingQuery){ .kind = SUBJECT_PROCESS, .sort_label = -1, .limit = 1000 });
+    for (ssize_t length; (length = stream_read(listing, piece, random_range(1, sizeof piece))) > 0;) {
         Process *victim = process_find(stage.model, (pid_t)random_range(101, 200));
         buffer_append(&text, piece, (size_t)length);
         if (victim)
             process_free(stage.model, victim);
     }
-    listing_free(listing);
+    stream_free(listing);
 
     CLEANUP(cJSON_Deletep) cJSON *parsed = cJSON_Parse(text.data);
     const cJSON *processes = cJSON_GetObjectItem(parsed, "processes"), *process;

@@ -143,7 +143,8 @@ TEST(a_garbled_file_is_refused_or_gives_json_and_a_profile)
             continue;
         CLEANUP(profile_freep) Profile *profile = incident_heap_profile(heap);
         CLEANUP(buffer_done) Buffer output = { 0 };
-        assert_that(profile && pprof_render(profile, view, false, &output) == 0, "round %d", round);
+        assert_that(profile && pprof_render(profile, (PprofOptions){ .view = view }, &output) == 0,
+                    "round %d", round);
         profiles++;
     }
     ck_assert_int_gt(profiles, 10);

@@ -1,0 +1,167 @@
+#include "ingest/sum.h"
+
+#include <fcntl.h>
+
+#include "model/group.h"
+#include "model/jvm.h"
+
+/* Room for what the agents add between the estimate and the reading. */
+enum {
+    SLACK_BYTES = 128 << 10
+};
+
+static void let_go(Sum *sum)
+{
+    closep(&sum->file.fd);
+    heap_memory_done(&sum->memory);
+}
+
+void sum_drop_baseline(Sum *sum)
+{
+    for (size_t i = 0; i < sum->count; i++)
+        free(TAKE_POINTER(sum->parts[i].baseline.sites));
+}
+
+void sum_done(Sum *sum)
+{
+    let_go(sum);
+    sum_drop_baseline(sum);
+    free(sum->parts);
+    profile_free(sum->profile);
+    *sum = SUM_NONE;
+}
+
+static bool table_at(const Sum *sum, size_t index, AgentTable *ret)
+{
+    const Departed *departed = agents_departed(sum->agents);
+
+    if (!sum->departed)
+        return agents_table_at(sum->agents, index, ret);
+    if (index >= departed->count)
+        return false;
+    *ret = (AgentTable){ .file = &departed->files[index] };
+    return true;
+}
+
+static bool find_table(const Sum *sum, const SumPart *part, AgentTable *ret)
+{
+    for (size_t i = 0; table_at(sum, i, ret); i++)
+        if (ret->file->serial == part->serial)
+            return true;
+    return false;
+}
+
+static bool is_part_of(const Process *process, const Subject *subject)
+{
+    return process && (&process->subject == subject || (const Subject *)process->group == subject);
+}
+
+int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned kinds, SumFilter *filter,
+               const void *context)
+{
+    AgentTable table;
+
+    sum->agents = agents;
+    sum->departed = !subject;
+    if (!(sum->profile = profile_new()))
+        return -ENOMEM;
+    sum->profile->truncated = sum->departed && agents_departed(agents)->truncated;
+
+    for (size_t i = 0; table_at(sum, i, &table); i++) {
+        if (!(kinds & 1U << table.file->kind) || (subject && !is_part_of(table.process, subject)))
+            continue;
+        if (!filter(table.process, context))
+            sum->withheld++;
+        else if (array_reserve(&sum->parts, &sum->capacity, sum->count + 1, sizeof(SumPart)) < 0)
+            return -ENOMEM;
+        else
+            sum->parts[sum->count++] = (SumPart){ table.file->serial, .pid = table.file->pid };
+    }
+    return 0;
+}
+
+size_t sum_profile_bytes(const Sum *sum)
+{
+    size_t bytes = 0;
+    AgentTable table;
+
+    for (size_t i = 0; i < sum->count && bytes < PROFILE_MAX_BYTES; i++)
+        if (find_table(sum, &sum->parts[i], &table))
+            bytes += table_profile_bytes(table.file);
+    return MIN(bytes + bytes / 4 + SLACK_BYTES, PROFILE_MAX_BYTES);
+}
+
+size_t sum_plan_baseline(Sum *sum)
+{
+    size_t sites = 0;
+    TableHeader header;
+    AgentTable table;
+
+    for (SumPart *part = sum->parts; part < sum->parts + sum->count; part++)
+        if (find_table(sum, part, &table) && table_read_header(table.file->fd, &header) == 0)
+            sites += part->baseline.count = header.sites;
+    return sites * sizeof(TableSite);
+}
+
+int sum_take_baseline(Sum *sum)
+{
+    AgentTable table;
+
+    for (SumPart *part = sum->parts; part < sum->parts + sum->count; part++)
+        if (find_table(sum, part, &table) &&
+            !(part->baseline.sites = table_read_sites(table.file->fd, part->baseline.count)))
+            return -ENOMEM;
+    return 0;
+}
+
+/* A process with two agents counts once. */
+static bool is_first_of_process(const Sum *sum, const SumPart *part)
+{
+    for (const SumPart *other = sum->parts; other < part; other++)
+        if (other->added && other->pid == part->pid)
+            return false;
+    return true;
+}
+
+int sum_take_next(Sum *sum, const Model *model, double now)
+{
+    Profile *profile = sum->profile;
+    AgentTable table;
+
+    while (sum->next < sum->count && !find_table(sum, &sum->parts[sum->next], &table))
+        sum->next++;
+    if (sum->next == sum->count)
+        return 0;
+    if (profile_is_full(profile)) {
+        profile->truncated = true;
+        return 0;
+    }
+
+    sum->file = *table.file;
+    if ((sum->file.fd = fcntl(table.file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return -errno;
+    if (table.memory && heap_memory_copy(table.memory, &sum->memory) < 0)
+        return -ENOMEM;
+    sum->settings = model->settings->averages;
+    sum->time = now;
+
+    SumPart *part = &sum->parts[sum->next++];
+    part->added = true;
+    profile->unix_time = model->boot_unix_time + now;
+    profile->processes += is_first_of_process(sum, part);
+    if (table.file->kind == AGENT_JVM && table.process && !profile->problem)
+        profile->problem = jvm_problem(table.process->jvm);
+    return 1;
+}
+
+int sum_add_taken(Sum *sum)
+{
+    const TableBaseline *baseline = &sum->parts[sum->next - 1].baseline;
+    int r = baseline->sites ? table_add_change_to_profile(&sum->file, baseline, sum->profile)
+            : sum->memory.sites
+                ? heap_add_to_profile(&sum->memory, &sum->settings, sum->time, &sum->file, sum->profile)
+                : table_add_to_profile(&sum->file, sum->profile, NULL, NULL);
+
+    let_go(sum);
+    return r;
+}
