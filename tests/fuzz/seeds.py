@@ -17,6 +17,7 @@ SOURCES = {
     "hsperf": ["procfs/hsperf.c"],
     "incident": ["store/incident-file.c", "cli/incident-story.c", "model/incident.c"],
     "replay": ["cli/series*.c"],
+    "http": ["http/*.c", "fields/fields.c", "model/profile.c"],
     "words": ["http/negotiate.c", "agent/jvm/options.c", "agent/jvm/names.c", "base/units.c"],
 }
 
@@ -207,6 +208,27 @@ def words():
         ["[[Ljava/lang/String;", "LA$$Lambda$14.0x0000000800c01000;", b"[I\xed\xa0\xbd\xed\xb8\x80\xc0\x80"],
         [" caf\u00e9\u202e\x1b\U0001f600 "],
         ["1f\n2\n1f"], ["1\tinner\ta.c\t7\n1\touter\ta.c\t9\n2\t\t\t0\n"])
+
+
+def http():
+    """Each route of the API's description on both sockets, with a sample of each of its parameters."""
+    document = json.loads((ROOT / "src/web/openapi.json").read_text())
+    values = {"subject": "process", "pid": 7, "enabled": "true", "view": "growth", "sort": "comm", "limit": 2,
+              "sparkline": 4, "agent": "native", "kind": "oom-kill", "sample_bytes": "1K", "timeout": "1s"}
+    headers = ["Host: localhost:1\r\nAccept-Encoding: gzip\r\nAccept: application/openmetrics-text\r\n",
+               "Host: [::1]\r\nIf-None-Match: x\r\nAuthorization: Basic YTpi\r\n"]
+    seeds = []
+    for route, operations in [*document["paths"].items(), ("/", {"get": {}}), ("/assets/app.js", {"head": {}})]:
+        [(method, operation)] = operations.items()
+        parameters = [document["components"]["parameters"][each["$ref"].split("/")[-1]] if "$ref" in each else each
+                      for each in operation.get("parameters", ())]
+        query = "&".join(f"{each['name']}={values[each['name']]}" for each in parameters
+                         if each["in"] == "query" and each["name"] in values)
+        seeds += [f"{method.upper()} {route.format(pid=7, name='leak', id=1)}{tail} HTTP/1.1\r\n{header}\r\n"
+                  for tail, header in zip(("", f"?{query}"), headers)]
+    seeds += ["GET /processes/7/debug/pprof/heap?seconds=1 HTTP/1.0\r\n\r\n", seeds[0] + seeds[-1],
+              "GET /api/v1/groups/le%61k/heap HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"]
+    return parts(seeds, seeds)
 
 
 if __name__ == "__main__":
