@@ -14,3 +14,4 @@ include bench/agent/local.mk
 include bench/jvm/local.mk
 include bench/forecast/local.mk
 include bench/soak/local.mk
+include bench/readers/local.mk
