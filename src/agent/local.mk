@@ -1,13 +1,14 @@
 # libmemmon.so is built by the rule for programs, with flags of its own: one Linux library needs no libtool.
 agentexecdir = $(libdir)
-agentexec_PROGRAMS = libmemmon.so.0 libmemmon-malloc.so
+agentexec_PROGRAMS = libmemmon.so.0
 include_HEADERS = src/agent/native/memmon.h
 pkgconfigdir = $(libdir)/pkgconfig
 nodist_pkgconfig_DATA = memmon.pc
-noinst_DATA = libmemmon.so
+agent_links = libmemmon.so libmemmon-malloc.so
+noinst_DATA = $(agent_links)
 
 EXTRA_DIST += src/agent/native/libmemmon.map src/agent/native/memmon.pc.in
-CLEANFILES += libmemmon.so memmon.pc
+CLEANFILES += $(agent_links) memmon.pc
 
 # What does not take over the process's allocator, and so can be linked into the unit tests.
 agent_common = \
@@ -26,6 +27,7 @@ include src/agent/jvm/local.mk
 
 libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/api.c \
+	src/agent/native/exports.c src/agent/native/exports.h \
 	src/agent/native/hooks.h \
 	src/agent/native/host.c src/agent/native/host.h \
 	src/agent/native/malloc.c \
@@ -45,30 +47,21 @@ libmemmon_so_0_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) -fPIC \
 	$(patsubst -fcf-protection,-fcf-protection=return,$(filter-out -fPIE,$(HARDENING_CFLAGS))) \
 	-fvisibility=hidden -fsemantic-interposition -fasynchronous-unwind-tables -falign-functions=64 \
 	-fno-builtin-malloc -fno-builtin-free -fno-builtin-realloc
-agent_link = $(CCLD) $(libmemmon_so_0_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
+libmemmon_so_0_LINK = $(CCLD) $(libmemmon_so_0_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
 	$(filter-out -pie %-Bsymbolic-functions,$(HARDENING_LDFLAGS) $(LDFLAGS)) \
-	-Wl,-soname,$@ -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
+	-Wl,-soname,$@ -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs -Wl,-z,separate-code \
 	-Wl,--version-script=$(srcdir)/src/agent/native/libmemmon.map -o $@
-libmemmon_so_0_LINK = $(agent_link)
 libmemmon_so_0_LDADD = -ldl
 EXTRA_libmemmon_so_0_DEPENDENCIES = src/agent/native/libmemmon.map
 
-# The same objects without C++'s operators, for programs whose plugins bring their own.
-agent_malloc_objects = $(filter-out %-operators.$(OBJEXT),$(libmemmon_so_0_OBJECTS))
-libmemmon_malloc_so_SOURCES = src/agent/native/no-operators.c
-libmemmon_malloc_so_CFLAGS = $(libmemmon_so_0_CFLAGS)
-libmemmon_malloc_so_LINK = $(agent_link)
-libmemmon_malloc_so_LDADD = $(agent_malloc_objects) -ldl
-libmemmon_malloc_so_DEPENDENCIES = $(agent_malloc_objects) src/agent/native/libmemmon.map
-
-libmemmon.so: libmemmon.so.0
+$(agent_links): libmemmon.so.0
 	$(AM_V_GEN)ln -sf libmemmon.so.0 $@
 
 memmon.pc: src/agent/native/memmon.pc.in Makefile
 	$(AM_V_GEN)$(substitute) -e 's|@libdir[@]|$(libdir)|g' -e 's|@includedir[@]|$(includedir)|g' $< >$@
 
 install-exec-hook:
-	ln -sf libmemmon.so.0 '$(DESTDIR)$(libdir)/libmemmon.so'
+	for name in $(agent_links); do ln -sf libmemmon.so.0 '$(DESTDIR)$(libdir)'/$$name || exit; done
 
 uninstall-hook:
-	rm -f '$(DESTDIR)$(libdir)/libmemmon.so'
+	for name in $(agent_links); do rm -f '$(DESTDIR)$(libdir)'/$$name; done

@@ -74,6 +74,7 @@ static const struct {
     { "handle-signal", handle_signal },
     { "swap-plugins", swap_plugins },
     { "open-plugin", open_plugin },
+    { "reopen-plugin", reopen_plugin },
     { "fill-stack-table", fill_stack_table },
 #ifdef __x86_64__
     { "register-jit-frames", register_jit_frames },

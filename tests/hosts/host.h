@@ -61,4 +61,5 @@ void switch_stacks(void);
 void handle_signal(void);
 void swap_plugins(void);
 void open_plugin(void);
+void reopen_plugin(void);
 void fill_stack_table(void);

@@ -5,8 +5,11 @@
 
 static const size_t HEADER_BYTES = 16;
 
+static int own_calls;
+
 void *operator new(size_t size)
 {
+    own_calls++;
     return static_cast<char *>(malloc(size + HEADER_BYTES)) + HEADER_BYTES;
 }
 
@@ -27,4 +30,6 @@ extern "C" __attribute__((constructor)) void grow_string()
 
     text.append(100000, 'y');
     new std::string(text);
+    if (own_calls == 0)
+        abort();
 }

@@ -83,6 +83,19 @@ void open_plugin(void)
     EXPECT(dlopen(scenario_argument, RTLD_NOW) != NULL);
 }
 
+/* The argument is the mode, as a number, followed by the path. */
+void reopen_plugin(void)
+{
+    char *path;
+    int mode = (int)strtol(scenario_argument, &path, 10);
+
+    for (int i = 0; i < 3; i++) {
+        void *plugin = dlopen(path, mode);
+
+        EXPECT(plugin && dlclose(plugin) == 0);
+    }
+}
+
 /* Each path has a stack of its own. */
 NAMED static void descend(unsigned depth, unsigned path) /* NOLINT(misc-no-recursion) */
 {

@@ -18,6 +18,7 @@ from pathlib import Path
 import pytest
 
 from support import KIB, NOBODY, PATIENCE_SECONDS, SOURCE
+from support.daemon import run
 from support.host import AGENT, HOSTS, Host, Profile, children_of, functions_of, under_agent
 
 BLOCK = 100000
@@ -251,7 +252,7 @@ def test_new_throws_in_a_c_hosts_plugin_when_no_memory_is_left(profile_of, compi
     profile = profile_of("open-plugin", compile_library("failing-plugin", "-O0", *flags),
                          MEMMON_SAMPLE_BYTES="4096")
 
-    assert profile.calls("keep_block")[:2] == ["keep_block", "survive_failures"]
+    assert profile.calls("keep_block")[:3] == ["operator new", "keep_block", "survive_failures"]
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
@@ -261,11 +262,33 @@ def test_sampling_goes_on_after_new_has_thrown(profile_of, operators, allocator)
     assert profile.bytes("kept_new") == 128 * KIB
 
 
-def test_a_plugin_with_its_own_operators_runs_under_the_library_that_has_none(profile_of, compile_library):
-    plugin = compile_library("own-operators", "-Wl,-Bsymbolic-functions")
-    profile = profile_of("open-plugin", plugin, LD_PRELOAD=AGENT.with_name("libmemmon-malloc.so"))
+@pytest.mark.parametrize("flags", [[], ["-Wl,-Bsymbolic-functions"], ["-static-libstdc++"]], ids=str)
+def test_a_plugin_keeps_its_own_operators_however_it_is_opened(daemon, start_host, compile_library, flags):
+    plugin = compile_library("own-operators", "-O0", *flags)
 
-    assert profile.bytes("grow_string") > BLOCK
+    for mode in os.RTLD_LAZY, os.RTLD_NOW, os.RTLD_NOW | os.RTLD_GLOBAL, os.RTLD_NOW | os.RTLD_DEEPBIND:
+        start_host(daemon.runtime_dir, "reopen-plugin", f"{mode}{plugin}").expect("done").finish()
+
+
+@pytest.mark.parametrize("name", ["libmemmon.so", "libmemmon-malloc.so"])
+def test_what_such_a_plugin_allocates_is_seen_under_either_name(profile_of, compile_library, name):
+    plugin = compile_library("own-operators", "-Wl,-Bsymbolic-functions")
+
+    assert AGENT.with_name(name).samefile(AGENT)
+    assert profile_of("open-plugin", plugin, agent=AGENT.with_name(name)).bytes("grow_string") > BLOCK
+
+
+def test_a_plugin_keeps_its_own_mallocx(daemon, start_host, compile_library):
+    start_host(daemon.runtime_dir, "open-plugin", compile_library("own-mallocx")).expect("done").finish()
+
+
+def test_a_program_that_was_linked_against_the_agents_operators_keeps_them(require, tmp_path):
+    require("g++")
+    subprocess.run(["gcc", "-xc++", "-", "-xnone", "-o", tmp_path / "program", AGENT, "-Wl,-z,lazy"],
+                   input=b"int main() { delete new int; }", check=True)
+
+    assert run(tmp_path / "program", env={"LD_LIBRARY_PATH": AGENT.parent,
+                                          "MEMMON_RUNTIME_DIR": tmp_path}).returncode == 0
 
 
 def test_jemallocs_own_functions_are_counted(profile_of):

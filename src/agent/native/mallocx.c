@@ -1,5 +1,5 @@
-/* jemalloc's own interface. Libraries test for these functions by weak reference and use them if they are
- * there, so each must also work over an allocator that lacks them. */
+/* jemalloc's own interface. Over an allocator that lacks these functions the agent withdraws them, but a weak
+ * reference that the loader bound at start-up still leads here, so each must work all the same. */
 #include <string.h>
 
 #include "agent/native/hooks.h"

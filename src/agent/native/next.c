@@ -112,9 +112,9 @@ static void resolve_essentials(void)
     }
 }
 
-#define RESOLVE(name) next.name = dlsym(RTLD_NEXT, #name)
+#define RESOLVE(name) next.name = exports_match(exports, #name)
 
-static void resolve_others(void)
+static void resolve_others(const SymbolTable *exports)
 {
     RESOLVE(posix_memalign);
     RESOLVE(aligned_alloc);
@@ -140,8 +140,11 @@ void next_resolve(void)
     int saved_errno = errno;
     this_thread.busy = true;
     resolve_essentials();
-    resolve_others();
-    operators_resolve();
+
+    SymbolTable exports = exports_begin();
+    resolve_others(&exports);
+    operators_resolve(&exports);
+    exports_end(&exports);
 
     /* A look-up that succeeds clears what the failed ones left for the host's dlerror(). */
     (void)dlsym(RTLD_DEFAULT, "malloc");

@@ -5,10 +5,10 @@
  * cut itself, and leaves failures to the runtime.
  * - They are an allocator's, or the program has replaced some. Each is passed on to its like, by a jump if
  * that is known not to count twice.
- * - There are none, because the C++ came in by dlopen(). The agent does what a runtime would. */
+ * - There are none. The agent withdraws its own, so C++ that comes in by dlopen() keeps its operators and is
+ * seen at malloc(). Only code that was bound to the agent's at start-up still calls them. */
 #include "agent/native/operators.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "agent/native/hooks.h"
@@ -29,11 +29,6 @@ enum {
     NEW_NOTHROW = 2,
     NEW_ALIGNED = 4,
     NEW_FORMS = 8,
-};
-
-/* Enough to get from a failed operator new, through the agent and the runtime, to a plugin. */
-enum {
-    MAX_CALLERS = 32
 };
 
 /* Name, symbol, parameters, form, alignment and nothrow tag. */
@@ -83,7 +78,6 @@ static const char jemalloc[] = "libjemalloc.so.2";
 
 static void *next_new[NEW_FORMS];
 static bool takes_short_cut;
-static bool program_has_operators;
 
 static ALWAYS_INLINE void *call_new(void *function, unsigned form, size_t size, size_t align, void *tag)
 {
@@ -99,42 +93,6 @@ static ALWAYS_INLINE void *call_new(void *function, unsigned form, size_t size, 
     }
 }
 
-static void *find_in_loaded(const char *library, const char *symbol)
-{
-    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD),
-         *function = handle ? dlsym(handle, symbol) : NULL;
-
-    if (handle)
-        dlclose(handle);
-    return is_agent_code(function) ? NULL : function;
-}
-
-static void *find_for_caller(uintptr_t caller, const char *symbol)
-{
-    UnwindObject object;
-
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    if (is_agent_code((const void *)caller) || !unwind_find_object(caller, &object) || object.path[0] == '\0')
-        return NULL;
-    return find_in_loaded(object.path, symbol);
-}
-
-/* The operator that the caller would have had without the agent. The caller may be the agent, if the compiler
- * made a call of its jump, or a runtime, which cannot be opened for the first time without memory. The plugin
- * that called either is open already. */
-static void *find_late_new(unsigned form, const void *caller)
-{
-    uintptr_t callers[MAX_CALLERS];
-    void *function = find_for_caller((uintptr_t)caller, new_symbols[form]);
-    size_t depth = function ? 0 : unwind_stack(callers, MAX_CALLERS);
-
-    for (size_t i = 0; !function && i < depth; i++)
-        function = find_for_caller(callers[i] - 1, new_symbols[form]);
-    for (size_t i = 0; !function && i < sizeof(runtimes) / sizeof(runtimes[0]); i++)
-        function = find_in_loaded(runtimes[i], new_symbols[form]);
-    return function;
-}
-
 static void *allocate(size_t size, size_t align)
 {
     void *block;
@@ -144,23 +102,16 @@ static void *allocate(size_t size, size_t align)
     return posix_memalign(&block, align, size > 0 ? size : 1) == 0 ? block : NULL;
 }
 
-/* Only a runtime can run the new handler, throw, or catch what the program's own operator throws. */
-static void *imitate_new(unsigned form, size_t size, size_t align, void *tag, const void *caller)
+/* With no runtime, there is no new handler to run and no way to throw. Arrays go through the plain
+ * forms, which the program may have replaced. */
+static void *imitate_new(unsigned form, size_t size, size_t align)
 {
     if (form == NEW_ARRAY)
         return new_object(size);
     if (form == (NEW_ARRAY | NEW_ALIGNED))
         return new_object_aligned(size, align);
 
-    void *block = program_has_operators && (form & NEW_NOTHROW) ? NULL : allocate(size, align);
-    if (block)
-        return block;
-
-    void *function = find_late_new(form, caller);
-    if (function)
-        return call_new(function, form, size, align, tag);
-
-    block = allocate(size, align);
+    void *block = allocate(size, align);
     if (!block && !(form & NEW_NOTHROW))
         __builtin_abort(); /* as a program built without exceptions does; the caller cannot take NULL */
     return block;
@@ -192,14 +143,13 @@ static ALWAYS_INLINE void choose_way(unsigned form, size_t mark, size_t size, vo
         STORE(after_count[form], way);
 }
 
-static ALWAYS_INLINE void *pass_new_on(unsigned form, size_t size, size_t align, void *tag, void *slow_way,
-                                       const void *caller)
+static ALWAYS_INLINE void *pass_new_on(unsigned form, size_t size, size_t align, void *tag, void *slow_way)
 {
     this_thread.countdown += size;
 
     size_t mark = sampling_begin();
     if (unlikely(!next_new[form]))
-        return imitate_new(form, size, align, tag, caller);
+        return imitate_new(form, size, align);
 
     void *block = call_new(next_new[form], form, size, align, tag);
     if (!takes_short_cut)
@@ -210,7 +160,7 @@ static ALWAYS_INLINE void *pass_new_on(unsigned form, size_t size, size_t align,
 #define DEFINE_NEW(name, symbol, parameters, form, align, tag) \
     static void *name##_slowly parameters \
     { \
-        return pass_new_on(form, size, align, tag, name##_slowly, __builtin_return_address(0)); \
+        return pass_new_on(form, size, align, tag, name##_slowly); \
     } \
     static void *name##_by_malloc parameters \
     { \
@@ -266,20 +216,19 @@ static bool is_runtimes(const void *function)
     return false;
 }
 
-/* Also notes what rules out the short cut. */
-static void *find_next(const char *symbol, bool *all_are_runtimes)
+/* The short cut is ruled out by an allocator's operator, and by the program's own. */
+static void *find_next(const SymbolTable *exports, const char *symbol, bool *all_are_runtimes)
 {
-    void *function = dlsym(RTLD_NEXT, symbol);
+    bool is_hooked = next_is_hooked(symbol);
+    void *function = exports_match(exports, symbol);
 
-    if (function && !is_runtimes(function))
+    if (!is_hooked || (function && !is_runtimes(function)))
         *all_are_runtimes = false;
-    if (!next_is_hooked(symbol))
-        program_has_operators = true;
     return function;
 }
 
 #define RESOLVE_DELETE(name, symbol, ...) \
-    function = find_next(symbol, &all_are_runtimes); \
+    function = find_next(exports, symbol, &all_are_runtimes); \
     next_##name = function ? function : (void *)imitate_##name;
 
 /* free() ignores the further arguments, in every calling convention that Linux has. */
@@ -289,16 +238,16 @@ static void *find_next(const char *symbol, bool *all_are_runtimes)
     if (!((form)&NEW_ALIGNED)) \
         after_count[form] = name##_by_malloc;
 
-void operators_resolve(void)
+void operators_resolve(const SymbolTable *exports)
 {
     bool all_are_runtimes = true;
     void *function;
 
     for (unsigned form = 0; form < NEW_FORMS; form++)
-        next_new[form] = find_next(new_symbols[form], &all_are_runtimes);
+        next_new[form] = find_next(exports, new_symbols[form], &all_are_runtimes);
     FOR_EACH_DELETE(RESOLVE_DELETE)
 
-    if (all_are_runtimes && !program_has_operators && next_is_hooked("malloc") && next_is_hooked("free")) {
+    if (all_are_runtimes && next_is_hooked("malloc") && next_is_hooked("free")) {
         FOR_EACH_DELETE(CUT_DELETE_SHORT)
         FOR_EACH_NEW(CUT_NEW_SHORT)
         takes_short_cut = true;
