@@ -13,6 +13,7 @@ CLEANFILES += $(agent_links) memmon.pc
 # What does not take over the process's allocator, and so can be linked into the unit tests.
 agent_common = \
 	src/agent/common/attributes.h \
+	src/agent/common/footprint.c src/agent/common/footprint.h \
 	src/agent/common/handover.c src/agent/common/handover.h \
 	src/agent/common/sampler.c src/agent/common/sampler.h \
 	src/agent/common/tuning.c src/agent/common/tuning.h \
@@ -24,9 +25,11 @@ libagent_a_SOURCES = $(agent_parts) $(jvm_agent_parts)
 
 include src/agent/native/unwind.mk
 include src/agent/jvm/local.mk
+include src/agent/preload.mk
 
 libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/api.c \
+	src/agent/native/confinement.c src/agent/native/confinement.h \
 	src/agent/native/exports.c src/agent/native/exports.h \
 	src/agent/native/hooks.h \
 	src/agent/native/host.c src/agent/native/host.h \
@@ -34,7 +37,9 @@ libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/mallocx.c \
 	src/agent/native/next.c src/agent/native/next.h \
 	src/agent/native/operators.c src/agent/native/operators.h \
+	src/agent/native/restrictions.c src/agent/native/restrictions.h \
 	src/agent/native/sampling.c src/agent/native/sampling.h \
+	src/agent/native/sanitizer.c src/agent/native/sanitizer.h \
 	src/agent/native/session.c src/agent/native/session.h \
 	src/agent/native/stack.c src/agent/native/stack.h
 
@@ -65,3 +70,4 @@ install-exec-hook:
 
 uninstall-hook:
 	for name in $(agent_links); do rm -f '$(DESTDIR)$(libdir)'/$$name; done
+	rm -rf '$(DESTDIR)$(libdir)/libmemmon-preload'

@@ -24,7 +24,7 @@ static bool has_agent(const cJSON *process, const char *kind)
     return strstr(member_or_empty(process, "agent"), kind);
 }
 
-/* A forked child makes its table only once it allocates, and the JVM agent's thread does not survive. */
+/* A forked child may rightly have no table, and the JVM agent's thread does not survive. */
 static bool lacks(const Sighting *seen, const cJSON *process, const char *kind)
 {
     bool expected =
@@ -103,9 +103,13 @@ static void report_unconnected(Doctor *doctor, const Census *census)
     if (census->no_table.count > 0) {
         report_add(report, VERDICT_PROBLEM, "an agent is loaded but has made no table in %s",
                    tally_text(&census->no_table).text);
-        report_remedy(report, "It needs memfd_create, a file size limit of 16 MiB, and a program that is not "
-                              "set-user-ID. Look for a filter or a limit, lift it, and restart the program:");
-        report_command(report, "grep -E 'Seccomp:|file size' /proc/%d/status /proc/%d/limits",
+        report_remedy(
+            report,
+            "It needs memfd_create, a file size limit of 16 MiB and 3 MiB of free address space. It stays "
+            "out of a program that is set-user-ID, has a sanitizer, or was put under a seccomp filter by "
+            "another that had the agent. Look for a filter or a limit, lift it, and restart the program:");
+        report_command(report,
+                       "grep -E 'Seccomp:|file size|data size|address space' /proc/%d/status /proc/%d/limits",
                        census->no_table.first, census->no_table.first);
     }
 }

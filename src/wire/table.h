@@ -33,6 +33,8 @@ enum {
     TABLE_SIZE_CLASSES = 40,
     TABLE_POOL_NAME_SIZE = 64,
     TABLE_BUILD_ID_SIZE = 32,
+    TABLE_MAX_SOCKETS = 2,
+    TABLE_SOCKET_PATH_SIZE = 108,
 
     /* Estimated counts of objects are fractions, in these parts. */
     TABLE_OBJECT_SCALE = 1024,
@@ -72,8 +74,19 @@ typedef struct TableModule {
     uint8_t build_id[TABLE_BUILD_ID_SIZE];
 } TableModule;
 
-/* Stacks share their outer frames in a tree that only grows. Node 0 is the root and has no frame; a parent
- * comes before its children. Module 0 is the main program. */
+/* No module's path starts like this. */
+#define TABLE_SOCKETS_MARK "\0socket"
+
+/* Where the agent looks for a daemon, in order and as its process sees the files. It may be at the start of
+ * `paths`; a table without it does not say. */
+typedef struct TableSockets {
+    char mark[sizeof(TABLE_SOCKETS_MARK)];
+    char paths[TABLE_MAX_SOCKETS][TABLE_SOCKET_PATH_SIZE]; /* empty if unused */
+} TableSockets;
+
+/* Stacks share their outer frames in a tree that only grows. Node 0 is the root, and in place of a frame
+ * it has the stamp of the last daemon that took the table, or 0. A parent comes before its children. Module 0
+ * is the main program. */
 typedef struct TableNode {
     uint64_t frame; /* see table_frame() */
     uint32_t parent;

@@ -39,12 +39,21 @@ extern const char *scenario_argument;
 /* process.c */
 void reopen_descriptors(void);
 void fork_in_loader(void);
-void enter_sandbox(void);
-void sandbox_child(void);
 void unshare_user(void);
 void limit_file_size(void);
 void fork_later(void);
 void load_library(void);
+
+/* sandbox.c */
+void enter_sandbox(void);
+void sandbox_child(void);
+void sandbox_parent(void);
+void sandbox_clone(void);
+void sandbox_exec(void);
+void outlast_a_second(void);
+
+/* limits.c */
+void fill_limit(void);
 
 /* heap.c */
 void call_every_function(void);

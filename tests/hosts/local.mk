@@ -4,8 +4,8 @@ host_cflags = -std=gnu11 -pthread $(WARNING_CFLAGS) -fPIC
 host_library_ldflags = -shared -Wl,-z,now -Wl,--build-id
 
 check_PROGRAMS += tests/hosts/host
-tests_hosts_host_SOURCES = tests/hosts/host.c tests/hosts/host.h tests/hosts/heap.c tests/hosts/process.c \
-	tests/hosts/stacks.c
+tests_hosts_host_SOURCES = tests/hosts/host.c tests/hosts/host.h tests/hosts/heap.c tests/hosts/limits.c \
+	tests/hosts/process.c tests/hosts/sandbox.c tests/hosts/stacks.c
 tests_hosts_host_CFLAGS = $(host_cflags)
 tests_hosts_host_LDFLAGS = -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
 

@@ -3,16 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,7 +17,6 @@
 enum {
     OWN_FILES = 16,
     MAX_DESCRIPTOR = 1024,
-    SANDBOXED_BLOCKS = 20000, /* enough live samples that a table which starts small must grow */
 };
 
 static void expect_no_descriptors_from(int first)
@@ -79,53 +74,6 @@ void fork_in_loader(void)
     in_child(keep_block_and_pause);
     pthread_barrier_wait(&barrier);
     pthread_join(thread, NULL);
-}
-
-#define ALLOW(call) \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
-
-/* Leaves glibc's malloc what it needs: brk, and getrandom for its first call. */
-static void forbid_system_calls(void)
-{
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        ALLOW(read),
-        ALLOW(write),
-        ALLOW(brk),
-        ALLOW(getrandom),
-        ALLOW(exit_group),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-    };
-    struct sock_fprog program = { sizeof filter / sizeof *filter, filter };
-
-    EXPECT(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    EXPECT(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
-}
-
-NAMED static void keep_many(void)
-{
-    for (int i = 0; i < SANDBOXED_BLOCKS; i++)
-        used(malloc(100));
-}
-
-void enter_sandbox(void)
-{
-    forbid_system_calls();
-    keep_many();
-    pause_at("sandboxed");
-    churn();
-}
-
-static void churn_in_sandbox(void)
-{
-    forbid_system_calls();
-    churn();
-}
-
-void sandbox_child(void)
-{
-    keep_block();
-    in_child(churn_in_sandbox);
 }
 
 void unshare_user(void)

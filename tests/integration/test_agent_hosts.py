@@ -6,46 +6,22 @@ Unless a test sets a rate, every allocation is sampled: the slow path always run
 import contextlib
 import ctypes.util
 import os
-import platform
 import shutil
 import signal
 import socket
 import stat
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support import KIB, NOBODY, PATIENCE_SECONDS, SOURCE
 from support.daemon import run
-from support.host import AGENT, HOSTS, Host, Profile, children_of, functions_of, under_agent
+from support.host import (AGENT, BLOCK, HOSTS, Profile, children_of, functions_of, has_table, own_unwinder,
+                          under_agent)
 
-BLOCK = 100000
 ONE_BLOCK = 77777
 ALLOCATORS = ["glibc", "jemalloc", "tcmalloc_minimal", "mimalloc"]
-
-own_unwinder = pytest.mark.skipif(platform.machine() != "x86_64", reason="libgcc unwinds on this processor")
-
-
-@pytest.fixture
-def start_host(cleanup):
-    """start_host(runtime folder, scenario, its argument, program=, wrapper=, **options of under_agent)"""
-    def start(runtime_dir, *arguments, program=HOSTS / "host", wrapper=(), **options):
-        host = Host([*wrapper, program, *arguments], under_agent(runtime_dir, **options))
-        return cleanup.enter_context(contextlib.closing(host))
-    return start
-
-
-@pytest.fixture
-def profile_of(daemon, start_host):
-    """Run a scenario to a clean end, and return the live profile from just before that."""
-    def run(*arguments, **options):
-        host = start_host(daemon.runtime_dir, *arguments, **options).expect("done")
-        profile = Profile(daemon, host.pid)
-        assert host.finish() == ""
-        return profile
-    return run
 
 
 @pytest.fixture
@@ -89,10 +65,6 @@ def libraries_of(allocator):
     return [ctypes.util.find_library(allocator) or pytest.skip(f"needs lib{allocator}")]
 
 
-def has_table(pid):
-    return "/memfd:" in Path(f"/proc/{pid}/maps").read_text()
-
-
 # The process
 
 def test_a_host_may_close_every_descriptor_and_open_its_own(profile_of):
@@ -119,20 +91,6 @@ def test_a_child_leaves_its_parents_profile_alone(daemon, start_host):
     assert after.heap["samples"] == before.heap["samples"]
     assert Profile(daemon, child).heap["live_bytes"] == 1
     host.go_on().expect("done").finish()
-
-
-@own_unwinder
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
-def test_a_host_under_a_tight_seccomp_filter_is_profiled_and_outlives_the_daemon(daemon, start_host, ending):
-    host = start_host(daemon.runtime_dir, "enter-sandbox").expect("sandboxed")
-    assert Profile(daemon, host.pid).bytes("keep_many") == 20000 * 100
-
-    daemon.stop(ending)
-    host.go_on().expect("done").finish()
-
-
-def test_a_child_may_forbid_system_calls_if_forks_are_not_followed(profile_of):
-    assert profile_of("sandbox-child", MEMMON_FORK="0").bytes("keep_block") == BLOCK
 
 
 def test_a_host_may_enter_a_user_namespace(daemon, start_host):

@@ -13,6 +13,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/common/footprint.h"
+
 /* The daemon has the same in base/paths.h. */
 #define SYSTEM_RUNTIME_DIRECTORY "/run/memmond"
 #define AGENT_SOCKET_SUFFIX "/agent/agent.sock"
@@ -87,22 +89,31 @@ void handover_close(int fd)
     syscall(SYS_close, fd);
 }
 
-static int map_table(int fd, size_t size, Table **ret_table)
+static int map_table(int fd, size_t size, const TableCapacity *capacity, Table **ret_table)
 {
+    TableCapacity mapped = footprint_capacity(0);
+    size_t bytes = size;
+
     if (ftruncate(fd, size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) < 0)
         return -errno;
 
-    Table *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    /* Nodes that end the file need no room even for a moment. */
+    if (size == sizeof(Table)) {
+        mapped.nodes = capacity->nodes;
+        bytes = footprint_extent(capacity);
+    }
+    Table *table = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (table == MAP_FAILED)
         return -errno;
-    if (madvise(table, size, MADV_DONTFORK) < 0) {
-        munmap(table, size);
+    if (madvise(table, bytes, MADV_DONTFORK) < 0) {
+        munmap(table, bytes);
         return -ENOSYS;
     }
 
     /* Either would fill the holes. */
-    madvise(table, size, MADV_NOHUGEPAGE);
-    madvise(table, size, MADV_DONTDUMP);
+    madvise(table, bytes, MADV_NOHUGEPAGE);
+    madvise(table, bytes, MADV_DONTDUMP);
+    footprint_trim_table(table, size, &mapped, capacity);
     *ret_table = table;
     return 0;
 }
@@ -130,7 +141,7 @@ static int reserve_table(int fd, size_t size)
     return result;
 }
 
-int handover_create_table(size_t size, bool reserve, Table **ret_table)
+int handover_create_table(size_t size, const TableCapacity *capacity, bool reserve, Table **ret_table)
 {
     struct rlimit limit;
 
@@ -144,7 +155,7 @@ int handover_create_table(size_t size, bool reserve, Table **ret_table)
 
     int result = reserve ? reserve_table(fd, size) : 0;
     if (result == 0)
-        result = map_table(fd, size, ret_table);
+        result = map_table(fd, size, capacity, ret_table);
     if (result < 0) {
         handover_close(fd);
         return result;
@@ -184,6 +195,17 @@ static bool is_trusted(const char *directory)
     struct stat status;
 
     return lstat(directory, &status) == 0 && (status.st_uid == 0 || status.st_uid == geteuid());
+}
+
+void handover_note_sockets(const DaemonAddresses *addresses, Table *table)
+{
+    TableSockets sockets = { .mark = TABLE_SOCKETS_MARK };
+
+    static_assert(sizeof(sockets.paths[0]) == sizeof(addresses->sockets[0].sun_path), "a path fits");
+    for (size_t i = 0; i < addresses->count; i++)
+        memcpy(sockets.paths[i], addresses->sockets[i].sun_path, sizeof(sockets.paths[i]));
+    memcpy(table->paths, &sockets, sizeof(sockets));
+    table->header.path_bytes = sizeof(sockets);
 }
 
 int handover_send(const DaemonAddresses *addresses, int table_fd, const char *greeting)

@@ -5,11 +5,11 @@
 #include <stdbool.h>
 #include <sys/un.h>
 
-#include "wire/table.h"
+#include "agent/common/recorder.h"
 
 /* Worked out once, since a host may later change its user or overwrite its environment. */
 typedef struct DaemonAddresses {
-    struct sockaddr_un sockets[2];
+    struct sockaddr_un sockets[TABLE_MAX_SOCKETS];
     size_t count;
     char own_directory[sizeof(struct sockaddr_un)]; /* if set, it holds the first socket and needs a check */
 } DaemonAddresses;
@@ -23,11 +23,15 @@ bool handover_choose_daemon(const char *folder, const char *chosen, DaemonAddres
 /* A number that changes when a daemon's socket is made or removed. */
 uint64_t handover_identify_daemon(const DaemonAddresses *addresses);
 
-/* Returns the descriptor of a table of zeros, mapped in this process and not in its children. */
-int handover_create_table(size_t size, bool reserve, Table **ret_table);
+/* Returns the descriptor of a file of zeros that starts with a table. It is mapped in this process and not in
+ * its children, and the table only as far as its capacity. */
+int handover_create_table(size_t size, const TableCapacity *capacity, bool reserve, Table **ret_table);
 
 /* Under strict overcommit, touching a hole in the table can raise SIGBUS, so its memory must be reserved. */
 bool handover_must_reserve(void);
+
+/* Tells a daemon that finds the table by itself whether it is meant. Call before any module is added. */
+void handover_note_sockets(const DaemonAddresses *addresses, Table *table);
 
 int handover_send(const DaemonAddresses *addresses, int table_fd, const char *greeting);
 void handover_close(int fd);

@@ -13,19 +13,48 @@ enum {
     POOL_NAMING_PATIENCE = 100000,
 };
 
+static TableCapacity room;
+
 static uint64_t at_most(uint64_t value, uint64_t max)
 {
     return value < max ? value : max;
 }
 
-void recorder_init(Table *table, const TableControl *control)
+void recorder_init(Table *table, const TableCapacity *capacity, const TableControl *control)
 {
+    room = *capacity;
     table->header.magic = TABLE_MAGIC;
     table->header.version = TABLE_VERSION;
     table->header.control = *control;
     table->header.nodes = 1;
     table->header.sites = 1;
     table->nodes[0].site = RECORDER_FRAMELESS_SITE + 1;
+}
+
+TableCapacity recorder_get_capacity(void)
+{
+    return room;
+}
+
+/* Either this sees a count that take() has raised, or take() sees the lower maximum. */
+static void lower_maximum(uint32_t *max, uint32_t wanted, const uint32_t *count)
+{
+    uint32_t before = *max;
+
+    if (wanted >= before)
+        return;
+    STORE(*max, wanted);
+
+    uint32_t used = LOAD(*count);
+    if (used > wanted)
+        STORE(*max, at_most(used, before));
+}
+
+void recorder_shrink(Table *table, const TableCapacity *wanted)
+{
+    lower_maximum(&room.path_bytes, wanted->path_bytes, &table->header.path_bytes);
+    lower_maximum(&room.sites, wanted->sites, &table->header.sites);
+    lower_maximum(&room.nodes, wanted->nodes, &table->header.nodes);
 }
 
 TableControl recorder_get_control(const Table *table)
@@ -46,27 +75,27 @@ void recorder_set_control(Table *table, const TableControl *control)
 }
 
 /* The first of `amount` fresh entries. */
-static uint32_t take(uint32_t *count, uint32_t amount, uint32_t max)
+static uint32_t take(uint32_t *count, uint32_t amount, const uint32_t *max)
 {
     uint32_t first = LOAD(*count);
 
     do {
-        if (first > max || amount > max - first)
+        if ((uint64_t)first + amount > LOAD(*max))
             return RECORDER_FULL;
     } while (!COMPARE_EXCHANGE(*count, first, first + amount));
-    return first;
+    return first + amount <= LOAD(*max) ? first : RECORDER_FULL;
 }
 
 uint32_t recorder_add_module(Table *table, const ModuleName *name)
 {
+    static const uint32_t max_modules = TABLE_MAX_MODULES;
     size_t folder_length = strlen(name->folder), length = folder_length + strlen(name->path);
 
     if (length > UINT16_MAX || LOAD(table->header.modules) >= TABLE_MAX_MODULES)
         return RECORDER_FULL;
 
-    uint32_t offset = take(&table->header.path_bytes, length, TABLE_MAX_PATH_BYTES);
-    uint32_t index =
-        offset == RECORDER_FULL ? RECORDER_FULL : take(&table->header.modules, 1, TABLE_MAX_MODULES);
+    uint32_t offset = take(&table->header.path_bytes, length, &room.path_bytes);
+    uint32_t index = offset == RECORDER_FULL ? RECORDER_FULL : take(&table->header.modules, 1, &max_modules);
     if (index == RECORDER_FULL)
         return RECORDER_FULL;
 
@@ -88,7 +117,7 @@ uint32_t recorder_add_module(Table *table, const ModuleName *name)
  * whatever the table holds. */
 static uint32_t find_sibling(const Table *table, uint32_t first, uint64_t frame)
 {
-    for (uint32_t node = first, bound = TABLE_MAX_NODES; node != 0 && node < bound;) {
+    for (uint32_t node = first, bound = LOAD(room.nodes); node != 0 && node < bound;) {
         if (table->nodes[node].frame == frame)
             return node;
         bound = node;
@@ -99,7 +128,7 @@ static uint32_t find_sibling(const Table *table, uint32_t first, uint64_t frame)
 
 uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame)
 {
-    if (parent >= TABLE_MAX_NODES)
+    if (parent >= LOAD(room.nodes))
         return RECORDER_FULL;
 
     /* A lost race wastes a node: used again, it could come before an older sibling. */
@@ -108,7 +137,7 @@ uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame)
         if (node != 0)
             return node;
 
-        node = take(&table->header.nodes, 1, TABLE_MAX_NODES);
+        node = take(&table->header.nodes, 1, &room.nodes);
         if (node == RECORDER_FULL)
             return RECORDER_FULL;
         table->nodes[node] = (TableNode){ .frame = frame, .parent = parent, .next_sibling = first };
@@ -119,13 +148,13 @@ uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame)
 
 uint32_t recorder_site(Table *table, uint32_t node)
 {
-    if (node >= TABLE_MAX_NODES)
+    if (node >= LOAD(room.nodes))
         return RECORDER_FULL;
 
     /* A node holds its site's index plus one. */
     uint32_t known = LOAD(table->nodes[node].site);
     if (known == 0) {
-        uint32_t site = take(&table->header.sites, 1, TABLE_MAX_SITES);
+        uint32_t site = take(&table->header.sites, 1, &room.sites);
         if (site == RECORDER_FULL)
             return RECORDER_FULL;
 
@@ -133,7 +162,7 @@ uint32_t recorder_site(Table *table, uint32_t node)
         if (COMPARE_EXCHANGE(table->nodes[node].site, known, site + 1))
             return site;
     }
-    return known <= TABLE_MAX_SITES ? known - 1 : RECORDER_FULL;
+    return known <= LOAD(room.sites) ? known - 1 : RECORDER_FULL;
 }
 
 void recorder_count_birth(Table *table, const HeapSample *sample)
@@ -217,8 +246,8 @@ void recorder_copy(Table *to, const Table *from)
 
     to->header = *header;
     memcpy(to->modules, from->modules, at_most(header->modules, TABLE_MAX_MODULES) * sizeof(TableModule));
-    memcpy(to->paths, from->paths, at_most(header->path_bytes, TABLE_MAX_PATH_BYTES));
+    memcpy(to->paths, from->paths, at_most(header->path_bytes, room.path_bytes));
     memcpy(to->garbage, from->garbage, at_most(header->deaths, TABLE_MAX_GARBAGE) * sizeof(TableGarbage));
-    memcpy(to->sites, from->sites, at_most(header->sites, TABLE_MAX_SITES) * sizeof(TableSite));
-    memcpy(to->nodes, from->nodes, at_most(header->nodes, TABLE_MAX_NODES) * sizeof(TableNode));
+    memcpy(to->sites, from->sites, at_most(header->sites, room.sites) * sizeof(TableSite));
+    memcpy(to->nodes, from->nodes, at_most(header->nodes, room.nodes) * sizeof(TableNode));
 }

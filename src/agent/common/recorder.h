@@ -26,8 +26,21 @@ typedef struct ModuleName {
     size_t build_id_length;
 } ModuleName;
 
+/* How much of each large array may be touched. An agent has one table, so the recorder keeps this itself. */
+typedef struct TableCapacity {
+    uint32_t path_bytes;
+    uint32_t sites;
+    uint32_t nodes;
+} TableCapacity;
+
 /* The table must be all zeros. */
-void recorder_init(Table *table, const TableControl *control);
+void recorder_init(Table *table, const TableCapacity *capacity, const TableControl *control);
+
+TableCapacity recorder_get_capacity(void);
+
+/* Lowers the capacity towards `wanted`, as far as what is in use allows. Other threads may be writing, but
+ * only one may be here. */
+void recorder_shrink(Table *table, const TableCapacity *wanted);
 
 /* Values beyond their limits read as the limits. */
 TableControl recorder_get_control(const Table *table);

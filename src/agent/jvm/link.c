@@ -1,10 +1,12 @@
 #include "agent/jvm/link.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "agent/common/recorder.h"
+#include "agent/common/footprint.h"
 #include "agent/jvm/clock.h"
+#include "agent/jvm/symbols.h"
 
 enum {
     LOOK_MILLISECONDS = 400,
@@ -28,11 +30,17 @@ static DaemonAddresses addresses;
 int link_open(JvmTable **ret_table)
 {
     if (!table) {
-        table_fd = handover_create_table(sizeof(JvmTable), handover_must_reserve(), &table);
+        unsigned halvings = footprint_halvings(RLIMIT_AS);
+        TableCapacity capacity = footprint_capacity(halvings);
+        uint32_t name_bytes = JVM_MAX_NAME_BYTES >> halvings;
+
+        table_fd = handover_create_table(sizeof(JvmTable), &capacity, handover_must_reserve(), &table);
         if (table_fd < 0)
             return table_fd;
         fstat(table_fd, &table_status);
-        recorder_init(table, &default_control);
+        symbols_limit_names(name_bytes);
+        footprint_trim(table, sizeof(JvmTable), offsetof(JvmTable, names) + name_bytes);
+        recorder_init(table, &capacity, &default_control);
         table->header.agent = AGENT_JVM;
         ((JvmTable *)table)->header.name_bytes = 1;
     }
@@ -53,6 +61,7 @@ void link_get_options(const char *folder, AgentOptions *ret_options)
 void link_set_options(const AgentOptions *options)
 {
     recorder_set_control(table, &options->control);
+    handover_note_sockets(&options->daemon, table);
     pthread_mutex_lock(&addresses_lock);
     addresses = options->daemon;
     pthread_mutex_unlock(&addresses_lock);

@@ -4,6 +4,13 @@
 
 #include "agent/common/attributes.h"
 
+static uint32_t max_name_bytes = JVM_MAX_NAME_BYTES;
+
+void symbols_limit_names(uint32_t bytes)
+{
+    max_name_bytes = bytes;
+}
+
 /* FNV-1a */
 static uint32_t hash_name(uint32_t hash, const Name *name)
 {
@@ -14,7 +21,7 @@ static uint32_t hash_name(uint32_t hash, const Name *name)
 
 static bool is_at(const JvmTable *table, uint32_t offset, const Name *name)
 {
-    return offset < JVM_MAX_NAME_BYTES - name->length &&
+    return offset < max_name_bytes - name->length &&
            memcmp(table->names + offset, name->text, name->length + 1) == 0;
 }
 
@@ -42,7 +49,7 @@ static uint32_t find_or_add(Symbols *symbols, JvmTable *table, const Name *name,
             return symbols->slots[slot] - 1;
     }
     if (symbols->methods == JVM_MAX_METHODS ||
-        symbols->name_bytes + name->length + file->length + 3 > JVM_MAX_NAME_BYTES)
+        symbols->name_bytes + name->length + file->length + 3 > max_name_bytes)
         return RECORDER_FULL;
 
     uint32_t index = symbols->methods++;

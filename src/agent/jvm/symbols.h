@@ -15,5 +15,8 @@ typedef struct Symbols {
     uint32_t slots[2 * JVM_MAX_METHODS]; /* by hash: an index plus one */
 } Symbols;
 
+/* For a table whose names are not all mapped. Call before any is entered. */
+void symbols_limit_names(uint32_t bytes);
+
 /* Finds or adds, from any thread. Returns the index in `methods`, or RECORDER_FULL. */
 uint32_t symbols_enter(Symbols *symbols, JvmTable *table, const Name *name, const Name *file);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/common/tuning.h"
+#include "agent/native/sanitizer.h"
 
 static bool names_agent(const char *list)
 {
@@ -57,9 +58,14 @@ bool host_inspect(Host *ret_host)
     if (getauxval(AT_SECURE))
         return false;
 
+    /* A sample could hide a leak from a sanitizer. A program that links the agent keeps its pools. */
+    bool preloaded = is_preloaded();
+    if (preloaded && sanitizer_is_present())
+        return false;
+
     ret_host->control = (TableControl){ .sample_bytes = TABLE_DEFAULT_SAMPLE_BYTES,
                                         .garbage = TABLE_DEFAULT_GARBAGE,
-                                        .enabled = is_preloaded() };
+                                        .enabled = preloaded };
     ret_host->follow_forks = true;
     ret_host->reconnect = false;
     ret_host->reserve_table = handover_must_reserve();

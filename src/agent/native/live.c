@@ -3,6 +3,8 @@
  * err towards yes. Whoever changes a key's tier or clears it thereby owns the count that goes with it. */
 #include "agent/native/live.h"
 
+#include <stdalign.h>
+
 enum {
     KEY_FREE = 0,
     KEY_BEING_FILLED = 1,
@@ -10,6 +12,9 @@ enum {
 
     /* With fewer cells than this for each sample, more than 1 cell in 500 is shared. */
     FILTER_SPARSENESS = 16,
+
+    ROOM_CLAIMED_BITS = 8,
+    ROOM_CLAIMED_MASK = (1 << ROOM_CLAIMED_BITS) - 1,
 
     CELL_TAG_MASK = (1 << LIVE_TAG_BITS) - 1,
     CELL_MAX_COUNT = (LIVE_CELL_SHARED - 1) >> LIVE_TAG_BITS,
@@ -22,11 +27,59 @@ static size_t filter_cells(unsigned tier)
     return (size_t)LIVE_FIRST_FILTER_CELLS << 2 * tier;
 }
 
+/* Of the first `count`. Each has a cache line to spare for its mask, which keeps the buckets aligned. */
+static size_t filters_size(unsigned count)
+{
+    count = count < LIVE_FILTERS ? count : LIVE_FILTERS;
+    return count * alignof(LiveBucket) +
+           (filter_cells(count) - LIVE_FIRST_FILTER_CELLS) / 3 * sizeof(LiveCell);
+}
+
+static size_t levels_size(unsigned count)
+{
+    return LIVE_FIRST_BUCKETS * (((size_t)1 << count) - 1) * sizeof(LiveBucket);
+}
+
+/* The order is filter 0, filter 1, level 0, filter 2, level 1, and so on. */
+size_t live_size(unsigned levels)
+{
+    return sizeof(Live) + filters_size(levels + 1) + levels_size(levels);
+}
+
 static LiveFilter *filter_of(Live *live, unsigned tier)
 {
-    size_t smaller_bytes = (filter_cells(tier) - LIVE_FIRST_FILTER_CELLS) / 3 * sizeof(LiveCell);
+    return (LiveFilter *)((char *)live + (tier == 0 ? sizeof(Live) : live_size(tier - 1)));
+}
 
-    return (LiveFilter *)&live->filters[tier + smaller_bytes / sizeof(uintptr_t)];
+static LiveBucket *level_of(Live *live, unsigned level)
+{
+    return (LiveBucket *)((char *)live + sizeof(Live) + filters_size(level + 2) + levels_size(level));
+}
+
+/* Says whether the memory of that many levels exists, and then keeps live_shrink() from taking it. */
+static bool claim_room(Live *live, unsigned levels)
+{
+    uint32_t room = LOAD(live->room);
+
+    while ((room & ROOM_CLAIMED_MASK) < levels) {
+        if (room >> ROOM_CLAIMED_BITS < levels)
+            return false;
+        if (COMPARE_EXCHANGE(live->room, room, (room & ~ROOM_CLAIMED_MASK) | levels))
+            break;
+    }
+    return true;
+}
+
+unsigned live_shrink(Live *live, unsigned wanted)
+{
+    for (uint32_t room = LOAD(live->room);;) {
+        unsigned claimed = room & ROOM_CLAIMED_MASK, kept = wanted > claimed ? wanted : claimed;
+
+        if (kept >= room >> ROOM_CLAIMED_BITS)
+            return room >> ROOM_CLAIMED_BITS;
+        if (COMPARE_EXCHANGE(live->room, room, kept << ROOM_CLAIMED_BITS | claimed))
+            return kept;
+    }
 }
 
 /* A count that reaches its maximum stays there. A lone tag of 0 is kept as shared, or it would be lost. */
@@ -54,18 +107,13 @@ static uintptr_t key_address(uintptr_t key)
     return key & ~(uintptr_t)KEY_TIER_BITS;
 }
 
-static size_t buckets_before(unsigned level)
-{
-    return LIVE_FIRST_BUCKETS * (((size_t)1 << level) - 1);
-}
-
 static LiveBucket *bucket_of(Live *live, unsigned level, uintptr_t address)
 {
     uint64_t hash = address * UINT64_C(0x9e3779b97f4a7c15);
 
     /* Each level mixes anew, so that what collides in one is spread in the next. */
     hash = (hash ^ hash >> (29 + level)) * UINT64_C(0xbf58476d1ce4e5b9);
-    return &live->buckets[buckets_before(level) + (hash >> 40 & ((LIVE_FIRST_BUCKETS << level) - 1))];
+    return level_of(live, level) + (hash >> 40 & ((LIVE_FIRST_BUCKETS << level) - 1));
 }
 
 static void open_filter(Live *live, unsigned tier)
@@ -76,8 +124,9 @@ static void open_filter(Live *live, unsigned tier)
     *live_filter_cell(filter, 0) = LIVE_FIRST_CELL;
 }
 
-void live_init(Live *live, const LiveFilter **published)
+void live_init(Live *live, unsigned levels, const LiveFilter **published)
 {
+    live->room = levels << ROOM_CLAIMED_BITS | 1;
     live->published = published;
     open_filter(live, 0);
     STORE(*published, filter_of(live, 0));
@@ -98,11 +147,12 @@ static void promote(Live *live, uintptr_t *slot)
     }
 }
 
-static bool filter_is_crowded(const Live *live)
+static bool filter_should_grow(Live *live)
 {
     unsigned tier = LOAD(live->tier);
 
-    return tier + 1 < LIVE_FILTERS && LOAD(live->count) > filter_cells(tier) / FILTER_SPARSENESS;
+    return tier + 1 < LIVE_FILTERS && LOAD(live->count) > filter_cells(tier) / FILTER_SPARSENESS &&
+           claim_room(live, tier + 1);
 }
 
 static void grow_filter(Live *live)
@@ -111,16 +161,17 @@ static void grow_filter(Live *live)
 
     if (!COMPARE_EXCHANGE(live->growing, idle, true))
         return;
-    if (filter_is_crowded(live)) {
+    if (filter_should_grow(live)) {
         unsigned tier = live->tier + 1;
 
         open_filter(live, tier);
         STORE(live->tier, tier);
 
         /* A sample that arrives behind this sweep sees the new tier, and promotes itself. */
-        for (size_t bucket = 0; bucket < buckets_before(LOAD(live->levels)); bucket++)
-            for (size_t slot = 0; slot < LIVE_BUCKET_SLOTS; slot++)
-                promote(live, &live->buckets[bucket].keys[slot]);
+        for (unsigned level = 0; level < LOAD(live->levels); level++)
+            for (size_t bucket = 0; bucket < (size_t)LIVE_FIRST_BUCKETS << level; bucket++)
+                for (size_t slot = 0; slot < LIVE_BUCKET_SLOTS; slot++)
+                    promote(live, &level_of(live, level)[bucket].keys[slot]);
         STORE(*live->published, filter_of(live, tier));
     }
     STORE(live->growing, false);
@@ -128,7 +179,7 @@ static void grow_filter(Live *live)
 
 static uintptr_t *fill_free_slot(Live *live, uintptr_t address, const HeapSample *sample)
 {
-    for (uint32_t level = 0; level < LIVE_LEVELS; level++) {
+    for (uint32_t level = 0; claim_room(live, level + 1); level++) {
         LiveBucket *bucket = bucket_of(live, level, address);
         uint32_t levels = level;
 
@@ -160,7 +211,7 @@ bool live_add(Live *live, uintptr_t address, const HeapSample *sample)
     promote(live, slot);
 
     FETCH_ADD(live->count, 1);
-    if (filter_is_crowded(live))
+    if (filter_should_grow(live))
         grow_filter(live);
     return true;
 }

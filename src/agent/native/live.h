@@ -17,7 +17,6 @@ enum {
      * of four times the size. */
     LIVE_FILTERS = 5,
     LIVE_FIRST_FILTER_CELLS = 4096,
-    LIVE_FILTER_CELLS = LIVE_FIRST_FILTER_CELLS * ((1 << 2 * LIVE_FILTERS) - 1) / 3,
 
     /* The bytes of heap that map to one cell. Samples are far apart, and a wide span keeps the cells that a
      * program uses in the first-level cache. */
@@ -46,19 +45,24 @@ typedef struct LiveBucket {
     HeapSample samples[LIVE_BUCKET_SLOTS];
 } __attribute__((aligned(64))) LiveBucket;
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is only one in a process */
+/* Its memory goes on beyond the struct, as far as live_size() says. Each level is stored after a filter that
+ * suits it, so that a map with fewer levels is a prefix of one with more. */
 typedef struct Live {
     const LiveFilter **published;
     uint32_t count;
     uint32_t levels; /* that have been used */
     uint32_t tier;   /* the largest filter, which may still be being filled */
     uint32_t growing;
-    LiveBucket buckets[LIVE_BUCKETS];
-    uintptr_t filters[LIVE_FILTERS + LIVE_FILTER_CELLS * sizeof(LiveCell) / sizeof(uintptr_t)];
-} Live;
+    uint32_t room; /* the levels whose memory has been claimed, and above those bits the levels that exist */
+} __attribute__((aligned(64))) Live;
+
+size_t live_size(unsigned levels);
 
 /* From now on, `*published` is the filter to use. An older one stays correct. */
-void live_init(Live *live, const LiveFilter **published);
+void live_init(Live *live, unsigned levels, const LiveFilter **published);
+
+/* Gives up the levels beyond `wanted` that are not in use, and returns how many remain. */
+unsigned live_shrink(Live *live, unsigned wanted);
 
 /* False if there is no room. */
 bool live_add(Live *live, uintptr_t address, const HeapSample *sample);

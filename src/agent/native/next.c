@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "agent/native/operators.h"
+#include "agent/native/restrictions.h"
 #include "agent/native/sampling.h"
+#include "agent/native/sanitizer.h"
 
 enum {
     /* Some versions of dlsym() allocate a few dozen bytes; one that another library wraps may want more. */
@@ -88,6 +90,12 @@ bool next_is_hooked(const char *symbol)
     return is_agent_code(dlsym(RTLD_DEFAULT, symbol));
 }
 
+/* No program defines or takes the address of both of these. */
+bool next_is_before_libc(void)
+{
+    return next_is_hooked("malloc") || next_is_hooked("prlimit64");
+}
+
 /* Where the C library comes before the agent, nothing comes after it. */
 static void *find_essential(const char *symbol)
 {
@@ -139,12 +147,19 @@ void next_resolve(void)
 
     int saved_errno = errno;
     this_thread.busy = true;
-    resolve_essentials();
+    restrictions_resolve();
+
+    /* A look-up that fails allocates. A sanitizer may be in the middle of starting, so the arena serves then.
+     */
+    if (!sanitizer_is_present())
+        resolve_essentials();
 
     SymbolTable exports = exports_begin();
     resolve_others(&exports);
     operators_resolve(&exports);
     exports_end(&exports);
+    if (sanitizer_is_present())
+        resolve_essentials();
 
     /* A look-up that succeeds clears what the failed ones left for the host's dlerror(). */
     (void)dlsym(RTLD_DEFAULT, "malloc");

@@ -47,5 +47,8 @@ static ALWAYS_INLINE void next_ensure(void)
 /* Whether the host's calls to a function reach the agent first. The program's own definition would win. */
 bool next_is_hooked(const char *symbol);
 
+/* Whether the loader searches the agent before the C library, as it does a preloaded or linked one. */
+bool next_is_before_libc(void);
+
 /* Whether an address is in libmemmon.so. */
 bool is_agent_code(const void *address);

@@ -12,6 +12,7 @@
 #include <string.h>
 
 #include "agent/native/hooks.h"
+#include "agent/native/sanitizer.h"
 #include "agent/native/unwind.h"
 
 #if __SIZEOF_SIZE_T__ == 8 || defined(__s390__)
@@ -247,7 +248,7 @@ void operators_resolve(const SymbolTable *exports)
         next_new[form] = find_next(exports, new_symbols[form], &all_are_runtimes);
     FOR_EACH_DELETE(RESOLVE_DELETE)
 
-    if (all_are_runtimes && next_is_hooked("malloc") && next_is_hooked("free")) {
+    if (all_are_runtimes && !sanitizer_is_present() && next_is_hooked("malloc") && next_is_hooked("free")) {
         FOR_EACH_DELETE(CUT_DELETE_SHORT)
         FOR_EACH_NEW(CUT_NEW_SHORT)
         takes_short_cut = true;

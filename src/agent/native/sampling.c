@@ -5,8 +5,7 @@
 #include "agent/native/session.h"
 #include "agent/native/stack.h"
 
-/* A thread looks at the control word after allocating this much at most. The shorter also serves a forked
- * child until it has a table: a worker soon gets that far, and a child that is about to exec does not. */
+/* A thread looks at the control word after allocating this much at most. */
 enum {
     RECHECK_BYTES_WHILE_OFF = 64 << 10,
     RECHECK_BYTES_WHILE_ON = 1 << 20,
@@ -30,7 +29,7 @@ void sampling_open_fast_frees(void)
 void sampling_rearm(void)
 {
     this_thread.countdown = 0;
-    this_thread.armed = this_thread.sampling = false;
+    this_thread.sampling = false;
 }
 
 /* With the parent's countdown, every worker would sample the same allocations, and a merged profile would be
@@ -39,6 +38,7 @@ void sampling_in_child(void)
 {
     sampling_rearm();
     this_thread.random = 0;
+    STORE(sampling_filter, &has_none.filter);
 }
 
 static uint64_t draw_distance(void)
@@ -50,7 +50,7 @@ static uint64_t draw_distance(void)
 
 static void set_distance(uint64_t distance)
 {
-    size_t max = session_peek() ? RECHECK_BYTES_WHILE_ON : RECHECK_BYTES_WHILE_OFF;
+    size_t max = RECHECK_BYTES_WHILE_ON;
 
     /* An outer call must see a change; see sampling_begin(). */
     if (max == this_thread.countdown)
@@ -65,7 +65,6 @@ static bool advance(const TableControl *control, size_t size)
     uint64_t distance = this_thread.countdown + this_thread.beyond;
     bool stale = !this_thread.sampling || this_thread.mean != control->sample_bytes;
 
-    this_thread.armed = true;
     this_thread.sampling = control->enabled;
     this_thread.mean = control->sample_bytes;
     if (!control->enabled) {
@@ -114,22 +113,16 @@ static void record(Session *session, const void *pointer, size_t size)
 
 static void consider(const void *pointer, size_t size)
 {
+    Session *session = session_peek();
     TableControl control;
-    bool was_armed = this_thread.armed;
 
-    if (!session_read_control(&control)) {
+    if (!session || !session_read_control(&control)) {
         this_thread.countdown = RECHECK_BYTES_WHILE_ON;
         return;
     }
-
-    /* A forked child gets its table only here, and not for merely arming its countdown. */
-    bool is_sample = advance(&control, size) && pointer;
-    Session *session;
-    if ((is_sample || was_armed) && session_get(&session) == 0) {
-        if (is_sample)
-            record(session, pointer, size);
-        session_tend(session);
-    }
+    if (advance(&control, size) && pointer)
+        record(session, pointer, size);
+    session_tend(session);
 }
 
 void *sampling_countdown_ended(void *pointer, size_t size)

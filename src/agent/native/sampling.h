@@ -12,8 +12,7 @@ typedef struct ThreadState {
     uint64_t mean;      /* that the distance was drawn with */
     uint64_t random;    /* 0 until seeded */
     const void *latest; /* the last sample */
-    bool armed;         /* the countdown has been set since the thread or the process began */
-    bool sampling;      /* and it leads to a sample, not only to a look at the control word */
+    bool sampling;      /* the countdown leads to a sample, not only to a look at the control word */
     bool busy;          /* in the agent, whose own allocations do not count */
 } ThreadState;
 
@@ -27,7 +26,7 @@ void sampling_open_fast_frees(void);
 /* Makes this thread look at the control word in its next allocation. */
 void sampling_rearm(void);
 
-/* Call in the child of a fork. */
+/* Call in a child, before it has a table. */
 void sampling_in_child(void);
 
 /* The slow paths of what follows. */

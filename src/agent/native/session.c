@@ -4,10 +4,13 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/common/footprint.h"
+#include "agent/native/confinement.h"
 #include "agent/native/host.h"
 #include "agent/native/sampling.h"
 #include "agent/native/unwind.h"
@@ -25,6 +28,9 @@ enum {
 static int start_status;
 static Host host;
 static Session *current;
+static unsigned live_levels; /* that are mapped */
+static bool is_fitting;
+static bool is_hooked;
 
 /* What a child inherits, in place of the table. */
 static TableControl last_control;
@@ -35,6 +41,26 @@ static bool claim(int *status)
     int expected = NOT_YET;
 
     return LOAD(*status) == NOT_YET && COMPARE_EXCHANGE(*status, expected, UNDER_WAY);
+}
+
+static_assert((int)FOOTPRINT_MAX_HALVINGS < LIVE_LEVELS, "a level always remains");
+
+static size_t session_size(unsigned levels)
+{
+    return offsetof(Session, live) + live_size(levels);
+}
+
+/* Private memory counts against both limits, and the shared table against only one. */
+static unsigned levels_within_limits(void)
+{
+    unsigned for_space = footprint_halvings(RLIMIT_AS), for_data = footprint_halvings(RLIMIT_DATA);
+
+    return LIVE_LEVELS - (for_space > for_data ? for_space : for_data);
+}
+
+static TableCapacity capacity_within_limits(void)
+{
+    return footprint_capacity(footprint_halvings(RLIMIT_AS));
 }
 
 static void offer(Session *session, int table_fd)
@@ -48,7 +74,8 @@ static void offer(Session *session, int table_fd)
 
 static int open_session(Session *session)
 {
-    int fd = handover_create_table(sizeof(Table), host.reserve_table, &session->table);
+    TableCapacity capacity = capacity_within_limits();
+    int fd = handover_create_table(sizeof(Table), &capacity, host.reserve_table, &session->table);
     if (fd < 0)
         return fd;
 
@@ -57,28 +84,42 @@ static int open_session(Session *session)
     clock_gettime(CLOCK_MONOTONIC, &now);
     FETCH_ADD(seed, (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec);
 
-    recorder_init(session->table, &last_control);
+    recorder_init(session->table, &capacity, &last_control);
+    handover_note_sockets(&host.daemon, session->table);
     stack_add_program(session->table);
-    live_init(&session->live, &sampling_filter);
+    live_init(&session->live, live_levels, &sampling_filter);
     offer(session, fd);
     return DONE;
 }
 
+static int open_in_child(Session *session)
+{
+    if (!host.follow_forks || !confinement_enter())
+        return -EPERM;
+
+    int status = open_session(session);
+    confinement_leave();
+    return status;
+}
+
 static int start(void)
 {
-    if (!host_inspect(&host))
+    if (confinement_has_filter() || confinement_is_inherited() || !host_inspect(&host))
         return -EPERM;
     last_control = host.control;
+    confinement_init();
+    live_levels = levels_within_limits();
 
-    Session *session = mmap(NULL, sizeof(Session), PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    size_t size = session_size(live_levels);
+    Session *session =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (session == MAP_FAILED)
         return -errno;
-    if (madvise(session, sizeof(Session), MADV_WIPEONFORK) < 0) {
-        munmap(session, sizeof(Session));
+    if (madvise(session, size, MADV_WIPEONFORK) < 0) {
+        munmap(session, size);
         return -ENOSYS;
     }
-    madvise(session, sizeof(Session), MADV_NOHUGEPAGE);
+    madvise(session, size, MADV_NOHUGEPAGE);
 
     unwind_init();
     stack_init(host.program, host.folder);
@@ -110,8 +151,10 @@ int session_get(Session **ret_session)
 
     if (!session)
         return LOAD(start_status) < 0 ? start_status : -EAGAIN;
-    if (claim(&session->status))
-        STORE(session->status, host.follow_forks ? open_session(session) : -EPERM);
+    if (claim(&session->status)) {
+        sampling_in_child();
+        STORE(session->status, open_in_child(session));
+    }
 
     int status = LOAD(session->status);
     if (status != DONE)
@@ -145,6 +188,17 @@ uint64_t session_seed(void)
     return sampler_random(&state);
 }
 
+static void wait_a_moment(void)
+{
+    int saved_errno = errno;
+
+    if (confinement_enter()) {
+        syscall(SYS_nanosleep, (long[]){ 0, 50000 }, NULL);
+        confinement_leave();
+    }
+    errno = saved_errno;
+}
+
 Table *session_enter(Session *session)
 {
     if (!host.reconnect)
@@ -152,10 +206,7 @@ Table *session_enter(Session *session)
 
     for (uint32_t writers = LOAD(session->gate);;) {
         if (writers == GATE_MOVING) {
-            int saved_errno = errno;
-
-            syscall(SYS_nanosleep, (long[]){ 0, 50000 }, NULL);
-            errno = saved_errno;
+            wait_a_moment();
             writers = LOAD(session->gate);
         } else if (COMPARE_EXCHANGE(session->gate, writers, writers + 1)) {
             return session->table;
@@ -169,19 +220,56 @@ void session_leave(Session *session)
         FETCH_SUB(session->gate, 1);
 }
 
+static void fit_table(Session *session)
+{
+    Table *table = session_enter(session);
+    TableCapacity before = recorder_get_capacity(), wanted = capacity_within_limits();
+
+    recorder_shrink(table, &wanted);
+
+    TableCapacity after = recorder_get_capacity();
+    footprint_trim_table(table, sizeof(Table), &before, &after);
+    session_leave(session);
+}
+
+/* A fork by another thread must not find a level counted that is no longer mapped. */
+static void fit_live(Session *session, unsigned levels)
+{
+    footprint_trim(session, session_size(EXCHANGE(live_levels, levels)), session_size(levels));
+}
+
+/* The host has just made the system call that reads limits, and its allocator needs the one that unmaps. */
+void session_fit_limits(void)
+{
+    Session *session = LOAD(current);
+    int saved_errno = errno;
+
+    if (!session || confinement_has_filter() || EXCHANGE(is_fitting, true))
+        return;
+
+    int status = LOAD(session->status);
+    if (status == DONE) {
+        fit_table(session);
+        fit_live(session, live_shrink(&session->live, levels_within_limits()));
+    } else if (status < 0 && levels_within_limits() < live_levels) {
+        fit_live(session, levels_within_limits());
+    }
+    STORE(is_fitting, false);
+    errno = saved_errno;
+}
+
 /* The old memfd was closed long ago, so a new daemon gets a copy, which takes the old one's address. Returns
  * its descriptor. */
 static int move_table(Session *session)
 {
+    TableCapacity capacity = recorder_get_capacity();
     Table *copy;
-    int fd = handover_create_table(sizeof(Table), host.reserve_table, &copy);
+    int fd = handover_create_table(sizeof(Table), &capacity, host.reserve_table, &copy);
     if (fd < 0)
         return fd;
 
     recorder_copy(copy, session->table);
-    if (mremap(copy, sizeof(Table), sizeof(Table), MREMAP_MAYMOVE | MREMAP_FIXED, session->table) ==
-        MAP_FAILED) {
-        munmap(copy, sizeof(Table));
+    if (!footprint_move_table(copy, session->table, &capacity)) {
         handover_close(fd);
         return -ENOMEM;
     }
@@ -215,12 +303,14 @@ void session_tend(Session *session)
         return;
 
     int64_t last = LOAD(session->tended_second);
-    if (last == now.tv_sec || !COMPARE_EXCHANGE(session->tended_second, last, now.tv_sec))
+    if (last == now.tv_sec || !COMPARE_EXCHANGE(session->tended_second, last, now.tv_sec) ||
+        !confinement_enter())
         return;
 
     uint64_t daemon = handover_identify_daemon(&host.daemon);
     if (daemon != 0 && daemon != session->daemon)
         reconnect(session);
+    confinement_leave();
 }
 
 /* The child gets the present settings, and a seed that none of its siblings has. */
@@ -238,6 +328,23 @@ static void in_parent(void)
     STORE(seed, ~session_seed());
 }
 
+/* Where the host's calls do not reach the agent, as when a plugin has brought it in, there is nothing to
+ * sample and no filter would be noticed. */
+static void in_child(void)
+{
+    int saved_errno = errno;
+    bool was_busy = this_thread.busy;
+
+    confinement_in_child();
+    sampling_in_child();
+    is_fitting = false;
+    this_thread.busy = true;
+    if (is_hooked && claim(&current->status))
+        STORE(current->status, open_in_child(current));
+    this_thread.busy = was_busy;
+    errno = saved_errno;
+}
+
 __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
@@ -246,8 +353,9 @@ __attribute__((constructor)) static void on_load(void)
     this_thread.busy = true;
     if (claim(&start_status))
         STORE(start_status, start());
+    is_hooked = next_is_before_libc();
     if (current)
-        pthread_atfork(before_fork, in_parent, sampling_in_child);
+        pthread_atfork(before_fork, in_parent, in_child);
     this_thread.busy = false;
     errno = saved_errno;
 }

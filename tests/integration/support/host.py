@@ -2,17 +2,24 @@
 
 import contextlib
 import os
+import platform
 import select
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
+
+import pytest
 
 from . import BUILD, PATIENCE_SECONDS, wait_for
 from .daemon import environment
 
 AGENT = BUILD / "libmemmon.so"
 HOSTS = BUILD / "tests/hosts"
+BLOCK = 100000
+
+own_unwinder = pytest.mark.skipif(platform.machine() != "x86_64", reason="libgcc unwinds on this processor")
 
 
 def under_agent(runtime_dir, beneath=(), agent=AGENT, **variables):
@@ -21,8 +28,26 @@ def under_agent(runtime_dir, beneath=(), agent=AGENT, **variables):
             "MEMMON_SAMPLE_BYTES": "0"} | variables
 
 
+def under_filter(*calls, **variables):
+    """A command that executes the rest with these variables, under a filter that kills for these calls."""
+    return [sys.executable, "-c", f"""
+import ctypes, os, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(0x7fff0000))
+for name in {calls}:
+    seccomp.seccomp_rule_add(rules, 0x80000000, seccomp.seccomp_syscall_resolve_name(name.encode()), 0)
+assert seccomp.seccomp_load(rules) == 0
+os.execvp("env", ["env", *sys.argv[1:]])
+""", *(f"{name}={value}" for name, value in variables.items())]
+
+
 def children_of(pid):
     return {int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()}
+
+
+def has_table(pid):
+    return "/memfd:" in Path(f"/proc/{pid}/maps").read_text()
 
 
 class Host:

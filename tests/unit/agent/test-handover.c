@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/common/footprint.h"
 #include "agent/common/handover.h"
 #include "base/paths.h"
 #include "ingest/table.h"
@@ -29,6 +30,13 @@ static int listen_at(const DaemonAddresses *addresses)
     ck_assert_int_eq(bind(fd, (const void *)&addresses->sockets[0], sizeof(addresses->sockets[0])), 0);
     ck_assert_int_eq(listen(fd, 1), 0);
     return fd;
+}
+
+static int create(bool reserve, Table **ret_table)
+{
+    TableCapacity capacity = footprint_capacity(0);
+
+    return handover_create_table(sizeof(Table), &capacity, reserve, ret_table);
 }
 
 static void assert_default_is_the_daemons(void)
@@ -71,7 +79,7 @@ TEST(the_daemon_accepts_a_new_table)
 {
     Table *table;
     Error error;
-    int fd = handover_create_table(sizeof(Table), false, &table);
+    int fd = create(false, &table);
 
     table->header.magic = TABLE_MAGIC;
     table->header.version = TABLE_VERSION;
@@ -84,14 +92,14 @@ TEST(a_small_limit_on_files_is_an_error_and_no_signal)
     Table *table;
 
     ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 1 << 20, 1 << 20 }), 0);
-    ck_assert_int_eq(handover_create_table(sizeof(Table), false, &table), -EFBIG);
+    ck_assert_int_eq(create(false, &table), -EFBIG);
 }
 
 TEST(a_missing_or_stuck_daemon_does_not_hold_up_the_host)
 {
     DaemonAddresses addresses = find_in(test_directory());
     Table *table;
-    int fd = handover_create_table(sizeof(Table), false, &table), result = 0;
+    int fd = create(false, &table), result = 0;
 
     ck_assert_int_eq(handover_send(&addresses, fd, TABLE_GREETING), -ENOENT);
     ck_assert_uint_eq(handover_identify_daemon(&addresses), 0);
@@ -113,7 +121,7 @@ TEST(only_a_reserved_table_has_no_holes)
         Table *mapped;
         struct stat status;
 
-        ck_assert_int_eq(fstat(handover_create_table(sizeof(Table), reserve, &mapped), &status), 0);
+        ck_assert_int_eq(fstat(create(reserve, &mapped), &status), 0);
         ck_assert_int_eq(status.st_size, sizeof(Table));
         ck_assert_int_eq(status.st_blocks * 512 >= status.st_size, reserve);
     }

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "agent/common/recorder.h"
+#include "agent/common/footprint.h"
 
 enum {
     THREADS = 4,
@@ -14,7 +14,9 @@ static Table table, copy;
 
 static void start(void)
 {
-    recorder_init(&table, &(TableControl){ .sample_bytes = 100, .garbage = 10, .enabled = true });
+    TableCapacity capacity = footprint_capacity(0);
+
+    recorder_init(&table, &capacity, &(TableControl){ .sample_bytes = 100, .garbage = 10, .enabled = true });
 }
 
 /* The frames are the digits of a number, the last digit outermost. */
@@ -107,6 +109,8 @@ TEST(a_full_table_refuses_new_entries_and_still_finds_old_ones)
 
 TEST(a_scribbled_table_gives_no_index_out_of_bounds_and_no_loop)
 {
+    start();
+
     /* Small numbers pass for indices, and make cycles. */
     for (uint32_t *word = (uint32_t *)&table; word < (uint32_t *)(&table + 1); word++)
         *word = random_bits() >> (word < (uint32_t *)&table.nodes[50] ? random_range(32, 63) : 58);
@@ -120,6 +124,21 @@ TEST(a_scribbled_table_gives_no_index_out_of_bounds_and_no_loop)
     }
     recorder_copy(&copy, &table);
     ck_assert_uint_le(recorder_get_control(&copy).sample_bytes, TABLE_MAX_SAMPLE_BYTES);
+}
+
+TEST(a_table_shrinks_no_further_than_what_is_in_use)
+{
+    start();
+
+    uint32_t known = site_of(12345);
+    recorder_shrink(&table, &(TableCapacity){ .path_bytes = 4, .sites = 3, .nodes = 2 });
+    ck_assert_uint_eq(recorder_get_capacity().nodes, 6);
+    ck_assert_uint_eq(site_of(12345), known);
+    ck_assert_uint_ne(site_of(45), RECORDER_FULL);
+    ck_assert_uint_eq(site_of(5), RECORDER_FULL);
+    ck_assert_uint_eq(recorder_child(&table, 0, 9), RECORDER_FULL);
+    ck_assert_uint_eq(recorder_add_module(&table, &(ModuleName){ .folder = "", .path = "/bin/a" }),
+                      RECORDER_FULL);
 }
 
 TEST(a_pool_keeps_its_slot_and_slots_run_out)
