@@ -18,6 +18,7 @@ enum {
 struct Recovery {
     Model *model;
     Agents *agents;
+    Addressee addressee;
     Worker *worker;
     int procfs_fd;
     unsigned looks;
@@ -33,6 +34,7 @@ typedef struct Look {
     uint64_t serial;
     int procfs_fd;
     ProcIdentity identity;
+    Addressee addressee;
 
     int result;
     int table_fds[AGENT_KINDS];
@@ -53,12 +55,17 @@ static void run(Job *job)
     Look *look = (Look *)job;
     int fds[MAX_MEMFDS];
     Error error;
+    int count = proc_memfds_open(look->procfs_fd, &look->identity, TABLE_MEMFD_NAME, fds, MAX_MEMFDS);
 
-    look->result = proc_memfds_open(look->procfs_fd, &look->identity, TABLE_MEMFD_NAME, fds, MAX_MEMFDS);
-    for (int i = 0; i < look->result; i++) {
-        int kind = table_check(fds[i], &error);
+    look->result = count;
+    for (int i = 0; i < count; i++) {
+        int kind = table_check(fds[i], &error), r = 0;
 
         if (kind >= 0 && look->table_fds[kind] < 0 && is_own(look, fds[i]))
+            r = addressee_owns_table(&look->addressee, fds[i], look->procfs_fd, &look->identity);
+        if (r < 0)
+            look->result = r;
+        if (r > 0)
             look->table_fds[kind] = fds[i];
         else
             close(fds[i]);
@@ -99,7 +106,8 @@ static int submit(Recovery *recovery, const Process *process)
                     recovery,
                     process->subject.serial,
                     recovery->procfs_fd,
-                    .identity = process_identity(process) };
+                    .identity = process_identity(process),
+                    .addressee = recovery->addressee };
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
         look->table_fds[kind] = -1;
     recovery->looks++;
@@ -108,14 +116,14 @@ static int submit(Recovery *recovery, const Process *process)
 }
 
 /* A table counts as shared memory, but it may be swapped out, and the kernel's count lags by some pages. So
- * that sets the order, and only a process with no room for a table is left out. */
+ * that sets the order, and only a process that maps nothing but data is left out. */
 static void list_processes(Recovery *recovery, bool with_shared_memory)
 {
     const Process *process;
 
     SUBJECT_FOREACH (process, recovery->model, SUBJECT_PROCESS)
         if ((process->status.shmem_bytes > 0) == with_shared_memory &&
-            !(process->status.virtual_bytes - process->status.data_bytes < sizeof(Table)))
+            !(process->status.virtual_bytes <= process->status.data_bytes))
             recovery->serials[recovery->count++] = process->subject.serial;
 }
 
@@ -134,9 +142,10 @@ static bool make_list(Recovery *recovery)
     return true;
 }
 
-int recovery_new(Model *model, Agents *agents, const char *procfs_path, Recovery **ret)
+int recovery_new(Model *model, Agents *agents, const Addressee *addressee, const char *procfs_path,
+                 Recovery **ret)
 {
-    if (!memfds_may_be_opened()) {
+    if (addressee->stamp == 0 || !memfds_may_be_opened()) {
         *ret = NULL;
         return 0;
     }
@@ -144,7 +153,8 @@ int recovery_new(Model *model, Agents *agents, const char *procfs_path, Recovery
     Recovery *recovery = malloc(sizeof *recovery);
     if (!recovery)
         return -ENOMEM;
-    *recovery = (Recovery){ model, agents, .procfs_fd = open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    *recovery = (Recovery){ model, agents, *addressee,
+                            .procfs_fd = open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC) };
     int r = recovery->procfs_fd < 0 ? -errno : (recovery->worker = worker_new()) ? 0 : -ENOMEM;
     if (r < 0)
         recovery_free(recovery);

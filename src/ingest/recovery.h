@@ -2,12 +2,14 @@
  * once at each process of the first poll, a few at a time and off the loop; later agents find the socket. */
 #pragma once
 
+#include "ingest/addressee.h"
 #include "ingest/agents.h"
 
 typedef struct Recovery Recovery;
 
-/* Gives NULL without the privilege. */
-int recovery_new(Model *model, Agents *agents, const char *procfs_path, Recovery **ret);
+/* Gives NULL without the privilege, or without a socket that agents could mean. */
+int recovery_new(Model *model, Agents *agents, const Addressee *addressee, const char *procfs_path,
+                 Recovery **ret);
 
 /* Returns NULL. */
 Recovery *recovery_free(Recovery *recovery);

@@ -4,12 +4,14 @@ import os
 import re
 import shutil
 import signal
+from types import SimpleNamespace
 
 import pytest
 
 from support import BUILD, MIB, NOBODY, SOURCE, wait_for
 from support.agent import Table
 from support.daemon import Daemon, run
+from support.heap import Profiled
 from support.incidents import bytes_in, listed, wait_for_incident, whole
 from support.jvm import OutOfMemory, collect, needs_agent, site, site_of
 from support.kills import StagedKills
@@ -24,6 +26,15 @@ def node(cleanup, namespace, make_folder):
 
 def with_agents(daemon):
     return {process["pid"] for process in daemon.processes() if process["agent"]}
+
+
+def start_for(node, runtime_dir, mount="true"):
+    """A program that looks for its daemon in that folder, in a mount namespace of its own."""
+    wrapper = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh", "env", f"LD_PRELOAD={node.agent}"]
+    program = Profiled(SimpleNamespace(runtime_dir=runtime_dir), node.program, {"PATH": os.environ["PATH"]},
+                       node.namespace, wrapper)
+    node.cleanup.callback(program.exit)
+    return program
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["SIGTERM", "SIGKILL"])
@@ -245,17 +256,79 @@ def test_without_one_of_the_capabilities_it_finds_nothing_and_complains_of_nothi
     assert "map" not in daemon.log
 
 
-def test_a_daemon_in_a_new_folder_of_its_own_leaves_running_agents_alone(node):
-    program = node.start_native()
-    daemon = node.start_daemon(runtime_dir="trial")
-    daemon.wait_for_polls(3)
+def test_each_daemon_takes_only_the_tables_that_are_meant_for_it(node):
+    other_folder = node.folder / "other"
+    (other_folder / "agent").mkdir(parents=True)
+    ours, theirs = node.start_native(), start_for(node, other_folder)
 
-    assert daemon.process(program.pid)["agent"] is None and not re.search(FINISHED, daemon.log)
+    daemon = node.start_daemon(runtime_dir="other")
+    assert (found(daemon), with_agents(daemon)) == (1, {theirs.pid})
+    daemon.stop()
+    daemon = node.start_daemon()
+    assert (found(daemon), with_agents(daemon)) == (1, {ours.pid})
+
+
+def test_the_default_daemon_leaves_the_agents_of_a_private_one_alone(node, make_folder):
+    node.namespace.cover("/run", make_folder())
+    node.start_native()
+    daemon = Daemon(node.folder, runtime_dir=None, namespace=node.namespace)
+    node.cleanup.callback(daemon.close)
+
+    assert found(daemon) == 0
+
+
+@needs_agent
+def test_a_jvms_table_is_left_to_its_own_daemon(node, start_jvm):
+    start_jvm(heap="32m", agent=f"runtime_dir={node.folder}/other", namespace=node.namespace)
+
+    assert found(node.start_daemon()) == 0
+
+
+def test_a_runtime_folder_may_be_removed_and_made_again(node):
+    node.start_native()
+    shutil.rmtree(node.runtime_dir)
+
+    assert found(node.start_daemon()) == 1
+
+
+def test_a_container_is_meant_only_if_it_mounts_the_socket_under_whatever_path(node):
+    inside, link = node.folder / "inside", node.folder / "link"
+    (inside / "agent").mkdir(parents=True)
+    link.symlink_to(inside)
+    mounted = start_for(node, link, f"mount --bind {node.runtime_dir}/agent {inside}/agent")
+    start_for(node, node.runtime_dir, f"mount -t tmpfs none {node.runtime_dir}")
+    daemon = node.start_daemon()
+
+    assert (found(daemon), with_agents(daemon)) == (1, {mounted.pid})
+
+
+def test_a_table_goes_back_to_the_daemon_that_had_it_though_the_socket_is_out_of_reach(node):
+    daemon = node.start_daemon()
+    script = node.start_script(f"""
+        os.environ["MEMMON_RUNTIME_DIR"] = {str(node.runtime_dir)!r}
+        ctypes.CDLL({str(node.agent)!r})
+        os.chroot({str(daemon.state_dir)!r})
+        say(None)
+    """)
+    script.hear()
+    daemon.wait_for_process(script.pid, agent="native")
+    daemon.stop()
+
+    assert found(node.start_daemon()) == 1
+
+
+def test_a_table_that_names_no_socket_stays_with_the_first_daemon_that_may_be_meant(node):
+    node.start_script("table = Table(name='memmon'); say(None)").hear()
+
+    for folder, tables in ("new", 0), ("run", 1), ("new", 0), ("run", 1):
+        daemon = node.start_daemon(runtime_dir=folder)
+        assert found(daemon) == tables
+        daemon.stop()
 
 
 def test_the_hosts_first_daemon_finds_those_that_started_before_it(node):
     node.namespace.cover("/run", node.runtime_dir)
-    node.start_native()
+    start_for(node, "")
     daemon = Daemon(node.folder, runtime_dir=None, namespace=node.namespace)
     node.cleanup.callback(daemon.close)
 

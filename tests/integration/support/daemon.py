@@ -65,9 +65,6 @@ class Daemon:
             "--runtime-dir": self.runtime_dir,
             "--state-dir": self.state_dir,
         }
-        # As a successor it would take the tables of the tests that run beside this one.
-        if os.geteuid() == 0 and not namespace and runtime_dir and self.agent_socket.parent.exists():
-            wrapper = [*wrapper, "setpriv", "--bounding-set=-sys_admin,-checkpoint_restore"]
         command = [*wrapper, *self._program(program, user), *flags]
         for flag, value in defaults.items():
             if value is not None and flag not in flags:

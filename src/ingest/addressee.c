@@ -1,0 +1,81 @@
+#include "ingest/addressee.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "procfs/authority.h"
+#include "wire/table.h"
+
+#define STAMP_OFFSET offsetof(Table, nodes[0].frame)
+
+/* FNV-1a, since it must be the same in every run and version. The inode changes with each start, and the path
+ * alone is the same for a daemon in a container. */
+static uint64_t make_stamp(dev_t device, const char *path)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325) ^ (uint64_t)device << 8;
+
+    for (; *path; path++)
+        hash = (hash ^ (uint8_t)*path) * UINT64_C(0x100000001b3);
+    return hash | 1;
+}
+
+Addressee addressee_from_socket(int socket_fd, bool takes_unnamed)
+{
+    struct sockaddr_un address = { 0 };
+    socklen_t length = sizeof address;
+    char name[sizeof address.sun_path + 1] = "", path[PATH_MAX];
+    struct stat status;
+
+    if (socket_fd >= 0 && getsockname(socket_fd, (struct sockaddr *)&address, &length) == 0)
+        memcpy(name, address.sun_path, sizeof address.sun_path);
+    if (stat(name, &status) < 0)
+        return (Addressee){ 0 };
+    return (Addressee){ status.st_dev, status.st_ino, make_stamp(status.st_dev, realpath(name, path) ?: name),
+                        takes_unnamed };
+}
+
+void addressee_stamp_table(const Addressee *addressee, int table_fd)
+{
+    /* A table that cannot be written to is still found by its sockets. */
+    UNUSED ssize_t written = pwrite(table_fd, &addressee->stamp, sizeof addressee->stamp, STAMP_OFFSET);
+}
+
+/* The agent would take the first socket that is there. */
+static int comes_first(const Addressee *addressee, TableSockets *sockets, int process_fd)
+{
+    for (size_t i = 0; i < TABLE_MAX_SOCKETS; i++) {
+        struct stat status;
+
+        sockets->paths[i][TABLE_SOCKET_PATH_SIZE - 1] = '\0';
+        int r = sockets->paths[i][0] ? proc_stat_path(process_fd, sockets->paths[i], &status) : -ENOENT;
+        if (error_is_shortage(r))
+            return r;
+        if (r == 0 && S_ISSOCK(status.st_mode))
+            return status.st_dev == addressee->device && status.st_ino == addressee->inode;
+    }
+    return 0;
+}
+
+int addressee_owns_table(const Addressee *addressee, int table_fd, int procfs_fd,
+                         const ProcIdentity *identity)
+{
+    TableSockets sockets;
+    uint64_t stamp;
+
+    if (file_read_exactly(table_fd, &stamp, sizeof stamp, STAMP_OFFSET) < 0 ||
+        file_read_exactly(table_fd, &sockets, sizeof sockets, offsetof(Table, paths)) < 0)
+        return 0;
+    if (stamp == addressee->stamp)
+        return 1;
+    if (memcmp(sockets.mark, TABLE_SOCKETS_MARK, sizeof sockets.mark) != 0)
+        return stamp == 0 && addressee->takes_unnamed;
+
+    CLEANUP(closep) int process_fd = proc_open(procfs_fd, identity);
+    if (process_fd < 0)
+        return error_is_shortage(process_fd) ? process_fd : 0;
+    return comes_first(addressee, &sockets, process_fd);
+}
