@@ -37,9 +37,13 @@ libcli_a_SOURCES = \
 	src/cli/replay.c \
 	src/cli/replay-summary.c src/cli/replay-summary.h \
 	src/cli/run.c \
+	src/cli/run-agents.c src/cli/run-agents.h \
 	src/cli/run-child.c src/cli/run-child.h \
 	src/cli/run-daemon.c src/cli/run-daemon.h \
+	src/cli/run-descriptors.c src/cli/run-descriptors.h \
+	src/cli/run-program.c src/cli/run-program.h \
 	src/cli/run-report.c src/cli/run-report.h \
+	src/cli/run-trial.c src/cli/run-trial.h \
 	src/cli/sampling.c \
 	src/cli/series.c src/cli/series.h src/cli/series-formats.h \
 	src/cli/series-cells.c src/cli/series-cells.h \

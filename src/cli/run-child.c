@@ -2,19 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
-#include "base/paths.h"
 #include "base/units.h"
+#include "cli/run-descriptors.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -23,6 +20,7 @@ enum {
 
 static const int passed_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
+static sighandler_t inherited_sigchld;
 static volatile pid_t child;
 static volatile double last_exit_time;
 
@@ -49,41 +47,37 @@ static void catch_signals(void)
         sigaction(passed_signals[i], &action, NULL);
     for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
         sigaction(number, &action, NULL);
-    signal(SIGPIPE, SIG_IGN); /* the status matters more than the report */
+    /* The status matters more than the report. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }
 
-static void extend_variable(const char *name, const char *prefix, const char *library, const char *folder)
+/* Ignoring it, as a parent may have, would lose the status. */
+void child_prepare(void)
 {
-    CLEANUP(buffer_done) Buffer value = { 0 };
-    char path[PATH_MAX], link[PATH_MAX];
-    const char *before = getenv(name);
-
-    if (!product_find(library, LIBDIR, path))
-        return;
-    /* Neither variable can quote these. */
-    snprintf(link, sizeof link, "%s/%s", folder, library);
-    bool linked = strpbrk(path, " :=") && symlink(path, link) == 0;
-    buffer_printf(&value, "%s%s%s%s", prefix, linked ? link : path, before ? " " : "", before ?: "");
-    if (!value.failed)
-        setenv(name, value.data, true);
+    inherited_sigchld = signal(SIGCHLD, SIG_DFL);
 }
 
-static void become(char **argv, const char *folder, const sigset_t *mask, int report_fd)
+/* Returns an errno. */
+static int execute(char **argv)
 {
-    if (folder) {
-        setenv("MEMMON_RUNTIME_DIR", folder, true);
-        extend_variable("LD_PRELOAD", "", "libmemmon.so", folder);
-        extend_variable("JAVA_TOOL_OPTIONS", "-agentpath:", "libmemmon-jvm.so", folder);
-    }
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigprocmask(SIG_SETMASK, mask, NULL);
+    signal(SIGCHLD, inherited_sigchld);
     execvp(argv[0], argv);
-
-    int cause = errno;
-    _exit(write(report_fd, &cause, sizeof cause) < 0 ? EXIT_FAILURE : EXIT_CANNOT_RUN);
+    return errno;
 }
 
-int child_start(char **argv, const char *folder, Error *error)
+static int refuse(const char *name, int cause)
+{
+    log_error("cannot run %s: %s", name, strerror(cause));
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+int child_replace_us(char **argv)
+{
+    return refuse(argv[0], execute(argv));
+}
+
+int child_start(char **argv, const RunAgents *agents, const char *folder, Error *error)
 {
     int report[2], cause = 0;
     sigset_t all, mask;
@@ -92,26 +86,39 @@ int child_start(char **argv, const char *folder, Error *error)
         return error_set(error, -EIO, "cannot make a pipe: %m");
     CLEANUP(closep) int report_fd = report[0];
 
+    descriptors_hide_own();
     /* Orphans stay our descendants, and so stay followed. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &mask);
     /* Not vfork(), after which the kernel would count all that we have mapped in the program's peak. */
     pid_t pid = fork();
-    if (pid == 0)
-        become(argv, folder, &mask, report[1]);
-    int r = pid < 0 ? error_set(error, -EIO, "cannot start a process: %m") : 0;
+    if (pid == 0) {
+        run_agents_export(agents, folder);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_SETMASK, &mask, NULL);
+        cause = execute(argv);
+        _exit(write(report[1], &cause, sizeof cause) < 0 ? EXIT_FAILURE : EXIT_CANNOT_RUN);
+    }
+    if (pid < 0) {
+        error_set(error, -EIO, "cannot start a process: %m");
+        sigprocmask(SIG_SETMASK, &mask, NULL);
+        close(report[1]);
+        prctl(PR_SET_CHILD_SUBREAPER, 0);
+        return -EIO;
+    }
     child = pid;
     catch_signals();
-    sigprocmask(SIG_SETMASK, &mask, NULL);
+    /* The program may unblock a signal that it inherited as blocked. */
+    sigprocmask(SIG_UNBLOCK, &all, NULL);
     close(report[1]);
-    if (r < 0 || read(report_fd, &cause, sizeof cause) <= 0)
-        return r;
+    descriptors_release_inherited();
+    if (read(report_fd, &cause, sizeof cause) <= 0)
+        return 0;
 
     child = 0;
     waitpid(pid, NULL, 0);
-    log_error("cannot run %s: %s", argv[0], strerror(cause));
-    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    return refuse(argv[0], cause);
 }
 
 bool child_has_ended(ChildEnd *end)
@@ -128,51 +135,4 @@ bool child_has_ended(ChildEnd *end)
         }
     }
     return child == 0;
-}
-
-static bool find_program(const char *name, char ret[static PATH_MAX], struct stat *ret_status)
-{
-    const char *folders = strchr(name, '/') ? "" : getenv("PATH") ?: "/bin:/usr/bin";
-
-    for (;; folders++) {
-        int length = (int)strcspn(folders, ":");
-
-        snprintf(ret, PATH_MAX, "%.*s%s%s", length, folders, length > 0 ? "/" : "", name);
-        if (access(ret, X_OK) == 0 && stat(ret, ret_status) == 0 && S_ISREG(ret_status->st_mode))
-            return true;
-        if (!*(folders += length))
-            return false;
-    }
-}
-
-static bool is_static(const char *path)
-{
-    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ElfW(Ehdr) header;
-    ElfW(Phdr) part;
-
-    if (file_read_exactly(fd, &header, sizeof header, 0) < 0 ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phentsize != sizeof part)
-        return false;
-    for (size_t i = 0; i < header.e_phnum; i++)
-        if (file_read_exactly(fd, &part, sizeof part, header.e_phoff + i * sizeof part) < 0 ||
-            part.p_type == PT_INTERP)
-            return false;
-    return true;
-}
-
-const char *child_lacks_agent(const char *name)
-{
-    char path[PATH_MAX];
-    struct stat status;
-
-    if (!product_find("libmemmon.so", LIBDIR, path))
-        return "libmemmon.so is not in " LIBDIR;
-    if (find_program(name, path, &status)) {
-        if (status.st_mode & (S_ISUID | S_ISGID))
-            return "the program is setuid or setgid, so the loader preloads no agent";
-        if (is_static(path))
-            return "the program is statically linked, so no agent can be preloaded";
-    }
-    return "no agent connected; the program may have file capabilities, or be for another architecture";
 }

@@ -3,11 +3,18 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "cli/run-agents.h"
 
-/* Starts it under the agents, unless `folder` is NULL, and passes signals on to it. If it cannot be run,
- * says why and returns the status that a shell would give. Else returns 0 or a negative errno. */
-int child_start(char **argv, const char *folder, Error *error);
+/* Call before any other process is started. It lets us wait for children, and remembers what that changes. */
+void child_prepare(void);
+
+/* Starts it under the agents, passes signals on to it, and leaves it our descriptors but for standard error.
+ * If it cannot be run, says why and returns the status that a shell would give. Else returns 0, or a negative
+ * errno if there can be no child. */
+int child_start(char **argv, const RunAgents *agents, const char *folder, Error *error);
+
+/* Runs it in our place. Returns only if it cannot be run, as child_start() does. */
+int child_replace_us(char **argv);
 
 typedef struct ChildEnd {
     int status;                 /* as from wait() */
@@ -17,6 +24,3 @@ typedef struct ChildEnd {
 
 /* Reaps the orphans that have ended too. Returns whether the program has. */
 bool child_has_ended(ChildEnd *end);
-
-/* Ends the sentence "There are no stacks, because". */
-const char *child_lacks_agent(const char *name);

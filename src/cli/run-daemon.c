@@ -3,15 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "base/cjson.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "cli/run-descriptors.h"
 
 #define PATIENCE_SECONDS 20
 
@@ -20,12 +22,26 @@ enum {
     MAX_PARENT_BYTES = 56,
 };
 
+/* A soft limit is meant for the program. */
+static void lift_limits(void)
+{
+    static const int resources[] = { RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_CPU };
+
+    for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
+        struct rlimit limit;
+
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+    }
+}
+
 static void run_daemon(const char *program, const char *folder, pid_t followed)
 {
     char pid[16];
 
     snprintf(pid, sizeof pid, "%d", followed);
     setpgid(0, 0);
+    lift_limits();
     /* With no environment, which may hold a preload or the sockets of a service. */
     /* clang-format off */
     execle(program, program, "--follow", pid, "--config.file", "/dev/null", "--runtime-dir", folder,
@@ -48,10 +64,10 @@ static void remove_folder(const char *folder)
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
-/* It holds none of the program's streams, and no signal that is meant for the program ends it. */
-static void keep(const char *program, const char *folder, int leash_fd)
+/* It holds none of the program's descriptors, and no signal that is meant for the program ends it. */
+static void keep(const char *program, const char *folder, int leash_fd, int log_fd)
 {
-    char path[PATH_MAX], byte;
+    char byte;
     pid_t followed = getppid();
     int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     sigset_t all;
@@ -59,14 +75,16 @@ static void keep(const char *program, const char *folder, int leash_fd)
     setsid();
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    snprintf(path, sizeof path, "%s/log", folder);
+    descriptors_release_inherited();
     dup2(null_fd, STDIN_FILENO);
     dup2(null_fd, STDOUT_FILENO);
-    dup2(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), STDERR_FILENO);
+    dup2(log_fd, STDERR_FILENO);
+    close(log_fd);
 
     pid_t daemon = fork();
     if (daemon == 0)
         run_daemon(program, folder, followed);
+    close(STDERR_FILENO); /* so that the log ends with the daemon */
     while (daemon > 0 && read(leash_fd, &byte, 1) < 0 && errno == EINTR)
         continue;
     if (daemon > 0) {
@@ -78,53 +96,78 @@ static void keep(const char *program, const char *folder, int leash_fd)
     _exit(EXIT_SUCCESS);
 }
 
-static int await_ready(const PrivateDaemon *daemon, Error *error)
+static int await_ready(const PrivateDaemon *daemon, int log_fd, Error *error)
 {
     double deadline = clock_since_boot() + PATIENCE_SECONDS;
-    char path[PATH_MAX], complaint[400];
+    char complaint[400] = "";
 
-    snprintf(path, sizeof path, "%s/log", daemon->folder);
-    for (;; usleep(RETRY_US)) {
+    while (poll(&(struct pollfd){ .fd = log_fd, .events = POLLIN }, 1, RETRY_US / 1000) <= 0) {
         CLEANUP(cJSON_Deletep) cJSON *group = NULL;
 
         if (private_daemon_read(daemon, &group, error) == 0)
             return 0;
-        if (file_read_once_at(AT_FDCWD, path, complaint, sizeof complaint) > 0)
-            return error_set(error, -EIO, "cannot start a private daemon: %s", text_trim(complaint));
         if (clock_since_boot() > deadline)
             return error_prefix(error, -ETIMEDOUT, "the private daemon did not start: ");
     }
+    return error_set(error, -EIO, "the private daemon did not start: %s",
+                     read(log_fd, complaint, sizeof complaint - 1) > 0 ? text_trim(complaint)
+                                                                       : "it has ended");
+}
+
+static int make_folder(PrivateDaemon *daemon, Error *error)
+{
+    const char *parents[] = { getenv("TMPDIR"), "/tmp", getenv("XDG_RUNTIME_DIR"), "/dev/shm" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {
+        if (!parents[i] || parents[i][0] != '/' || strlen(parents[i]) > MAX_PARENT_BYTES)
+            continue;
+        snprintf(daemon->folder, sizeof daemon->folder, "%.*s/memmon-run-XXXXXX", MAX_PARENT_BYTES,
+                 parents[i]);
+        if (mkdtemp(daemon->folder))
+            return 0;
+    }
+    return error_set(error, -EIO,
+                     "the private daemon has no folder: set TMPDIR to one that can be written to");
+}
+
+/* Returns a descriptor for the daemon's complaints. */
+static int start_keeper(PrivateDaemon *daemon, const char *program, Error *error)
+{
+    int leash[2] = { -1, -1 }, log[2] = { -1, -1 };
+    pid_t keeper = pipe2(leash, O_CLOEXEC) < 0 || pipe2(log, O_CLOEXEC) < 0 ? -1 : fork();
+
+    if (keeper == 0) {
+        close(leash[1]);
+        close(log[0]);
+        keep(program, daemon->folder, leash[0], log[1]);
+    }
+    int r = keeper < 0 ? error_set(error, -EIO, "the private daemon did not start: %m") : 0;
+    closep(&leash[0]);
+    closep(&log[1]);
+    if (r < 0) {
+        closep(&leash[1]);
+        closep(&log[0]);
+        remove_folder(daemon->folder);
+        return r;
+    }
+    daemon->keeper = keeper;
+    daemon->leash_fd = leash[1];
+    return log[0];
 }
 
 int private_daemon_start(PrivateDaemon *daemon, Error *error)
 {
-    const char *parent = getenv("TMPDIR");
     char program[PATH_MAX], url[PATH_MAX];
-    int leash[2];
 
     if (!product_find("memmond", SBINDIR, program))
-        return error_set(error, -ENOENT, "cannot find memmond, which should be %s", program);
-    if (!parent || parent[0] != '/' || strlen(parent) > MAX_PARENT_BYTES || strpbrk(parent, " :"))
-        parent = "/tmp";
-    snprintf(daemon->folder, sizeof daemon->folder, "%.*s/memmon-run-XXXXXX", MAX_PARENT_BYTES, parent);
-    if (!mkdtemp(daemon->folder))
-        return error_set(error, -EIO, "cannot make a folder in %s: %m", parent);
-
-    pid_t keeper = pipe2(leash, O_CLOEXEC) < 0 ? -1 : fork();
-    if (keeper < 0) {
-        error_set(error, -EIO, "cannot start a private daemon: %m");
-        remove_folder(daemon->folder);
+        return error_set(error, -ENOENT, "memmond is not in " SBINDIR);
+    if (make_folder(daemon, error) < 0)
         return -EIO;
-    }
-    if (keeper == 0) {
-        close(leash[1]);
-        keep(program, daemon->folder, leash[0]);
-    }
-    close(leash[0]);
-    daemon->keeper = keeper;
-    daemon->leash_fd = leash[1];
+
+    CLEANUP(closep) int log_fd = start_keeper(daemon, program, error);
     snprintf(url, sizeof url, "unix:%s/" API_SOCKET_NAME, daemon->folder);
-    return client_new(url, &daemon->client, error) < 0 ? -EIO : await_ready(daemon, error);
+    return log_fd < 0 || client_new(url, &daemon->client, error) < 0 ? -EIO
+                                                                     : await_ready(daemon, log_fd, error);
 }
 
 void private_daemon_stop(PrivateDaemon *daemon)

@@ -10,7 +10,7 @@ typedef struct PrivateDaemon {
     char folder[80]; /* short, since it holds sockets */
     pid_t keeper;    /* 0 if there is none */
     int leash_fd;
-    Client *client;
+    Client *client; /* NULL unless it was started */
 } PrivateDaemon;
 
 /* Returns once it follows our descendants. Start from `{ 0 }`, and stop it even after a failure. */

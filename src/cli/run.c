@@ -14,7 +14,9 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/run-daemon.h"
+#include "cli/run-descriptors.h"
 #include "cli/run-report.h"
+#include "cli/run-trial.h"
 
 /* Samples grow sparser as the run goes on, from about the daemon's own interval. */
 #define MIN_PERIOD_SECONDS 0.02
@@ -43,6 +45,7 @@ static const char *const saved_options[SAVED_COUNT] = { "series", "profile", "ex
 typedef struct Run {
     const Invocation *invocation;
     PrivateDaemon daemon;
+    RunAgents agents;
     FILE *files[SAVED_COUNT];
     int stacks;
     double start_time;
@@ -153,7 +156,7 @@ static void add_survivors_peak(Run *run)
 static void follow(Run *run)
 {
     RunResult *result = &run->result;
-    bool sampling = true;
+    bool sampling = run->daemon.client != NULL;
     Error error;
 
     while (!child_has_ended(&result->end)) {
@@ -164,13 +167,21 @@ static void follow(Run *run)
         usleep((useconds_t)(1e6 * fmin(fmax(period, MIN_PERIOD_SECONDS), MAX_PERIOD_SECONDS)));
     }
     result->seconds = result->end.time - run->start_time;
+    if (!run->daemon.client) {
+        result->no_stacks = run->agents.obstacle.message;
+        return;
+    }
     private_daemon_catch_up(&run->daemon);
     add_survivors_peak(run);
     if (take_snapshot(run, true, &result->at_exit) || result->at_peak.heap)
         return;
-    result->no_stacks = !sampling                                        ? "the private daemon was lost"
-                        : invocation_option(run->invocation, "no-agent") ? "of --no-agent"
-                                                                         : child_lacks_agent(result->name);
+    if (!sampling)
+        result->no_stacks = "the private daemon was lost";
+    else if (run->agents.obstacle.message[0])
+        result->no_stacks = run->agents.obstacle.message;
+    else
+        result->no_stacks =
+            "no agent connected; the program may have file capabilities, or no address space to spare";
 }
 
 /* Before the run, so that a bad path does not waste one. */
@@ -224,6 +235,32 @@ static int pass_on_status(int status)
     return 128 + WTERMSIG(status);
 }
 
+/* Whatever is missing, the program is run. */
+static void prepare_watching(Run *run)
+{
+    Error *obstacle = &run->agents.obstacle;
+    Error error;
+
+    if (trial_daemon(&error) < 0 || private_daemon_start(&run->daemon, &error) < 0) {
+        private_daemon_stop(&run->daemon);
+        *obstacle = error;
+    } else if (invocation_option(run->invocation, "no-agent")) {
+        error_set(obstacle, 0, "of --no-agent");
+    } else {
+        run_agents_choose(&run->agents, run->result.name);
+    }
+}
+
+/* A budget that cannot be checked must not pass. */
+static int run_unwatched(Run *run, const Error *cause)
+{
+    if (!isnan(run->result.budget_bytes))
+        return -EIO;
+    private_daemon_stop(&run->daemon);
+    log_warning("%s, so the program takes the place of memmon, and there will be no report", cause->message);
+    return child_replace_us(run->invocation->operands);
+}
+
 static int run_program(const Invocation *invocation, Error *error)
 {
     CLEANUP(run_done)
@@ -236,14 +273,15 @@ static int run_program(const Invocation *invocation, Error *error)
         return error_set(error, -EINVAL, "--max-peak takes a size such as 512M, not \"%.80s\"", budget);
     int r = invocation_count(invocation, "limit", &run.stacks, error);
     run.stacks = run.stacks ?: DEFAULT_STACKS;
-    signal(SIGCHLD, SIG_DFL); /* ignoring it, as a parent may have, would lose the status */
-    if (r < 0 || (r = open_files(&run, error)) < 0 || (r = private_daemon_start(&run.daemon, error)) < 0)
+    if (r < 0 || (r = open_files(&run, error)) < 0)
         return r;
+    descriptors_note_inherited();
+    child_prepare();
+    prepare_watching(&run);
 
     run.start_time = clock_since_boot();
-    if ((r = child_start(invocation->operands,
-                         invocation_option(invocation, "no-agent") ? NULL : run.daemon.folder, error)) != 0)
-        return r;
+    if ((r = child_start(invocation->operands, &run.agents, run.daemon.folder, error)) != 0)
+        return r < 0 ? run_unwatched(&run, error) : r;
     if (run.files[SAVED_SERIES])
         fputs("seconds,consumption_bytes\n", run.files[SAVED_SERIES]);
     follow(&run);
@@ -270,7 +308,7 @@ const Command run_command = {
         { "series", "FILE", "save the samples as CSV, which memmon replay reads" },
         { "profile", "FILE", "save the heap at the highest sampled point, as pprof" },
         { "exit-profile", "FILE", "save what was not freed at exit, as pprof" },
-        { "no-agent", NULL, "load no agent, as for a program built with a sanitizer" },
+        { "no-agent", NULL, "load no agent, and report only the figures" },
     },
     .run = run_program,
 };

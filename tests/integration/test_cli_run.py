@@ -2,6 +2,8 @@
 
 import json
 import os
+import platform
+import select
 import shutil
 import signal
 import subprocess
@@ -12,6 +14,7 @@ import pytest
 
 from support import BUILD, MEMMON, MIB, NOBODY, PATIENCE_SECONDS, wait_for
 from support.heap import HEAP_PROGRAM, line_of
+from support.host import under_filter
 from support.jvm import needs_agent
 
 LEAK = """\
@@ -27,6 +30,13 @@ public class Leak {
 }
 """
 
+ALLOCATE = """\
+#include <stdlib.h>
+void *volatile kept;
+int main(void) { for (int i = 0; i < 100; i++) free(kept = malloc(100000)); return 7; }
+"""
+EXIT_7 = ["sh", "-c", "exit 7"]
+
 
 class Desk:
     """A user's folder, with copies of the products, since the build folder may be closed to that user."""
@@ -37,6 +47,10 @@ class Desk:
         for name in "memmon", "memmond", "memmond-symbolize", "libmemmon.so", "libmemmon-jvm.so":
             if (BUILD / name).exists():
                 shutil.copy(BUILD / name, folder)
+        for library in BUILD.glob("libmemmon-preload/*/libmemmon.so"):
+            copy = folder / library.relative_to(BUILD)
+            copy.parent.mkdir(parents=True)
+            shutil.copy(library, copy)
         shutil.copy(HEAP_PROGRAM, folder)
         self.options = {"cwd": folder, "env": {"PATH": os.environ["PATH"], "TMPDIR": str(self.scratch)},
                         "text": True}
@@ -45,9 +59,9 @@ class Desk:
             for path in folder, self.scratch:
                 os.chown(path, NOBODY, NOBODY)
 
-    def run(self, *arguments, stdin=""):
-        result = subprocess.run([self.folder / "memmon", "run", *arguments], input=stdin, capture_output=True,
-                                timeout=2 * PATIENCE_SECONDS, **self.options)
+    def run(self, *arguments, stdin="", wrapper=()):
+        result = subprocess.run([*wrapper, self.folder / "memmon", "run", *arguments], input=stdin,
+                                capture_output=True, timeout=2 * PATIENCE_SECONDS, **self.options)
         assert not list(self.scratch.iterdir())
         return result
 
@@ -55,13 +69,19 @@ class Desk:
         result = self.run("--output=json", *arguments)
         return json.loads(result.stderr.splitlines()[-1])
 
-    def start(self, *arguments):
-        return subprocess.Popen([self.folder / "memmon", "run", *arguments], stdin=subprocess.PIPE,
-                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, **self.options)
+    def outcome(self, *command, wrapper=()):
+        """The status, what the program wrote to standard error, and why there are no stacks."""
+        result = self.run("--output=json", "--", *command, wrapper=wrapper)
+        *errors, report = result.stderr.splitlines()
+        return result.returncode, errors, json.loads(report)["problem"]
 
-    def compile(self, *flags):
-        subprocess.run(["gcc", "-xc", "-", "-o", self.folder / "program", *flags], text=True, check=True,
-                       input="int main(void) { return 0; }")
+    def start(self, *arguments, **options):
+        return subprocess.Popen([self.folder / "memmon", "run", *arguments], stdin=subprocess.PIPE,
+                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, **self.options, **options)
+
+    def compile(self, *flags, compiler="gcc", source="int main(void) { return 0; }"):
+        subprocess.run([compiler, "-o", self.folder / "program", "-xc", "-", "-xnone", *flags], text=True,
+                       check=True, input=source)
 
 
 @pytest.fixture
@@ -133,7 +153,7 @@ def test_a_jvm_on_the_side_hides_no_native_leak(desk):
 
 
 def test_closed_streams_cost_neither_the_run_nor_the_status(desk):
-    command = ["sh", "-c", "./memmon run sh -c 'exit 5' <&- 2>&-"]
+    command = ["sh", "-c", "./memmon run sh -c 'exit 5' <&- >&- 2>&-"]
 
     assert subprocess.run(command, **desk.options).returncode == 5
 
@@ -173,6 +193,140 @@ def test_a_setuid_program_likewise(desk):
     (desk.folder / "program").chmod(0o4755)
 
     assert "setuid" in desk.report("./program")["problem"]
+
+
+# Whatever runs without memmon runs with it.
+
+def assert_runs_alone_and_from_a_script(desk, cause):
+    status, errors, problem = desk.outcome("./program")
+
+    assert (status, errors) == (7, []) and cause in problem
+    assert desk.outcome("sh", "-c", "./program; exit")[:2] == (7, [])
+
+
+@pytest.mark.parametrize("compiler, sanitizer", [("gcc", "address"), ("gcc", "thread"), ("gcc", "leak"),
+                                                 ("clang", "address"), ("clang", "thread"), ("clang", "memory")])
+def test_a_program_with_a_sanitizer_runs_without_the_agent(desk, require, compiler, sanitizer):
+    require(compiler)
+    desk.compile(f"-fsanitize={sanitizer}", compiler=compiler, source=ALLOCATE)
+
+    assert_runs_alone_and_from_a_script(desk, "sanitizer")
+
+
+@pytest.mark.parametrize("script, source", [
+    ("ASAN_OPTIONS=exitcode=9 ./program", ""),
+    ("./program", 'const char *__asan_default_options(void) { return "exitcode=9"; }'),
+], ids=["in the environment", "in the program"])
+def test_a_sanitizer_keeps_its_options_and_finds_its_leak(desk, script, source):
+    desk.compile("-fsanitize=address", source=ALLOCATE.replace("free", "") + source)
+    status, errors, _ = desk.outcome("sh", "-c", script)
+
+    assert status == 9 and "in 99 allocation(s)" in errors[-1]
+
+
+def test_a_program_for_musl_runs_without_the_agent(desk, require):
+    require("musl-gcc")
+    desk.compile(compiler="musl-gcc", source=ALLOCATE)
+
+    assert_runs_alone_and_from_a_script(desk, "glibc")
+
+
+if platform.machine() == "x86_64":
+    def test_a_32_bit_program_runs_without_the_agent(desk):
+        desk.compile("-m32", "-nostdlib", "/lib32/libc.so.6",
+                     source="void _exit(int); void _start(void) { _exit(7); }")
+
+        assert_runs_alone_and_from_a_script(desk, "architecture")
+
+
+@pytest.mark.parametrize("call", ["memfd_create", "socket", "sendmsg"])
+def test_a_seccomp_filter_costs_only_the_stacks(desk, call):
+    status, errors, problem = desk.outcome(*EXIT_7, wrapper=under_filter(call))
+
+    assert (status, errors) == (7, []) and "seccomp" in problem
+
+
+@pytest.mark.parametrize("limit, cause", [("--fsize=0", "ulimit -f"), ("--nofile=8", "daemon")])
+def test_a_tight_limit_costs_only_the_stacks(desk, limit, cause):
+    status, errors, problem = desk.outcome(*EXIT_7, wrapper=["prlimit", limit])
+
+    assert (status, errors) == (7, []) and cause in problem
+
+
+@pytest.mark.root
+def test_a_program_keeps_the_processes_that_its_limit_allows(desk):
+    desk.options["user"] = 1 << 30 | os.getpid()
+    desk.scratch.chmod(0o777)
+    desk.folder.chmod(0o755)
+    status, errors, problem = desk.outcome("sh", "-c", "true | true; exit 7", wrapper=["prlimit", "--nproc=4"])
+
+    assert (status, errors) == (7, []) and "ulimit -u" in problem
+
+
+def test_a_program_runs_even_if_memmon_cannot_have_a_child(desk):
+    wrapper = ["prlimit", "--nofile=4"]
+    result = desk.run(*EXIT_7, wrapper=wrapper)
+
+    assert result.returncode == 7 and "there will be no report" in result.stderr
+    assert desk.run("--max-peak=1G", *EXIT_7, wrapper=wrapper).returncode == 1
+
+
+@pytest.mark.parametrize("name, contents, cause", [
+    ("libmemmon.so", "damaged", "cannot be loaded"),
+    ("memmond", "#!/bin/sh\necho no room >&2", "did not start: no room"),
+    ("memmond", "#!/bin/sh\nkill -KILL $$", "did not start: it has ended"),
+])
+def test_a_broken_installation_costs_only_the_stacks(desk, name, contents, cause):
+    (desk.folder / name).write_text(contents)
+    status, errors, problem = desk.outcome(*EXIT_7)
+
+    assert (status, errors) == (7, []) and cause in problem
+
+
+@pytest.mark.root
+def test_a_program_runs_where_no_folder_can_be_made(desk):
+    desk.options |= {"user": 0}
+    script = 'for path in /tmp /dev/shm; do mount --bind -o ro $path $path; done; exec "$@"'
+    status, errors, problem = desk.outcome(*EXIT_7, wrapper=["unshare", "--mount", "sh", "-c", script, "sh"])
+
+    assert (status, errors) == (7, []) and "set TMPDIR" in problem
+
+
+def test_an_unwritable_tmpdir_is_passed_over(desk):
+    assert desk.outcome(*EXIT_7, wrapper=["env", "TMPDIR=/proc"]) == (7, [], None)
+
+
+@needs_agent
+def test_a_jvm_that_rejects_the_agent_runs_without_it(desk):
+    (desk.folder / "java").write_text('#!/bin/sh\ncase $JAVA_TOOL_OPTIONS in *-agentpath*) exit 1; esac')
+    (desk.folder / "java").chmod(0o755)
+    status, (warning,), _ = desk.outcome("./java")
+
+    assert status == 0 and "no Java stacks" in warning
+
+
+def test_a_child_that_outlives_the_run_needs_nothing_of_it(desk):
+    desk.folder = Path(shutil.copytree(desk.folder, desk.folder / "with space"))
+    desk.folder.chmod(0o755)
+    with desk.start("sh", "-c", "exec 3<&0; { read line <&3; /bin/echo alive 2>&1; } &") as run:
+        assert run.wait(PATIENCE_SECONDS) == 0
+        assert run.communicate("\n")[0] == "alive\n"
+
+
+def test_the_program_inherits_signals_and_descriptors_as_they_were(desk):
+    wrapper = ["env", "--ignore-signal=CHLD,HUP", "--block-signal=USR1"]
+
+    for command in ["grep", "^Sig[BI]", "/proc/self/status"], ["ls", "/proc/self/fd"]:
+        plain = subprocess.check_output([*wrapper, *command], **desk.options)
+        assert desk.run(*command, wrapper=wrapper).stdout == plain
+
+
+def test_a_pipe_that_the_program_closes_is_closed(desk):
+    reader, writer = os.pipe()
+    with open(reader) as extra, desk.start("bash", "-c", f"exec >&- {writer}>&-; read", pass_fds=[writer]) as run:
+        os.close(writer)
+        for pipe in run.stdout, extra:
+            assert select.select([pipe], [], [], PATIENCE_SECONDS)[0] and pipe.read() == ""
 
 
 @pytest.mark.parametrize("arguments, status, cause", [

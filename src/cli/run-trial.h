@@ -1,0 +1,13 @@
+/* Tries in a child process what a seccomp filter or a limit might make fatal. Each function returns 0, or a
+ * negative errno and the end of the sentence "There are no stacks, because". */
+#pragma once
+
+#include "base/error.h"
+
+/* Whether a private daemon can be talked to, and leaves the program enough processes. */
+int trial_daemon(Error *error);
+
+int trial_native_agent(const char *library, Error *error);
+
+/* Starts the launcher with this option and "-version". */
+int trial_jvm_agent(const char *launcher, const char *option, Error *error);
