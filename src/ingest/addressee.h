@@ -16,7 +16,8 @@ typedef struct Addressee {
 /* `socket_fd` listens on agent.sock, or is negative. */
 Addressee addressee_from_socket(int socket_fd, bool takes_unnamed);
 
-/* Lets a successor know the table even if the process can no longer reach the socket, as after chroot(). */
+/* For a table that was offered; one that was found may have been another's. It lets a successor know the
+ * table even if the process can no longer reach the socket, as after chroot(). */
 void addressee_stamp_table(const Addressee *addressee, int table_fd);
 
 /* Returns 1, 0, or a shortage as a negative errno. It follows the process's paths, which may hang, so never

@@ -85,8 +85,8 @@ typedef struct TableSockets {
 } TableSockets;
 
 /* Stacks share their outer frames in a tree that only grows. Node 0 is the root, and in place of a frame
- * it has the stamp of the last daemon that took the table, or 0. A parent comes before its children. Module 0
- * is the main program. */
+ * it has the stamp of the last daemon that was offered the table, or 0. A parent comes before its children.
+ * Module 0 is the main program. */
 typedef struct TableNode {
     uint64_t frame; /* see table_frame() */
     uint32_t parent;

@@ -30,7 +30,8 @@ def with_agents(daemon):
 
 def start_for(node, runtime_dir, mount="true"):
     """A program that looks for its daemon in that folder, in a mount namespace of its own."""
-    wrapper = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh", "env", f"LD_PRELOAD={node.agent}"]
+    wrapper = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh",
+               "env", f"LD_PRELOAD={node.agent}"]
     program = Profiled(SimpleNamespace(runtime_dir=runtime_dir), node.program, {"PATH": os.environ["PATH"]},
                        node.namespace, wrapper)
     node.cleanup.callback(program.exit)
@@ -139,7 +140,7 @@ def test_only_a_sound_table_that_is_the_process_s_own_is_taken(node):
             return pid
 
         def table(**options):
-            return Table(name="memmon", **options)
+            return Table(name="memmon", meant_for="{node.runtime_dir}", **options)
 
         def as_user(make, maker, runner):
             os.seteuid(maker)
@@ -214,7 +215,7 @@ def test_the_search_goes_on_over_several_polls_and_keeps_to_a_users_limit(node):
     script = node.start_script(f"""
         os.setuid({NOBODY})
         for _ in range(520):
-            table = Table(name="memmon")
+            table = Table(name="memmon", meant_for="{node.runtime_dir}")
             if os.fork() == 0:
                 wait()
                 os._exit(0)
@@ -317,13 +318,16 @@ def test_a_table_goes_back_to_the_daemon_that_had_it_though_the_socket_is_out_of
     assert found(node.start_daemon()) == 1
 
 
-def test_a_table_that_names_no_socket_stays_with_the_first_daemon_that_may_be_meant(node):
-    node.start_script("table = Table(name='memmon'); say(None)").hear()
+def test_a_table_that_names_no_socket_goes_back_to_the_daemon_that_it_was_offered_to(node):
+    (node.folder / "other/agent").mkdir(parents=True)
+    daemon = node.start_daemon()
+    script = node.start_script(f"table = Table(name='memmon'); say(table.hand_over('{daemon.agent_socket}'))")
+    assert script.hear() == []
 
-    for folder, tables in ("new", 0), ("run", 1), ("new", 0), ("run", 1):
+    for folder, tables in ("other", 0), ("run", 1):
+        daemon.stop()
         daemon = node.start_daemon(runtime_dir=folder)
         assert found(daemon) == tables
-        daemon.stop()
 
 
 def test_the_hosts_first_daemon_finds_those_that_started_before_it(node):

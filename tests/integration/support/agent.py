@@ -55,12 +55,14 @@ class Table:
     SITES = PATHS + (256 << 10) + 4096 * 24
     NODES = SITES + MAX_SITES * 40
 
-    def __init__(self, size=SIZE, seals=SEALS, magic=MAGIC, version=1, name="table"):
+    def __init__(self, size=SIZE, seals=SEALS, magic=MAGIC, version=1, name="table", meant_for=None):
         self.fd = os.memfd_create(name, os.MFD_ALLOW_SEALING)
         os.ftruncate(self.fd, size)
         fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, seals)
         self.memory = mmap.mmap(self.fd, size)
         struct.pack_into("=QIIQII", self.memory, 0, magic, version, 0, 512 << 10, 200, 1)
+        if meant_for:
+            self.write(self.PATHS, f"\0socket\0{meant_for}/agent/agent.sock".encode())
 
     def write(self, offset, data):
         self.memory[offset:offset + len(data)] = data

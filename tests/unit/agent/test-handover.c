@@ -10,6 +10,7 @@
 #include "agent/common/footprint.h"
 #include "agent/common/handover.h"
 #include "base/paths.h"
+#include "ingest/addressee.h"
 #include "ingest/table.h"
 
 static DaemonAddresses find_in(const char *directory)
@@ -125,4 +126,15 @@ TEST(only_a_reserved_table_has_no_holes)
         ck_assert_int_eq(status.st_size, sizeof(Table));
         ck_assert_int_eq(status.st_blocks * 512 >= status.st_size, reserve);
     }
+}
+
+TEST(a_table_that_names_no_daemon_is_for_any_that_agents_may_have_known)
+{
+    const Addressee known = { .stamp = 1, .takes_unnamed = true }, new = { .stamp = 3 };
+    Table *table;
+    int fd = create(false, &table);
+
+    strcpy(table->paths, "/bin/program");
+    ck_assert_int_eq(addressee_owns_table(&known, fd, -1, NULL), 1);
+    ck_assert_int_eq(addressee_owns_table(&new, fd, -1, NULL), 0);
 }
