@@ -13,10 +13,10 @@ all-local: $(preload_links) $(preload_stubs)
 $(preload_links): | libmemmon.so.0
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && ln -sf ../../libmemmon.so.0 $@
 
-# It needs no 32-bit C library to build.
+# It needs no 32-bit C library to build. The variable gives packagers' tools the debug symbols that they expect.
 $(preload_stubs):
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
-		$(CC) -m32 -shared -nostdlib -Wl,-z,relro,-z,now,-z,noexecstack,--build-id -xc /dev/null -o $@
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo 'const char memmon_stub = 0;' | \
+		$(CC) -m32 -g -shared -nostdlib -Wl,-z,relro,-z,now,-z,noexecstack,--build-id -xc - -o $@
 
 install-exec-local: $(preload_links) $(preload_stubs)
 	for file in $^; do $(MKDIR_P) '$(DESTDIR)$(libdir)'/$${file%/*} || exit; done

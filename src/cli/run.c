@@ -181,7 +181,7 @@ static void follow(Run *run)
         result->no_stacks = run->agents.obstacle.message;
     else
         result->no_stacks =
-            "no agent connected; the program may have file capabilities, or no address space to spare";
+            "no agent connected; the program may have file capabilities, or ulimit -n or -v is too tight";
 }
 
 /* Before the run, so that a bad path does not waste one. */

@@ -222,7 +222,7 @@ def test_sampling_goes_on_after_new_has_thrown(profile_of, operators, allocator)
 
 @pytest.mark.parametrize("flags", [[], ["-Wl,-Bsymbolic-functions"], ["-static-libstdc++"]], ids=str)
 def test_a_plugin_keeps_its_own_operators_however_it_is_opened(daemon, start_host, compile_library, flags):
-    plugin = compile_library("own-operators", "-O0", *flags)
+    plugin = compile_library("own-operators", *flags)
 
     for mode in os.RTLD_LAZY, os.RTLD_NOW, os.RTLD_NOW | os.RTLD_GLOBAL, os.RTLD_NOW | os.RTLD_DEEPBIND:
         start_host(daemon.runtime_dir, "reopen-plugin", f"{mode}{plugin}").expect("done").finish()

@@ -75,8 +75,8 @@ def test_a_small_table_moves_whole_to_a_new_daemon(cleanup, make_folder):
 
 @needs_agent
 def test_the_jvm_agent_maps_less_under_a_limit_and_still_names_lines(daemon, start_jvm):
-    jvm = start_jvm(heap="32m", agent="sample_bytes=65536", daemon=daemon, wrapper=["prlimit", f"--as={3 << 30}"],
-                    env={"MALLOC_ARENA_MAX": "1"})
+    jvm = start_jvm(heap="32m", agent="sample_bytes=65536", daemon=daemon,
+                    wrapper=["prlimit", f"--as={3 << 30}"], env={"MALLOC_ARENA_MAX": "1"})
     jvm.command("keep", 4 * MIB)
     daemon.wait_for_process(jvm.pid, agent="jvm")
 

@@ -31,7 +31,8 @@ def test_a_child_that_confines_itself_is_profiled(daemon, start_host, way):
     host.go_on().expect("done").finish()
 
 
-@pytest.mark.parametrize("scenario, variables", [("sandbox-clone", {}), ("sandbox-child", {"MEMMON_FORK": 0})],
+@pytest.mark.parametrize("scenario, variables",
+                         [("sandbox-clone", {}), ("sandbox-child", {"MEMMON_FORK": 0})],
                          ids=["bare clone", "forks not followed"])
 def test_a_child_that_has_no_table_makes_none_later(daemon, start_host, scenario, variables):
     host = start_host(daemon.runtime_dir, scenario, "unseen", MEMMON_SAMPLE_BYTES="512K", **variables)

@@ -204,8 +204,10 @@ def assert_runs_alone_and_from_a_script(desk, cause):
     assert desk.outcome("sh", "-c", "./program; exit")[:2] == (7, [])
 
 
-@pytest.mark.parametrize("compiler, sanitizer", [("gcc", "address"), ("gcc", "thread"), ("gcc", "leak"),
-                                                 ("clang", "address"), ("clang", "thread"), ("clang", "memory")])
+@pytest.mark.parametrize("compiler, sanitizer", [
+    ("gcc", "address"), ("gcc", "thread"), ("gcc", "leak"),
+    ("clang", "address"), ("clang", "thread"), ("clang", "memory"),
+])
 def test_a_program_with_a_sanitizer_runs_without_the_agent(desk, require, compiler, sanitizer):
     require(compiler)
     desk.compile(f"-fsanitize={sanitizer}", compiler=compiler, source=ALLOCATE)
@@ -258,7 +260,8 @@ def test_a_program_keeps_the_processes_that_its_limit_allows(desk):
     desk.options["user"] = 1 << 30 | os.getpid()
     desk.scratch.chmod(0o777)
     desk.folder.chmod(0o755)
-    status, errors, problem = desk.outcome("sh", "-c", "true | true; exit 7", wrapper=["prlimit", "--nproc=4"])
+    status, errors, problem = desk.outcome("sh", "-c", "true | true; exit 7",
+                                           wrapper=["prlimit", "--nproc=4"])
 
     assert (status, errors) == (7, []) and "ulimit -u" in problem
 
@@ -323,7 +326,8 @@ def test_the_program_inherits_signals_and_descriptors_as_they_were(desk):
 
 def test_a_pipe_that_the_program_closes_is_closed(desk):
     reader, writer = os.pipe()
-    with open(reader) as extra, desk.start("bash", "-c", f"exec >&- {writer}>&-; read", pass_fds=[writer]) as run:
+    script = f"exec >&- {writer}>&-; read"
+    with open(reader) as extra, desk.start("bash", "-c", script, pass_fds=[writer]) as run:
         os.close(writer)
         for pipe in run.stdout, extra:
             assert select.select([pipe], [], [], PATIENCE_SECONDS)[0] and pipe.read() == ""
