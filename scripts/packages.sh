@@ -20,6 +20,7 @@ packages_for() {
         extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
             postgresql-common postgresql-15 golang-go smem dwz strace curl mount systemd tmux
             g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
+            clang libclang-rt-dev musl-tools libc6-i386
             openssl apache2-utils python3-jsonschema python3-yaml chromium chromium-driver python3-selenium)
         ;;
     test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;

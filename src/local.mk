@@ -85,6 +85,7 @@ libdaemon_a_SOURCES = \
 	src/incident/recorder.c src/incident/recorder.h \
 	src/incident/reserve.c src/incident/reserve.h \
 	src/incident/victims.c src/incident/victims.h \
+	src/ingest/addressee.c src/ingest/addressee.h \
 	src/ingest/agents.c src/ingest/agents.h \
 	src/ingest/departed.c src/ingest/departed.h \
 	src/ingest/heap.c src/ingest/heap.h \

@@ -76,7 +76,7 @@ int main(int argc, char **argv)
     log_open("memmon");
 
     /* A socket would take the closed descriptor's number, and the output would go to the daemon. */
-    if (fcntl(STDOUT_FILENO, F_GETFD) < 0) {
+    if (fcntl(STDOUT_FILENO, F_GETFD) < 0 && !(command && command->runs_program)) {
         log_error("standard output is closed");
         return EXIT_FAILURE;
     }

@@ -290,13 +290,14 @@ static int find_process(pid_t pid, void *collector, Process **ret)
 static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
 {
     const char *procfs_path = manager->options->procfs_path;
+    Addressee addressee = addressee_from_socket(manager->sockets.agent_fd, manager->sockets.agents_expected);
 
     manager->agents = agents_new(manager->model, descriptors / 2);
     manager->symbols = symbols_new(manager->event, procfs_path);
     if (!manager->agents || !manager->symbols)
         return error_set(error, -ENOMEM, "out of memory");
-    int r = manager->sockets.agents_expected && manager->settings->follow_pid == 0
-                ? recovery_new(manager->model, manager->agents, procfs_path, &manager->recovery)
+    int r = manager->settings->follow_pid == 0
+                ? recovery_new(manager->model, manager->agents, &addressee, procfs_path, &manager->recovery)
                 : 0;
     if (r < 0)
         return error_set(error, r, "cannot look for running agents: %s", strerror(-r));
@@ -304,7 +305,7 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
         return 0;
 
     InboxOptions options = { manager->event,     manager->model,  manager->agents, find_process,
-                             manager->collector, descriptors / 2, procfs_path };
+                             manager->collector, descriptors / 2, procfs_path,     addressee };
     r = inbox_new(&options, TAKE_FD(manager->sockets.agent_fd), &manager->inbox);
     return r < 0 ? error_set(error, r, "cannot listen for agents: %s", strerror(-r)) : 0;
 }

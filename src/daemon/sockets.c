@@ -198,7 +198,7 @@ static int open_local(Sockets *sockets, const char *given_directory, const char 
     return TAKE_FD(fd);
 }
 
-/* One that is started beside the host's daemon, in a new folder, must leave that one's agents alone. */
+/* For tables that do not say which daemon they are for: one in a new folder of its own is hardly meant. */
 static bool is_known_to_agents(const char *given_directory)
 {
     char path[PATH_MAX];

@@ -158,6 +158,8 @@ static int handle_line(Peer *peer, const char *line, Error *error)
         return error_set(error, -EPERM, "The process that connected is now another user's; connect again.");
     if (message.greeting && peer->table_fd < 0)
         return error_set(error, -EINVAL, "An agent must pass its table, as a memfd.");
+    if (message.greeting)
+        addressee_stamp_table(&options->addressee, peer->table_fd);
     if (message.greeting &&
         ((r = agents_reserve(options->agents)) < 0 ||
          (r = agents_attach(options->agents, process, TAKE_FD(peer->table_fd), error)) < 0))

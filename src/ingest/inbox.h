@@ -6,6 +6,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "ingest/addressee.h"
 #include "ingest/agents.h"
 
 enum {
@@ -26,6 +27,7 @@ typedef struct InboxOptions {
     void *context;
     unsigned spare_descriptors;
     const char *procfs_path;
+    Addressee addressee;
 } InboxOptions;
 
 /* Takes over the listening socket, also on failure. */

@@ -17,6 +17,7 @@ import pytest
 from support import MEMMOND, SUBJECT
 from support.agent import Table
 from support.daemon import Daemon, run
+from support.host import HOSTS, Host, Profile, under_agent
 from support.jvm import Jvm
 from support.namespace import Namespace
 from support.procfs import FakeProcfs
@@ -190,3 +191,23 @@ def start_prometheus(cleanup, make_folder, require):
         prometheus.wait_until_ready()
         return prometheus
     return start
+
+
+@pytest.fixture
+def start_host(cleanup):
+    """start_host(runtime folder, scenario, its argument, program=, wrapper=, **options of under_agent)"""
+    def start(runtime_dir, *arguments, program=HOSTS / "host", wrapper=(), **options):
+        host = Host([*wrapper, program, *arguments], under_agent(runtime_dir, **options))
+        return cleanup.enter_context(contextlib.closing(host))
+    return start
+
+
+@pytest.fixture
+def profile_of(daemon, start_host):
+    """Run a scenario to a clean end, and return the live profile from just before that."""
+    def run(*arguments, **options):
+        host = start_host(daemon.runtime_dir, *arguments, **options).expect("done")
+        profile = Profile(daemon, host.pid)
+        assert host.finish() == ""
+        return profile
+    return run
