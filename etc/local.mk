@@ -4,7 +4,7 @@ dist_doc_DATA = docs/alerting.md docs/architecture.md docs/fleet.md docs/forecas
 	docs/incidents.md docs/jvm.md docs/limits.md docs/performance.md docs/process-exporter.md docs/security.md \
 	docs/web.md
 # Not installed, since its links lead into the source tree.
-EXTRA_DIST += README.md docs/page.png
+EXTRA_DIST += CHANGELOG.md README.md docs/page.png
 
 settings_file = $(DESTDIR)$(sysconfdir)/memmond/memmond.yml
 

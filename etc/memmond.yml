@@ -29,6 +29,7 @@
 #web:
 #  listen_addresses: ["127.0.0.1:10466"]
 #  metrics_only: false
+#  allowed_hosts: []
 
 # What has series in /metrics. The JSON API has everything.
 #export:

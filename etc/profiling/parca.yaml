@@ -1,4 +1,5 @@
 # Parca: keep the heap profile of every process that has memmond's agent.
+# Let it see every user's stacks: sudo usermod -aG memmond parca
 # Set the address, then: parca --config-path=parca.yaml
 
 object_storage:

@@ -64,7 +64,8 @@ function drawPage() {
     patch(/** @type {Element} */ (document.getElementById('app')), [
         banner(hostname),
         outage(),
-        daemon && daemon.withheld && h('div.withheld', null, notice('learning', 'This is a part of the host', daemon.withheld)),
+        h('div.withheld', null,
+            daemon && daemon.withheld && notice('learning', 'This is only a part of the host', daemon.withheld)),
         h('main', { key: visit, tabindex: -1, class: connection().lost && 'stale' }, view.content),
         h('footer.muted', null, daemon && `memmond ${daemon.version} · `,
             h('a', { href: 'api/v1/openapi.json' }, 'JSON API')),

@@ -315,3 +315,16 @@ def test_memmon_warns_that_a_list_is_only_a_part(daemon, users):
     result = users.memmon(daemon, BOB, "list")
 
     assert result.returncode == 0 and hers.name not in result.stdout and REMEDY in result.stderr
+
+
+def test_prometheus_scrapes_as_its_own_user_and_under_hidepid_from_within_the_group(daemon, users,
+                                                                                    start_prometheus):
+    def wait_for_up(value):
+        wait_for(lambda: [up for _, up in prometheus.query("up")] == [value], f"up to be {value}")
+
+    prometheus = start_prometheus(daemon, user=BOB)
+    wait_for_up(1)
+    remount_proc(users.namespace, "hidepid=2")
+    wait_for_up(0)
+    users.set_admins(BOB)
+    wait_for_up(1)

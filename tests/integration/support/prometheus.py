@@ -1,6 +1,7 @@
 """A real Prometheus server."""
 
 import json
+import os
 import re
 import subprocess
 from urllib.parse import urlsplit
@@ -10,15 +11,18 @@ from .client import Client
 
 
 class Server:
-    def __init__(self, folder, settings):
+    def __init__(self, folder, settings, user=None):
         """`settings` is a whole configuration, whose paths are relative to `folder`."""
         path = folder / "prometheus.yml"
         path.write_text(json.dumps(settings))
         self._log_file = folder / "log"
+        if user is not None:
+            os.chown(folder, user, user)
         with self._log_file.open("wb") as log:
             self.child = subprocess.Popen(
                 ["prometheus", f"--config.file={path}", f"--storage.tsdb.path={folder}/data",
-                 "--web.listen-address=127.0.0.1:0"], stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                 "--web.listen-address=127.0.0.1:0"], stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                user=user, group=user)
 
     @property
     def log(self):
@@ -48,9 +52,10 @@ class Server:
 class Prometheus(Server):
     """Scrapes one target, or those that it discovers at a path of that target."""
 
-    def __init__(self, folder, target_url, discovery_path=None, job=None):
+    def __init__(self, folder, target_url, discovery_path=None, job=None, user=None):
         """`job` has further keys of the scrape configuration."""
         targets = ({"http_sd_configs": [{"url": target_url + discovery_path}]} if discovery_path else
                    {"static_configs": [{"targets": [urlsplit(target_url).netloc]}]})
         super().__init__(folder, {"global": {"scrape_interval": "1s"},
-                                  "scrape_configs": [{"job_name": "memmond", **targets, **(job or {})}]})
+                                  "scrape_configs": [{"job_name": "memmond", **targets, **(job or {})}]},
+                         user)

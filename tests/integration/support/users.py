@@ -3,6 +3,9 @@
 import contextlib
 import os
 import shutil
+import socket
+import subprocess
+import sys
 
 from . import MEMMON
 from .client import Client
@@ -12,6 +15,20 @@ from .heap import AGENT, HEAP_PROGRAM, Profiled
 ALICE, BOB = 61001, 61002
 NAMES = {ALICE: "alice", BOB: "bob"}
 ADMIN_GROUP = 61010
+
+FORWARD = """
+import contextlib, socket, sys, threading
+def copy(source, target):
+    with contextlib.suppress(OSError):
+        while data := source.recv(65536):
+            target.sendall(data)
+        target.shutdown(socket.SHUT_WR)
+listener = socket.socket(fileno=0)
+while client := listener.accept()[0]:
+    server = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
+    for pair in (client, server), (server, client):
+        threading.Thread(target=copy, args=pair).start()
+"""
 
 
 @contextlib.contextmanager
@@ -73,3 +90,17 @@ class Users:
     def memmon(self, daemon, uid, *arguments):
         return run(*as_user(uid), self._memmon, *map(str, arguments),
                    env={"MEMMON_RUNTIME_DIR": daemon.runtime_dir})
+
+
+class Forwarder:
+    """A port that leads to the daemon's over that user's sockets, as "ssh -L" does."""
+
+    def __init__(self, daemon, uid):
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            self.child = subprocess.Popen([*as_user(uid), sys.executable, "-IS", "-c", FORWARD,
+                                           daemon.url.rpartition(":")[2]], stdin=listener, cwd="/")
+
+    def close(self):
+        self.child.kill()
+        self.child.wait()
