@@ -48,6 +48,9 @@ libcommon_a_SOURCES = \
 
 # All of the daemon but main(), so that tests link the real code.
 libdaemon_a_SOURCES = \
+	src/base/log-queue.c src/base/log-queue.h \
+	src/base/notify.c src/base/notify.h \
+	src/base/outbox.c src/base/outbox.h \
 	src/collect/cgroups.c src/collect/cgroups.h \
 	src/collect/collector.c src/collect/collector.h \
 	src/collect/context.h \

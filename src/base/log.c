@@ -8,13 +8,10 @@
 
 #include "base/text.h"
 
-enum {
-    LINE_MAX_BYTES = 1024
-};
-
 static const char *program_name = "memmond";
 static int max_priority = LOG_INFO;
 static bool to_journal;
+static LogSink *line_sink;
 
 /* JOURNAL_STREAM is inherited by redirected children too, so its presence proves nothing. */
 static bool stderr_is_journal(void)
@@ -41,6 +38,11 @@ bool log_is_journal(void)
     return to_journal;
 }
 
+void log_set_sink(LogSink *sink)
+{
+    line_sink = sink;
+}
+
 int log_set_level(const char *name)
 {
     if (streq(name, "error"))
@@ -56,20 +58,33 @@ int log_set_level(const char *name)
     return 0;
 }
 
+size_t log_format(char line[static LOG_LINE_SIZE], int priority, const char *text)
+{
+    char printable[LOG_TEXT_SIZE];
+
+    text_make_printable(printable, sizeof printable, text);
+    if (to_journal)
+        snprintf(line, LOG_LINE_SIZE, "<%d>%s\n", priority, printable);
+    else
+        snprintf(line, LOG_LINE_SIZE, "%.40s: %s%s\n", program_name,
+                 priority == LOG_WARNING ? "warning: " : "", printable);
+    return strlen(line);
+}
+
 void log_write(int priority, const char *format, ...)
 {
-    char raw[LINE_MAX_BYTES], line[LINE_MAX_BYTES];
+    char text[LOG_TEXT_SIZE], line[LOG_LINE_SIZE];
     va_list arguments;
 
     if (priority > max_priority)
         return;
     va_start(arguments, format);
-    vsnprintf(raw, sizeof raw, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    text_make_printable(line, sizeof line, raw);
 
-    if (to_journal)
-        fprintf(stderr, "<%d>%s\n", priority, line);
+    size_t length = log_format(line, priority, text);
+    if (line_sink)
+        line_sink(line, length);
     else
-        fprintf(stderr, "%s: %s%s\n", program_name, priority == LOG_WARNING ? "warning: " : "", line);
+        fputs(line, stderr);
 }

@@ -6,9 +6,21 @@
 
 #include "base/macros.h"
 
+enum {
+    LOG_TEXT_SIZE = 1024,
+    LOG_LINE_SIZE = LOG_TEXT_SIZE + 64,
+};
+
 void log_open(const char *program);
 
 bool log_is_journal(void);
+
+/* Sends finished lines there instead, from whichever thread logs. Set it before there are others. */
+typedef void LogSink(const char *line, size_t length);
+void log_set_sink(LogSink *sink);
+
+/* What log_write() would write, with its newline. Returns the length. */
+size_t log_format(char line[static LOG_LINE_SIZE], int priority, const char *text);
 
 /* Accepts error, warning (or warn), info and debug. Returns -EINVAL for anything else. */
 int log_set_level(const char *name);

@@ -1,7 +1,9 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "base/log-queue.h"
 #include "base/log.h"
+#include "base/notify.h"
 #include "daemon/manager.h"
 #include "http/access.h"
 
@@ -44,6 +46,18 @@ static void tune_allocator(void)
 #endif
 }
 
+static int run(const Options *options, Error *error)
+{
+    tune_allocator();
+
+    int r = log_queue_start();
+    if (r < 0 || (r = notify_start()) < 0)
+        return error_set(error, r, "cannot start a thread: %s", strerror(-r));
+    r = manager_run(options, error);
+    notify_flush();
+    return r;
+}
+
 int main(int argc, char **argv)
 {
     Options options;
@@ -67,11 +81,11 @@ int main(int argc, char **argv)
         r = check_config(&options, &error);
         break;
     case ACTION_RUN:
-        tune_allocator();
-        r = manager_run(&options, &error);
+        r = run(&options, &error);
         break;
     }
     if (r < 0)
         log_error("%s", error.message);
+    log_queue_flush();
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -9,7 +9,9 @@
 #include <systemd/sd-event.h>
 
 #include "base/clock.h"
+#include "base/log-queue.h"
 #include "base/log.h"
+#include "base/notify.h"
 #include "collect/collector.h"
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
@@ -58,9 +60,11 @@ typedef struct Manager {
     UsageReader usage;
     sd_event *event;
     sd_event_source *poll_timer;
+    sd_event_source *watchdog_timer;
     sd_event_source *kill_events;
     sd_event_source *kill_pause;
     uint64_t poll_due_us; /* the timer goes off sooner for urgent subjects */
+    uint64_t watchdog_us;
     double repair_due_time;
 } Manager;
 
@@ -85,6 +89,7 @@ static void manager_done(Manager *manager)
     settings_free(manager->settings);
     usage_close(&manager->usage);
     sd_event_source_disable_unref(manager->poll_timer);
+    sd_event_source_disable_unref(manager->watchdog_timer);
     sd_event_unref(manager->event);
 }
 
@@ -103,7 +108,7 @@ static void recover_tables(Manager *manager)
 
 static void stop(Manager *manager)
 {
-    sd_notify(false, "STOPPING=1");
+    notify_send("STOPPING=1");
     alerts_leave(manager->model);
     sd_event_exit(manager->event, 0);
 }
@@ -143,9 +148,10 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     repair(manager);
     archive_tend(manager->archive);
     server_tend(manager->server);
+    health->dropped_log_lines = log_queue_dropped_lines();
     usage_read(&manager->usage, now, &health->own);
     if (health->polls == 1)
-        sd_notify(false, "READY=1");
+        notify_send("READY=1");
 
     /* The next poll is always in the future, so requests get their turn however long a poll takes. */
     uint64_t interval_us = microseconds(manager->settings->interval_seconds);
@@ -214,13 +220,34 @@ static int on_signal(UNUSED sd_event_source *source, const struct signalfd_sigin
         stop(manager);
         return 0;
     }
-    sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, microseconds(clock_seconds(CLOCK_MONOTONIC)));
+    notify_send("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, microseconds(clock_seconds(CLOCK_MONOTONIC)));
     reload(manager);
-    sd_notify(false, "READY=1");
+    notify_send("READY=1");
     return 0;
 }
 
-/* Runs before any thread exists, so that they all inherit the blocked signals. */
+static int on_watchdog(sd_event_source *timer, UNUSED uint64_t time, void *manager)
+{
+    notify_send("WATCHDOG=1");
+    sd_event_source_set_time_relative(timer, ((Manager *)manager)->watchdog_us / 2);
+    return 0;
+}
+
+/* sd_event_set_watchdog() would call sd_notify() on the loop. */
+static int feed_watchdog(Manager *manager)
+{
+    if (sd_watchdog_enabled(false, &manager->watchdog_us) <= 0)
+        return 0;
+
+    int r = sd_event_add_time_relative(manager->event, &manager->watchdog_timer, CLOCK_MONOTONIC, 0,
+                                       manager->watchdog_us / 4, on_watchdog, manager);
+    /* Ahead of the polls, which are always due on a host that is slow enough. */
+    if (r >= 0)
+        r = sd_event_source_set_priority(manager->watchdog_timer, SD_EVENT_PRIORITY_IMPORTANT - 1);
+    return r < 0 ? r : sd_event_source_set_enabled(manager->watchdog_timer, SD_EVENT_ON);
+}
+
+/* Runs before any worker exists, so that they all inherit the blocked signals. */
 static int open_loop(Manager *manager)
 {
     static const int handled[] = { SIGHUP, SIGINT, SIGTERM };
@@ -244,7 +271,7 @@ static int open_loop(Manager *manager)
         r = sd_event_source_set_enabled(manager->poll_timer, SD_EVENT_ON);
     if (r >= 0)
         r = sd_event_source_set_priority(manager->poll_timer, SD_EVENT_PRIORITY_IMPORTANT);
-    return r < 0 ? r : sd_event_set_watchdog(manager->event, true);
+    return r < 0 ? r : feed_watchdog(manager);
 }
 
 static unsigned raise_descriptor_limit(void)

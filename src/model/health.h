@@ -77,6 +77,7 @@ typedef struct Health {
     uint64_t malformed_reads[SOURCE_COUNT];
     uint64_t bound_hits[BOUND_COUNT];
     uint64_t refused_messages;
+    uint64_t dropped_log_lines;
     uint64_t wrong_passwords;
     uint64_t reply_bytes;
     unsigned agents;

@@ -135,6 +135,8 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   "JVMs that have no agent, and whose counters cannot be read.", health->unreadable_jvms);
     render_single(exposition, "memmond_refused_messages_total",
                   "Lines and connections refused on agent.sock.", (double)health->refused_messages);
+    render_single(exposition, "memmond_dropped_log_lines_total", "Lines that the log could not take.",
+                  (double)health->dropped_log_lines);
     render_single(exposition, "memmond_wrong_passwords_total",
                   "Requests refused for a wrong name or password.", (double)health->wrong_passwords);
     render_single(exposition, "memmond_reply_bytes", "Memory held by replies that are being made or sent.",

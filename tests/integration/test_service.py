@@ -10,6 +10,8 @@ import pytest
 
 from support import NOBODY, PATIENCE_SECONDS, wait_for
 from support.client import Client
+from support.daemon import at_least
+from support.systemd import AS_JOURNAL, fill_socket
 
 
 class Manager:
@@ -76,9 +78,20 @@ def test_the_watchdog_is_pinged_even_between_distant_polls(manager, start_daemon
     manager.receiver.close()
 
 
+def test_a_stalled_manager_holds_nothing_up_and_hears_all_later(manager, start_daemon, cleanup, make_table):
+    fill_socket(cleanup, manager.receiver)
+    daemon = start_daemon(env=manager.env | {"WATCHDOG_USEC": 200000})
+    assert make_table().hand_over(daemon.agent_socket) == []
+    daemon.wait_for_pool(os.getpid(), "native-heap", observed_seconds=at_least(2.5))
+    daemon.reload()
+
+    heard = [manager.next_of("READY=1", "FDSTORE=1", "RELOADING=1") for _ in range(4)]
+    assert heard == ["READY=1", "FDSTORE=1", "RELOADING=1", "READY=1"]
+    manager.receiver.close()
+
+
 def test_lines_for_the_journal_carry_their_priority(start_daemon):
-    as_journal = ["sh", "-c", 'JOURNAL_STREAM=$(stat -L -c %d:%i /proc/self/fd/2) exec "$@"', "sh"]
-    daemon = start_daemon(wrapper=as_journal)
+    daemon = start_daemon(wrapper=AS_JOURNAL)
     daemon.reload("intervall: 1s")
 
     assert re.search("^<6>listening on", daemon.log, re.MULTILINE)
