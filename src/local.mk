@@ -79,6 +79,7 @@ libdaemon_a_SOURCES = \
 	src/config/template.c src/config/template.h \
 	src/daemon/manager.c src/daemon/manager.h \
 	src/daemon/options.c src/daemon/options.h \
+	src/daemon/socket-file.c src/daemon/socket-file.h \
 	src/daemon/sockets.c src/daemon/sockets.h \
 	src/daemon/usage.c src/daemon/usage.h \
 	src/incident/announce.c src/incident/announce.h \

@@ -113,6 +113,15 @@ groups:
           summary: memmond on {{ $labels.instance }} cannot save its {{ $labels.file }}
           description: A restart would lose what is not saved. The daemon's log names the folder and the cause.
 
+      - alert: MemmondSocketMissing
+        expr: memmond_missing_sockets > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A socket of memmond on {{ $labels.instance }} has been removed
+          description: Agents or memmon cannot connect. Run "memmon doctor" there.
+
       - alert: MemmondProcessesHidden
         expr: memmond_processes_hidden == 1
         for: 10m

@@ -108,6 +108,8 @@ tests:
       - {series: 'memmond_save_failing{instance="full",file="state"}', values: 1x10}
       - {series: 'memmond_save_failing{instance="full",file="incidents"}', values: 0x10}
       - {series: 'memmond_save_failing{instance="well",file="state"}', values: 0x5 1x4}
+      - {series: 'memmond_missing_sockets{instance="deaf"}', values: 2x10}
+      - {series: 'memmond_missing_sockets{instance="well"}', values: 0x10}
       - {series: 'memmond_processes_hidden{instance="blind"}', values: 1x10}
       - {series: 'memmond_processes_hidden{instance="well"}', values: 0x10}
     promql_expr_test:
@@ -118,6 +120,7 @@ tests:
           - {labels: '{alertname="MemmondStale",instance="stale"}', value: 1}
           - {labels: '{alertname="MemmondReloadFailed",instance="refused"}', value: 1}
           - {labels: '{alertname="MemmondSaveFailing",instance="full"}', value: 1}
+          - {labels: '{alertname="MemmondSocketMissing",instance="deaf"}', value: 1}
           - {labels: '{alertname="MemmondProcessesHidden",instance="blind"}', value: 1}
 
   - name: the need is the larger of peak and ceiling, and the recipe gives a limit from it

@@ -16,6 +16,9 @@
 #define AGENT_SOCKET_FOLDER "agent"
 #define AGENT_SOCKET_NAME AGENT_SOCKET_FOLDER "/agent.sock"
 
+/* The shipped units that make those two sockets. */
+#define SOCKET_UNITS "memmond-api.socket memmond-agent.socket"
+
 /* The runtime directory of a daemon started by this user: the system's for root, else one under
  * XDG_RUNTIME_DIR, else one in /tmp. */
 void runtime_directory_default(char ret[static PATH_MAX]);

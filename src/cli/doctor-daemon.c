@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <math.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/paths.h"
 #include "cli/doctor.h"
 
 #define UNIT "memmond.service"
@@ -92,6 +94,19 @@ void doctor_advise_privilege(Doctor *doctor, const char *drop_in)
                    examples.text, drop_in);
 }
 
+static void advise_new_sockets(Report *report)
+{
+    report_remedy(report, "The service's sockets are systemd's, which makes them again with:");
+    report_command(report, "sudo systemctl restart " SOCKET_UNITS);
+}
+
+static bool service_is_running(void)
+{
+    struct stat status;
+
+    return lstat("/run/systemd/units/invocation:" UNIT, &status) == 0;
+}
+
 static void advise_start(Report *report)
 {
     if (access("/run/systemd/system", F_OK) == 0) {
@@ -116,7 +131,10 @@ static void explain_silence(Doctor *doctor, int result, const Error *error)
         report_command(report, "namei -l %s", shell_word(endpoint->name).text);
     } else if (result == -ECONNREFUSED && (cause == 0 || cause == ENOENT || cause == ECONNREFUSED)) {
         report_add(report, VERDICT_PROBLEM, "none is listening at %s", endpoint->name);
-        if (endpoint->is_local)
+        if (cause == ENOENT && streq(endpoint->name, SYSTEM_RUNTIME_DIRECTORY "/" API_SOCKET_NAME) &&
+            service_is_running())
+            advise_new_sockets(report);
+        else if (endpoint->is_local)
             advise_start(report);
         else
             report_remedy(report, "By default it listens on loopback only; see --web.listen-address.");
@@ -247,6 +265,16 @@ static void report_failing_saves(Doctor *doctor, bool state, bool incidents)
         report_command(report, "sudo journalctl -u memmond -p warning -n 20");
 }
 
+static void report_missing_sockets(Doctor *doctor)
+{
+    report_add(&doctor->report, VERDICT_PROBLEM,
+               "a socket of the daemon has been removed, so agents or memmon cannot connect");
+    if (doctor_is_service(doctor))
+        advise_new_sockets(&doctor->report);
+    else
+        report_remedy(&doctor->report, "Its log says why it cannot make the socket again.");
+}
+
 void doctor_check_files(Doctor *doctor)
 {
     double state, incidents;
@@ -254,8 +282,11 @@ void doctor_check_files(Doctor *doctor)
     if (!doctor_require_metric(doctor, "memmond_save_failing{file=\"state\"}", &state) ||
         !doctor_require_metric(doctor, "memmond_save_failing{file=\"incidents\"}", &incidents))
         return;
+    bool sockets_missing = doctor_metric(doctor, "memmond_missing_sockets") > 0;
+    if (sockets_missing)
+        report_missing_sockets(doctor);
     if (state != 0 || incidents != 0)
         report_failing_saves(doctor, state != 0, incidents != 0);
-    else
+    else if (!sockets_missing)
         report_add(&doctor->report, VERDICT_OK, "no save is failing");
 }

@@ -113,6 +113,15 @@ static void stop(Manager *manager)
     sd_event_exit(manager->event, 0);
 }
 
+static int replace_listener(int old_fd, int fd, void *context)
+{
+    Manager *manager = context;
+
+    return manager->inbox && inbox_listener(manager->inbox) == old_fd
+               ? inbox_replace_listener(manager->inbox, fd)
+               : server_replace_listener(manager->server, old_fd, fd);
+}
+
 static void repair(Manager *manager)
 {
     double began = clock_seconds(CLOCK_MONOTONIC);
@@ -124,6 +133,7 @@ static void repair(Manager *manager)
         stop(manager);
     }
     archive_repair(manager->archive);
+    manager->model->health.missing_sockets = sockets_repair(&manager->sockets, replace_listener, manager);
 
     double took = clock_seconds(CLOCK_MONOTONIC) - began;
     manager->repair_due_time = began + fmax(REPAIR_SECONDS, REPAIR_PAUSE_FACTOR * took);

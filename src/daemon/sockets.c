@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-#include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
 
@@ -60,6 +58,7 @@ static int adopt_passed(Sockets *sockets, Error *error)
             sockets->agent_fd = fd;
         else
             return error_set(error, -EINVAL, "only one Unix socket may be named \"agent\"");
+        sockets->file_count += socket_file_adopt(fd, &sockets->files[sockets->file_count]);
     }
     return 0;
 }
@@ -132,70 +131,13 @@ static int open_tcp(Sockets *sockets, const AddressList *addresses, const Addres
     return 0;
 }
 
-/* A socket that nobody answers on was left by a crash. */
-static int remove_stale_socket(const struct sockaddr_un *address, Error *error)
+/* Returns the descriptor. */
+static int open_local(Sockets *sockets, const char *directory, const char *name, Error *error)
 {
-    CLEANUP(closep) int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct stat status;
+    int fd = socket_file_listen(directory, name, &sockets->files[sockets->file_count], error);
 
-    if (lstat(address->sun_path, &status) < 0)
-        return 0;
-    if (!S_ISSOCK(status.st_mode))
-        return error_set(error, -EEXIST, "%s exists and is not a socket", address->sun_path);
-    if (connect(probe, (const struct sockaddr *)address, sizeof *address) == 0 || errno == EAGAIN)
-        return error_set(error, -EADDRINUSE,
-                         "%s is in use (is memmond running already? --runtime-dir picks another)",
-                         address->sun_path);
-    if (errno == ECONNREFUSED)
-        (void)unlink(address->sun_path); /* a failure shows at bind() */
-    return 0;
-}
-
-/* Whatever the umask, since every user's programs must reach the sockets. */
-static int make_folder(const char *path, Error *error)
-{
-    mode_t mask = umask(0022);
-    int r = directory_create(path, 0755);
-
-    umask(mask);
-    return r < 0
-               ? error_set(error, r, "cannot create %s: %s (--runtime-dir picks another)", path, strerror(-r))
-               : 0;
-}
-
-/* Returns the descriptor. Anyone may connect: what a peer may do depends on its credentials. */
-static int open_local(Sockets *sockets, const char *given_directory, const char *name, Error *error)
-{
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    char directory[PATH_MAX];
-
-    if (given_directory)
-        snprintf(directory, sizeof directory, "%s", given_directory);
-    else
-        runtime_directory_default(directory);
-    if (strlen(directory) + sizeof "/" AGENT_SOCKET_NAME > sizeof address.sun_path)
-        return error_set(error, -ENAMETOOLONG, "%.200s is too long: a socket's path has at most %zu bytes",
-                         directory, sizeof address.sun_path - 1);
-    stpcpy(stpcpy(stpcpy(address.sun_path, directory), "/"), name);
-
-    int r = make_folder(directory, error);
-    if (r >= 0 && !given_directory)
-        r = runtime_directory_check_owner(directory, error);
-    snprintf(directory, sizeof directory, "%.*s", (int)(strrchr(address.sun_path, '/') - address.sun_path),
-             address.sun_path);
-    if (r < 0 || (r = make_folder(directory, error)) < 0 || (r = remove_stale_socket(&address, error)) < 0)
-        return r;
-
-    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    mode_t mask = umask(0111);
-    r = fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0
-            ? -errno
-            : 0;
-    umask(mask);
-    if (r < 0)
-        return error_set(error, r, "cannot listen on %s: %s", address.sun_path, strerror(-r));
-    sockets->made[sockets->made_count++] = address;
-    return TAKE_FD(fd);
+    sockets->file_count += fd >= 0;
+    return fd;
 }
 
 /* For tables that do not say which daemon they are for: one in a new folder of its own is hardly meant. */
@@ -234,10 +176,51 @@ int sockets_open(Sockets *sockets, const AddressList *addresses, const char *run
     return passed_local > 0 ? 0 : MIN(r, 0);
 }
 
+static int make_again(SocketFile *file, SocketReplacer *replace, void *context, Error *error)
+{
+    SocketFile fresh;
+
+    if (file->passed)
+        return error_set(error, -EPERM,
+                         "only the service manager can make it again: systemctl restart " SOCKET_UNITS);
+
+    int fd = socket_file_listen(file->directory, file->name, &fresh, error);
+    if (fd < 0)
+        return fd;
+    int r = replace(file->fd, fd, context);
+    if (r < 0) {
+        socket_file_remove(&fresh);
+        return error_set(error, r, "cannot listen there again: %s", strerror(-r));
+    }
+    *file = fresh;
+    return 0;
+}
+
+unsigned sockets_repair(Sockets *sockets, SocketReplacer *replace, void *context)
+{
+    unsigned missing = 0;
+
+    for (SocketFile *file = sockets->files; file < sockets->files + sockets->file_count; file++) {
+        Error error;
+
+        if (!socket_file_is_missing(file))
+            continue;
+        if (make_again(file, replace, context, &error) == 0) {
+            log_warning("%s had been removed, and was made again", file->address.sun_path);
+            continue;
+        }
+        if (!file->reported)
+            log_warning("%s has been removed; %s", file->address.sun_path, error.message);
+        file->reported = true;
+        missing++;
+    }
+    return missing;
+}
+
 void sockets_done(Sockets *sockets)
 {
-    for (size_t i = 0; i < sockets->made_count; i++)
-        (void)unlink(sockets->made[i].sun_path);
+    for (size_t i = 0; i < sockets->file_count; i++)
+        socket_file_remove(&sockets->files[i]);
     for (size_t i = 0; i < sockets->count; i++)
         closep(&sockets->fds[i]);
     closep(&sockets->agent_fd);

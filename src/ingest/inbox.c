@@ -411,6 +411,25 @@ void inbox_free(Inbox *inbox)
     free(inbox);
 }
 
+int inbox_listener(const Inbox *inbox)
+{
+    return inbox->fd;
+}
+
+int inbox_replace_listener(Inbox *inbox, int fd)
+{
+    int r = sd_event_source_set_io_fd(inbox->source, fd);
+
+    if (r < 0) {
+        close(fd);
+        return r;
+    }
+    /* Its backlog may hold passed descriptors. */
+    discard_descriptor(inbox, inbox->fd);
+    inbox->fd = fd;
+    return 0;
+}
+
 void inbox_tend(Inbox *inbox)
 {
     inbox->stalled = false;

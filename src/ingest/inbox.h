@@ -34,5 +34,10 @@ typedef struct InboxOptions {
 int inbox_new(const InboxOptions *options, int fd, Inbox **ret);
 void inbox_free(Inbox *inbox);
 
+int inbox_listener(const Inbox *inbox);
+
+/* Listens on `fd` from now on, and keeps its peers. Takes over `fd`, also on failure. */
+int inbox_replace_listener(Inbox *inbox, int fd);
+
 /* Call after each poll. */
 void inbox_tend(Inbox *inbox);

@@ -84,6 +84,7 @@ typedef struct Health {
     unsigned unreadable_jvms;
     unsigned held_descriptors;
     unsigned cgroup_version;
+    unsigned missing_sockets;
     bool processes_hidden;
     bool save_failing[SAVED_COUNT];
     bool reload_failed;

@@ -141,6 +141,9 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   "Requests refused for a wrong name or password.", (double)health->wrong_passwords);
     render_single(exposition, "memmond_reply_bytes", "Memory held by replies that are being made or sent.",
                   (double)health->reply_bytes);
+    render_single(exposition, "memmond_missing_sockets",
+                  "Unix sockets that have been removed, and that the daemon cannot make again.",
+                  health->missing_sockets);
     render_single(exposition, "memmond_cgroup_version",
                   "Version of the cgroup hierarchy with the memory controller, or 0.",
                   health->cgroup_version);

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import stat
@@ -9,6 +10,7 @@ import stat
 import pytest
 
 from support import NOBODY, PATIENCE_SECONDS, wait_for
+from support.agent import connect, hang_up, pools_line, tell
 from support.client import Client
 from support.daemon import at_least
 from support.systemd import AS_JOURNAL, fill_socket
@@ -156,6 +158,44 @@ def test_a_second_daemon_on_the_same_port_fails_and_names_it(daemon, start_daemo
     assert second.wait_for_exit() == 1
     assert address in second.log and "in use" in second.log
     assert not second.socket_path.exists()
+
+
+@pytest.mark.parametrize("removed", [".", "agent", "api.sock", "agent/agent.sock"])
+def test_removed_sockets_are_made_again_and_peers_are_kept(daemon, removed):
+    path = daemon.runtime_dir / removed
+    peer = connect(daemon.agent_socket)
+    peer.sendall(pools_line({"name": "before", "used_bytes": 1}))
+    daemon.wait_for_pool(os.getpid(), "before")
+    with daemon.stopped():
+        (shutil.rmtree if path.is_dir() else os.unlink)(path)
+
+    wait_for(lambda: daemon.unix.ready() and daemon.agent_socket.exists())
+    peer.sendall(pools_line({"name": "kept", "used_bytes": 1}))
+    assert hang_up(peer) == tell(daemon.agent_socket, pools_line({"name": "new", "used_bytes": 1})) == []
+    assert {pool["pool"] for pool in daemon.pools(pid=os.getpid())} == {"before", "kept", "new"}
+    assert stat.S_IMODE(daemon.agent_socket.stat().st_mode) == 0o666
+    assert daemon.stop() == 0
+    assert not daemon.socket_path.exists() and not daemon.agent_socket.exists()
+
+
+def test_sockets_that_another_daemon_has_made_meanwhile_are_left_to_it(daemon, start_daemon):
+    with daemon.stopped():
+        shutil.rmtree(daemon.runtime_dir)
+        second = start_daemon(runtime_dir=daemon.runtime_dir)
+
+    wait_for(lambda: daemon.tcp.metrics().value("memmond_missing_sockets") == 2)
+    assert daemon.stop() == 0 and daemon.log.count("is in use") == 2
+    assert second.unix.ready() and second.agent_socket.exists()
+
+
+def test_a_removed_socket_that_was_passed_in_is_reported(activate, make_folder):
+    path = make_folder() / "passed.sock"
+    daemon = activate(path)
+    wait_for(Client(path).ready)
+    path.unlink()
+
+    wait_for(lambda: daemon.tcp.metrics().value("memmond_missing_sockets") == 1)
+    assert "systemctl restart" in daemon.log and not path.exists()
 
 
 def test_a_file_in_the_sockets_place_is_not_deleted(start_daemon, make_folder):
