@@ -3,10 +3,20 @@
 
 #include <cJSON.h>
 #include <math.h>
+#include <stdbool.h>
 
 #include "base/macros.h"
 
 DEFINE_CLEANUP(cJSON *, cJSON_Delete)
+
+/* cJSON cuts a string or a key at "\u0000" without a word, so outside text must be checked first. */
+static inline bool json_escapes_nul(const char *text)
+{
+    for (; (text = strchr(text, '\\')) && text[1]; text += 2)
+        if (skip_prefix(text, "\\u0000"))
+            return true;
+    return false;
+}
 
 static inline cJSON *member(const cJSON *object, const char *key)
 {

@@ -52,6 +52,8 @@ int message_parse(const char *line, Message *ret, Error *error)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
     if (!cJSON_IsObject(root))
         return error_set(error, -EINVAL, "The line is not one JSON object.");
+    if (json_escapes_nul(line))
+        return error_set(error, -EINVAL, "A string holds a NUL character.");
     if (member_number(root, "version") != MESSAGE_VERSION)
         return error_set(error, -EINVAL, "\"version\" must be %d.", MESSAGE_VERSION);
     if (agent && !(cJSON_IsString(agent) && agent_kind_from_name(agent->valuestring) >= 0))

@@ -115,6 +115,8 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
 
     if (r < 0)
         return r;
+    if (json_escapes_nul(text))
+        return error_set(error, -EBADMSG, "a string holds a NUL character");
     split_members(root, &head, ret_body);
     if (!incident || head.failed || (ret_body && ret_body->failed))
         return error_set(error, -ENOMEM, "out of memory");

@@ -85,6 +85,7 @@ def test_a_bad_file_is_skipped_with_its_cause_and_left_in_place(scene):
     os.truncate(scene.store("huge"), 9 * MIB)
     scene.store("newer", version=2)
     scene.store("renamed", id="other")
+    scene.store("cut", comm="z\0a")
     scene.store("uncounted", count="many")
     for name, text in {"empty": b"", "deep": b"[" * MIB, "binary": b'{"id":"\xff"}', "a\x1b[2J": b""}.items():
         (scene.folder / f"{name}.json").write_bytes(text)
@@ -96,7 +97,7 @@ def test_a_bad_file_is_skipped_with_its_cause_and_left_in_place(scene):
     daemon = scene.start()
 
     causes = {"huge": "larger than 8 MiB", "newer": "later release", "renamed": "not its name",
-              "uncounted": "count", "[2J": "its name",
+              "uncounted": "count", "cut": "NUL", "[2J": "its name",
               **dict.fromkeys(["truncated", "empty", "deep", "binary"], "not one JSON object"),
               **dict.fromkeys(["fifo", "folder", "link"], "not a regular file")}
     for name, cause in causes.items():

@@ -163,6 +163,9 @@ def test_each_bad_line_is_answered_and_counted_and_the_next_is_still_heard(daemo
         b"[" * 5000 + b"\n": "not one JSON object",
         CACHE.strip() + CACHE: "not one JSON object",
         b"\0" + CACHE: "NUL",
+        pools_line({"name": "z\0a", "used_bytes": 1}): "NUL",
+        pools_line({"name": "z\\\0a", "used_bytes": 1}): "NUL",
+        pools_line({"name\0d": "z", "used_bytes": 1}): "NUL",
         b'{"pools": []}\n': '"version" must be 1',
         b'{"version": 2, "pools": []}\n': '"version" must be 1',
         b'{"version": 1}\n': '"pools" must be a list',
@@ -183,6 +186,11 @@ def test_each_bad_line_is_answered_and_counted_and_the_next_is_still_heard(daemo
     for cause, refusal in zip(causes.values(), refusals):
         assert cause in refusal
     assert [pool["pool"] for pool in reported(daemon)] == ["cache"]
+
+
+def test_a_name_may_look_like_an_escape(daemon):
+    assert tell(daemon.agent_socket, pools_line({"name": r"z\u0000a", "used_bytes": 1})) == []
+    assert [pool["pool"] for pool in reported(daemon)] == [r"z\u0000a"]
 
 
 def test_a_line_has_at_most_16_kib(daemon):
