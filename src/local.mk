@@ -77,6 +77,7 @@ libdaemon_a_SOURCES = \
 	src/config/schema.c src/config/schema.h \
 	src/config/settings.c src/config/settings.h \
 	src/config/template.c src/config/template.h \
+	src/config/user-check.c src/config/user-check.h \
 	src/daemon/manager.c src/daemon/manager.h \
 	src/daemon/options.c src/daemon/options.h \
 	src/daemon/socket-file.c src/daemon/socket-file.h \

@@ -76,6 +76,15 @@ void warn_of_slips(const Key *key, const char *text, const char *stray_at_ends)
                     text);
 }
 
+/* A space alone proves nothing, as in the names "npm start" and "/opt/My App/run". No unit has one. */
+static bool looks_like_list(const Key *key, const char *text)
+{
+    bool is_path = text[0] == '/' || text[0] == '*';
+
+    return strpbrk(text, ",;|") || (is_path && (strstr(text, " /") || strstr(text, " *"))) ||
+           (streq(key->name, "unit") && strchr(text + strspn(text, " "), ' '));
+}
+
 int key_parse_string(const Key *key, const char *text, void *target, Error *error)
 {
     StringList *list = target;
@@ -83,6 +92,10 @@ int key_parse_string(const Key *key, const char *text, void *target, Error *erro
     if (strlen(text) > MAX_PATTERN_BYTES)
         return error_set(error, -E2BIG, "a value is longer than %d bytes", MAX_PATTERN_BYTES);
     warn_of_slips(key, text, " \t\n");
+    if (looks_like_list(key, text))
+        log_warning(
+            "%s \"%.80s\" is one value, and matches only what has that whole name; write several as [a, b]",
+            key->name, text);
     return append(list, text) < 0 ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
 

@@ -15,9 +15,10 @@ static int parse_comm(const Key *key, const char *text, void *target, Error *err
 {
     /* Not an error, since process-exporter accepts such a file. */
     if (strlen(text) > COMM_MAX_BYTES)
-        log_warning(
-            "comm \"%.80s\" can never match, since the kernel keeps only %d bytes of a name: write \"%.*s\"",
-            text, COMM_MAX_BYTES, COMM_MAX_BYTES, text);
+        log_warning("comm \"%.80s\" can never match, since the kernel keeps only %d bytes of a name: write "
+                    "\"%.*s\"%s",
+                    text, COMM_MAX_BYTES, COMM_MAX_BYTES, text,
+                    strchr(text, ' ') ? ", or several as [a, b]" : "");
     return key_parse_string(key, text, target, error);
 }
 

@@ -4,11 +4,13 @@
 #include "base/log-queue.h"
 #include "base/log.h"
 #include "base/notify.h"
+#include "config/user-check.h"
 #include "daemon/manager.h"
 #include "http/access.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    USER_CHECK_SECONDS = 5,
 };
 
 static const char *describe_tls(const Access *web)
@@ -28,6 +30,7 @@ static int check_config(const Options *options, Error *error)
 
     if (r < 0 || (r = access_open(&web, options->access_path, error)) < 0)
         return r;
+    rules_check_users(settings->rules, USER_CHECK_SECONDS);
     printf("%s: %s\n", path,
            access(path, F_OK) == 0 ? "the settings are valid" : "absent, so the defaults apply");
     if (web.path)

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/notify.h"
 #include "collect/collector.h"
+#include "config/user-check.h"
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
 #include "http/server.h"
@@ -217,6 +218,7 @@ static void reload(Manager *manager)
     settings_free(manager->settings);
     manager->settings = settings;
     collector_reconfigure(manager->collector);
+    rules_check_users(settings->rules, 0);
     manager->poll_due_us = 0;
     sd_event_source_set_time_relative(manager->poll_timer, 0);
     log_info("reloaded the settings");
@@ -425,6 +427,7 @@ static int start(Manager *manager, Error *error)
     if ((r = settings_load(options->config_path, &options->overrides, &manager->settings, error)) < 0 ||
         (r = access_open(&manager->access, options->access_path, error)) < 0)
         return r;
+    rules_check_users(manager->settings->rules, 0);
     manager->listening = manager->settings->web.listen;
     if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
         return r;

@@ -1,5 +1,6 @@
 """The settings file, reloading it, and the flags."""
 
+import os
 import re
 
 import pytest
@@ -94,6 +95,51 @@ def test_a_bad_file_gives_its_name_line_and_cause(check, settings, line, cause):
 
     assert result.returncode == 1
     assert re.search(rf"/memmond\.yml:{line}: (?=.).*{cause}", result.stderr), result.stderr
+
+
+def rule(selector):
+    return f"process_names:\n  - {selector}\n"
+
+
+@pytest.mark.parametrize("settings", [
+    *map(rule, ["comm: nginx, redis", "comm: nginx,redis", "comm: nginx|redis", "comm: nginx redis-server",
+                "exe: nginx; redis", "exe: /bin/a /bin/b", "user: root, daemon", "user: root daemon",
+                "user: 0 33", "unit: a.service b.service", "cgroup: /a.slice, /b.slice",
+                "cgroup: /a.slice /b.slice"]),
+    "export:\n  exclude_cgroups: /a.slice /b.slice"])
+def test_a_list_that_is_written_as_one_value_gets_a_warning(check, settings):
+    result = check(settings)
+
+    assert result.returncode == 0
+    assert re.search(r"warning: .*several as \[a, b\]", result.stderr), result.stderr
+
+
+@pytest.mark.parametrize("selector", ["comm: [nginx, redis]", "comm: Web Content", "exe: /opt/My App/run",
+                                      "user: [root, 61999]", "cmdline: a{1,2} b|c"])
+def test_a_value_that_may_well_be_meant_gets_none(check, selector):
+    result = check(rule(selector))
+
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_an_unknown_user_gets_a_warning_in_a_check_at_the_start_and_on_a_reload(check, start_daemon):
+    result = check(rule("user: [root, nemo]"))
+    assert result.returncode == 0 and re.findall(r'user "(.*)" is not known', result.stderr) == ["nemo"]
+
+    daemon = start_daemon(settings=rule("user: nemo"))
+    wait_for(lambda: 'user "nemo" is not known' in daemon.log)
+    daemon.reload(rule("user: outis"))
+    wait_for(lambda: 'user "outis" is not known' in daemon.log)
+
+
+def test_a_hung_look_up_of_users_holds_up_neither_start_nor_reload(start_daemon, namespace, make_folder):
+    fifo = make_folder() / "passwd"
+    os.mkfifo(fifo)
+    namespace.cover("/etc/passwd", fifo)
+    daemon = start_daemon(settings=rule("user: nemo"), namespace=namespace)
+
+    assert "reloaded" in daemon.reload()
+    daemon.wait_for_polls()
 
 
 def test_a_file_that_cannot_be_read_is_named(tmp_path):
