@@ -132,7 +132,7 @@ def test_lines_that_a_full_disk_refuses_are_counted(start_daemon, make_folder, n
     wait_for(lambda: f"dropped {dropped:.0f} lines" in log.read_text())
 
 
-def test_an_incident_does_not_wait_for_a_stalled_journal(start_daemon, procfs, make_folder, namespace, cleanup):
+def test_a_stalled_journal_holds_up_no_incident(start_daemon, procfs, make_folder, namespace, cleanup):
     run = make_folder()
     (run / "systemd/journal").mkdir(parents=True)
     journal = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
