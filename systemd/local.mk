@@ -1,5 +1,6 @@
 nodist_systemdsystemunit_DATA = systemd/memmond.service
-dist_systemdsystemunit_DATA = systemd/memmond-agent.socket systemd/memmond-api.socket systemd/memmond.socket
+dist_systemdsystemunit_DATA = systemd/memmond-agent.socket systemd/memmond-api.socket systemd/memmond.socket \
+	systemd/memmond.slice
 dist_sysusers_DATA = systemd/sysusers.d/memmond.conf
 
 # Examples only: the operator decides whether to grant them.

@@ -57,7 +57,7 @@ spec:
             failureThreshold: 6
           resources:
             requests: {cpu: 20m, memory: 64Mi}
-            # The symbolizer may take 1 GiB for a while, and an OOM kill would end the daemon with it.
+            # The symbolizer takes at most half of what is left under this, and large programs need that much.
             limits: {memory: 1280Mi}
           securityContext:
             # Kubernetes gives capabilities to no other user, and makes the node's folders for this one.

@@ -20,9 +20,10 @@ enum {
     OUTPUT_MAX_BYTES = 32 << 20,
 };
 
-/* With an empty environment, so that DEBUGINFOD_URLS cannot send it to the network. */
+/* Without our environment, so that DEBUGINFOD_URLS cannot send it to the network. */
 static pid_t spawn(char **arguments, int input_fd, int output_fd)
 {
+    char *environment[] = { getenv(SHIPPED_UNIT_VARIABLE) ? (char *)SHIPPED_UNIT_VARIABLE "=1" : NULL, NULL };
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none;
@@ -39,7 +40,7 @@ static pid_t spawn(char **arguments, int input_fd, int output_fd)
     if (r == 0)
         r = posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     if (r == 0)
-        r = posix_spawn(&pid, arguments[0], &actions, &attributes, arguments, (char *[]){ NULL });
+        r = posix_spawn(&pid, arguments[0], &actions, &attributes, arguments, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return r == 0 ? pid : -r;

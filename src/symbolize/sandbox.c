@@ -4,28 +4,18 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <math.h>
 #include <seccomp.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "symbolize/allowance.h"
+
 enum {
     NOBODY = 65534
 }; /* the kernel's overflow ID; looking the name up could reach the network */
-
-static const struct {
-    int resource;
-    rlim_t value;
-} limits[] = {
-    { RLIMIT_CPU, 20 },         /* seconds; the daemon waits for 30 */
-    { RLIMIT_FSIZE, 32 << 20 }, /* as much as the daemon reads */
-    { RLIMIT_CORE, 0 },
-#ifndef __SANITIZE_ADDRESS__ /* whose shadow memory counts as terabytes */
-    /* Unlike RLIMIT_AS this leaves out mapped files, which the kernel can reclaim. */
-    { RLIMIT_DATA, 1 << 30 },
-#endif
-};
 
 /* libseccomp skips the names that this processor lacks. */
 static const int allowed_calls[] = {
@@ -39,8 +29,24 @@ static const int allowed_calls[] = {
 
 DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release)
 
-static int set_limits(void)
+/* The shares leave room for the daemon's copies of the output, and for whatever else is growing. */
+static int set_limits(double room_bytes)
 {
+    const struct {
+        int resource;
+        rlim_t value;
+    } limits[] = {
+        { RLIMIT_CPU, 20 }, /* seconds; the daemon waits for 30 */
+        { RLIMIT_CORE, 0 },
+        /* The output is in memory too. The daemon reads no more than this. */
+        { RLIMIT_FSIZE, (rlim_t)fmin(room_bytes / 16, 32 << 20) },
+        { RLIMIT_STACK, (rlim_t)fmin(room_bytes / 16 + (256 << 10), 8 << 20) },
+#ifndef __SANITIZE_ADDRESS__ /* whose shadow memory counts as terabytes */
+        /* Unlike RLIMIT_AS this leaves out mapped files, which the kernel can reclaim. */
+        { RLIMIT_DATA, (rlim_t)fmin(room_bytes / 2, 1 << 30) },
+#endif
+    };
+
     for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
         struct rlimit limit;
 
@@ -109,10 +115,12 @@ static int filter_calls(void)
 
 int sandbox_enter(Error *error)
 {
+    Allowance allowance = allowance_find();
     int r;
 
-    volunteer_for_oom_kill();
-    if ((r = set_limits()) < 0)
+    if (allowance.dies_alone)
+        volunteer_for_oom_kill();
+    if ((r = set_limits(allowance.room_bytes)) < 0)
         return error_set(error, r, "cannot set limits: %s", strerror(-r));
     if ((r = drop_root()) < 0)
         return error_set(error, r, "cannot become user %d: %s", NOBODY, strerror(-r));

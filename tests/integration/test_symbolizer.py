@@ -403,8 +403,11 @@ def test_privilege_is_gone_and_limits_are_set_before_input_is_read(program, as_u
     assert status["Uid"] == status["Gid"] == [str(uid or NOBODY)] * 4 and status["Groups"] == []
     assert [int(status[f"Cap{kind}"][0], 16) for kind in ("Inh", "Prm", "Eff", "Amb")] == [0] * 4
     assert status["NoNewPrivs"] == ["1"]
-    assert (limits["cpu time"], limits["file size"], limits["core file size"]) == ("20", str(32 << 20), "0")
-    assert limits["data size"] == str(1 << 30) or b"__asan_init" in SYMBOLIZE.read_bytes()
+    assert (limits["cpu time"], limits["core file size"]) == ("20", "0")
+    assert int(limits["file size"]) <= 32 << 20
+    assert b"__asan_init" in SYMBOLIZE.read_bytes() or int(limits["data size"]) <= 1 << 30
+    theirs, ours = (Path(f"/proc/{pid}/oom_score_adj").read_text() for pid in (child.pid, "self"))
+    assert theirs == ours, "outside the shipped unit, its death may take the daemon along"
     assert b"middle" in child.communicate(program.address.encode())[0]
 
 

@@ -93,6 +93,17 @@ grant_privilege() {
     systemctl daemon-reload
 }
 
+# memory_is_protected: in the daemon's cgroup and each above it, while other services get nothing more
+memory_is_protected() {
+    local cgroup
+    cgroup=$(sed -n 's/^0:://p' "/proc/$(property MainPID)/cgroup")
+    while [[ $cgroup ]]; do
+        equals "$cgroup $(<"/sys/fs/cgroup$cgroup/memory.min")" "$cgroup $((32 << 20))" || return
+        cgroup=${cgroup%/*}
+    done
+    equals "$(</sys/fs/cgroup/system.slice/memory.min)" 0
+}
+
 # property NAME
 property() {
     systemctl show --value --property="$1" memmond.service
