@@ -23,8 +23,10 @@
 #include "model/alerts.h"
 #include "store/store.h"
 
-/* Between looks for folders, files and sockets that have gone or come back. */
-#define REPAIR_SECONDS 2
+/* Between looks for folders, files and sockets that have gone or come back, whichever is sooner. A look costs
+ * 0.1 ms, which at every poll would be a fifth of an idle host's. */
+#define REPAIR_SECONDS 5
+#define REPAIR_POLLS 20
 /* A failing disk can take seconds over a read, so the next look waits this many times as long. */
 #define REPAIR_PAUSE_FACTOR 20
 
@@ -136,8 +138,9 @@ static void repair(Manager *manager)
     archive_repair(manager->archive);
     manager->model->health.missing_sockets = sockets_repair(&manager->sockets, replace_listener, manager);
 
+    double pause = fmin(REPAIR_SECONDS, REPAIR_POLLS * manager->settings->interval_seconds);
     double took = clock_seconds(CLOCK_MONOTONIC) - began;
-    manager->repair_due_time = began + fmax(REPAIR_SECONDS, REPAIR_PAUSE_FACTOR * took);
+    manager->repair_due_time = began + fmax(pause, REPAIR_PAUSE_FACTOR * took);
 }
 
 static void poll_everything(Manager *manager, uint64_t due_us)
@@ -436,7 +439,6 @@ static int start(Manager *manager, Error *error)
     r = store_new(manager->model, options->state_directory, options->procfs_path, &manager->store, error);
     if (r < 0)
         return r;
-    manager->repair_due_time = clock_seconds(CLOCK_MONOTONIC) + REPAIR_SECONDS;
     usage_open(&manager->usage, &manager->model->health.own, max_descriptors);
 
     CollectorOptions collector_options = { .procfs_path = options->procfs_path,
