@@ -21,6 +21,7 @@ libcommon_a_SOURCES = \
 	src/procfs/authority.c src/procfs/authority.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/fate.c src/procfs/fate.h \
+	src/procfs/hidepid.c src/procfs/hidepid.h \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/hsperf.c src/procfs/hsperf.h \
 	src/procfs/jvm.c src/procfs/jvm.h \
@@ -99,6 +100,7 @@ libdaemon_a_SOURCES = \
 	src/ingest/message.c src/ingest/message.h \
 	src/ingest/recovery.c src/ingest/recovery.h \
 	src/ingest/report.c src/ingest/report.h \
+	src/ingest/sum.c src/ingest/sum.h \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \
 	src/ingest/table.c src/ingest/table.h \
@@ -120,6 +122,7 @@ libdaemon_a_SOURCES = \
 	src/model/profile.c src/model/profile.h \
 	src/model/room.c src/model/room.h \
 	src/model/subject.c src/model/subject.h \
+	src/model/viewer.c src/model/viewer.h \
 	src/render/daemon.c src/render/daemon.h \
 	src/render/danger.c src/render/danger.h \
 	src/render/exposition.c src/render/exposition.h \
@@ -130,6 +133,7 @@ libdaemon_a_SOURCES = \
 	src/render/metrics.c src/render/metrics.h \
 	src/render/pprof.c src/render/pprof.h \
 	src/render/process-exporter.c src/render/process-exporter.h \
+	src/render/stream.c src/render/stream.h \
 	src/render/subject.c src/render/subject.h \
 	src/store/archive.c src/store/archive.h \
 	src/store/folder.c src/store/folder.h \

@@ -267,3 +267,18 @@ Clients *listener_clients(Listener *listener)
 {
     return &listener->clients;
 }
+
+int listener_socket(const Listener *listener)
+{
+    return listener->fd;
+}
+
+int listener_replace_socket(Listener *listener, int fd)
+{
+    int r = sd_event_source_set_io_fd(listener->arrivals, fd);
+
+    close(r < 0 ? fd : listener->fd);
+    if (r >= 0)
+        listener->fd = fd;
+    return MIN(r, 0);
+}

@@ -29,3 +29,7 @@ void listener_free(Listener *listener);
 void listener_run(Listener *listener);
 
 Clients *listener_clients(Listener *listener);
+int listener_socket(const Listener *listener);
+
+/* Keeps the clients. Takes over the socket, also on failure. */
+int listener_replace_socket(Listener *listener, int fd);

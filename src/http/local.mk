@@ -27,8 +27,4 @@ libdaemon_a_SOURCES += \
 	src/http/server.c src/http/server.h \
 	src/http/tasks.c src/http/tasks.h \
 	src/http/tls.c src/http/tls.h \
-	src/http/tunnel.c src/http/tunnel.h \
-	src/ingest/sum.c src/ingest/sum.h \
-	src/model/viewer.c src/model/viewer.h \
-	src/procfs/hidepid.c src/procfs/hidepid.h \
-	src/render/stream.c src/render/stream.h
+	src/http/tunnel.c src/http/tunnel.h

@@ -212,3 +212,12 @@ int server_add_listener(Server *server, int fd, unsigned descriptors, Error *err
     server->count += r == 0;
     return r;
 }
+
+int server_replace_listener(Server *server, int old_fd, int fd)
+{
+    for (size_t i = 0; i < server->count; i++)
+        if (listener_socket(server->listeners[i]) == old_fd)
+            return listener_replace_socket(server->listeners[i], fd);
+    close(fd);
+    return -ENOENT;
+}

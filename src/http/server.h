@@ -32,5 +32,8 @@ void server_free(Server *server);
 /* Takes over a listening socket, also on failure. `descriptors` is how many its connections may take. */
 int server_add_listener(Server *server, int fd, unsigned descriptors, Error *error);
 
+/* Listens on `fd` in place of `old_fd`, which it closes, and keeps the clients. Takes over `fd` likewise. */
+int server_replace_listener(Server *server, int old_fd, int fd);
+
 /* Call after each poll, and each time that a look-up of symbols has ended. */
 void server_tend(Server *server);

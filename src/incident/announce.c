@@ -1,9 +1,9 @@
 #include "incident/announce.h"
 
-#include <systemd/sd-journal.h>
+#include <stdio.h>
 
+#include "base/log-queue.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "incident/evidence.h"
 
@@ -38,33 +38,28 @@ void announce_incident(const Event *event, const char *id)
     CLEANUP(buffer_done) Buffer raw = { 0 }, pid = { 0 }, limit = { 0 };
     const Placement *placement = event_placement(event);
     int priority = event->kind == INCIDENT_CRITICAL_ALERT ? LOG_NOTICE : LOG_ERR;
-    char line[2048];
+    char count[16];
 
     describe(&raw, event, id);
-    text_make_printable(line, sizeof line, buffer_text(&raw));
+    snprintf(count, sizeof count, "%u", event->count);
     if (event->pid != 0)
         buffer_printf(&pid, "%d", event->pid);
     if (!isnan(event->limit_bytes))
         buffer_append_number(&limit, event->limit_bytes, 0);
 
-    /* clang-format off */
-    bool sent = log_is_journal() && sd_journal_send(
-        "MESSAGE=%s", line,
-        "MESSAGE_ID=" INCIDENT_MESSAGE_ID,
-        "PRIORITY=%d", priority,
-        "SYSLOG_IDENTIFIER=memmond",
-        "MEMMOND_INCIDENT=%s", id ? id : "",
-        "MEMMOND_KIND=%s", incident_kind_names[event->kind],
-        "MEMMOND_VICTIM=%s", certainty_names[event->certainty],
-        "MEMMOND_COUNT=%u", event->count,
-        "MEMMOND_PID=%s", buffer_text(&pid),
-        "MEMMOND_COMM=%s", event->comm,
-        "MEMMOND_GROUP=%s", event->group,
-        "MEMMOND_UNIT=%s", placement ? placement->workload.unit : "",
-        "MEMMOND_CGROUP=%s", event_cgroup_path(event),
-        "MEMMOND_LIMIT_BYTES=%s", buffer_text(&limit),
-        NULL) >= 0;
-    /* clang-format on */
-    if (!sent)
-        log_write(priority, "%s", buffer_text(&raw));
+    const LogField entry[] = {
+        { "MESSAGE_ID", INCIDENT_MESSAGE_ID },
+        { "SYSLOG_IDENTIFIER", "memmond" },
+        { "MEMMOND_INCIDENT", id ? id : "" },
+        { "MEMMOND_KIND", incident_kind_names[event->kind] },
+        { "MEMMOND_VICTIM", certainty_names[event->certainty] },
+        { "MEMMOND_COUNT", count },
+        { "MEMMOND_PID", buffer_text(&pid) },
+        { "MEMMOND_COMM", event->comm },
+        { "MEMMOND_GROUP", event->group },
+        { "MEMMOND_UNIT", placement ? placement->workload.unit : "" },
+        { "MEMMOND_CGROUP", event_cgroup_path(event) },
+        { "MEMMOND_LIMIT_BYTES", buffer_text(&limit) },
+    };
+    log_queue_entry(priority, buffer_text(&raw), entry, ARRAY_SIZE(entry));
 }

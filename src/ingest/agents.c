@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/notify.h"
 #include "ingest/report.h"
 #include "model/jvm.h"
 
@@ -64,13 +64,13 @@ static void store(Agent *agent)
     if (agent->stored)
         return;
     snprintf(message, sizeof message, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", agent->name);
-    agent->stored = sd_pid_notify_with_fds(0, false, message, &agent->file.fd, 1) >= 0;
+    agent->stored = notify_send_descriptor(message, agent->file.fd) == 0;
 }
 
 /* Otherwise systemd would pin the table's memory. */
 static void unstore(const char *name)
 {
-    sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", name);
+    notify_send("FDSTOREREMOVE=1\nFDNAME=%s", name);
 }
 
 static void agent_free(Agent *agent)

@@ -86,6 +86,7 @@ def test_a_shortage_of_memory_in_the_first_poll_only_delays_the_search(node, mak
         starver.arm(number)
         daemon = node.start_daemon(env=starver.env)
         assert found(daemon) == 1
+        starver.disarm()
         assert daemon.stop() == 0
         shutil.rmtree(daemon.state_dir)
     starver.sweep(attempt, samples=20)
