@@ -1,4 +1,4 @@
-"""What 128 readers of a large profile cost the daemon, when they ask again and again and read next to nothing."""
+"""What 128 readers of a large profile cost the daemon, when they keep asking and read next to nothing."""
 
 import argparse
 import contextlib
@@ -25,8 +25,9 @@ SHARED_FRAMES = 120
 
 
 def fill(table: Table, stacks: int) -> None:
-    """Make stacks of 128 frames, with no two frames of the table alike, so that each has a name to look up."""
-    parents, leaves = [0, *range(SHARED_FRAMES)], []
+    """Make stacks of 128 frames, no two frames of the table alike, so that each has a name to look up."""
+    parents = [0, *range(SHARED_FRAMES)]
+    leaves: list[int] = []
     while len(leaves) < stacks:
         own = min(8, Table.MAX_NODES - len(parents))
         parents += [SHARED_FRAMES, *range(len(parents), len(parents) + own - 1)] if own else []
@@ -88,8 +89,8 @@ def main() -> int:
     results = [measure(build, stacks, path) for stacks in (10000, Table.MAX_SITES)
                for path in (f"/api/v1/{process}/heap?limit={stacks}", f"/{process}/debug/pprof/heap")]
 
-    print(report.markdown_table(["Stacks", "Reply", "Peak added", "Missed polls", "Slowest /metrics", "Answers", "Met"],
-                                [row for row, _ in results]))
+    headings = ["Stacks", "Reply", "Peak added", "Missed polls", "Slowest /metrics", "Answers", "Met"]
+    print(report.markdown_table(headings, [row for row, _ in results]))
     return 0 if all(met for _, met in results) else 1
 
 

@@ -32,6 +32,7 @@ struct Worker {
     unsigned jobs; /* not yet finished; the loop's alone */
     unsigned not_run;
     int event_fd; /* or -1 */
+    const char *name;
     double progress_time;
     unsigned threads;
     unsigned idle_threads;
@@ -92,6 +93,8 @@ static void *thread_main(void *argument)
 {
     Worker *worker = argument;
 
+    if (worker->name)
+        pthread_setname_np(pthread_self(), worker->name);
     pthread_mutex_lock(&worker->lock);
     while (!worker->abandoned) {
         Job *job = queue_pop(&worker->waiting);
@@ -130,7 +133,7 @@ static bool ensure_progress(Worker *worker)
     return started;
 }
 
-Worker *worker_new_waking(int event_fd)
+Worker *worker_new_waking(int event_fd, const char *name)
 {
     Worker *worker = malloc(sizeof *worker);
 
@@ -140,13 +143,14 @@ Worker *worker_new_waking(int event_fd)
             .work_arrived = PTHREAD_COND_INITIALIZER,
             .work_done = PTHREAD_COND_INITIALIZER,
             .event_fd = event_fd,
+            .name = name,
         };
     return worker;
 }
 
 Worker *worker_new(void)
 {
-    return worker_new_waking(-1);
+    return worker_new_waking(-1, NULL);
 }
 
 void worker_free(Worker *worker)

@@ -20,8 +20,8 @@ void job_free(Job *job);
 Worker *worker_new(void);
 
 /* One that adds to an eventfd whenever a job has run, so that the loop can collect it at once. The descriptor
- * must stay open until worker_free(). */
-Worker *worker_new_waking(int event_fd);
+ * must stay open until worker_free(). Its threads show under the name, a constant of up to 15 bytes. */
+Worker *worker_new_waking(int event_fd, const char *name);
 
 void worker_free(Worker *worker);
 

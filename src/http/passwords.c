@@ -76,7 +76,7 @@ Passwords *passwords_new(Health *health, int event_fd)
     Passwords *passwords = calloc(1, sizeof *passwords);
 
     if (!passwords || gnutls_rnd(GNUTLS_RND_KEY, passwords->key, sizeof passwords->key) < 0 ||
-        !(passwords->worker = worker_new_waking(event_fd))) {
+        !(passwords->worker = worker_new_waking(event_fd, "http-passwords"))) {
         free(passwords);
         return NULL;
     }

@@ -129,10 +129,10 @@ static bool start_workers(Server *server)
 {
     int fd = server->event_fd;
 
-    return (server->access->worker = worker_new_waking(fd)) &&
-           (server->gate.members.worker = worker_new_waking(fd)) &&
-           (server->routes.tasks.worker = worker_new_waking(fd)) &&
-           (!server->access->tls || (server->options.handshakes = worker_new_waking(fd)));
+    return (server->access->worker = worker_new_waking(fd, "http-settings")) &&
+           (server->gate.members.worker = worker_new_waking(fd, "http-users")) &&
+           (server->routes.tasks.worker = worker_new_waking(fd, "http-replies")) &&
+           (!server->access->tls || (server->options.handshakes = worker_new_waking(fd, "http-tls")));
 }
 
 Server *server_new(const ServerOptions *options)

@@ -61,5 +61,6 @@ void announce_incident(const Event *event, const char *id)
         { "MEMMOND_CGROUP", event_cgroup_path(event) },
         { "MEMMOND_LIMIT_BYTES", buffer_text(&limit) },
     };
-    log_queue_entry(priority, buffer_text(&raw), entry, ARRAY_SIZE(entry));
+    const char *message = raw.failed ? "incident: there is no memory to describe it" : buffer_text(&raw);
+    log_queue_entry(priority, message, entry, ARRAY_SIZE(entry));
 }

@@ -130,7 +130,7 @@ int sum_take_next(Sum *sum, const Model *model, double now)
 
     while (sum->next < sum->count && !find_table(sum, &sum->parts[sum->next], &table))
         sum->next++;
-    if (sum->next == sum->count)
+    if (sum->next >= sum->count)
         return 0;
     if (profile_is_full(profile)) {
         profile->truncated = true;

@@ -218,16 +218,19 @@ def http():
     headers = ["Host: localhost:1\r\nAccept-Encoding: gzip\r\nAccept: application/openmetrics-text\r\n",
                "Host: [::1]\r\nIf-None-Match: x\r\nAuthorization: Basic YTpi\r\n"]
     seeds = []
-    for route, operations in [*document["paths"].items(), ("/", {"get": {}}), ("/assets/app.js", {"head": {}})]:
+    routes = document["paths"] | {"/": {"get": {}}, "/assets/app.js": {"head": {}}}
+    shared = document["components"]["parameters"]
+    for route, operations in routes.items():
         [(method, operation)] = operations.items()
-        parameters = [document["components"]["parameters"][each["$ref"].split("/")[-1]] if "$ref" in each else each
+        parameters = [shared[each["$ref"].split("/")[-1]] if "$ref" in each else each
                       for each in operation.get("parameters", ())]
         query = "&".join(f"{each['name']}={values[each['name']]}" for each in parameters
                          if each["in"] == "query" and each["name"] in values)
         seeds += [f"{method.upper()} {route.format(pid=7, name='leak', id=1)}{tail} HTTP/1.1\r\n{header}\r\n"
                   for tail, header in zip(("", f"?{query}"), headers)]
     seeds += ["GET /processes/7/debug/pprof/heap?seconds=1 HTTP/1.0\r\n\r\n", seeds[0] + seeds[-1],
-              "GET /api/v1/groups/le%61k/heap HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"]
+              "GET /api/v1/groups/le%61k/heap HTTP/1.1\r\n"
+              "Transfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"]
     return parts(seeds, seeds)
 
 

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <systemd/sd-event.h>
 
 #include "base/macros.h"
@@ -56,9 +57,17 @@ __attribute__((constructor)) static void map_plan(void)
     next_add_connection = dlsym(RTLD_NEXT, "MHD_add_connection");
 }
 
+/* The threads that do the slow part of a request say so in their names. */
+static bool serves_request(void)
+{
+    char name[16] = "";
+
+    return in_request || (prctl(PR_GET_NAME, name) == 0 && strncmp(name, "http-", strlen("http-")) == 0);
+}
+
 static bool fails(void)
 {
-    if (!looping || spared || plan->first == 0 || (in_request && !plan->requests))
+    if (!looping || spared || plan->first == 0 || (!plan->requests && serves_request()))
         return false;
     int64_t number = ++plan->seen;
     if (number < plan->first || number > plan->last)

@@ -176,16 +176,20 @@ def test_a_password_lets_its_holder_see_everything(start_daemon, namespace, user
     daemon = start_daemon(*WebSettings(tmp_path).write(users={"a": bcrypt("b")}).flags, namespace=namespace)
     program = users.start_profiled(daemon, ALICE)
 
-    assert SECRET in text_of(UserClient(daemon.url, BOB).request(stack_routes(program)[0], "GET", basic("a", "b")))
+    reply = UserClient(daemon.url, BOB).request(stack_routes(program)[0], "GET", basic("a", "b"))
+    assert SECRET in text_of(reply)
     assert not sees_stacks(UserClient(daemon.socket_path, BOB), program)
 
 
-@pytest.mark.parametrize("kind, trusted", [("RequireAndVerifyClientCert", True), ("RequireAnyClientCert", False)])
-def test_only_a_verified_certificate_does_so(start_daemon, namespace, users, tmp_path, require, kind, trusted):
+@pytest.mark.parametrize("kind, trusted",
+                         [("RequireAndVerifyClientCert", True), ("RequireAnyClientCert", False)])
+def test_only_a_verified_certificate_does_so(start_daemon, namespace, users, tmp_path, require, kind,
+                                             trusted):
     require("openssl")
     authority = Certificate(tmp_path, "authority")
     tls = {"client_auth_type": kind} | ({"client_ca_file": authority.path} if trusted else {})
-    daemon = start_daemon(*WebSettings(tmp_path).write(authority.issue("server"), **tls).flags, namespace=namespace)
+    settings = WebSettings(tmp_path).write(authority.issue("server"), **tls)
+    daemon = start_daemon(*settings.flags, namespace=namespace)
     program = users.start_profiled(daemon, ALICE)
     context = authority.context(authority.issue_to_client("client"))
 
@@ -265,7 +269,8 @@ def test_under_hidepid_no_route_tells_of_another_users_process(daemon, users, wa
         assert_error(response, 404, REMEDY)
         return re.sub("|".join(map(str, values.values())), "", response.body.decode())
 
-    for route in ("/api/v1/processes/{pid}", "/api/v1/processes/{pid}/heap", "/groups/{name}/debug/pprof/heap",
+    for route in ("/api/v1/processes/{pid}", "/api/v1/processes/{pid}/heap",
+                  "/groups/{name}/debug/pprof/heap",
                   "/api/v1/history?subject=process&pid={pid}", "/api/v1/history?subject=group&group={name}",
                   "/api/v1/history?subject=pool&pid={pid}&pool=native-heap", "/api/v1/incidents/{id}"):
         assert (refusal(route, pid=hers.pid, name=hers.name, id=INCIDENT["id"])

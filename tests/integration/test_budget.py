@@ -100,7 +100,8 @@ def test_one_users_slow_readers_do_not_keep_another_from_a_profile(start_daemon,
     assert daemon.metric("memmond_bound_hits_total", bound="slow_clients") > 0
 
 
-def test_slow_readers_of_lists_are_refused_past_the_budget_and_leave_metrics_alone(start_daemon, procfs, cleanup):
+def test_slow_readers_of_lists_are_refused_past_the_budget_and_leave_metrics_alone(
+        start_daemon, procfs, cleanup):
     for pid in range(100, 2600):
         procfs.set_process(pid, "worker", anon=MIB)
     daemon = start_daemon("--path.procfs", procfs.root, interval="1s", max_interval="5s")
@@ -173,8 +174,8 @@ def test_a_certificate_on_a_dead_server_stops_neither_polls_nor_clients(start_da
     daemon.wait_for_polls()
 
 
-def test_a_large_reply_comes_whole_through_tls_to_a_reader_with_little_room(start_daemon, make_table, authority,
-                                                                            tmp_path):
+def test_a_large_reply_comes_whole_through_tls_to_a_reader_with_little_room(
+        start_daemon, make_table, authority, tmp_path):
     daemon = start_daemon(*WebSettings(tmp_path).write(authority.issue("server")).flags)
     table = make_table()
     fill(table, 300, 8)
@@ -186,4 +187,5 @@ def test_a_large_reply_comes_whole_through_tls_to_a_reader_with_little_room(star
             tls.sendall(f"GET {HEAP}?limit=300 HTTP/1.0\r\nX: {'x' * 9000}\r\n\r\n".encode())
             reply = b"".join(iter(lambda: tls.recv(1000), b""))
 
-    assert json.loads(reply.partition(b"\r\n\r\n")[2])["stacks"] == daemon.heap(os.getpid(), limit=300)["stacks"]
+    body = json.loads(reply.partition(b"\r\n\r\n")[2])
+    assert body["stacks"] == daemon.heap(os.getpid(), limit=300)["stacks"]

@@ -114,11 +114,11 @@ def test_agents_old_and_new_have_their_profiles_afterwards(start_daemon, namespa
     daemon = start_daemon(namespace=namespace)
     old = start_keeping(daemon, namespace, cleanup)
     daemon.wait_for_process(old.pid, agent="native")
-    scraper = Scraper(daemon, cleanup)
+    scraper, reader = Scraper(daemon, cleanup), Scraper(daemon, cleanup)
 
     with descriptors_left(daemon, left):
         new = start_keeping(daemon, namespace, cleanup)
-        scraper.get(f"/api/v1/processes/{old.pid}/heap")
+        reader.get(f"/api/v1/processes/{old.pid}/heap")
         scraper.wait_for_polls(3)
 
     for process in (old, new):

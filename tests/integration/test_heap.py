@@ -357,13 +357,14 @@ def test_seconds_gives_what_happened_meanwhile(require, daemon, preload, tmp_pat
             program.command(command)
     rows = re.findall(r"^ *(-?\d+)B +(?:\S+ +){4}(\S+)", running.result().stdout, re.MULTILINE)
 
-    assert {name: int(flat) for flat, name in rows}.items() >= {"keep_objects": 500000, "fill_cache": -cached}.items()
+    changes = {name: int(flat) for flat, name in rows}
+    assert changes.items() >= {"keep_objects": 500000, "fill_cache": -cached}.items()
     assert "Duration: 3" in running.result().stdout
 
 
 @pytest.mark.parametrize("query, cause", [
-    ("seconds=0", "1 to 60"), ("seconds=61", "1 to 60"), ("seconds=soon", "1 to 60"), ("debug=1", "text form"),
-    ("seconds=1&view=growth", "neither view"), ("second=5", '"second"')])
+    ("seconds=0", "1 to 60"), ("seconds=61", "1 to 60"), ("seconds=soon", "1 to 60"),
+    ("debug=1", "text form"), ("seconds=1&view=growth", "neither view"), ("second=5", '"second"')])
 def test_pprof_ignores_no_parameter_in_silence(daemon, preload, query, cause):
     path = f"/processes/{preload().pid}/debug/pprof/heap"
 

@@ -23,8 +23,8 @@ def test_a_foreign_name_is_refused_on_tcp_alone(daemon, route):
 
 def test_addresses_and_the_hosts_own_names_pass_on_any_port(daemon):
     own = socket.gethostname()
-    good = ["localhost", "LOCALHOST.:8080", "memory.localhost", "127.0.0.1:1", "192.0.2.7", "[::1]:10466", own,
-            f"{own.upper()}:10466"]
+    good = ["localhost", "LOCALHOST.:8080", "memory.localhost", "127.0.0.1:1", "192.0.2.7", "[::1]:10466",
+            own, f"{own.upper()}:10466"]
     bad = ["localhost.elsewhere.example", "127.0.0.1.elsewhere.example", f"{own}.elsewhere.example",
            "notlocalhost", "localhost:80@elsewhere.example", "[::1", "[::1]x", ":80", "a" * 300]
 
@@ -39,13 +39,13 @@ def test_a_request_with_no_host_is_no_browsers(daemon):
 
 def test_names_that_the_hosts_file_gives_to_this_host_pass(start_daemon, namespace, make_folder):
     hosts = make_folder() / "hosts"
-    hosts.write_text(f"127.0.1.1\tmemory.test  # old.test\r\n192.0.2.7 Web1.Corp.test {socket.gethostname()}\n"
-                     "192.0.2.8 other.test\n")
+    hosts.write_text("127.0.1.1\tmemory.test  # old.test\r\n"
+                     f"192.0.2.7 Web1.Corp.test {socket.gethostname()}\n192.0.2.8 other.test\n")
     namespace.cover("/etc/hosts", hosts)
     daemon = start_daemon(namespace=namespace)
 
-    assert [status_for(daemon.tcp, host) for host in ("memory.test", "web1.corp.test", "old.test", "other.test")
-            ] == [200, 200, 403, 403]
+    names = ("memory.test", "web1.corp.test", "old.test", "other.test")
+    assert [status_for(daemon.tcp, name) for name in names] == [200, 200, 403, 403]
 
 
 def test_allowed_hosts_takes_names_and_patterns_and_a_reload(daemon):

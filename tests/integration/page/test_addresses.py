@@ -27,7 +27,8 @@ def start_proxy(cleanup, make_folder, require):
             listener.setblocking(False)
             address = "%s:%d" % listener.getsockname()
             command = configure_nginx(folder, f"listen {address};", "location / { return 404; }",
-                                      f"location /hosts/one/ {{ proxy_pass {daemon.url.rstrip('/')}/; }}")
+                                      f"location /hosts/one/ {{ proxy_pass {daemon.url.rstrip('/')}/; }}",
+                                      as_this_user=True)
             nginx = subprocess.Popen(command, env={"NGINX": f"{listener.fileno()};"},
                                      pass_fds=[listener.fileno()])
         cleanup.callback(nginx.wait, PATIENCE_SECONDS)

@@ -1,5 +1,6 @@
 """nginx in the foreground, with all of its files in one folder."""
 
+import os
 import shutil
 
 # Debian keeps it off an ordinary user's PATH.
@@ -7,6 +8,7 @@ NGINX = shutil.which("nginx") or "/usr/sbin/nginx"
 
 SETTINGS = """
 daemon off;
+{user}
 worker_processes {workers};
 pid nginx.pid;
 events {{}}
@@ -19,7 +21,9 @@ http {{
 """
 
 
-def configure_nginx(folder, *server, workers=1):
+def configure_nginx(folder, *server, workers=1, as_this_user=False):
     """Write settings with these directives for the one server, and return the command that starts it."""
-    (folder / "nginx.conf").write_text(SETTINGS.format(workers=workers, server="\n".join(server)))
+    # Started by root, its workers would run as nobody.
+    user = "user root;" if as_this_user and os.geteuid() == 0 else ""
+    (folder / "nginx.conf").write_text(SETTINGS.format(user=user, workers=workers, server="\n".join(server)))
     return [NGINX, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]

@@ -49,7 +49,7 @@ TEST(a_stuck_job_holds_up_neither_other_jobs_nor_shutdown)
 TEST(a_waking_worker_tells_of_each_job_that_has_run)
 {
     CLEANUP(closep) int fd = eventfd(0, 0);
-    Worker *worker = worker_new_waking(fd);
+    Worker *worker = worker_new_waking(fd, "test");
     int finished = 0;
 
     for (int i = 1; i <= 100; i++) {

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # the library sets default_url
 # The hardened unit can still tell who is asking, and whether the host hides processes.
 
 # status_for USER PATH, over TCP
