@@ -22,6 +22,7 @@ substitute = $(SED) -e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g
 
 include src/local.mk
 include src/http/local.mk
+include src/incident/local.mk
 include src/web/local.mk
 include src/cli/local.mk
 include src/agent/local.mk

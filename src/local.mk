@@ -59,7 +59,6 @@ libdaemon_a_SOURCES = \
 	src/collect/grouping.c src/collect/grouping.h \
 	src/collect/hierarchy.c src/collect/hierarchy.h \
 	src/collect/host.c src/collect/host.h \
-	src/collect/jvms.c src/collect/jvms.h \
 	src/collect/kill-watch.c src/collect/kill-watch.h \
 	src/collect/kills.c src/collect/kills.h \
 	src/collect/match.c src/collect/match.h \
@@ -84,62 +83,53 @@ libdaemon_a_SOURCES = \
 	src/daemon/socket-file.c src/daemon/socket-file.h \
 	src/daemon/sockets.c src/daemon/sockets.h \
 	src/daemon/usage.c src/daemon/usage.h \
-	src/incident/announce.c src/incident/announce.h \
-	src/incident/blackbox.c src/incident/blackbox.h \
-	src/incident/event.h \
-	src/incident/evidence.c src/incident/evidence.h \
-	src/incident/recorder.c src/incident/recorder.h \
-	src/incident/reserve.c src/incident/reserve.h \
-	src/incident/victims.c src/incident/victims.h \
 	src/ingest/addressee.c src/ingest/addressee.h \
 	src/ingest/agents.c src/ingest/agents.h \
 	src/ingest/departed.c src/ingest/departed.h \
-	src/ingest/heap.c src/ingest/heap.h \
 	src/ingest/inbox.c src/ingest/inbox.h \
-	src/ingest/jvm.c src/ingest/jvm.h \
 	src/ingest/message.c src/ingest/message.h \
 	src/ingest/recovery.c src/ingest/recovery.h \
 	src/ingest/report.c src/ingest/report.h \
 	src/ingest/sum.c src/ingest/sum.h \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \
-	src/ingest/table.c src/ingest/table.h \
 	src/model/alerts.c src/model/alerts.h \
 	src/model/cgroup.c src/model/cgroup.h \
-	src/model/danger.c src/model/danger.h \
 	src/model/export.c src/model/export.h \
 	src/model/group.c src/model/group.h \
+	src/model/headroom.c src/model/headroom.h \
 	src/model/health.c src/model/health.h \
 	src/model/history.c src/model/history.h \
 	src/model/host.c src/model/host.h \
-	src/model/incident.c src/model/incident.h \
-	src/model/jvm.c src/model/jvm.h \
+	src/model/kill.c src/model/kill.h \
+	src/model/limit-alert.c src/model/limit-alert.h \
 	src/model/model.c src/model/model.h \
 	src/model/placement.c src/model/placement.h \
 	src/model/policy.c src/model/policy.h \
 	src/model/pool.c src/model/pool.h \
 	src/model/process.c src/model/process.h \
 	src/model/profile.c src/model/profile.h \
-	src/model/room.c src/model/room.h \
 	src/model/subject.c src/model/subject.h \
 	src/model/viewer.c src/model/viewer.h \
 	src/render/daemon.c src/render/daemon.h \
-	src/render/danger.c src/render/danger.h \
 	src/render/exposition.c src/render/exposition.h \
-	src/render/heap.c src/render/heap.h \
 	src/render/incidents.c src/render/incidents.h \
 	src/render/json.c src/render/json.h \
+	src/render/limit-alerts.c src/render/limit-alerts.h \
 	src/render/listing.c src/render/listing.h \
 	src/render/metrics.c src/render/metrics.h \
 	src/render/pprof.c src/render/pprof.h \
 	src/render/process-exporter.c src/render/process-exporter.h \
+	src/render/profile.c src/render/profile.h \
 	src/render/stream.c src/render/stream.h \
 	src/render/subject.c src/render/subject.h \
-	src/store/archive.c src/store/archive.h \
+	src/runtime/jvm/counters.c src/runtime/jvm/counters.h \
+	src/runtime/jvm/state.c src/runtime/jvm/state.h \
+	src/runtime/jvm/table.c src/runtime/jvm/table.h \
+	src/runtime/table.c src/runtime/table.h \
+	src/runtime/trends.c src/runtime/trends.h \
 	src/store/folder.c src/store/folder.h \
 	src/store/format.c src/store/format.h \
-	src/store/incident-file.c src/store/incident-file.h \
-	src/store/shelf.c src/store/shelf.h \
 	src/store/state.c src/store/state.h \
 	src/store/store.c src/store/store.h
 

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 static const Option output_option = { "output", "FORMAT", "table (the default), json or csv" };
 static const Option url_option = { "url", "URL", "the daemon to ask: http://..., https://... or unix:PATH" };

@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "cli/client.h"
-#include "cli/writer.h"
+#include "cli/client/client.h"
+#include "cli/output/writer.h"
 
 enum {
     EXIT_USAGE = 2,

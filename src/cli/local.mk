@@ -6,67 +6,69 @@ memmon_LDADD = libcli.a libcommon.a $(CLI_LIBS) -lm
 
 # All but main(), so that the unit tests link the real code.
 libcli_a_SOURCES = \
-	src/cli/client.c src/cli/client.h \
-	src/cli/collect.c \
-	src/cli/collection.c src/cli/collection.h \
-	src/cli/columns.c src/cli/columns.h \
+	src/cli/client/client.c src/cli/client/client.h \
+	src/cli/client/endpoint.c src/cli/client/endpoint.h \
 	src/cli/command.c src/cli/command.h \
-	src/cli/doctor.c src/cli/doctor.h \
-	src/cli/doctor-agents.c \
-	src/cli/doctor-daemon.c \
-	src/cli/doctor-report.c src/cli/doctor-report.h \
-	src/cli/doctor-sight.c \
-	src/cli/doctor-survey.c src/cli/doctor-survey.h \
-	src/cli/doctor-symbols.c \
-	src/cli/eat.c \
-	src/cli/eat-child.c src/cli/eat-child.h \
-	src/cli/eat-shapes.c src/cli/eat-shapes.h \
-	src/cli/eat-witness.c src/cli/eat-witness.h \
-	src/cli/endpoint.c src/cli/endpoint.h \
-	src/cli/heap.c src/cli/heap-formats.h \
-	src/cli/heap-data.c \
-	src/cli/heap-options.c src/cli/heap-options.h \
-	src/cli/heap-svg.c \
-	src/cli/heap-table.c \
-	src/cli/incident-story.c src/cli/incident-story.h \
-	src/cli/incidents.c \
-	src/cli/jvm.c src/cli/jvm.h \
-	src/cli/list.c \
-	src/cli/output.c src/cli/output.h \
-	src/cli/plot.c src/cli/plot.h \
-	src/cli/replay.c \
-	src/cli/replay-summary.c src/cli/replay-summary.h \
-	src/cli/run.c \
-	src/cli/run-agents.c src/cli/run-agents.h \
-	src/cli/run-child.c src/cli/run-child.h \
-	src/cli/run-daemon.c src/cli/run-daemon.h \
-	src/cli/run-descriptors.c src/cli/run-descriptors.h \
-	src/cli/run-program.c src/cli/run-program.h \
-	src/cli/run-report.c src/cli/run-report.h \
-	src/cli/run-trial.c src/cli/run-trial.h \
-	src/cli/sampling.c \
-	src/cli/series.c src/cli/series.h src/cli/series-formats.h \
-	src/cli/series-cells.c src/cli/series-cells.h \
-	src/cli/series-csv.c \
-	src/cli/series-date.c src/cli/series-date.h \
-	src/cli/series-heading.c src/cli/series-heading.h \
-	src/cli/series-input.c src/cli/series-input.h \
-	src/cli/series-prometheus.c \
-	src/cli/show.c \
-	src/cli/sizeof.c \
-	src/cli/sizeof-gauge.c src/cli/sizeof-gauge.h \
-	src/cli/sizeof-maker.c src/cli/sizeof-maker.h \
-	src/cli/stacks.c src/cli/stacks.h \
-	src/cli/top.c src/cli/top.h \
-	src/cli/top-detail.c src/cli/top-detail.h \
-	src/cli/top-fetch.c src/cli/top-fetch.h \
-	src/cli/top-figures.c src/cli/top-figures.h \
-	src/cli/top-keys.c \
-	src/cli/top-screen.c \
-	src/cli/top-table.c src/cli/top-table.h \
-	src/cli/top-terminal.c src/cli/top-terminal.h \
-	src/cli/watch.c \
-	src/cli/writer.c src/cli/writer.h \
-	src/cli/writer-csv.c \
-	src/cli/writer-json.c \
-	src/cli/writer-table.c
+	src/cli/commands/heap.c \
+	src/cli/commands/incident-story.c src/cli/commands/incident-story.h \
+	src/cli/commands/incidents.c \
+	src/cli/commands/list.c \
+	src/cli/commands/sampling.c \
+	src/cli/commands/show.c \
+	src/cli/commands/watch.c \
+	src/cli/doctor/agents.c \
+	src/cli/doctor/blind-spots.c \
+	src/cli/doctor/daemon.c \
+	src/cli/doctor/doctor.c src/cli/doctor/doctor.h \
+	src/cli/doctor/report.c src/cli/doctor/report.h \
+	src/cli/doctor/survey.c src/cli/doctor/survey.h \
+	src/cli/doctor/symbols.c \
+	src/cli/eat/child.c src/cli/eat/child.h \
+	src/cli/eat/eat.c \
+	src/cli/eat/shapes.c src/cli/eat/shapes.h \
+	src/cli/eat/witness.c src/cli/eat/witness.h \
+	src/cli/heap/data.c \
+	src/cli/heap/formats.h \
+	src/cli/heap/options.c src/cli/heap/options.h \
+	src/cli/heap/stacks.c src/cli/heap/stacks.h \
+	src/cli/heap/svg.c \
+	src/cli/heap/table.c \
+	src/cli/jvm/collect.c \
+	src/cli/jvm/collection.c src/cli/jvm/collection.h \
+	src/cli/jvm/heap-columns.c src/cli/jvm/heap-columns.h \
+	src/cli/output/columns.c src/cli/output/columns.h \
+	src/cli/output/output.c src/cli/output/output.h \
+	src/cli/output/plot.c src/cli/output/plot.h \
+	src/cli/output/writer-csv.c \
+	src/cli/output/writer-json.c \
+	src/cli/output/writer-table.c \
+	src/cli/output/writer.c src/cli/output/writer.h \
+	src/cli/replay/cells.c src/cli/replay/cells.h \
+	src/cli/replay/csv.c \
+	src/cli/replay/date.c src/cli/replay/date.h \
+	src/cli/replay/formats.h \
+	src/cli/replay/heading.c src/cli/replay/heading.h \
+	src/cli/replay/input.c src/cli/replay/input.h \
+	src/cli/replay/prometheus.c \
+	src/cli/replay/replay.c \
+	src/cli/replay/series.c src/cli/replay/series.h \
+	src/cli/replay/summary.c src/cli/replay/summary.h \
+	src/cli/run/agents.c src/cli/run/agents.h \
+	src/cli/run/child.c src/cli/run/child.h \
+	src/cli/run/daemon.c src/cli/run/daemon.h \
+	src/cli/run/descriptors.c src/cli/run/descriptors.h \
+	src/cli/run/program.c src/cli/run/program.h \
+	src/cli/run/report.c src/cli/run/report.h \
+	src/cli/run/run.c \
+	src/cli/run/trial.c src/cli/run/trial.h \
+	src/cli/sizeof/gauge.c src/cli/sizeof/gauge.h \
+	src/cli/sizeof/maker.c src/cli/sizeof/maker.h \
+	src/cli/sizeof/sizeof.c \
+	src/cli/top/detail.c src/cli/top/detail.h \
+	src/cli/top/fetch.c src/cli/top/fetch.h \
+	src/cli/top/figures.c src/cli/top/figures.h \
+	src/cli/top/keys.c \
+	src/cli/top/screen.c \
+	src/cli/top/table.c src/cli/top/table.h \
+	src/cli/top/terminal.c src/cli/top/terminal.h \
+	src/cli/top/top.c src/cli/top/top.h

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/output/output.h"
 
 static const Command *const commands[] = {
     &list_command,     &top_command,     &show_command,      &watch_command, &heap_command,

@@ -9,7 +9,7 @@
 #include "collect/cgroups.h"
 #include "collect/grouping.h"
 #include "collect/host.h"
-#include "collect/jvms.h"
+#include "runtime/jvm/counters.h"
 #include "collect/pss.h"
 #include "collect/schedule.h"
 #include "collect/visibility.h"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/hashmap.h"
-#include "model/incident.h"
+#include "model/kill.h"
 
 typedef struct CollectContext CollectContext;
 

@@ -8,7 +8,7 @@
 #include "collect/cgroups.h"
 #include "collect/follow.h"
 #include "collect/grouping.h"
-#include "collect/jvms.h"
+#include "runtime/jvm/counters.h"
 #include "collect/membership.h"
 #include "collect/schedule.h"
 #include "collect/users.h"

@@ -17,7 +17,7 @@
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
 #include "http/server.h"
-#include "incident/blackbox.h"
+#include "incident/detect.h"
 #include "ingest/inbox.h"
 #include "ingest/recovery.h"
 #include "model/alerts.h"
@@ -57,7 +57,7 @@ typedef struct Manager {
     Symbols *symbols;
     Store *store;
     Archive *archive;
-    Blackbox *blackbox;
+    Detector *detector;
     Server *server;
     Sockets sockets;
     UsageReader usage;
@@ -79,7 +79,7 @@ static void manager_done(Manager *manager)
     sd_event_source_disable_unref(manager->kill_pause);
     server_free(manager->server);
     access_done(&manager->access);
-    blackbox_free(manager->blackbox);
+    detector_free(manager->detector);
     archive_free(manager->archive);
     inbox_free(manager->inbox);
     recovery_free(manager->recovery);
@@ -105,7 +105,7 @@ static void recover_tables(Manager *manager)
 {
     if (manager->model->health.polls == 0)
         sockets_restore_tables(&manager->sockets, manager->agents);
-    if (manager->recovery && !recovery_tend(manager->recovery))
+    if (manager->recovery && !recovery_advance(manager->recovery))
         manager->recovery = recovery_free(manager->recovery);
 }
 
@@ -154,14 +154,14 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     model_end_poll(manager->model);
 
     if (manager->inbox)
-        inbox_tend(manager->inbox);
-    store_tend(manager->store);
+        inbox_resume(manager->inbox);
+    store_save_if_due(manager->store);
     if (health->polls == 1)
         alerts_list_growing(manager->model);
-    blackbox_tend(manager->blackbox);
+    detector_end_poll(manager->detector);
     repair(manager);
     archive_tend(manager->archive);
-    server_tend(manager->server);
+    server_advance(manager->server);
     health->dropped_log_lines = log_queue_dropped_lines();
     usage_read(&manager->usage, now, &health->own);
     if (health->polls == 1)
@@ -357,7 +357,7 @@ static void on_kill(const Kill *kill, void *context)
     Manager *manager = context;
     uint64_t soon_us = microseconds(clock_seconds(CLOCK_MONOTONIC)) + POLL_AFTER_KILL_US;
 
-    blackbox_note_kill(manager->blackbox, kill);
+    detector_note_kill(manager->detector, kill);
     if (soon_us < manager->poll_due_us)
         sd_event_source_set_time(manager->poll_timer, manager->poll_due_us = soon_us);
 }
@@ -367,7 +367,7 @@ static void on_last_look(Process *process, void *context)
     Manager *manager = context;
 
     collector_check_kills(manager->collector);
-    blackbox_last_look(manager->blackbox, process);
+    detector_last_look(manager->detector, process);
 }
 
 /* Incidents first, since the server may have the symbols forgotten. */
@@ -375,8 +375,8 @@ static void on_symbols(void *context)
 {
     Manager *manager = context;
 
-    blackbox_note_symbols(manager->blackbox);
-    server_tend(manager->server);
+    detector_note_symbols(manager->detector);
+    server_advance(manager->server);
 }
 
 static int on_kill_events(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *context)
@@ -401,7 +401,7 @@ static int record_incidents(Manager *manager, Error *error)
     int fd = collector_kills_fd(manager->collector), r = 0;
 
     if (!(manager->archive = archive_new(manager->model, manager->store)) ||
-        !(manager->blackbox = blackbox_new(manager->model, manager->agents, manager->symbols,
+        !(manager->detector = detector_new(manager->model, manager->agents, manager->symbols,
                                            manager->archive, manager->options->procfs_path)))
         return error_set(error, -ENOMEM, "out of memory");
     manager->model->last_look = on_last_look;
@@ -479,7 +479,7 @@ static int save_all(Manager *manager, Error *error)
 
     /* It records the kills that it still has in hand. */
     manager->model->last_look = NULL;
-    blackbox_free(TAKE_POINTER(manager->blackbox));
+    detector_free(TAKE_POINTER(manager->detector));
 
     int incidents = archive_save_now(manager->archive, &of_incidents);
     if (incidents == 0)

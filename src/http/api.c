@@ -8,7 +8,7 @@
 #include "model/process.h"
 #include "procfs/process.h"
 #include "render/daemon.h"
-#include "render/heap.h"
+#include "render/profile.h"
 #include "render/listing.h"
 #include "render/subject.h"
 

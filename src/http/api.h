@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "http/request.h"
-#include "model/jvm.h"
+#include "runtime/jvm/state.h"
 #include "model/model.h"
 #include "model/profile.h"
 

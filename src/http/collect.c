@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "http/api.h"
-#include "ingest/jvm.h"
+#include "runtime/jvm/table.h"
 #include "render/json.h"
 
 #define DEFAULT_TIMEOUT_SECONDS 10

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/tasks.h"
-#include "store/archive.h"
+#include "incident/store.h"
 
 typedef struct IncidentQuery {
     bool heap; /* one view of it, in place of the whole incident */

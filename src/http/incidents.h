@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/tasks.h"
-#include "store/archive.h"
+#include "incident/store.h"
 
 /* Returns whether the path is one of these routes, and if so answers. */
 bool incidents_reply(const Archive *archive, Tasks *tasks, Request *request, Outcome *ret);

@@ -7,8 +7,6 @@ libdaemon_a_SOURCES += \
 	src/http/clients.c src/http/clients.h \
 	src/http/collect.c src/http/collect.h \
 	src/http/gate.c src/http/gate.h \
-	src/http/heap-task.c src/http/heap-task.h \
-	src/http/heap.c src/http/heap.h \
 	src/http/hosts.c src/http/hosts.h \
 	src/http/incident-task.c src/http/incident-task.h \
 	src/http/incidents.c src/http/incidents.h \
@@ -19,6 +17,8 @@ libdaemon_a_SOURCES += \
 	src/http/openapi.c src/http/openapi.h \
 	src/http/passwords.c src/http/passwords.h \
 	src/http/peer.c src/http/peer.h \
+	src/http/profile-task.c src/http/profile-task.h \
+	src/http/profiles.c src/http/profiles.h \
 	src/http/reply.c src/http/reply.h \
 	src/http/request.c src/http/request.h \
 	src/http/routes.c src/http/routes.h \

@@ -66,7 +66,7 @@ bool routes_resume(Routes *routes, double now)
 {
     bool resumed = tasks_resume(&routes->tasks, now);
 
-    heap_sources_tend(&routes->heaps, now);
+    heap_sources_expire_symbols(&routes->heaps, now);
     return collect_resume(&routes->collects, now) || resumed;
 }
 

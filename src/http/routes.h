@@ -3,7 +3,7 @@
 
 #include "http/collect.h"
 #include "http/gate.h"
-#include "http/heap.h"
+#include "http/profiles.h"
 #include "http/incidents.h"
 #include "http/scrape.h"
 

@@ -89,7 +89,7 @@ static bool resume(Server *server, double now)
     return routes_resume(&server->routes, now) || resumed;
 }
 
-void server_tend(Server *server)
+void server_advance(Server *server)
 {
     Health *health = &server->model->health;
 
@@ -112,14 +112,14 @@ void server_tend(Server *server)
 
 static int on_look_timer(UNUSED sd_event_source *source, UNUSED uint64_t time, void *server)
 {
-    server_tend(server);
+    server_advance(server);
     return 0;
 }
 
 static int on_wake(UNUSED sd_event_source *source, int fd, UNUSED uint32_t events, void *server)
 {
     (void)eventfd_read(fd, &(eventfd_t){ 0 });
-    server_tend(server);
+    server_advance(server);
     return 0;
 }
 

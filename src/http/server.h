@@ -8,7 +8,7 @@
 #include "http/access.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
-#include "store/archive.h"
+#include "incident/store.h"
 
 enum {
     SERVER_MAX_LISTENERS = 16
@@ -36,4 +36,4 @@ int server_add_listener(Server *server, int fd, unsigned descriptors, Error *err
 int server_replace_listener(Server *server, int old_fd, int fd);
 
 /* Call after each poll, and each time that a look-up of symbols has ended. */
-void server_tend(Server *server);
+void server_advance(Server *server);

@@ -1,7 +1,7 @@
 #include "incident/evidence.h"
 
 #include "base/clock.h"
-#include "render/heap.h"
+#include "render/profile.h"
 #include "render/subject.h"
 
 enum {
@@ -18,57 +18,57 @@ const char *const certainty_names[] = {
     [VICTIM_CONFIRMED] = "confirmed",
 };
 
-const char *event_cgroup_path(const Event *event)
+const char *cause_cgroup_path(const Cause *cause)
 {
-    return event->process  ? process_cgroup_path(event->process)
-           : event->cgroup ? event->cgroup->placement->path
+    return cause->process  ? process_cgroup_path(cause->process)
+           : cause->cgroup ? cause->cgroup->placement->path
                            : "";
 }
 
-const Placement *event_placement(const Event *event)
+const Placement *cause_placement(const Cause *cause)
 {
-    return event->process ? event->process->placement : event->cgroup ? event->cgroup->placement : NULL;
+    return cause->process ? cause->process->placement : cause->cgroup ? cause->cgroup->placement : NULL;
 }
 
-uid_t event_owner(const Event *event)
+uid_t cause_owner(const Cause *cause)
 {
-    return event->process ? event->process->status.owner : 0;
+    return cause->process ? cause->process->status.owner : 0;
 }
 
-static const Cgroup *limit_cgroup(const Event *event)
+static const Cgroup *limit_cgroup(const Cause *cause)
 {
-    return event->limit_kind == LIMIT_CGROUP ? (const Cgroup *)event->limit_owner : NULL;
+    return cause->limit_kind == LIMIT_CGROUP ? (const Cgroup *)cause->limit_owner : NULL;
 }
 
-void evidence_render_head(const Event *event, bool has_heap, Buffer *output)
+void evidence_render_head(const Cause *cause, bool has_heap, Buffer *output)
 {
     Label labels[] = { { "unit", "" }, { "container_id", "" }, { "pod_uid", "" } };
     Json json = { .output = output };
 
-    json_string(&json, "kind", incident_kind_names[event->kind]);
-    json_string(&json, "victim", certainty_names[event->certainty]);
-    json_number(&json, "pid", event->pid != 0 ? (double)event->pid : NAN, 0);
-    json_string(&json, "comm", event->comm);
-    json_string(&json, "group", event->group);
-    workload_labels(event_placement(event), labels);
+    json_string(&json, "kind", incident_kind_names[cause->kind]);
+    json_string(&json, "victim", certainty_names[cause->certainty]);
+    json_number(&json, "pid", cause->pid != 0 ? (double)cause->pid : NAN, 0);
+    json_string(&json, "comm", cause->comm);
+    json_string(&json, "group", cause->group);
+    workload_labels(cause_placement(cause), labels);
     for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
         json_string(&json, labels[i].name, labels[i].value);
-    json_string(&json, "cgroup", event_cgroup_path(event));
-    json_number(&json, "consumption_bytes", event->process ? process_consumption(event->process) : NAN, 0);
-    json_number(&json, "limit_bytes", event->limit_bytes, 0);
-    json_string(&json, "limit_kind", limit_kind_name(event->limit_kind));
-    json_string(&json, "limit_cgroup", limit_cgroup(event) ? limit_cgroup(event)->placement->path : NULL);
-    json_string(&json, "oom_error", event->oom_error);
-    json_number(&json, "owner_uid", event_owner(event), 0);
+    json_string(&json, "cgroup", cause_cgroup_path(cause));
+    json_number(&json, "consumption_bytes", cause->process ? process_consumption(cause->process) : NAN, 0);
+    json_number(&json, "limit_bytes", cause->limit_bytes, 0);
+    json_string(&json, "limit_kind", limit_kind_name(cause->limit_kind));
+    json_string(&json, "limit_cgroup", limit_cgroup(cause) ? limit_cgroup(cause)->placement->path : NULL);
+    json_string(&json, "oom_error", cause->oom_error);
+    json_number(&json, "owner_uid", cause_owner(cause), 0);
     json_bool(&json, "has_heap", has_heap);
 }
 
 /* Whose growth tells the story. */
-static const Subject *protagonist(const Event *event)
+static const Subject *protagonist(const Cause *cause)
 {
-    if (event->limit_kind == LIMIT_POOL && event->limit_owner)
-        return event->limit_owner;
-    return event->process ? &event->process->subject : event->limit_owner;
+    if (cause->limit_kind == LIMIT_POOL && cause->limit_owner)
+        return cause->limit_owner;
+    return cause->process ? &cause->process->subject : cause->limit_owner;
 }
 
 static void render_forecast(Json *json, const Subject *subject)
@@ -86,7 +86,7 @@ static void render_forecast(Json *json, const Subject *subject)
 }
 
 /* Returns the largest process under the limit that is smaller than `previous`, or as large and older. */
-static const Process *next_neighbour(const Model *model, const Event *event, const Process *previous)
+static const Process *next_neighbour(const Model *model, const Cause *cause, const Process *previous)
 {
     const Process *process, *best = NULL;
 
@@ -96,19 +96,19 @@ static const Process *next_neighbour(const Model *model, const Event *event, con
             !previous || bytes < process_consumption(previous) ||
             (bytes == process_consumption(previous) && process->subject.index < previous->subject.index);
 
-        if (follows && process != event->process && bytes > (best ? process_consumption(best) : 0) &&
-            cgroup_is_within(process->cgroup, limit_cgroup(event)))
+        if (follows && process != cause->process && bytes > (best ? process_consumption(best) : 0) &&
+            cgroup_is_within(process->cgroup, limit_cgroup(cause)))
             best = process;
     }
     return best;
 }
 
-static void render_neighbours(Json *json, const Model *model, const Event *event)
+static void render_neighbours(Json *json, const Model *model, const Cause *cause)
 {
     const Process *process = NULL;
 
     json_open_array(json, "neighbours");
-    for (int i = 0; i < MAX_NEIGHBOURS && (process = next_neighbour(model, event, process)); i++) {
+    for (int i = 0; i < MAX_NEIGHBOURS && (process = next_neighbour(model, cause, process)); i++) {
         json_open_object(json, NULL);
         render_labels(json, &process->subject);
         json_number(json, fields[FIELD_CONSUMPTION].name, process_consumption(process), 0);
@@ -119,14 +119,14 @@ static void render_neighbours(Json *json, const Model *model, const Event *event
     json_close_array(json);
 }
 
-void evidence_render_facts(const Model *model, const Event *event, Buffer *output)
+void evidence_render_facts(const Model *model, const Cause *cause, Buffer *output)
 {
-    const Subject *subject = protagonist(event);
+    const Subject *subject = protagonist(cause);
     Json json = { .output = output };
 
-    if (event->process) {
+    if (cause->process) {
         json_open_object(&json, "process");
-        render_process_remains(&json, model, event->process);
+        render_process_remains(&json, model, cause->process);
         json_close_object(&json);
     } else {
         json_string(&json, "process", NULL);
@@ -137,8 +137,8 @@ void evidence_render_facts(const Model *model, const Event *event, Buffer *outpu
         json_string(&json, "forecast", NULL);
     json_string(&json, "history_subject", subject ? subject_names[subject->kind].singular : NULL);
     render_points(&json, "history", model, subject);
-    render_points(&json, "limit_history", model, event->limit_owner == subject ? NULL : event->limit_owner);
-    render_neighbours(&json, model, event);
+    render_points(&json, "limit_history", model, cause->limit_owner == subject ? NULL : cause->limit_owner);
+    render_neighbours(&json, model, cause);
 }
 
 void heap_views_take(HeapViews *views, const Agents *agents, const Process *process)

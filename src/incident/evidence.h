@@ -1,15 +1,15 @@
 /* What an incident holds, as members of a JSON object. memmond(8) describes them. */
 #pragma once
 
-#include "incident/event.h"
+#include "incident/cause.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
 
 /* The members that the list of incidents shows too. */
-void evidence_render_head(const Event *event, bool has_heap, Buffer *output);
+void evidence_render_head(const Cause *cause, bool has_heap, Buffer *output);
 
 /* The rest, but for the heap. */
-void evidence_render_facts(const Model *model, const Event *event, Buffer *output);
+void evidence_render_facts(const Model *model, const Cause *cause, Buffer *output);
 
 /* A copy of a process's heap in each view, which does not need its table. Start from `{ 0 }`. */
 typedef struct HeapViews {
@@ -24,8 +24,8 @@ void heap_views_done(HeapViews *views);
 void heap_views_render(const HeapViews *views, const Symbols *symbols, bool symbols_pending, Buffer *output);
 
 /* Empty if unknown. */
-const char *event_cgroup_path(const Event *event);
-const Placement *event_placement(const Event *event); /* or NULL */
-uid_t event_owner(const Event *event);
+const char *cause_cgroup_path(const Cause *cause);
+const Placement *cause_placement(const Cause *cause); /* or NULL */
+uid_t cause_owner(const Cause *cause);
 
 extern const char *const certainty_names[];

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "ingest/table.h"
+#include "runtime/table.h"
 #include "procfs/authority.h"
 
 #define STAMP_OFFSET offsetof(Table, nodes[0].frame)

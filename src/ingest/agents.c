@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/notify.h"
 #include "ingest/report.h"
-#include "model/jvm.h"
+#include "runtime/jvm/state.h"
 
 /* Most preloaded programs are gone by then, and need not trouble systemd. */
 #define STORE_AFTER_SECONDS 2
@@ -33,7 +33,7 @@ typedef struct Agent {
     double attach_time;
     bool stored;
     char name[48]; /* in the descriptor store */
-    HeapMemory memory;
+    HeapTrends memory;
 } Agent;
 
 struct Agents {
@@ -75,7 +75,7 @@ static void unstore(const char *name)
 
 static void agent_free(Agent *agent)
 {
-    heap_memory_done(&agent->memory);
+    heap_trends_done(&agent->memory);
     closep(&agent->file.fd);
     free(agent);
 }
@@ -273,7 +273,7 @@ static void read_agent(Model *model, Agent *agent, Process *process)
 
     if (table_read_header(agent->file.fd, &header) < 0)
         return;
-    heap_memory_sample(&agent->memory, &model->settings->averages, model->time, &agent->file, &header);
+    heap_trends_sample(&agent->memory, &model->settings->averages, model->time, &agent->file, &header);
     report_table(model, process, &agent->file, &header);
 }
 
@@ -317,7 +317,7 @@ int agents_profile(const Agents *agents, const Process *process, double now, Pro
         const Agent *agent = agents->items[i];
 
         if (agent->serial == process->subject.serial &&
-            (r = heap_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file,
+            (r = heap_trends_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file,
                                      profile)) < 0)
             break;
     }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "ingest/departed.h"
-#include "ingest/heap.h"
+#include "runtime/trends.h"
 #include "model/model.h"
 #include "model/pool.h"
 
@@ -47,7 +47,7 @@ int agents_profile(const Agents *agents, const Process *process, double now, Pro
 /* The pointers hold until control returns to the event loop. */
 typedef struct AgentTable {
     const TableFile *file;
-    const HeapMemory *memory;
+    const HeapTrends *memory;
     const Process *process; /* NULL if it has just gone */
 } AgentTable;
 

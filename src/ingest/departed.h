@@ -2,7 +2,7 @@
  * Start from `{ 0 }`. */
 #pragma once
 
-#include "ingest/table.h"
+#include "runtime/table.h"
 
 /* Those with the most live bytes are kept. */
 enum {

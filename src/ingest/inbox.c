@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/worker.h"
 #include "ingest/message.h"
-#include "ingest/table.h"
+#include "runtime/table.h"
 #include "procfs/authority.h"
 #include "render/json.h"
 
@@ -430,7 +430,7 @@ int inbox_replace_listener(Inbox *inbox, int fd)
     return 0;
 }
 
-void inbox_tend(Inbox *inbox)
+void inbox_resume(Inbox *inbox)
 {
     inbox->stalled = false;
     /* From the end, since the last takes the place of one that is freed. */

@@ -40,4 +40,4 @@ int inbox_listener(const Inbox *inbox);
 int inbox_replace_listener(Inbox *inbox, int fd);
 
 /* Call after each poll. */
-void inbox_tend(Inbox *inbox);
+void inbox_resume(Inbox *inbox);

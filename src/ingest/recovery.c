@@ -174,7 +174,7 @@ Recovery *recovery_free(Recovery *recovery)
     return NULL;
 }
 
-bool recovery_tend(Recovery *recovery)
+bool recovery_advance(Recovery *recovery)
 {
     Model *model = recovery->model;
 

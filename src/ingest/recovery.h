@@ -15,4 +15,4 @@ int recovery_new(Model *model, Agents *agents, const Addressee *addressee, const
 Recovery *recovery_free(Recovery *recovery);
 
 /* Call in each poll, before agents_poll(). Returns false once it has finished. */
-bool recovery_tend(Recovery *recovery);
+bool recovery_advance(Recovery *recovery);

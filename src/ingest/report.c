@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "ingest/jvm.h"
-#include "model/jvm.h"
+#include "runtime/jvm/table.h"
+#include "runtime/jvm/state.h"
 
 /* The second reading shows whether a slot changed during the first. */
 static void report_pools(Model *model, Process *process, int fd, const TableHeader *header)

@@ -1,7 +1,7 @@
 /* Turns the totals in an agent's table into its process's pools. */
 #pragma once
 
-#include "ingest/table.h"
+#include "runtime/table.h"
 #include "model/process.h"
 
 void report_table(Model *model, Process *process, const TableFile *file, const TableHeader *header);

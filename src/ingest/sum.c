@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "model/group.h"
-#include "model/jvm.h"
+#include "runtime/jvm/state.h"
 
 /* Room for what the agents add between the estimate and the reading. */
 enum {
@@ -13,7 +13,7 @@ enum {
 static void let_go(Sum *sum)
 {
     closep(&sum->file.fd);
-    heap_memory_done(&sum->memory);
+    heap_trends_done(&sum->memory);
 }
 
 void sum_drop_baseline(Sum *sum)
@@ -140,7 +140,7 @@ int sum_take_next(Sum *sum, const Model *model, double now)
     sum->file = *table.file;
     if ((sum->file.fd = fcntl(table.file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return -errno;
-    if (table.memory && heap_memory_copy(table.memory, &sum->memory) < 0)
+    if (table.memory && heap_trends_copy(table.memory, &sum->memory) < 0)
         return -ENOMEM;
     sum->settings = model->settings->averages;
     sum->time = now;
@@ -159,7 +159,7 @@ int sum_add_taken(Sum *sum)
     const TableBaseline *baseline = &sum->parts[sum->next - 1].baseline;
     int r = baseline->sites ? table_add_change_to_profile(&sum->file, baseline, sum->profile)
             : sum->memory.sites
-                ? heap_add_to_profile(&sum->memory, &sum->settings, sum->time, &sum->file, sum->profile)
+                ? heap_trends_add_to_profile(&sum->memory, &sum->settings, sum->time, &sum->file, sum->profile)
                 : table_add_to_profile(&sum->file, sum->profile, NULL, NULL);
 
     let_go(sum);

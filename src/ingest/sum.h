@@ -24,7 +24,7 @@ typedef struct Sum {
 
     /* The table in hand, which shares nothing with the loop. */
     TableFile file;
-    HeapMemory memory;
+    HeapTrends memory;
     EstimatorSettings settings;
     double time;
 } Sum;

@@ -304,7 +304,7 @@ void symbols_attach(const Symbols *symbols, Profile *profile)
     }
 }
 
-void symbols_tend(Symbols *symbols, double time)
+void symbols_expire(Symbols *symbols, double time)
 {
     if (!symbols->first && (symbols->has_gaps || symbols->bytes > LARGE_CACHE_BYTES ||
                             time - symbols->fresh_time > MAX_AGE_SECONDS))

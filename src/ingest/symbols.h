@@ -19,11 +19,11 @@ void symbols_on_progress(Symbols *symbols, void (*progress)(void *context), void
 uint64_t symbols_request(Symbols *symbols, const Profile *profile);
 bool symbols_are_ready(const Symbols *symbols, uint64_t ticket);
 
-/* Whether a shortage has cost names that could have been had. symbols_tend() then starts afresh. */
+/* Whether a shortage has cost names that could have been had. symbols_expire() then starts afresh. */
 bool symbols_have_gaps(const Symbols *symbols);
 
 /* Gives the used locations the names that are known by now. */
 void symbols_attach(const Symbols *symbols, Profile *profile);
 
 /* Call now and then, while no ticket is in use. Forgets everything once it is old or large. */
-void symbols_tend(Symbols *symbols, double time);
+void symbols_expire(Symbols *symbols, double time);

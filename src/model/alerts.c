@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "model/danger.h"
+#include "model/limit-alert.h"
 #include "model/model.h"
 
 static void append_name(Buffer *line, const Subject *subject)
@@ -22,7 +22,7 @@ static void append_name(Buffer *line, const Subject *subject)
         buffer_append_text(line, "the host");
 }
 
-static void append_limit(Buffer *line, const Subject *subject, const Room *room)
+static void append_limit(Buffer *line, const Subject *subject, const Headroom *room)
 {
     ShortText size = format_size(room->limit_bytes);
 
@@ -42,7 +42,7 @@ static void log_start(const Model *model, const Subject *subject, Alert alert)
 {
     CLEANUP(buffer_done) Buffer line = { 0 };
     Outlook outlook = subject_outlook(subject);
-    Room room = subject_forecast_room(model, subject);
+    Headroom room = subject_forecast_headroom(model, subject);
 
     append_name(&line, subject);
     buffer_printf(&line, " grows by %s a minute toward ",

@@ -30,7 +30,7 @@ void model_free(Model *model)
 {
     Placement *placement;
     Subject *subject;
-    void *tally;
+    void *counted;
 
     if (!model)
         return;
@@ -41,9 +41,9 @@ void model_free(Model *model)
             subject_free(model, subject);
         free(model->subjects[kind].items);
     }
-    HASHMAP_FOREACH (tally, &model->tally_by_group)
-        free(tally);
-    hashmap_done(&model->tally_by_group);
+    HASHMAP_FOREACH (counted, &model->incident_counts_by_group)
+        free(counted);
+    hashmap_done(&model->incident_counts_by_group);
     model_forget_users(model);
     free(model->growing.serials);
     hashmap_done(&model->by_serial);

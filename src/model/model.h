@@ -48,7 +48,7 @@ struct Model {
     Hashmap placement_by_path;
     Hashmap user_by_uid;
     Hashmap jvm_by_serial; /* that of its process */
-    Hashmap tally_by_group;
+    Hashmap incident_counts_by_group;
     SerialList growing; /* processes, as of the latest poll */
     struct Host *host;
     struct Group *overflow;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "model/alerts.h"
-#include "model/jvm.h"
+#include "runtime/jvm/state.h"
 #include "model/model.h"
 
 double pool_consumption(const Pool *pool)

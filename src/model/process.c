@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "model/alerts.h"
 #include "model/group.h"
-#include "model/jvm.h"
+#include "runtime/jvm/state.h"
 #include "model/model.h"
 
 /* A long history costs 4 KiB, so it goes to processes that someone may want to plot, 1 MiB in all. */

@@ -7,7 +7,7 @@
 #include "model/host.h"
 #include "model/model.h"
 #include "model/pool.h"
-#include "model/room.h"
+#include "model/headroom.h"
 
 const SubjectType *const subject_types[SUBJECT_KIND_COUNT] = {
     [SUBJECT_HOST] = &host_type,       [SUBJECT_CGROUP] = &cgroup_type, [SUBJECT_GROUP] = &group_type,
@@ -61,7 +61,7 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
 
     if (isnan(consumption_bytes))
         return;
-    subject->headroom_bytes = subject_forecast_room(model, subject).headroom_bytes;
+    subject->headroom_bytes = subject_forecast_headroom(model, subject).headroom_bytes;
     estimator_sample(
         &subject->estimator, settings,
         &(Sample){ model->time, consumption_bytes, subject->headroom_bytes, subject->warming_up });
@@ -110,7 +110,7 @@ int subject_restore(Model *model, Subject *subject, const Estimator *estimator, 
 void subject_figures(const Model *model, const Subject *subject, Figures *ret)
 {
     Estimate estimate = estimator_read(&subject->estimator, &model->settings->averages);
-    Room room = subject_room(model, subject);
+    Headroom room = subject_headroom(model, subject);
 
     estimate.outlook = subject_outlook(subject);
     figures_from_estimate(ret, &estimate, room.headroom_bytes);

@@ -62,7 +62,7 @@ typedef struct Collector {
 } Collector;
 
 /* Indexes are sparse: ZGC has collector 2 and generation 1 alone. */
-typedef struct Tally {
+typedef struct Totals {
     Generation generations[MAX_GENERATIONS];
     Collector collectors[MAX_COLLECTORS];
     unsigned spaces;
@@ -72,7 +72,7 @@ typedef struct Tally {
     bool fixed_generations; /* each has its own part of the heap, as under Serial and Parallel */
     bool shenandoah;
     Hsperf result;
-} Tally;
+} Totals;
 
 /* "sun.gc.generation.1.capacity" after "sun.gc.generation." gives 1 and "capacity". */
 static const char *skip_index(const char *name, const char *prefix, unsigned count, uint64_t *ret)
@@ -82,9 +82,9 @@ static const char *skip_index(const char *name, const char *prefix, unsigned cou
     return rest && scan_number(&rest, ret) && *ret < count && *rest == '.' ? rest + 1 : NULL;
 }
 
-static void note_generation(Tally *tally, uint64_t index, const char *key, const Counter *counter)
+static void note_generation(Totals *totals, uint64_t index, const char *key, const Counter *counter)
 {
-    Generation *generation = &tally->generations[index];
+    Generation *generation = &totals->generations[index];
     uint64_t space = 0;
     const char *space_key = skip_index(key, "space.", UINT8_MAX, &space);
 
@@ -93,20 +93,20 @@ static void note_generation(Tally *tally, uint64_t index, const char *key, const
     } else if (streq(key, "capacity")) {
         generation->committed = counter->number;
     } else if (streq(key, "name") && counter->text) {
-        tally->fixed_generations |= streq(counter->text, "new");
+        totals->fixed_generations |= streq(counter->text, "new");
     } else if (space_key && streq(space_key, "name") && counter->text) {
-        tally->has_eden |= streq(counter->text, "eden");
+        totals->has_eden |= streq(counter->text, "eden");
     } else if (space_key && streq(space_key, "maxCapacity") && index == 0 && space == 1) {
-        tally->survivor_max = counter->number;
+        totals->survivor_max = counter->number;
     } else if (space_key && streq(space_key, "used")) {
         generation->used += counter->number;
-        tally->spaces++;
+        totals->spaces++;
         if (index == 0 && space == 0)
-            tally->eden_used = counter->number;
+            totals->eden_used = counter->number;
     }
 }
 
-static void note_collector(Tally *tally, Collector *collector, const char *key, const Counter *counter)
+static void note_collector(Totals *totals, Collector *collector, const char *key, const Counter *counter)
 {
     if (streq(key, "invocations")) {
         collector->invocations = counter->number;
@@ -115,8 +115,8 @@ static void note_collector(Tally *tally, Collector *collector, const char *key, 
     } else if (streq(key, "lastExitTime")) {
         collector->exit_time = counter->number;
     } else if (streq(key, "name") && counter->text) {
-        tally->shenandoah |= skip_prefix(counter->text, "Shenandoah") != NULL;
-        tally->result.reading.heap_is_shared |= counter->text[0] == 'Z';
+        totals->shenandoah |= skip_prefix(counter->text, "Shenandoah") != NULL;
+        totals->result.reading.heap_is_shared |= counter->text[0] == 'Z';
     }
 }
 
@@ -139,16 +139,16 @@ static double metaspace_limit(const char *flags)
     return bytes;
 }
 
-static void note_counter(Tally *tally, const Counter *counter)
+static void note_counter(Totals *totals, const Counter *counter)
 {
-    SpaceReading *metaspace = &tally->result.reading.metaspace;
+    SpaceReading *metaspace = &totals->result.reading.metaspace;
     const char *key;
     uint64_t index = 0;
 
     if ((key = skip_index(counter->name, "sun.gc.generation.", MAX_GENERATIONS, &index)))
-        note_generation(tally, index, key, counter);
+        note_generation(totals, index, key, counter);
     else if ((key = skip_index(counter->name, "sun.gc.collector.", MAX_COLLECTORS, &index)))
-        note_collector(tally, &tally->collectors[index], key, counter);
+        note_collector(totals, &totals->collectors[index], key, counter);
     else if (streq(counter->name, "sun.gc.metaspace.used"))
         metaspace->used_bytes = counter->number > 0 ? counter->number : NAN; /* until a collection */
     else if (streq(counter->name, "sun.gc.metaspace.capacity"))
@@ -156,7 +156,7 @@ static void note_counter(Tally *tally, const Counter *counter)
     else if (streq(counter->name, "java.rt.vmArgs") && counter->text)
         metaspace->limit_bytes = metaspace_limit(counter->text);
     else if (streq(counter->name, "sun.rt.createVmBeginTime"))
-        tally->result.start_unix_time = counter->number / 1000;
+        totals->result.start_unix_time = counter->number / 1000;
 }
 
 /* Returns the entry's length, or 0 if any part of it lies outside the `size` bytes at `start`. */
@@ -183,46 +183,46 @@ static size_t read_counter(const char *start, size_t size, Counter *ret)
     return entry.length;
 }
 
-static void sum_heap(Tally *tally)
+static void sum_heap(Totals *totals)
 {
-    JvmReading *reading = &tally->result.reading;
+    JvmReading *reading = &totals->result.reading;
     SpaceReading *heap = &reading->heap;
-    const Generation *old = &tally->generations[1];
+    const Generation *old = &totals->generations[1];
 
-    for (const Generation *each = tally->generations; each < tally->generations + MAX_GENERATIONS; each++) {
+    for (const Generation *each = totals->generations; each < totals->generations + MAX_GENERATIONS; each++) {
         heap->used_bytes += each->used;
         heap->committed_bytes += each->committed;
         heap->limit_bytes =
-            tally->fixed_generations ? heap->limit_bytes + each->max : fmax(heap->limit_bytes, each->max);
+            totals->fixed_generations ? heap->limit_bytes + each->max : fmax(heap->limit_bytes, each->max);
     }
     /* G1 pads each capacity with a few bytes, so that none is 0. */
     if (heap->limit_bytes > MIB)
         heap->limit_bytes -= fmod(heap->limit_bytes, KIB);
     if (heap->limit_bytes == 0)
         heap->limit_bytes = NAN;
-    if (tally->fixed_generations && tally->survivor_max > 0)
-        reading->unusable_bytes = tally->survivor_max;
+    if (totals->fixed_generations && totals->survivor_max > 0)
+        reading->unusable_bytes = totals->survivor_max;
 
     /* ZGC writes its sizes at pauses, before it frees anything. Only an old generation is worth watching. */
-    bool young_apart = tally->has_eden || (reading->heap_is_shared && tally->spaces > 1);
+    bool young_apart = totals->has_eden || (reading->heap_is_shared && totals->spaces > 1);
     reading->peaks_only = reading->heap_is_shared && !young_apart;
-    if (young_apart && !(tally->fixed_generations && old->used > OLD_FULL_SHARE * old->max))
-        tally->result.tenured_bytes = heap->used_bytes - tally->eden_used;
+    if (young_apart && !(totals->fixed_generations && old->used > OLD_FULL_SHARE * old->max))
+        totals->result.tenured_bytes = heap->used_bytes - totals->eden_used;
 }
 
 /* Collector 0 is the young one, 1 the full one and 2 the concurrent one, but Shenandoah files all under 1. */
-static void sum_collections(Tally *tally)
+static void sum_collections(Totals *totals)
 {
-    JvmReading *reading = &tally->result.reading;
+    JvmReading *reading = &totals->result.reading;
 
     for (int i = 0; i < MAX_COLLECTORS; i++) {
-        const Collector *collector = &tally->collectors[i];
+        const Collector *collector = &totals->collectors[i];
         /* The count rises when a collection begins, and the sizes change when it ends. */
         bool running = collector->entry_time > collector->exit_time && collector->invocations > 0;
         double ended = collector->invocations - running;
 
         reading->collections += ended;
-        if (i == 1 && !tally->shenandoah)
+        if (i == 1 && !totals->shenandoah)
             reading->full_collections += ended;
         else if (i > 0)
             reading->concurrent_collections += ended;
@@ -231,10 +231,10 @@ static void sum_collections(Tally *tally)
 
 int hsperf_parse(const void *data, size_t size, Hsperf *ret)
 {
-    Tally tally = {
+    Totals totals = {
         .result = { .reading.metaspace = { NAN, NAN, NAN }, .tenured_bytes = NAN, .start_unix_time = NAN }
     };
-    const JvmReading *reading = &tally.result.reading;
+    const JvmReading *reading = &totals.result.reading;
     Prologue prologue;
 
     if (size < sizeof prologue)
@@ -253,14 +253,14 @@ int hsperf_parse(const void *data, size_t size, Hsperf *ret)
 
         if (length == 0)
             return -EBADMSG;
-        note_counter(&tally, &counter);
+        note_counter(&totals, &counter);
         offset += length;
     }
-    sum_heap(&tally);
-    sum_collections(&tally);
-    if (tally.spaces == 0 || isnan(reading->heap.used_bytes + reading->heap.committed_bytes) ||
+    sum_heap(&totals);
+    sum_collections(&totals);
+    if (totals.spaces == 0 || isnan(reading->heap.used_bytes + reading->heap.committed_bytes) ||
         isnan(reading->collections))
         return -EBADMSG;
-    *ret = tally.result;
+    *ret = totals.result;
     return 0;
 }

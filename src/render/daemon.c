@@ -2,7 +2,7 @@
 
 #include <sys/utsname.h>
 
-#include "model/jvm.h"
+#include "runtime/jvm/state.h"
 
 void render_daemon(Json *json, const Model *model, UNUSED const Viewer *viewer)
 {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "model/export.h"
-#include "model/jvm.h"
-#include "render/danger.h"
+#include "runtime/jvm/state.h"
+#include "render/limit-alerts.h"
 #include "render/incidents.h"
 #include "render/process-exporter.h"
 
@@ -188,7 +188,7 @@ int metrics_render(const Model *model, MetricsFormat format, double now, Buffer 
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         if (render_subjects(&exposition, model, kind) < 0)
             return -ENOMEM;
-    if (render_dangers(&exposition, model) < 0)
+    if (render_limit_alerts(&exposition, model) < 0)
         return -ENOMEM;
     if (model->settings->export.process_exporter_names &&
         render_process_exporter_names(&exposition, model) < 0)

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "model/danger.h"
-#include "model/jvm.h"
+#include "model/limit-alert.h"
+#include "runtime/jvm/state.h"
 
 void render_time(Json *json, const Model *model)
 {
@@ -65,7 +65,7 @@ static void render_growers(Json *json, const Model *model, const Viewer *viewer,
 
 static int compare_urgency(const void *left, const void *right)
 {
-    const Danger *a = left, *b = right;
+    const LimitAlert *a = left, *b = right;
     double a_seconds = fmin(a->time_to_limit_seconds, INFINITY),
            b_seconds = fmin(b->time_to_limit_seconds, INFINITY);
 
@@ -74,9 +74,9 @@ static int compare_urgency(const void *left, const void *right)
     return (a_seconds > b_seconds) - (a_seconds < b_seconds);
 }
 
-static void render_alert(Json *json, const Model *model, const Viewer *viewer, const Danger *danger)
+static void render_alert(Json *json, const Model *model, const Viewer *viewer, const LimitAlert *limit)
 {
-    const Subject *owner = danger->owner;
+    const Subject *owner = limit->owner;
     const Pool *pool = owner->kind == SUBJECT_POOL ? (const Pool *)owner : NULL;
     const Process *process = pool                             ? pool->process
                              : owner->kind == SUBJECT_PROCESS ? (const Process *)owner
@@ -85,11 +85,11 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
     const Placement *placement = process ? process->placement : cgroup;
 
     json_open_object(json, NULL);
-    json_string(json, "alert", field_word(FIELD_ALERT, danger->alert));
-    json_string(json, "limit_kind", limit_kind_name(danger->kind));
+    json_string(json, "alert", field_word(FIELD_ALERT, limit->alert));
+    json_string(json, "limit_kind", limit_kind_name(limit->kind));
     json_string(json, "limit_cgroup", cgroup ? cgroup->path : NULL);
-    json_number(json, fields[FIELD_LIMIT].name, danger->limit_bytes, 0);
-    json_number(json, fields[FIELD_TIME_TO_LIMIT].name, danger->time_to_limit_seconds, 3);
+    json_number(json, fields[FIELD_LIMIT].name, limit->limit_bytes, 0);
+    json_number(json, fields[FIELD_TIME_TO_LIMIT].name, limit->time_to_limit_seconds, 3);
     json_string(json, "unit", placement ? placement->workload.unit : NULL);
     json_number(json, "pid", process ? (double)process->pid : NAN, 0);
     json_string(json, "comm", process ? process->comm : NULL);
@@ -100,14 +100,14 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
 
 void render_alerts(Json *json, const Model *model, const Viewer *viewer)
 {
-    Dangers dangers;
+    LimitAlerts limits;
 
-    dangers_find(model, &dangers);
-    qsort(dangers.items, dangers.count, sizeof(Danger), compare_urgency);
+    limit_alerts_find(model, &limits);
+    qsort(limits.items, limits.count, sizeof(LimitAlert), compare_urgency);
     json_open_array(json, "alerts");
-    for (size_t i = 0; i < dangers.count; i++)
-        if (viewer_sees(viewer, dangers.items[i].owner))
-            render_alert(json, model, viewer, &dangers.items[i]);
+    for (size_t i = 0; i < limits.count; i++)
+        if (viewer_sees(viewer, limits.items[i].owner))
+            render_alert(json, model, viewer, &limits.items[i]);
     json_close_array(json);
 }
 
@@ -148,7 +148,7 @@ void render_subject(Json *json, const Model *model, const Viewer *viewer, const 
     if (subject->kind == SUBJECT_CGROUP || subject->kind == SUBJECT_HOST)
         render_growers(json, model, viewer, subject);
     if (field_applies(FIELD_LIMIT, subject->kind)) {
-        Room room = subject_room(model, subject);
+        Headroom room = subject_headroom(model, subject);
         json_string(json, "limit_kind", limit_kind_name(room.kind));
         json_string(json, "limit_cgroup", room.cgroup ? room.cgroup->placement->path : NULL);
     }

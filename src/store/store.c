@@ -290,7 +290,7 @@ static int try_to_load(Store *store)
     return r;
 }
 
-void store_tend(Store *store)
+void store_save_if_due(Store *store)
 {
     Model *model = store->model;
     double interval = model->settings->state.save_interval_seconds;

@@ -13,7 +13,7 @@ int store_new(Model *model, const char *directory, const char *procfs_path, Stor
 void store_free(Store *store);
 
 /* Call after each poll. The first call loads the file; later ones save it now and then, off the loop. */
-void store_tend(Store *store);
+void store_save_if_due(Store *store);
 
 /* Call every few seconds. Makes a removed folder again, and loads a file that could not be read. Returns
  * false if the folder is gone and only a restart of the unit can bring it back. */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "fuzz.h"
-#include "model/jvm.h"
+#include "runtime/jvm/state.h"
 #include "scene.h"
 
 static bool is_space(const SpaceReading *space)

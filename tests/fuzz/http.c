@@ -51,7 +51,7 @@ static Archive *load_archive(Stage *stage)
     require(file_replace(open("state/incidents", O_RDONLY | O_CLOEXEC), "1.json", INCIDENT,
                          strlen(INCIDENT)) == 0);
     require(store_new(model, "state", "/proc", &stage->store, &(Error){ "" }) == 0);
-    store_tend(stage->store);
+    store_save_if_due(stage->store);
 
     Archive *archive = archive_new(model, stage->store);
     archive_tend(archive);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "cli/series.h"
+#include "cli/replay/series.h"
 #include "fuzz.h"
 #include "stats/estimator.h"
 

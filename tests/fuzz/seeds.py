@@ -15,8 +15,8 @@ SOURCES = {
     "settings": ["config/*.c"],
     "message": ["ingest/message.c", "model/pool.h"],
     "hsperf": ["procfs/hsperf.c"],
-    "incident": ["store/incident-file.c", "cli/incident-story.c", "model/incident.c"],
-    "replay": ["cli/series*.c"],
+    "incident": ["incident/json.c", "cli/commands/incident-story.c", "model/kill.c"],
+    "replay": ["cli/replay/*.c"],
     "http": ["http/*.c", "fields/fields.c", "model/profile.c"],
     "words": ["http/negotiate.c", "agent/jvm/options.c", "agent/jvm/names.c", "base/units.c"],
 }

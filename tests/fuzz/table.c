@@ -1,16 +1,16 @@
 /* An agent's table, native or JVM, on through the pools and the profile that are made of it. A table has
  * megabytes, so the input is a byte that chooses the kind and the view, and then a list of steps. */
 
-#include "ingest/table.h"
+#include "runtime/table.h"
 
 #include <fcntl.h>
 #include <math.h>
 
 #include "fuzz.h"
-#include "ingest/heap.h"
-#include "ingest/jvm.h"
+#include "runtime/trends.h"
+#include "runtime/jvm/table.h"
 #include "ingest/report.h"
-#include "render/heap.h"
+#include "render/profile.h"
 #include "render/pprof.h"
 #include "scene.h"
 
@@ -66,7 +66,7 @@ static void shrink_counts(int fd)
     shrink_count(fd, offsetof(JvmTable, header.name_bytes), 8192);
 }
 
-static void poll_table(Scene *scene, HeapMemory *memory, const TableFile *file, double seconds_later)
+static void poll_table(Scene *scene, HeapTrends *memory, const TableFile *file, double seconds_later)
 {
     Model *model = scene->model;
     TableHeader header;
@@ -75,7 +75,7 @@ static void poll_table(Scene *scene, HeapMemory *memory, const TableFile *file, 
     require(table_read_header(file->fd, &header) == 0);
     report_table(model, scene->process, file, &header);
     scene_poll(scene, seconds_later);
-    heap_memory_sample(memory, &model->settings->averages, model->time, file, &header);
+    heap_trends_sample(memory, &model->settings->averages, model->time, file, &header);
 }
 
 static void check_stack(const Profile *profile, const Stack *stack)
@@ -88,14 +88,14 @@ static void check_stack(const Profile *profile, const Stack *stack)
         require(++depth <= TABLE_MAX_DEPTH && location->module < profile->modules.count);
 }
 
-static void render_profile(const Model *model, const HeapMemory *memory, const TableFile *file, HeapView view)
+static void render_profile(const Model *model, const HeapTrends *memory, const TableFile *file, HeapView view)
 {
     CLEANUP(profile_freep) Profile *profile = profile_new();
     CLEANUP(buffer_done) Buffer output = { 0 };
     Json json = { .output = &output };
 
     shrink_counts(file->fd);
-    require(heap_add_to_profile(memory, &model->settings->averages, model->time, file, profile) == 0);
+    require(heap_trends_add_to_profile(memory, &model->settings->averages, model->time, file, profile) == 0);
     profile_select(profile, view, 20);
     for (size_t i = 0; i < profile->stacks.count; i++)
         check_stack(profile, &profile->stacks.items[i]);
@@ -114,7 +114,7 @@ void fuzz_one(char *data, size_t size)
     HeapView view = choice / 2 % (VIEW_COUNT + 1);
     CLEANUP(closep) int fd = make_table(choice % 2);
     CLEANUP(scene_done) Scene scene = scene_new(NULL, 1);
-    CLEANUP(heap_memory_done) HeapMemory memory = { 0 };
+    CLEANUP(heap_trends_done) HeapTrends memory = { 0 };
     TableFile file = { fd, choice % 2, 7, .uid = 0 };
     Step step;
 

@@ -8,7 +8,7 @@
 #include "base/address.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/endpoint.h"
+#include "cli/client/endpoint.h"
 #include "fuzz.h"
 #include "http/negotiate.h"
 #include "ingest/symbolizer.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/jvm/heap.h"
+#include "agent/jvm/figures.h"
 #include "agent/jvm/link.h"
 #include "agent/jvm/samples.h"
 #include "agent/jvm/watcher.h"
@@ -33,14 +33,14 @@ static void JNICALL on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobj
 static void JNICALL on_pause_end(jvmtiEnv *jvmti)
 {
     (void)jvmti;
-    heap_note_pause();
+    figures_note_pause();
     watcher_wake();
 }
 
 static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass type)
 {
     (void)jvmti, (void)jni, (void)thread, (void)type;
-    heap_note_class();
+    figures_note_class();
 }
 
 static void JNICALL on_exhaustion(jvmtiEnv *jvmti, JNIEnv *jni, jint flags, const void *reserved,
@@ -48,7 +48,7 @@ static void JNICALL on_exhaustion(jvmtiEnv *jvmti, JNIEnv *jni, jint flags, cons
 {
     (void)jvmti, (void)jni, (void)reserved;
     if (!watcher_is_caller())
-        heap_note_exhaustion(table, flags, description);
+        figures_note_exhaustion(table, flags, description);
 }
 
 static void JNICALL on_death(jvmtiEnv *jvmti, JNIEnv *jni)

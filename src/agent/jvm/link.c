@@ -76,7 +76,7 @@ static bool has_descriptor(void)
            status.st_ino == table_status.st_ino;
 }
 
-void link_tend(void)
+void link_reconnect_if_due(void)
 {
     uint64_t now = clock_milliseconds();
 

@@ -12,4 +12,4 @@ void link_get_options(const char *folder, AgentOptions *ret_options);
 void link_set_options(const AgentOptions *options);
 
 /* Greets a daemon that has not had the table. Cheap to call often, from one thread at a time. */
-void link_tend(void);
+void link_reconnect_if_due(void);

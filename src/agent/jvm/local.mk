@@ -16,7 +16,7 @@ libmemmon_jvm_so_SOURCES = $(agent_common) $(jvm_agent_parts) \
 	src/agent/jvm/clock.h \
 	src/agent/jvm/explicit-gc.c src/agent/jvm/explicit-gc.h \
 	src/agent/jvm/frames.c src/agent/jvm/frames.h \
-	src/agent/jvm/heap.c src/agent/jvm/heap.h \
+	src/agent/jvm/figures.c src/agent/jvm/figures.h \
 	src/agent/jvm/link.c src/agent/jvm/link.h \
 	src/agent/jvm/samples.c src/agent/jvm/samples.h \
 	src/agent/jvm/watcher.c src/agent/jvm/watcher.h

@@ -7,7 +7,7 @@
 
 #include "agent/common/attributes.h"
 #include "agent/jvm/clock.h"
-#include "agent/jvm/heap.h"
+#include "agent/jvm/figures.h"
 #include "agent/jvm/link.h"
 
 enum {
@@ -70,8 +70,8 @@ static void JNICALL run(jvmtiEnv *jvmti, JNIEnv *jni, void *table)
         rest = wait_for_change(&wakings, seen, TURN_MILLISECONDS - rest) ? REST_MILLISECONDS : 0;
         if (LOAD(is_stopping))
             break;
-        heap_tend(jvmti, jni, table);
-        link_tend();
+        figures_update(jvmti, jni, table);
+        link_reconnect_if_due();
         if (rest > 0)
             wait_for_change(&is_stopping, false, rest);
     }
@@ -109,10 +109,10 @@ bool watcher_start(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
     jthread thread = make_thread(jvmti, jni);
     (*jni)->ExceptionClear(jni);
 
-    bool started = thread && heap_open(jni);
+    bool started = thread && figures_open(jni);
     if (started) {
-        heap_tend(jvmti, jni, table);
-        link_tend();
+        figures_update(jvmti, jni, table);
+        link_reconnect_if_due();
     }
     STORE(worker, 0);
     STORE(is_running, started);

@@ -24,7 +24,7 @@ static int get_session(Session **ret_session)
 
     int result = session_get(ret_session);
     if (result == 0)
-        session_tend(*ret_session);
+        session_reconnect_if_due(*ret_session);
     this_thread.busy = was_busy;
     errno = saved_errno;
     return result;

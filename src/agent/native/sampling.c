@@ -122,7 +122,7 @@ static void consider(const void *pointer, size_t size)
     }
     if (advance(&control, size) && pointer)
         record(session, pointer, size);
-    session_tend(session);
+    session_reconnect_if_due(session);
 }
 
 void *sampling_countdown_ended(void *pointer, size_t size)

@@ -295,15 +295,15 @@ static void reconnect(Session *session)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void session_tend(Session *session)
+void session_reconnect_if_due(Session *session)
 {
     struct timespec now;
 
     if (!host.reconnect || clock_gettime(CLOCK_MONOTONIC_COARSE, &now) < 0)
         return;
 
-    int64_t last = LOAD(session->tended_second);
-    if (last == now.tv_sec || !COMPARE_EXCHANGE(session->tended_second, last, now.tv_sec) ||
+    int64_t last = LOAD(session->checked_second);
+    if (last == now.tv_sec || !COMPARE_EXCHANGE(session->checked_second, last, now.tv_sec) ||
         !confinement_enter())
         return;
 

@@ -11,7 +11,7 @@ typedef struct Session {
     uint32_t gate; /* with MEMMON_RECONNECT, who is using the table */
     Table *table;
     uint64_t daemon; /* the identity of the one that has the table, or 0 */
-    int64_t tended_second;
+    int64_t checked_second;
     ModuleIndex modules;
     Live live; /* last, since its memory goes on */
 } Session;
@@ -35,7 +35,7 @@ Table *session_enter(Session *session);
 void session_leave(Session *session);
 
 /* With MEMMON_RECONNECT, looks for a new daemon now and then. Call while not entered. */
-void session_tend(Session *session);
+void session_reconnect_if_due(Session *session);
 
 /* Gives back address space after the host has changed its limits. */
 void session_fit_limits(void);

@@ -11,7 +11,7 @@
 #include "agent/common/handover.h"
 #include "base/paths.h"
 #include "ingest/addressee.h"
-#include "ingest/table.h"
+#include "runtime/table.h"
 
 static DaemonAddresses find_in(const char *directory)
 {

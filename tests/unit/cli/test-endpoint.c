@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "cli/endpoint.h"
+#include "cli/client/endpoint.h"
 
 static Endpoint parse(const char *text)
 {

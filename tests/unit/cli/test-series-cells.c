@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "base/units.h"
-#include "cli/series-date.h"
-#include "cli/series-heading.h"
+#include "cli/replay/date.h"
+#include "cli/replay/heading.h"
 
 TEST(a_random_date_in_any_zone_agrees_with_the_c_library)
 {

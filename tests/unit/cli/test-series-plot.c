@@ -1,7 +1,7 @@
 #include "harness.h"
 
 #include "base/units.h"
-#include "cli/plot.h"
+#include "cli/output/plot.h"
 
 static const char *draw(const Plot *plot, int width, double limit_bytes, Buffer *text)
 {

@@ -6,8 +6,8 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "cli/series-input.h"
-#include "cli/series.h"
+#include "cli/replay/input.h"
+#include "cli/replay/series.h"
 
 enum {
     MAX_POINTS = 4096

@@ -3,8 +3,8 @@
 #include <locale.h>
 
 #include "base/text.h"
-#include "cli/client.h"
-#include "cli/writer.h"
+#include "cli/client/client.h"
+#include "cli/output/writer.h"
 
 static Columns name_and_size(void)
 {

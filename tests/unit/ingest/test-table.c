@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "ingest/table.h"
+#include "runtime/table.h"
 
 enum {
     NODES = 300,

@@ -1,12 +1,12 @@
 #include "base/log.h"
-#include "model/danger.h"
+#include "model/limit-alert.h"
 #include "model/stage.h"
 
 typedef struct Scene {
     Stage stage;
     Cgroup *slice, *service;
     Process *leak, *neighbour;
-    Dangers dangers;
+    LimitAlerts dangers;
 } Scene;
 
 static void scene_done(Scene *scene)
@@ -35,7 +35,7 @@ static void play(Scene *scene, const char *settings)
         scene->leak->status.anon_bytes = 100 * MIB + 2.6 * GIB * second / 7200;
         stage_poll(stage, 5);
     }
-    dangers_find(stage->model, &scene->dangers);
+    limit_alerts_find(stage->model, &scene->dangers);
 }
 
 TEST(one_leak_endangers_one_limit_and_is_named)
@@ -81,7 +81,7 @@ TEST(a_limit_that_another_cgroup_is_filling_is_no_echo_of_a_tighter_one)
     CLEANUP(stage_done) Stage stage = stage_new("forecast: {overrides: [{group: slow, alerts: false}]}");
     Cgroup *top = stage_cgroup(&stage, NULL, "/top", 1000 * MIB, 0);
     Process *slow = stage_start(&stage, 1, "slow", 0), *fast = stage_start(&stage, 2, "fast", 0);
-    Dangers dangers;
+    LimitAlerts dangers;
 
     process_place(stage.model, slow, stage_cgroup(&stage, top, "/top/a", 115 * MIB, 0), NULL);
     process_place(stage.model, fast, stage_cgroup(&stage, top, "/top/b", INFINITY, 0), NULL);
@@ -91,7 +91,7 @@ TEST(a_limit_that_another_cgroup_is_filling_is_no_echo_of_a_tighter_one)
         stage_poll(&stage, 5);
     }
     fast->subject.alert = ALERT_NONE; /* as when the growth is in tmpfs */
-    dangers_find(stage.model, &dangers);
+    limit_alerts_find(stage.model, &dangers);
     ck_assert(dangers.count == 1 && dangers.items[0].owner == &top->subject);
 }
 

@@ -1,5 +1,5 @@
 #include "model/host.h"
-#include "model/room.h"
+#include "model/headroom.h"
 #include "model/stage.h"
 
 TEST(headroom_is_the_least_room_over_all_ancestors_and_the_host)
@@ -18,7 +18,7 @@ TEST(headroom_is_the_least_room_over_all_ancestors_and_the_host)
             cgroup = stage_cgroup(&stage, cgroup, path, max, pinned);
             least = fmin(least, fmax(max - pinned, 0));
         }
-        Room room = subject_room(stage.model, &cgroup->subject);
+        Headroom room = subject_headroom(stage.model, &cgroup->subject);
         assert_that(room.headroom_bytes == least, "%g, not %g", room.headroom_bytes, least);
         assert_that(room.limit_bytes == (room.cgroup ? room.cgroup->limits.max_bytes : 2000),
                     "the wrong limit");

@@ -5,7 +5,7 @@
 #include "harness.h"
 #include "render/json.h"
 #include "render/pprof.h"
-#include "store/incident-file.h"
+#include "incident/json.h"
 
 #define LEAST "\"version\":1,\"id\":\"a\",\"time\":100,\"count\":2,\"kind\":\"oom-kill\""
 

@@ -1,0 +1,125 @@
+/* memmon heap: the stacks that allocated a process's memory, or a group's. */
+
+#include <errno.h>
+
+#include "cli/command.h"
+#include "cli/heap/options.h"
+#include "cli/output/output.h"
+
+enum {
+    TABLE_STACKS = 10
+};
+
+typedef struct Question {
+    pid_t pid;         /* 0 for a group */
+    const char *group; /* NULL for a process */
+    const char *agent; /* NULL for all */
+    const View *view;
+    const Format *format;
+    int limit;
+} Question;
+
+static int parse_question(const Invocation *invocation, Question *question, Error *error)
+{
+    int r = invocation_label(invocation, "group", &question->group, error);
+
+    if (r >= 0 && !question->group == (invocation->operand_count == 0))
+        return error_set(error, -EINVAL, "heap needs either a PID or --group");
+    if (r >= 0 && !question->group)
+        r = invocation_pid(invocation, &question->pid, error);
+    if (r >= 0)
+        r = invocation_agent(invocation, &question->agent, error);
+    if (r >= 0)
+        r = heap_parse_view(invocation_option(invocation, "view"), &question->view, error);
+    if (r >= 0)
+        r = heap_parse_format(invocation_option(invocation, "output"), &question->format, error);
+    if (r >= 0)
+        r = invocation_count(invocation, "limit", &question->limit, error);
+    if (r >= 0 && question->limit == 0)
+        question->limit = question->format->write == heap_write_table ? TABLE_STACKS : INT32_MAX;
+    return r;
+}
+
+static void build_route(Buffer *route, const Invocation *invocation, const Question *question)
+{
+    bool pprof = !question->format->write;
+
+    buffer_append_text(route, pprof ? "" : "/api/v1");
+    if (question->group) {
+        buffer_append_text(route, "/groups");
+        route_add_segment(route, question->group);
+    } else {
+        buffer_printf(route, "/processes/%d", question->pid);
+    }
+    buffer_printf(route, "%s/heap?limit=%d", pprof ? "/debug/pprof" : "", question->limit);
+    route_add_parameter(route, "agent", question->agent);
+    /* With no view named, pprof gets the four values of a Go heap profile. */
+    route_add_parameter(route, "view", invocation_option(invocation, "view"));
+}
+
+static int fetch_pprof(Client *client, const Question *question, const char *route, Buffer *output,
+                       Error *error)
+{
+    int r = heap_check_pprof_output(error);
+
+    if (r < 0)
+        return r;
+    do
+        r = client_get_gzip(client, route, output, error);
+    while (client_wait_for_newborn(r, question->pid));
+    return r;
+}
+
+static int fetch_report(Client *client, const Question *question, const char *route, Buffer *output,
+                        Error *error)
+{
+    CLEANUP(cJSON_Deletep) cJSON *heap = NULL;
+    CLEANUP(buffer_done) Buffer title = { 0 };
+    int r;
+
+    do
+        r = client_get(client, route, &heap, error);
+    while (client_wait_for_newborn(r, question->pid));
+    if (r < 0)
+        return r;
+
+    buffer_printf(&title, "%s of %s ", question->view->title, question->group ? "group" : "process");
+    if (question->group)
+        append_printable(&title, question->group);
+    else
+        buffer_printf(&title, "%d", question->pid);
+    return heap_write(output, heap, buffer_text(&title), question->view, question->format, error);
+}
+
+static int run(const Invocation *invocation, Error *error)
+{
+    CLEANUP(buffer_done) Buffer route = { 0 }, output = { 0 };
+    Question question = { .view = heap_views, .format = heap_formats };
+
+    int r = parse_question(invocation, &question, error);
+    if (r < 0)
+        return r;
+    build_route(&route, invocation, &question);
+    if (route.failed)
+        return error_set(error, -ENOMEM, "out of memory");
+    r = (question.format->write ? fetch_report : fetch_pprof)(invocation->client, &question, route.data,
+                                                              &output, error);
+    return r < 0 ? r : output_flush(&output, error);
+}
+
+const Command heap_command = {
+    .name = "heap",
+    .operands = "[PID]",
+    .max_operands = 1,
+    .summary = "Show the stacks that allocated the memory of a process or group",
+    .example = "memmon heap --view growth 1234",
+    .asks_daemon = true,
+    .options = {
+        { "view", "VIEW", "live (the default), growth, recent-garbage or frequent-garbage" },
+        { "group", "NAME", "merge the profiles of this group's processes, in place of a PID" },
+        { "agent", "AGENT", "only the stacks from this agent: native or jvm (default: both)" },
+        { "limit", "N", "only the first N stacks (default: 10 in a table, else all)" },
+        { "output", "FORMAT", "table (the default), json, csv, pprof, folded or svg" },
+    },
+    .run = run,
+};

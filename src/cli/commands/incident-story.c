@@ -1,0 +1,250 @@
+#include "cli/commands/incident-story.h"
+
+#include <math.h>
+
+#include "cli/output/plot.h"
+#include "cli/heap/stacks.h"
+#include "cli/output/writer.h"
+
+/* A process that holds less of what counts against its limit does not explain the incident alone. */
+#define MAJOR_SHARE 0.75
+
+static bool has(const cJSON *object, const char *key, const char *text)
+{
+    return streq(member_or_empty(object, key), text);
+}
+
+static bool names_process(const cJSON *incident)
+{
+    return member_figure(incident, "pid") > 0;
+}
+
+static void append_name(Buffer *output, const char *before, const char *name)
+{
+    if (!name)
+        return;
+    buffer_append_text(output, before);
+    append_printable(output, name);
+}
+
+static void append_who(Buffer *output, const cJSON *incident)
+{
+    if (names_process(incident)) {
+        append_printable(output, member_text(incident, "comm") ?: "A process");
+        buffer_printf(output, " (PID %.0f)", member_figure(incident, "pid"));
+    } else {
+        buffer_append_text(output,
+                           has(incident, "kind", "critical-alert") ? "Memory use" : "An unknown process");
+    }
+    append_name(output, " in ", member_text(incident, "unit"));
+}
+
+static void append_limit(Buffer *output, const cJSON *incident)
+{
+    double bytes = member_figure(incident, "limit_bytes");
+
+    if (isnan(bytes)) {
+        buffer_append_text(output, "; the limit is not known");
+        return;
+    }
+    buffer_printf(output, ", under the %s limit", format_size(bytes).text);
+    if (has(incident, "limit_kind", "cgroup"))
+        append_name(output, " of the cgroup ", member_text(incident, "limit_cgroup"));
+    else if (has(incident, "limit_kind", "host"))
+        buffer_append_text(output, " of the whole host");
+    else if (has(incident, "limit_kind", "rlimit_as"))
+        buffer_append_text(output, " on its address space (ulimit -v)");
+    else if (has(incident, "limit_kind", "rlimit_data"))
+        buffer_append_text(output, " on its data (ulimit -d)");
+    else if (has(incident, "limit_kind", "pool"))
+        buffer_append_text(output, has(incident, "oom_error", "heap")        ? " of its heap"
+                                   : has(incident, "oom_error", "metaspace") ? " of its metaspace"
+                                                                             : " of one of its pools");
+}
+
+static void write_headline(Buffer *output, const cJSON *incident)
+{
+    append_who(output, incident);
+    if (has(incident, "kind", "oom-kill"))
+        buffer_printf(output, " was %skilled for lack of memory",
+                      has(incident, "victim", "inferred") ? "probably " : "");
+    else if (has(incident, "kind", "jvm-oom"))
+        buffer_append_text(output, " raised an OutOfMemoryError");
+    else if (has(incident, "kind", "critical-alert"))
+        buffer_append_text(output, " raised a critical alert");
+    else
+        append_name(output, " had an incident of kind ", member_text(incident, "kind"));
+    buffer_printf(output, " at %s", format_local_time(member_figure(incident, "time"), true).text);
+    append_limit(output, incident);
+    buffer_append_text(output, ".\n");
+}
+
+static const char *certainty_of(const cJSON *incident)
+{
+    if (has(incident, "kind", "jvm-oom"))
+        return "The JVM reported this itself, and may have lived on.\n";
+    if (has(incident, "kind", "critical-alert"))
+        return "This was a forecast of running out, and not a kill.\n";
+    if (!has(incident, "kind", "oom-kill"))
+        return "";
+    if (has(incident, "victim", "confirmed"))
+        return "The victim is confirmed: the kernel counted a kill in its cgroup, and nothing else there was "
+               "dying.\n";
+    if (has(incident, "victim", "inferred"))
+        return "The victim is inferred: the kernel names none, and this is the likeliest of those that died "
+               "then.\n";
+    return "The victim is unknown: the kernel counted a kill, but no process fitted. It may have been "
+           "short-lived.\n";
+}
+
+static void write_count(Buffer *output, const cJSON *incident)
+{
+    if (member_figure(incident, "count") > 1)
+        buffer_printf(output, "It has happened %.0f times since %s; what follows is from the latest.\n",
+                      member_figure(incident, "count"),
+                      format_local_time(member_figure(incident, "first_time"), true).text);
+}
+
+/* A heading and a row for each of the columns that has a value, or nothing if none has. */
+static void write_known(Buffer *output, const char *heading, const cJSON *row, const Column *items,
+                        size_t count)
+{
+    Columns columns = { 0 };
+
+    for (size_t i = 0; i < count; i++) {
+        const cJSON *value = column_value(&items[i], row);
+        if (value && !cJSON_IsNull(value))
+            columns_add_each(&columns, &items[i], 1);
+    }
+    if (columns.count == 0)
+        return;
+    buffer_printf(output, "\n%s", heading);
+    table_writer.write_one(output, &columns, row);
+}
+
+static void write_process(Buffer *output, const cJSON *incident)
+{
+    static const Column items[] = {
+        { "consumption_bytes", "last seen at", COLUMN_BYTES },
+        { "process.peak_bytes", "peak", COLUMN_BYTES },
+        { "process.start_time_seconds", "started", COLUMN_DATE },
+        { "process.user", "user", COLUMN_TEXT },
+        { "group", "group", COLUMN_TEXT },
+        { "cgroup", "cgroup", COLUMN_TEXT },
+        { "container_id", "container", COLUMN_TEXT },
+        { "pod_uid", "pod", COLUMN_TEXT },
+        { "oom_error", "ran out of", COLUMN_TEXT },
+    };
+
+    write_known(output, "", incident, items, ARRAY_SIZE(items));
+}
+
+static void write_forecast(Buffer *output, const cJSON *incident)
+{
+    static const FieldId shown[] = { FIELD_TREND,         FIELD_ALERT,    FIELD_GROWTH,
+                                     FIELD_TIME_TO_LIMIT, FIELD_HEADROOM, FIELD_CEILING };
+    Columns columns = { 0 };
+
+    for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
+        columns_add_field(&columns, shown[i]);
+    write_known(output, "The forecast as it stood\n", member(incident, "forecast"), columns.items,
+                columns.count);
+}
+
+/* Returns false, and writes nothing, if the points span no time. */
+static bool write_plot(Buffer *output, const char *whose, const cJSON *points, double limit_bytes, int width)
+{
+    Plot plot = { 0 };
+    const cJSON *point;
+    double last = 0;
+
+    cJSON_ArrayForEach (point, points) {
+        double time = member_figure(point, "time"), bytes = member_figure(point, "consumption_bytes");
+
+        if (time >= last && !isnan(bytes)) {
+            plot_add(&plot, time, bytes, PLOT_PLAIN);
+            last = time;
+        }
+    }
+    if (plot.span_seconds == 0)
+        return false;
+
+    ShortText start = format_local_time(plot.first_seconds, true), end = format_local_time(last, true);
+    buffer_printf(output, "\nMemory of %s over the last %s\n", whose,
+                  format_duration(plot.span_seconds).text);
+    plot_draw(&plot, &(PlotFrame){ width, limit_bytes, start.text, end.text, .unmarked = true }, output);
+    return true;
+}
+
+static double last_bytes(const cJSON *points)
+{
+    return member_figure(cJSON_GetArrayItem(points, cJSON_GetArraySize(points) - 1), "consumption_bytes");
+}
+
+static void write_plots(Buffer *output, const cJSON *incident, int width)
+{
+    const cJSON *own = member(incident, "history"), *shared = member(incident, "limit_history");
+    const char *whose = has(incident, "history_subject", "pool")     ? "the pool"
+                        : has(incident, "history_subject", "cgroup") ? "the cgroup"
+                        : has(incident, "history_subject", "host")   ? "the host"
+                                                                     : "the process";
+    double limit_bytes = member_figure(incident, "limit_bytes");
+
+    bool drawn = write_plot(output, whose, own, limit_bytes, width);
+    if (!drawn || last_bytes(own) < MAJOR_SHARE * last_bytes(shared))
+        drawn |= write_plot(output, "everything under the limit", shared, limit_bytes, width);
+    if (!drawn)
+        buffer_append_text(output, "\nThere is too little history for a plot.\n");
+}
+
+static void write_neighbours(Buffer *output, const cJSON *incident)
+{
+    const cJSON *neighbours = member(incident, "neighbours");
+    Columns columns = { 0 };
+
+    if (!cJSON_IsArray(neighbours) || !neighbours->child)
+        return;
+    columns_add(&columns, "pid");
+    columns_add(&columns, "comm");
+    columns_add_field(&columns, FIELD_CONSUMPTION);
+    columns_add_field(&columns, FIELD_GROWTH);
+    columns_add(&columns, "unit");
+    buffer_append_text(output, "\nThe largest neighbours\n");
+    table_writer.write_list(output, &columns, incident, neighbours);
+}
+
+void incident_write_story(Buffer *output, const cJSON *incident, int width)
+{
+    write_headline(output, incident);
+    buffer_append_text(output, certainty_of(incident));
+    write_count(output, incident);
+    write_process(output, incident);
+    write_plots(output, incident, width);
+    write_forecast(output, incident);
+    write_neighbours(output, incident);
+}
+
+void incident_write_agent_advice(Buffer *output, const cJSON *incident)
+{
+    const cJSON *process = member(incident, "process");
+    bool is_jvm = has(incident, "kind", "jvm-oom") || member_text(process, "jvm_status");
+    bool is_service =
+        !member_text(incident, "container_id") && strstr(member_or_empty(incident, "unit"), ".service");
+
+    if (!names_process(incident)) {
+        buffer_append_text(output, "There are no stacks, since no process is named.\n");
+    } else if (cJSON_IsTrue(member(incident, "has_heap")) && member_text(incident, "withheld")) {
+        buffer_append_text(output, "Its stacks were kept, but are not yours to see.\n");
+    } else if (member_text(process, "agent")) {
+        buffer_append_text(output, "There are no stacks: it had an agent, but no profile could be kept.\n");
+    } else if (is_jvm) {
+        buffer_append_text(output,
+                           "There are no stacks, since it had no agent. To have them next time, give java:\n"
+                           "    -agentpath:" LIBDIR "/libmemmon-jvm.so\n");
+    } else {
+        buffer_printf(output,
+                      "There are no stacks, since it had no agent. To have them next time, %s:\n    "
+                      "%sLD_PRELOAD=" LIBDIR "/libmemmon.so\n",
+                      is_service ? "add under [Service]" : "start it with", is_service ? "Environment=" : "");
+    }
+}

@@ -1,0 +1,130 @@
+/* memmon list: processes, groups, cgroups or pools, largest first. */
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output/output.h"
+
+static const struct {
+    const char *option;
+    const char *label;
+    SubjectKind other_kind; /* that has the label, beside processes and their pools */
+} filters[] = {
+    { "group", "group", SUBJECT_GROUP },
+    { "unit", "unit", SUBJECT_CGROUP },
+    { "container", "container_id", SUBJECT_CGROUP },
+    { "pod", "pod_uid", SUBJECT_CGROUP },
+};
+
+static bool could_mean(const char *text, const char *name)
+{
+    return skip_prefix(name, text) || text_resembles(text, name);
+}
+
+static int parse_sort(const char *name, SubjectKind kind, FieldId *ret, Error *error)
+{
+    int found = name ? field_from_name(name) : FIELD_CONSUMPTION;
+
+    if (found >= 0 && field_applies(found, kind)) {
+        *ret = found;
+        return 0;
+    }
+    for (FieldId id = 0; found < 0 && id < FIELD_COUNT; id++)
+        if (field_applies(id, kind) && could_mean(name, fields[id].name))
+            return error_set(error, -EINVAL, "unknown field \"%.80s\" (did you mean \"%s\"?)", name,
+                             fields[id].name);
+    return error_set(error, -EINVAL, "%s have no field \"%.80s\"; memmond-metrics(7) lists the fields",
+                     subject_names[kind].plural, name);
+}
+
+static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sort)
+{
+    if (kind == SUBJECT_PROCESS || kind == SUBJECT_POOL) {
+        columns_add(columns, "pid");
+        if (kind == SUBJECT_PROCESS)
+            columns_add(columns, "user");
+        columns_add(columns, "comm");
+    }
+    columns_add_brief(columns, kind);
+    columns_add_field(columns, sort);
+}
+
+static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, cJSON **ret, Error *error)
+{
+    CLEANUP(buffer_done) Buffer route = { 0 };
+    int limit;
+
+    int r = invocation_count(invocation, "limit", &limit, error);
+    if (r < 0)
+        return r;
+
+    buffer_printf(&route, "/api/v1/%s?sort=%s", subject_names[kind].plural, fields[sort].name);
+    if (limit > 0)
+        buffer_printf(&route, "&limit=%d", limit);
+    for (size_t i = 0; i < ARRAY_SIZE(filters); i++) {
+        const char *option = filters[i].option, *value = NULL;
+
+        if ((r = invocation_label(invocation, option, &value, error)) < 0)
+            return r;
+        if (value && kind != SUBJECT_PROCESS && kind != SUBJECT_POOL && kind != filters[i].other_kind)
+            return error_set(error, -EINVAL, "--%s does not apply to %s", option, subject_names[kind].plural);
+        route_add_parameter(&route, filters[i].label, value);
+    }
+    if (route.failed)
+        return error_set(error, -ENOMEM, "out of memory");
+    return client_get(invocation->client, route.data, ret, error);
+}
+
+static int run(const Invocation *invocation, Error *error)
+{
+    bool groups = invocation_option(invocation, "groups"), cgroups = invocation_option(invocation, "cgroups");
+    bool pools = invocation_option(invocation, "pools");
+    SubjectKind kind = groups    ? SUBJECT_GROUP
+                       : cgroups ? SUBJECT_CGROUP
+                       : pools   ? SUBJECT_POOL
+                                 : SUBJECT_PROCESS;
+    CLEANUP(cJSON_Deletep) cJSON *document = NULL;
+    CLEANUP(buffer_done) Buffer text = { 0 };
+    FieldId sort = FIELD_CONSUMPTION;
+    Columns columns = { 0 };
+
+    if (groups + cgroups + pools > 1)
+        return error_set(error, -EINVAL, "give only one of --groups, --cgroups and --pools");
+    int r = parse_sort(invocation_option(invocation, "sort"), kind, &sort, error);
+    if (r >= 0)
+        r = fetch(invocation, kind, sort, &document, error);
+    if (r < 0)
+        return r;
+    const cJSON *rows = member(document, subject_names[kind].plural);
+    if (!cJSON_IsArray(rows))
+        return error_set(error, -EBADMSG, "the reply has no list of %s; is that memmond?",
+                         subject_names[kind].plural);
+
+    if (invocation->writer->abridged)
+        choose_brief_columns(&columns, kind, sort);
+    else
+        columns_add_all(&columns, kind);
+    invocation->writer->write_list(&text, &columns, document, rows);
+    return output_flush(&text, error);
+}
+
+const Command list_command = {
+    .name = "list",
+    .summary = "List processes, groups, cgroups or pools, largest first",
+    .example = "memmon list --sort peak_bytes --limit 10",
+    .prints_data = true,
+    .asks_daemon = true,
+    .options = {
+        { "groups", NULL, "list groups in place of processes" },
+        { "cgroups", NULL, "list cgroups in place of processes" },
+        { "pools", NULL, "list the pools of JVMs and agents in place of processes" },
+        { "group", "NAME", "only this group" },
+        { "unit", "UNIT", "only this systemd unit, such as nginx.service" },
+        { "container", "ID", "only this container; the start of its ID will do" },
+        { "pod", "UID", "only this Kubernetes pod" },
+        { "sort", "FIELD", "order by this field (default: consumption_bytes)" },
+        { "limit", "N", "only the first N" },
+    },
+    .run = run,
+};

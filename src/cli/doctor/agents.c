@@ -1,0 +1,171 @@
+/* The doctor's check for agents that were loaded and did not connect, of which the daemon knows nothing. */
+
+#include <errno.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "cli/doctor/survey.h"
+#include "cli/doctor/doctor.h"
+
+enum {
+    MAX_SECOND_LOOKS = 100,
+    GRACE_MICROSECONDS = 300000,
+};
+
+typedef struct Census {
+    ProcessNames states[SURVEY_STATES];
+    ProcessNames native, jvm, no_table;
+    int connected;
+    int second_looks;
+} Census;
+
+static bool has_agent(const cJSON *process, const char *kind)
+{
+    return strstr(member_or_empty(process, "agent"), kind);
+}
+
+/* A forked child may rightly have no table, and the JVM agent's thread does not survive. */
+static bool lacks(const Sighting *seen, const cJSON *process, const char *kind)
+{
+    bool expected =
+        streq(kind, "jvm") ? seen->jvm && !seen->forked : seen->native && (seen->table || !seen->forked);
+
+    return expected && !seen->under_run && !has_agent(process, kind);
+}
+
+static void count_sighting(Doctor *doctor, Census *census, const Sighting *seen)
+{
+    CLEANUP(cJSON_Deletep) cJSON *fresh = NULL;
+    const cJSON *process = seen->process;
+    Error error;
+
+    process_names_add(&census->states[seen->state], process);
+
+    /* It may have been connecting just as the list was made. */
+    if ((lacks(seen, process, "native") || lacks(seen, process, "jvm")) &&
+        census->second_looks < MAX_SECOND_LOOKS) {
+        if (census->second_looks++ == 0)
+            usleep(GRACE_MICROSECONDS);
+        int r = client_get_process(doctor->client, listed_pid(process), &fresh, &error);
+        if (r == -ENOENT)
+            return;
+        if (r < 0)
+            census->second_looks = MAX_SECOND_LOOKS;
+        process = fresh ?: process;
+    }
+    if (lacks(seen, process, "native"))
+        process_names_add(seen->table ? &census->native : &census->no_table, process);
+    if (lacks(seen, process, "jvm"))
+        process_names_add(seen->table ? &census->jvm : &census->no_table, process);
+    census->connected += *member_or_empty(process, "agent") != '\0';
+}
+
+/* The folder of the socket that answered; over TCP, the usual one. */
+static ShellWord runtime_directory(const Doctor *doctor)
+{
+    Endpoint endpoint = *client_endpoint(doctor->client);
+    char *slash = endpoint.is_socket ? strrchr(endpoint.name, '/') : NULL;
+    char resolved[PATH_MAX];
+
+    if (!endpoint.is_socket)
+        return shell_word(SYSTEM_RUNTIME_DIRECTORY);
+    if (slash)
+        *slash = '\0';
+    const char *folder = slash ? endpoint.name : ".";
+    return shell_word(realpath(folder, resolved) ?: folder);
+}
+
+static void report_unconnected(Doctor *doctor, const Census *census)
+{
+    ShellWord folder = runtime_directory(doctor);
+    Report *report = &doctor->report;
+
+    if (census->native.count > 0) {
+        report_add(report, VERDICT_PROBLEM, "the native agent has not reached this daemon from %s",
+                   process_names_text(&census->native).text);
+        report_remedy(report,
+                      "It tries once, when the program starts. A container needs %s/" AGENT_SOCKET_FOLDER
+                      " mounted. Restart the program now that the daemon runs:",
+                      folder.text);
+        report_command(report, "MEMMON_RUNTIME_DIR=%s LD_PRELOAD=%s PROGRAM", folder.text,
+                       shell_word(LIBDIR "/libmemmon.so").text);
+    }
+    if (census->jvm.count > 0) {
+        report_add(report, VERDICT_PROBLEM, "the JVM agent has not reached this daemon from %s",
+                   process_names_text(&census->jvm).text);
+        report_remedy(report,
+                      "It keeps trying, so it looks elsewhere or may not connect. A container needs "
+                      "%s/" AGENT_SOCKET_FOLDER " mounted. Otherwise restart the JVM:",
+                      folder.text);
+        report_command(report, "java -agentpath:%s=runtime_dir=%s ARGUMENTS",
+                       shell_word(LIBDIR "/libmemmon-jvm.so").text, folder.text);
+    }
+    if (census->no_table.count > 0) {
+        report_add(report, VERDICT_PROBLEM, "an agent is loaded but has made no table in %s",
+                   process_names_text(&census->no_table).text);
+        report_remedy(
+            report,
+            "It needs memfd_create, a file size limit of 16 MiB and 3 MiB of free address space. It stays "
+            "out of a program that is set-user-ID, has a sanitizer, or was put under a seccomp filter by "
+            "another that had the agent. Look for a filter or a limit, lift it, and restart the program:");
+        report_command(report,
+                       "grep -E 'Seccomp:|file size|data size|address space' /proc/%d/status /proc/%d/limits",
+                       census->no_table.first, census->no_table.first);
+    }
+}
+
+static void report_unseen(Doctor *doctor, const Census *census)
+{
+    const ProcessNames *denied = &census->states[SURVEY_DENIED], *stuck = &census->states[SURVEY_WAITING],
+                *skipped = &census->states[SURVEY_SKIPPED];
+    const Endpoint *endpoint = client_endpoint(doctor->client);
+    Report *report = &doctor->report;
+
+    if (denied->count > 0) {
+        report_add(report, VERDICT_UNKNOWN, "this user may not look for agents in %d %s", denied->count,
+                   plural(denied->count, "process", "processes"));
+        if (geteuid() != 0) {
+            report_remedy(report, "Root may:");
+            report_command(report, "sudo %s doctor --url %s%s", shell_word(BINDIR "/memmon").text,
+                           endpoint->is_socket ? "unix:" : "", shell_word(endpoint->name).text);
+        }
+    }
+    if (stuck->count > 0)
+        report_add(report, VERDICT_UNKNOWN, "gave up waiting for the mappings of %s", process_names_text(stuck).text);
+    if (skipped->count > 0)
+        report_add(report, VERDICT_UNKNOWN, "no time or room to look for agents in %s",
+                   process_names_text(skipped).text);
+}
+
+void doctor_check_agents(Doctor *doctor)
+{
+    size_t count = 0, total = (size_t)cJSON_GetArraySize(doctor->processes);
+    CLEANUP(freep) Sighting *sightings = calloc(total + 1, sizeof *sightings);
+    Report *report = &doctor->report;
+    Census census = { 0 };
+    const cJSON *process;
+
+    if (!sightings) {
+        report->failed = true;
+        return;
+    }
+    if (client_endpoint(doctor->client)->is_local)
+        cJSON_ArrayForEach (process, doctor->processes)
+            sightings[count++].process = process;
+    survey_processes(sightings, count);
+    for (size_t i = 0; i < count; i++)
+        count_sighting(doctor, &census, &sightings[i]);
+
+    /* A daemon lists at least itself, so if all have gone, they were never here. */
+    if ((size_t)census.states[SURVEY_GONE].count == count) {
+        report_add(report, VERDICT_UNKNOWN,
+                   "the daemon's processes are not in sight; run this on its host, in its PID namespace");
+        return;
+    }
+    int read = census.states[SURVEY_READ].count;
+    if (census.native.count + census.jvm.count + census.no_table.count == 0 && read > 0)
+        report_add(report, VERDICT_OK, "%d connected, and none astray in %d %s", census.connected, read,
+                   plural(read, "process", "processes"));
+    report_unconnected(doctor, &census);
+    report_unseen(doctor, &census);
+}

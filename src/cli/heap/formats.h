@@ -1,0 +1,23 @@
+/* The formats of memmon heap that are made from the API's heap view. Like a Writer, they do no I/O, and
+ * report a lack of memory through the buffer. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "cli/heap/stacks.h"
+
+typedef struct HeapReport {
+    const cJSON *heap;
+    const char *title; /* printable */
+    bool is_growth;
+} HeapReport;
+
+typedef void HeapFormat(Buffer *output, const HeapReport *report);
+
+HeapFormat heap_write_table, heap_write_json, heap_write_csv, heap_write_folded, heap_write_svg;
+
+/* What ranks the view's stacks. */
+static inline const char *heap_weight_key(const HeapReport *report)
+{
+    return report->is_growth ? "growth_bytes_per_second" : "bytes";
+}

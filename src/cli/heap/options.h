@@ -1,0 +1,29 @@
+/* --view and --output, for the commands that print a heap view. */
+#pragma once
+
+#include "base/error.h"
+#include "cli/heap/formats.h"
+
+typedef struct View {
+    const char *name;
+    const char *title;
+} View;
+
+typedef struct Format {
+    const char *name;
+    HeapFormat *write; /* NULL for pprof, which the daemon makes */
+} Format;
+
+/* The first of each is the default, which a NULL name stands for. */
+extern const View heap_views[];
+extern const Format heap_formats[];
+
+int heap_parse_view(const char *name, const View **ret, Error *error);
+int heap_parse_format(const char *name, const Format **ret, Error *error);
+
+/* Refuses a terminal. */
+int heap_check_pprof_output(Error *error);
+
+/* Appends a view from the API, and warns of what it lacks. The title must be printable. */
+int heap_write(Buffer *output, const cJSON *heap, const char *title, const View *view, const Format *format,
+               Error *error);

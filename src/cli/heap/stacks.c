@@ -1,0 +1,141 @@
+#include "cli/heap/stacks.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#include "base/text.h"
+#include "cli/output/writer.h"
+
+void append_printable(Buffer *output, const char *text)
+{
+    char printable[CELL_SIZE];
+
+    text_make_printable(printable, sizeof printable, text);
+    buffer_append_text(output, printable);
+}
+
+void append_frame_name(Buffer *output, const cJSON *frame)
+{
+    const char *function = member_text(frame, "function"), *offset = member_text(frame, "offset");
+
+    if (function || !offset) {
+        append_printable(output, function ?: "[unknown]");
+        return;
+    }
+    append_printable(output, member_text(frame, "module") ?: "[unknown]");
+    buffer_append_text(output, "+");
+    append_printable(output, offset);
+}
+
+/* The index of the bracket that closes the one at `start`, or 0 if there is none, as in "operator<". */
+static size_t closing_bracket(const char *name, size_t start, size_t length)
+{
+    size_t depth = 1;
+
+    for (size_t i = start + 1; i < length; i++)
+        if (name[i] == '<')
+            depth++;
+        else if (name[i] == '>' && name[i - 1] != '-' && --depth == 0)
+            return i;
+    return 0;
+}
+
+void append_abridged(Buffer *output, const char *name, size_t length, size_t room)
+{
+    for (size_t i = 0, end; i < length; i++) {
+        /* Rust's <Type as Trait>::method follows no word, and is the name itself. */
+        bool has_arguments = length > room && i > 0 && name[i] == '<' && isalnum((unsigned char)name[i - 1]);
+
+        if (has_arguments && (end = closing_bracket(name, i, length)) > i + strlen("<...")) {
+            buffer_append_text(output, "<...>");
+            i = end;
+        } else {
+            buffer_append(output, name + i, 1);
+        }
+    }
+}
+
+static void append_frame_names(Buffer *output, const cJSON *frames)
+{
+    const cJSON *first = cJSON_GetArrayItem(frames, 0);
+
+    if (!first) {
+        buffer_append_text(output, "[unknown]\n");
+        return;
+    }
+    /* In cJSON the first item's `prev` is the last. */
+    const cJSON *frame = first;
+    do {
+        frame = frame->prev;
+        append_frame_name(output, frame);
+        buffer_append_text(output, "\n");
+    } while (frame != first);
+}
+
+void append_stack_names(Buffer *output, const cJSON *stack)
+{
+    const char *type = member_text(stack, "type");
+
+    append_frame_names(output, member(stack, "frames"));
+    if (type) {
+        append_printable(output, type);
+        buffer_append_text(output, "\n");
+    }
+}
+
+void append_folded_names(Buffer *output, const char *names)
+{
+    for (; names[0] && names[1]; names++)
+        buffer_append(output, *names == '\n' ? ";" : *names == ';' ? ":" : names, 1);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const CallPath *)a)->names, ((const CallPath *)b)->names);
+}
+
+static void sort_and_merge(CallPaths *paths)
+{
+    size_t last = 0;
+
+    if (paths->count == 0)
+        return;
+    qsort(paths->items, paths->count, sizeof(CallPath), compare_paths);
+    for (size_t i = 1; i < paths->count; i++) {
+        if (streq(paths->items[i].names, paths->items[last].names)) {
+            paths->items[last].weight += paths->items[i].weight;
+            free(paths->items[i].names);
+        } else {
+            paths->items[++last] = paths->items[i];
+        }
+    }
+    paths->count = last + 1;
+}
+
+int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_key)
+{
+    const cJSON *stack;
+
+    cJSON_ArrayForEach (stack, member(heap, "stacks")) {
+        CLEANUP(buffer_done) Buffer names = { 0 };
+        double weight = member_or_zero(stack, weight_key);
+
+        if (weight <= 0)
+            continue;
+        append_stack_names(&names, stack);
+        if (names.failed ||
+            array_reserve(&paths->items, &paths->capacity, paths->count + 1, sizeof(CallPath)) < 0)
+            return -ENOMEM;
+        paths->items[paths->count++] = (CallPath){ TAKE_POINTER(names.data), weight };
+    }
+    sort_and_merge(paths);
+    return 0;
+}
+
+void call_paths_done(CallPaths *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->items[i].names);
+    free(paths->items);
+    *paths = (CallPaths){ 0 };
+}

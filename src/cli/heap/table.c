@@ -1,0 +1,120 @@
+/* The top stacks, for people: a line of figures for each, and under it the calls that led there. */
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/heap/formats.h"
+
+enum {
+    MAX_FRAMES = 16,      /* the outer ones seldom tell stacks apart */
+    MAX_NAME_COLUMN = 56, /* a longer name pushes its own place aside, and no other */
+};
+
+static void write_summary(Buffer *output, const HeapReport *report)
+{
+    const cJSON *heap = report->heap;
+    double processes = member_or_zero(heap, "processes"), samples = member_or_zero(heap, "samples"),
+           dropped = member_or_zero(heap, "dropped_samples"), interval = member_or_zero(heap, "sample_bytes");
+
+    buffer_printf(output, "%s\n%s live", report->title, format_size(member_or_zero(heap, "live_bytes")).text);
+    if (processes > 1)
+        buffer_printf(output, " in %.0f processes", processes);
+    buffer_printf(output, "; %.0f %s", samples, plural(samples, "sample", "samples"));
+    if (dropped > 0)
+        buffer_printf(output, " and %.0f dropped", dropped);
+    if (!cJSON_IsTrue(member(heap, "sampling")))
+        buffer_append_text(output, "; sampling is off\n");
+    else if (interval > 0)
+        buffer_printf(output, ", one for each %s allocated\n", format_size(interval).text);
+    else
+        buffer_append_text(output, ", one for each allocation\n");
+}
+
+static void write_figures(Buffer *output, const cJSON *stack, int rank, double whole_bytes)
+{
+    double bytes = member_or_zero(stack, "bytes"), objects = member_or_zero(stack, "objects"),
+           growth = member_or_zero(stack, "growth_bytes_per_second");
+    const char *type = member_text(stack, "type");
+
+    buffer_printf(output, "\n#%d  %s", rank, format_size(bytes).text);
+    if (whole_bytes > 0)
+        buffer_printf(output, " (%.1f%%)", 100 * bytes / whole_bytes);
+    buffer_printf(output, " in %.0f %s", objects, plural(objects, "object", "objects"));
+    if (type) {
+        buffer_append_text(output, " of type ");
+        append_printable(output, type);
+    }
+    if (growth > 0)
+        buffer_printf(output, ", growing by %s/s", format_size(growth).text);
+    buffer_append_text(output, "\n");
+}
+
+static void write_name(Buffer *output, const cJSON *frame)
+{
+    CLEANUP(buffer_done) Buffer name = { 0 };
+
+    append_frame_name(&name, frame);
+    append_abridged(output, buffer_text(&name), name.length, MAX_NAME_COLUMN);
+    output->failed |= name.failed;
+}
+
+static int name_length(const cJSON *frame)
+{
+    CLEANUP(buffer_done) Buffer name = { 0 };
+
+    write_name(&name, frame);
+    return (int)name.length;
+}
+
+static void write_frame(Buffer *output, const cJSON *frame, int column)
+{
+    const char *file = member_text(frame, "file");
+    const char *place = file ?: member_text(frame, "function") ? member_text(frame, "module") : NULL;
+    int spare = column - name_length(frame);
+
+    buffer_append_text(output, "    ");
+    write_name(output, frame);
+    if (place) {
+        buffer_printf(output, "%*s  %s", MAX(spare, 0), "", file ? "" : "in ");
+        append_printable(output, place);
+    }
+    if (file && member_or_zero(frame, "line") > 0)
+        buffer_printf(output, ":%.0f", member_or_zero(frame, "line"));
+    buffer_append_text(output, cJSON_IsTrue(member(frame, "inlined")) ? " (inlined)\n" : "\n");
+}
+
+static void write_frames(Buffer *output, const cJSON *frames)
+{
+    int count = cJSON_GetArraySize(frames), shown = count <= MAX_FRAMES + 1 ? count : MAX_FRAMES, column = 0;
+
+    for (int i = 0; i < shown; i++) {
+        int length = name_length(cJSON_GetArrayItem(frames, i));
+        column = length <= MAX_NAME_COLUMN ? MAX(column, length) : column;
+    }
+    for (int i = 0; i < shown; i++)
+        write_frame(output, cJSON_GetArrayItem(frames, i), column);
+    if (shown < count)
+        buffer_printf(output, "    ... and %d more frames\n", count - shown);
+}
+
+void heap_write_table(Buffer *output, const HeapReport *report)
+{
+    /* Garbage is no part of the live heap. */
+    bool is_live = report->is_growth || streq(member_or_empty(report->heap, "view"), "live");
+    const char *problem = member_text(report->heap, "problem");
+    const cJSON *stack;
+    int rank = 0;
+
+    write_summary(output, report);
+    cJSON_ArrayForEach (stack, member(report->heap, "stacks")) {
+        write_figures(output, stack, ++rank, is_live ? member_or_zero(report->heap, "live_bytes") : 0);
+        write_frames(output, member(stack, "frames"));
+    }
+    if (problem) {
+        buffer_append_text(output, "\n");
+        append_printable(output, problem);
+        buffer_append_text(output, "\n");
+    } else if (rank == 0) {
+        buffer_append_text(output, report->is_growth ? "\nNo stack has kept growing so far.\n"
+                                                     : "\nThere are no stacks in this view.\n");
+    }
+}

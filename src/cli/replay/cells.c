@@ -1,0 +1,250 @@
+#include "cli/replay/cells.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <strings.h>
+
+#include "base/units.h"
+#include "cli/replay/date.h"
+#include "cli/replay/formats.h"
+
+enum {
+    MAX_NUMBER_LENGTH = 63
+};
+
+/* A number as it was written, with any blank or apostrophe between digits turned into a space. */
+typedef struct Numeral {
+    char text[MAX_NUMBER_LENGTH + 16];
+    size_t length;
+    size_t separators;
+    size_t last_separator;
+} Numeral;
+
+/* Spreadsheets also group digits, and set off units, with no-break spaces. */
+static const char *skip_blank(const char *text)
+{
+    return skip_prefix(text, " ") ?: skip_prefix(text, "\u00a0") ?: skip_prefix(text, "\u202f");
+}
+
+static const char *scan_numeral(const char *text, Numeral *numeral)
+{
+    numeral->length = numeral->separators = numeral->last_separator = 0;
+    while (numeral->length < MAX_NUMBER_LENGTH) {
+        if (isdigit((unsigned char)*text)) {
+            numeral->text[numeral->length++] = *text++;
+            continue;
+        }
+        bool mark = *text == '.' || *text == ',';
+        const char *next = mark || *text == '\'' ? text + 1 : skip_blank(text);
+        if (!next || !isdigit((unsigned char)*next))
+            break;
+        numeral->separators++;
+        numeral->last_separator = numeral->length;
+        numeral->text[numeral->length++] = mark ? *text : ' ';
+        text = next;
+    }
+    numeral->text[numeral->length] = '\0';
+    return text;
+}
+
+/* Returns which of '.' and ',' the numeral shows to be the decimal mark; 0 for neither; '?' if in doubt. */
+static char shown_mark(const Numeral *numeral)
+{
+    size_t at = numeral->last_separator;
+    char last = numeral->text[at];
+
+    if (numeral->separators == 0 || last == ' ')
+        return 0;
+    if (strchr(numeral->text, last) != numeral->text + at)
+        return last == '.' ? ',' : '.';
+    bool like_thousands = at >= 1 && at <= 3 && numeral->length == at + 4 && numeral->text[0] != '0';
+    return like_thousands ? '?' : last;
+}
+
+/* Leaves digits and a decimal point. Fails unless what it removes stood between groups of three. */
+static bool remove_grouping(Numeral *numeral, char mark)
+{
+    const char marks[] = { mark, '\0' };
+    size_t whole = strcspn(numeral->text, marks), kept = 0;
+    bool grouped = numeral->separators > (whole < numeral->length);
+
+    for (size_t i = 0; i < numeral->length; i++) {
+        bool separator_due = i == whole || (grouped && i > 0 && i < whole && (whole - i) % 4 == 0);
+        if (separator_due == (isdigit((unsigned char)numeral->text[i]) != 0))
+            return false;
+        if (!separator_due || i == whole)
+            numeral->text[kept++] = i == whole ? '.' : numeral->text[i];
+    }
+    numeral->length = kept;
+    return true;
+}
+
+static const char *scan_exponent(const char *text, Numeral *numeral)
+{
+    if (*text != 'e' && *text != 'E')
+        return text;
+    size_t sign = text[1] == '+' || text[1] == '-';
+    size_t digits = strspn(text + 1 + sign, "0123456789");
+    if (digits == 0 || digits > 3)
+        return text;
+    memcpy(numeral->text + numeral->length, text, 1 + sign + digits);
+    numeral->length += 1 + sign + digits;
+    return text + 1 + sign + digits;
+}
+
+/* Returns 1, the number and what follows it; 0 if the cell starts with no number; or -EBADMSG. */
+static int scan_number(const char *cell, Notation *notation, double *ret, const char **ret_rest, Error *error)
+{
+    Numeral numeral;
+    const char *rest = scan_numeral(cell + (*cell == '-' || *cell == '+'), &numeral);
+    char mark = shown_mark(&numeral);
+
+    if (mark == '?') {
+        bool point = numeral.text[numeral.last_separator] == '.' && !notation->point_may_group;
+        mark = notation->decimal_mark ?: (point ? '.' : 0);
+        if (!mark)
+            return error_set(error, -EBADMSG,
+                             QUOTED " may have thousands or decimals; write it without a thousands "
+                                    "separator, or with more or fewer than three decimals",
+                             cell);
+    }
+    if (numeral.length == 0 || (numeral.separators > 0 && !remove_grouping(&numeral, mark ?: '.')))
+        return 0;
+    if (mark && notation->decimal_mark && mark != notation->decimal_mark)
+        return error_set(error, -EBADMSG,
+                         QUOTED
+                         " does not fit the decimal mark \"%c\" of earlier numbers; write them all alike",
+                         cell, notation->decimal_mark);
+    notation->decimal_mark = mark ?: notation->decimal_mark;
+
+    rest = scan_exponent(rest, &numeral);
+    numeral.text[numeral.length] = '\0';
+    *ret = (*cell == '-' ? -1 : 1) * strtod(numeral.text, NULL);
+    *ret_rest = skip_blank(rest) ?: rest;
+    return 1;
+}
+
+/* A Unix time since 2001 has 10 digits in seconds, and 13, 16 or 19 in the smaller units. */
+static double guess_seconds_per_unit(double time)
+{
+    static const double units[] = { 1e-3, 1e-6, 1e-9 };
+
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+        if (time * units[i] >= SERIES_MAX_SECONDS / 10 && time * units[i] < SERIES_MAX_SECONDS)
+            return units[i];
+    return 1;
+}
+
+static int parse_numeric_time(const char *text, Notation *notation, double *ret, Error *error)
+{
+    const char *rest = "";
+    double number = 0;
+
+    int r = scan_number(text, notation, &number, &rest, error);
+    if (r < 0)
+        return r;
+    if (r == 0 || *rest) {
+        if (parse_duration(text, ret) == 0)
+            return 0;
+        return error_set(error, -EBADMSG,
+                         QUOTED " is not a time; write seconds, or a date such as 2026-01-31T14:05:00Z",
+                         text);
+    }
+
+    if (notation->seconds_per_unit == 0)
+        notation->seconds_per_unit = guess_seconds_per_unit(number);
+    /* To the microsecond, or 1700000000123 ms would not come out as 1700000000.123 s. */
+    *ret =
+        notation->seconds_per_unit == 1 ? number : round(number * (notation->seconds_per_unit * 1e6)) / 1e6;
+    return 0;
+}
+
+int cell_parse_time(const char *text, Notation *notation, SeriesPoint *ret, Error *error)
+{
+    double seconds = 0;
+    bool zoned = false;
+    bool dated = date_parse(text, &seconds, &zoned) == 0;
+
+    int r = dated ? 0 : parse_numeric_time(text, notation, &seconds, error);
+    if (r < 0)
+        return r;
+    if (fabs(seconds) >= SERIES_MAX_SECONDS)
+        return error_set(error, -EBADMSG, "the time " QUOTED " is out of range; write seconds, below %.0f",
+                         text, SERIES_MAX_SECONDS);
+    ret->seconds = seconds;
+    ret->style = !dated ? TIME_NUMBER : zoned ? TIME_ZONED : TIME_ZONELESS;
+    return 0;
+}
+
+/* Whether the word is `stem`, then "byte" or "bytes". */
+static bool spells_bytes(const char *word, const char *stem)
+{
+    size_t length = strlen(stem);
+
+    return strncasecmp(word, stem, length) == 0 &&
+           (strcasecmp(word + length, "byte") == 0 || strcasecmp(word + length, "bytes") == 0);
+}
+
+double unit_bytes(const char *word, Notation *notation)
+{
+    static const struct {
+        const char *letter, *decimal, *binary;
+    } prefixes[] = {
+        { "k", "kilo", "kibi" },
+        { "m", "mega", "mebi" },
+        { "g", "giga", "gibi" },
+        { "t", "tera", "tebi" },
+    };
+
+    if (strcasecmp(word, "b") == 0 || spells_bytes(word, ""))
+        return 1;
+    for (int i = 0; i < (int)ARRAY_SIZE(prefixes); i++) {
+        if (tolower((unsigned char)word[0]) != prefixes[i].letter[0])
+            continue;
+        const char *rest = word + 1;
+        if (!*rest || strcasecmp(rest, "i") == 0 || strcasecmp(rest, "ib") == 0 ||
+            spells_bytes(word, prefixes[i].binary))
+            return ldexp(1, 10 * (i + 1));
+        if (strcasecmp(rest, "b") == 0 || spells_bytes(rest, "") || spells_bytes(word, prefixes[i].decimal)) {
+            notation->doubtful_unit = !notation->si;
+            return pow(notation->si ? 1000 : 1024, i + 1);
+        }
+    }
+    return 0;
+}
+
+static bool means_no_value(const char *text)
+{
+    static const char *const words[] = { "", "null", "undefined", "nan", "none", "na", "n/a", "#n/a", "-" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    return false;
+}
+
+int cell_parse_size(const char *text, Notation *notation, double *ret_bytes, Error *error)
+{
+    const char *unit = "";
+    double number = 0;
+
+    int r = scan_number(text, notation, &number, &unit, error);
+    if (r < 0)
+        return r;
+    if (r == 0 && means_no_value(text)) {
+        *ret_bytes = NAN;
+        return 0;
+    }
+
+    double scale = *unit ? unit_bytes(unit, notation) : MAX(notation->bytes_per_unit, 1);
+    if (r == 0 || scale == 0)
+        return error_set(error, -EBADMSG, QUOTED " is not a size; write bytes, or a size such as 1.5 GiB",
+                         text);
+    if (number < 0 || number * scale > SERIES_MAX_BYTES)
+        return error_set(error, -EBADMSG, "the size " QUOTED "%s is not between 0 and %s", text,
+                         !*unit && scale > 1 ? ", in the header's unit," : "",
+                         format_size(SERIES_MAX_BYTES).text);
+    *ret_bytes = fabs(number) * scale;
+    return 0;
+}

@@ -1,0 +1,44 @@
+/* Something that is about to become an incident. It points into the model, so it is used at once. */
+#pragma once
+
+#include <math.h>
+
+#include "model/kill.h"
+#include "model/headroom.h"
+
+typedef enum Certainty {
+    VICTIM_UNKNOWN,
+    VICTIM_INFERRED,
+    VICTIM_CONFIRMED,
+} Certainty;
+
+typedef struct Cause {
+    IncidentKind kind;
+    unsigned count;
+    Certainty certainty;
+    const Process *process; /* may be NULL though the rest are known */
+    pid_t pid;              /* 0 if unknown */
+    const char *comm;       /* empty if unknown */
+    const char *group;      /* empty if unknown or none */
+    const Cgroup *cgroup;   /* may be NULL */
+
+    LimitKind limit_kind;
+    double limit_bytes;
+    const Subject *limit_owner; /* the host, a cgroup, a process or a pool; NULL if unknown */
+    const char *oom_error;      /* a JVM's kind, or NULL */
+} Cause;
+
+typedef void CauseHandler(const Cause *cause, void *context);
+
+static inline Cause cause_about(IncidentKind kind, Certainty certainty, const Process *process)
+{
+    Cause cause = { kind, 1, certainty, process, .comm = "", .group = "", .limit_bytes = NAN };
+
+    if (process) {
+        cause.pid = process->pid;
+        cause.comm = process->comm;
+        cause.group = process->group ? process->group->name : "";
+        cause.cgroup = process->cgroup;
+    }
+    return cause;
+}

@@ -1,0 +1,27 @@
+/* Decides what is an incident: an OOM kill, a JVM's OutOfMemoryError, and the start of a critical alert. */
+#pragma once
+
+#include "ingest/agents.h"
+#include "ingest/symbols.h"
+#include "model/kill.h"
+#include "incident/store.h"
+
+typedef struct Detector Detector;
+
+/* Returns NULL when out of memory. */
+Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *archive,
+                       const char *procfs_path);
+
+/* Records the kills whose victims were still being looked for. */
+void detector_free(Detector *detector);
+
+void detector_note_kill(Detector *detector, const Kill *kill);
+
+/* Call before a process or its agent's table is let go. */
+void detector_last_look(Detector *detector, Process *process);
+
+/* Call after each poll. */
+void detector_end_poll(Detector *detector);
+
+/* Call each time that a look-up of symbols has ended. */
+void detector_note_symbols(Detector *detector);

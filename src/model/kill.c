@@ -1,0 +1,72 @@
+#include "model/kill.h"
+
+#include "base/text.h"
+#include "model/model.h"
+
+enum {
+    MAX_COUNTED_GROUPS = 500
+};
+
+/* Beyond two polls: the kernel prints its report between hitting the limit and killing. */
+#define KILL_SLACK_SECONDS 3
+
+const char *const incident_kind_names[INCIDENT_KINDS] = {
+    [INCIDENT_OOM_KILL] = "oom-kill",
+    [INCIDENT_JVM_OOM] = "jvm-oom",
+    [INCIDENT_CRITICAL_ALERT] = "critical-alert",
+};
+
+int incident_kind_from_name(const char *name)
+{
+    return text_find(name, incident_kind_names, INCIDENT_KINDS);
+}
+
+void incident_counts_add(Model *model, const char *group, IncidentKind kind, unsigned count)
+{
+    Hashmap *map = &model->incident_counts_by_group;
+
+    if (map->count >= MAX_COUNTED_GROUPS && !hashmap_get_name(map, group)) {
+        model->health.bound_hits[BOUND_INCIDENT_GROUPS]++;
+        group = OVERFLOW_GROUP_NAME;
+    }
+    IncidentCounts *counted = hashmap_get_name(map, group);
+    if (!counted) {
+        size_t size = strlen(group) + 1;
+
+        counted = calloc(1, sizeof *counted + size);
+        if (!counted || hashmap_put_name(map, memcpy(counted->group, group, size), counted) < 0) {
+            model->health.bound_hits[BOUND_MEMORY]++;
+            free(counted);
+            return;
+        }
+    }
+    counted->counts[kind] += count;
+    model->generation++;
+}
+
+bool kill_is_recent(const Model *model, double time, double now)
+{
+    return time > 0 && now - time < 2 * model->settings->interval_seconds + KILL_SLACK_SECONDS;
+}
+
+Cgroup *kill_counter_of(Cgroup *cgroup)
+{
+    while (cgroup && !cgroup->kills.counted)
+        cgroup = cgroup->parent;
+    return cgroup;
+}
+
+Cgroup *kill_sweep_of(Cgroup *cgroup)
+{
+    Cgroup *found = NULL;
+
+    for (; cgroup; cgroup = cgroup->parent)
+        if (cgroup->limits.dies_whole)
+            found = cgroup;
+    return found;
+}
+
+bool kill_counter_is_lost(const Model *model, const Cgroup *counter, double now)
+{
+    return !counter || counter->gone || kill_is_recent(model, counter->kills.lost_time, now);
+}

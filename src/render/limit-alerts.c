@@ -1,0 +1,64 @@
+#include "render/limit-alerts.h"
+
+#include <errno.h>
+
+#include "model/limit-alert.h"
+
+static void append_pid(Buffer *labels, const Process *process)
+{
+    buffer_printf(labels, ",pid=\"%d\"", process->pid);
+}
+
+static const char *limit_labels(Buffer *labels, const LimitAlert *limit, bool with_pid)
+{
+    buffer_clear(labels);
+    exposition_append_label(labels, 0, "limit_kind", limit_kind_name(limit->kind));
+    if (limit->owner->kind == SUBJECT_CGROUP)
+        exposition_append_label(labels, 0, "limit_cgroup", ((const Cgroup *)limit->owner)->placement->path);
+    if (limit->owner->kind == SUBJECT_PROCESS && with_pid)
+        append_pid(labels, (const Process *)limit->owner);
+    if (limit->owner->kind == SUBJECT_POOL) {
+        append_pid(labels, ((const Pool *)limit->owner)->process);
+        exposition_append_label(labels, 0, "pool", ((const Pool *)limit->owner)->name);
+    }
+    return buffer_text(labels);
+}
+
+static void render_growers(Exposition *exposition, const Model *model, const LimitAlert *limit, Buffer *labels)
+{
+    Growers growers = growers_in(model, limit->owner);
+
+    for (size_t i = 0; i < growers.count; i++) {
+        const Process *process = growers.processes[i];
+
+        limit_labels(labels, limit, false);
+        append_pid(labels, process);
+        exposition_append_label(labels, 0, "comm", process->comm);
+        exposition_append_label(labels, 0, "unit",
+                                process->placement ? process->placement->workload.unit : "");
+        exposition_sample(exposition, buffer_text(labels), growers.bytes_per_second[i], 3);
+    }
+}
+
+int render_limit_alerts(Exposition *exposition, const Model *model)
+{
+    CLEANUP(buffer_done) Buffer labels = { 0 };
+    LimitAlerts limits;
+
+    limit_alerts_find(model, &limits);
+    const LimitAlert *end = limits.items + limits.count;
+
+    exposition_family(exposition, "memmond_limit_alert_level",
+                      "The worst alert under this limit: 1 for a warning, 2 for critical.");
+    for (const LimitAlert *limit = limits.items; limit < end; limit++)
+        exposition_sample(exposition, limit_labels(&labels, limit, true), limit->alert, 0);
+    exposition_family(exposition, "memmond_limit_time_to_limit_seconds",
+                      "The least time until this limit is reached.");
+    for (const LimitAlert *limit = limits.items; limit < end; limit++)
+        exposition_sample(exposition, limit_labels(&labels, limit, true), limit->time_to_limit_seconds, 3);
+    exposition_family(exposition, "memmond_limit_grower_bytes_per_second",
+                      "Growth of a process under this limit.");
+    for (const LimitAlert *limit = limits.items; limit < end; limit++)
+        render_growers(exposition, model, limit, &labels);
+    return labels.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,203 @@
+#include "render/profile.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "model/group.h"
+
+/* A client holds the reply whole, at several times its size. */
+enum {
+    MAX_STREAMED_BYTES = 16 << 20
+};
+
+typedef struct Cursor {
+    const Profile *profile;
+    size_t max_bytes;
+    size_t bytes;
+    size_t stacks; /* that have been begun */
+    uint32_t node; /* whose frame is next, or 0 between stacks */
+    uint32_t line;
+} Cursor;
+
+typedef struct HeapStream {
+    Stream stream;
+    Cursor cursor;
+    bool symbols_pending;
+} HeapStream;
+
+static void render_size_classes(Json *json, const Profile *profile)
+{
+    json_open_array(json, "size_classes");
+    for (unsigned i = 0; i < TABLE_SIZE_CLASSES; i++) {
+        const SizeClass *class = &profile->size_classes[i];
+
+        if (class->births == 0)
+            continue;
+        json_open_object(json, NULL);
+        json_number(json, "max_bytes", (double)table_size_class_max(i), 0);
+        json_number(json, "live", fmax(round(class->births) - round(class->deaths), 0), 0);
+        json_number(json, "births", class->births, 0);
+        json_number(json, "deaths", class->deaths, 0);
+        json_number(json, "demand_per_second", class->demand_per_second, 3);
+        json_number(json, "desired", class->desired, 0);
+        json_number(json, "surplus", class->surplus, 0);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static const SourceLine *line_of(const Location *location, size_t index)
+{
+    static const SourceLine unknown = { "", "", 0 };
+
+    return location->symbol ? &location->symbol->lines[index] : &unknown;
+}
+
+static void render_frame(Json *json, const Profile *profile, const Location *location, size_t index,
+                         bool inlined)
+{
+    const Module *module = &profile->modules.items[location->module];
+    const SourceLine *line = line_of(location, index);
+    char offset[24];
+
+    snprintf(offset, sizeof offset, "0x%" PRIx64, (uint64_t)location->offset);
+    json_open_object(json, NULL);
+    json_string(json, "function", line->function);
+    json_string(json, "file", line->file);
+    json_number(json, "line", line->line > 0 ? (double)line->line : NAN, 0);
+    json_string(json, "module", path_last_component(module->path));
+    json_string(json, "offset", module->named ? NULL : offset);
+    json_string(json, "build_id", module->build_id);
+    json_bool(json, "inlined", inlined);
+    json_close_object(json);
+}
+
+static void begin_heap(Json *json, const Profile *profile, HeapView view)
+{
+    json_number(json, "time", profile->unix_time, 3);
+    json_string(json, "view", heap_view_names[view]);
+    json_number(json, "processes", profile->processes, 0);
+    json_bool(json, "sampling", profile->sampling);
+    json_string(json, "problem", profile->problem);
+    json_number(json, "sample_bytes", profile->sample_bytes, 0);
+    json_number(json, "garbage", profile->garbage, 0);
+    json_number(json, "samples", profile->samples, 0);
+    json_number(json, "dropped_samples", profile->dropped_samples, 0);
+    json_number(json, "live_bytes", profile->live_bytes, 0);
+    render_size_classes(json, profile);
+    json_open_array(json, "stacks");
+}
+
+static void begin_stack(Json *json, const Stack *stack)
+{
+    json_open_object(json, NULL);
+    json_number(json, "bytes", stack->shown.bytes, 0);
+    json_number(json, "objects", stack->shown.objects, 0);
+    json_number(json, "growth_bytes_per_second", stack->growth_bytes_per_second, 3);
+    json_string(json, "type", stack->type);
+    json_open_array(json, "frames");
+}
+
+/* Writes one frame, or the start of a stack. Returns false once it has ended the list of stacks instead. */
+static bool write_next(Json *json, Cursor *cursor)
+{
+    const Profile *profile = cursor->profile;
+    size_t before = json->output->length;
+
+    if (cursor->node != 0) {
+        const Node *node = &profile->nodes.items[cursor->node];
+        const Location *location = &profile->locations.items[node->location];
+        bool inlined = location->symbol && cursor->line + 1 < location->symbol->count;
+
+        render_frame(json, profile, location, cursor->line, inlined);
+        cursor->line = inlined ? cursor->line + 1 : 0;
+        cursor->node = inlined ? cursor->node : node->parent;
+    } else if (cursor->stacks < profile->stacks.count && cursor->bytes < cursor->max_bytes) {
+        begin_stack(json, &profile->stacks.items[cursor->stacks]);
+        cursor->node = profile->stacks.items[cursor->stacks++].node;
+    } else {
+        json_close_array(json);
+        json_bool(json, "truncated", profile->truncated || cursor->stacks < profile->stacks.count);
+        return false;
+    }
+    if (cursor->node == 0) {
+        json_close_array(json);
+        json_close_object(json);
+    }
+    cursor->bytes += json->output->length - before;
+    return true;
+}
+
+void render_heap(Json *json, const Profile *profile, HeapView view, size_t max_bytes)
+{
+    Cursor cursor = { profile, .max_bytes = max_bytes };
+
+    begin_heap(json, profile, view);
+    while (write_next(json, &cursor))
+        ;
+}
+
+static bool write_piece(Stream *stream)
+{
+    HeapStream *heap = (HeapStream *)stream;
+
+    if (write_next(&stream->json, &heap->cursor))
+        return true;
+    json_bool(&stream->json, "symbols_pending", heap->symbols_pending);
+    json_close_object(&stream->json);
+    buffer_append_text(&stream->pending, "\n");
+    return false;
+}
+
+Stream *heap_stream_new(const Profile *profile, HeapView view, bool symbols_pending, const char *withheld)
+{
+    HeapStream *heap = stream_new(sizeof *heap, write_piece, HEAP_STREAM_BYTES);
+
+    if (!heap)
+        return NULL;
+    heap->cursor = (Cursor){ profile, .max_bytes = MAX_STREAMED_BYTES };
+    heap->symbols_pending = symbols_pending;
+    json_open_object(&heap->stream.json, NULL);
+    if (withheld)
+        json_string(&heap->stream.json, "withheld", withheld);
+    begin_heap(&heap->stream.json, profile, view);
+    return &heap->stream;
+}
+
+static void render_target(Json *json, const Process *process, const char *address)
+{
+    char path[64];
+    Labels labels;
+
+    json_open_object(json, NULL);
+    json_open_array(json, "targets");
+    json_string(json, NULL, address);
+    json_close_array(json);
+
+    json_open_object(json, "labels");
+    snprintf(path, sizeof path, "/processes/%d", process->pid);
+    json_string(json, "__profile_path_prefix__", path);
+    subject_labels(&process->subject, &labels);
+    for (size_t i = 0; i < labels.count; i++)
+        if (labels.items[i].value[0])
+            json_string(json, labels.items[i].name, labels.items[i].value);
+    json_string(json, "service_name",
+                process->group     ? process->group->name
+                : process->comm[0] ? process->comm
+                                   : "unnamed");
+    json_close_object(json);
+    json_close_object(json);
+}
+
+void render_profile_targets(Json *json, const Model *model, const Viewer *viewer, const char *address)
+{
+    const Process *process;
+
+    json_open_array(json, NULL);
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
+        if (process->agents && viewer_sees(viewer, &process->subject))
+            render_target(json, process, address);
+    json_close_array(json);
+}

@@ -1,0 +1,39 @@
+/* What must be remembered between readings of an agent's table: which sites climb, and each size class's
+ * demand. Start from `{ 0 }`. */
+#pragma once
+
+#include "runtime/table.h"
+#include "stats/estimator.h"
+
+typedef struct FollowedSite FollowedSite;
+
+typedef struct ClassDemand {
+    uint64_t born_objects;
+    uint64_t dead_objects;
+    double recent_deaths;
+    PaddedAverage demand;
+} ClassDemand;
+
+typedef struct HeapTrends {
+    bool started;
+    double time;
+    double sample_bytes;
+    PaddedAverage period;
+    ClassDemand classes[TABLE_SIZE_CLASSES];
+
+    ClimbClock clock;
+    FollowedSite *sites; /* in the table's order */
+    size_t count;
+} HeapTrends;
+
+void heap_trends_done(HeapTrends *memory);
+
+/* Returns 0 or -ENOMEM. */
+int heap_trends_copy(const HeapTrends *memory, HeapTrends *ret);
+
+void heap_trends_sample(HeapTrends *memory, const EstimatorSettings *settings, double time,
+                        const TableFile *file, const TableHeader *header);
+
+/* Adds the table, and what is remembered of it, to a profile. */
+int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings *settings, double time,
+                        const TableFile *file, Profile *profile);
