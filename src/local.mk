@@ -31,6 +31,9 @@ libcommon_a_SOURCES = \
 	src/procfs/scan.c src/procfs/scan.h \
 	src/procfs/slow.c src/procfs/slow.h \
 	src/procfs/workload.c src/procfs/workload.h \
+	src/runtime/info.c src/runtime/info.h \
+	src/runtime/jvm/info.c \
+	src/runtime/native/info.c \
 	src/stats/average.c src/stats/average.h \
 	src/stats/ceiling.c src/stats/ceiling.h \
 	src/stats/climb.c src/stats/climb.h \
@@ -45,6 +48,7 @@ libcommon_a_SOURCES = \
 	src/stats/sizing.c src/stats/sizing.h \
 	src/stats/trough.c src/stats/trough.h \
 	src/wire/jvm.h \
+	src/wire/runtimes.h \
 	src/wire/table.h
 
 # All of the daemon but main(), so that tests link the real code.

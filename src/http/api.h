@@ -3,9 +3,10 @@
 
 #include "base/error.h"
 #include "http/request.h"
-#include "runtime/jvm/state.h"
 #include "model/model.h"
 #include "model/profile.h"
+#include "runtime/info.h"
+#include "runtime/jvm/state.h"
 
 #define API_PREFIX "/api/v1/"
 

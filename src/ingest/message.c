@@ -4,6 +4,7 @@
 
 #include "base/cjson.h"
 #include "base/text.h"
+#include "runtime/info.h"
 
 /* An exbibyte. */
 #define MAX_BYTES 0x1p60
@@ -57,7 +58,7 @@ int message_parse(const char *line, Message *ret, Error *error)
     if (member_number(root, "version") != MESSAGE_VERSION)
         return error_set(error, -EINVAL, "\"version\" must be %d.", MESSAGE_VERSION);
     if (agent && !(cJSON_IsString(agent) && agent_kind_from_name(agent->valuestring) >= 0))
-        return error_set(error, -EINVAL, "\"agent\" must be native or jvm.");
+        return error_set(error, -EINVAL, "\"agent\" must be %s.", agent_kind_choices());
     if (pools ? !cJSON_IsArray(pools) || cJSON_GetArraySize(pools) > MAX_POOLS_PER_PROCESS : !agent)
         return error_set(error, -EINVAL, "\"pools\" must be a list of at most %d.", MAX_POOLS_PER_PROCESS);
 

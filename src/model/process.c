@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "model/alerts.h"
 #include "model/group.h"
-#include "runtime/jvm/state.h"
 #include "model/model.h"
+#include "runtime/jvm/state.h"
 
 /* A long history costs 4 KiB, so it goes to processes that someone may want to plot, 1 MiB in all. */
 #define LARGE_PROCESS_BYTES (32 * MIB)
@@ -17,8 +17,6 @@ enum {
 };
 
 #define MIN_MAPPED_RISE_BYTES (64 * KIB)
-
-const char *const agent_kind_names[AGENT_KINDS] = { [AGENT_NATIVE] = "native", [AGENT_JVM] = "jvm" };
 
 static void read_labels(const Subject *subject, Labels *labels)
 {
@@ -166,11 +164,6 @@ const char *process_cgroup_path(const Process *process)
     const Placement *placement = process->cgroup ? process->cgroup->placement : process->placement;
 
     return placement ? placement->path : "";
-}
-
-int agent_kind_from_name(const char *name)
-{
-    return text_find(name, agent_kind_names, AGENT_KINDS);
 }
 
 const char *process_agent_names(const Process *process)

@@ -94,7 +94,6 @@ typedef struct Process {
 } Process;
 
 extern const SubjectType process_type;
-extern const char *const agent_kind_names[AGENT_KINDS];
 
 /* Returns NULL when out of memory. */
 Process *process_new(Model *model, pid_t pid, const ProcStat *stat);
@@ -109,9 +108,6 @@ void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *pl
 
 /* Empty if unknown. */
 const char *process_cgroup_path(const Process *process);
-
-/* Returns -1 for an unknown name. */
-int agent_kind_from_name(const char *name);
 
 /* "native", "jvm", "native,jvm" or NULL. */
 const char *process_agent_names(const Process *process);

@@ -4,10 +4,11 @@
 #include <stdio.h>
 
 #include "model/export.h"
-#include "runtime/jvm/state.h"
-#include "render/limit-alerts.h"
 #include "render/incidents.h"
+#include "render/limit-alerts.h"
 #include "render/process-exporter.h"
+#include "runtime/info.h"
+#include "runtime/jvm/state.h"
 
 /* A family's series must be together, so each subject is read once and then visited for each field. */
 typedef struct Row {
@@ -65,7 +66,7 @@ static void render_agents(Exposition *exposition, const Sheet *processes)
     for (const Row *row = processes->rows; row && row < processes->rows + processes->count; row++)
         for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
             if (((const Process *)row->subject)->agents & 1U << kind)
-                render_split(exposition, processes, row, (Label){ "agent", agent_kind_names[kind] }, 1);
+                render_split(exposition, processes, row, (Label){ "agent", runtime_infos[kind]->name }, 1);
 }
 
 static void render_field(Exposition *exposition, const Sheet *sheet, const Row *row, FieldId id)

@@ -37,6 +37,7 @@ static void render_process_details(Json *json, const Model *model, const Process
     json_number(json, "uid", status->uid != UID_UNKNOWN ? (double)status->uid : NAN, 0);
     json_string(json, "user", model_user_name(model, status->uid));
     json_string(json, "cgroup", process_cgroup_path(process));
+    json_string(json, "runtime", process->jvm ? "jvm" : "native");
     json_string(json, "agent", process_agent_names(process));
     json_string(json, "jvm_status", jvm_status_name(process->jvm));
     json_string(json, "jvm_problem", jvm_problem(process->jvm));

@@ -12,6 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "wire/runtimes.h"
+
 #define TABLE_MAGIC UINT64_C(0x6d656d6d6f6e5442)
 
 /* By this a daemon finds the tables of agents that are older than itself. */
@@ -44,12 +46,6 @@ enum {
 };
 
 #define TABLE_MAX_SAMPLE_BYTES (UINT64_C(1) << 32)
-
-typedef enum AgentKind {
-    AGENT_NATIVE,
-    AGENT_JVM, /* its table goes on as in jvm.h */
-    AGENT_KINDS,
-} AgentKind;
 
 /* Both sides write this. The agent looks at it whenever its countdown runs out. */
 typedef struct TableControl {

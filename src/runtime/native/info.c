@@ -1,0 +1,6 @@
+#include "runtime/info.h"
+
+const RuntimeInfo native_info = {
+    .name = "native",
+    .library = LIBDIR "/libmemmon.so",
+};
