@@ -18,6 +18,7 @@ libcommon_a_SOURCES = \
 	src/base/worker.c src/base/worker.h \
 	src/fields/fields.c src/fields/fields.h \
 	src/fields/figures.c src/fields/figures.h \
+	src/fields/limit.h \
 	src/procfs/authority.c src/procfs/authority.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/fate.c src/procfs/fate.h \
@@ -87,25 +88,29 @@ libdaemon_a_SOURCES = \
 	src/daemon/socket-file.c src/daemon/socket-file.h \
 	src/daemon/sockets.c src/daemon/sockets.h \
 	src/daemon/usage.c src/daemon/usage.h \
+	src/events/alert-log.c src/events/alert-log.h \
+	src/events/events.c src/events/events.h \
 	src/ingest/addressee.c src/ingest/addressee.h \
 	src/ingest/agents.c src/ingest/agents.h \
 	src/ingest/departed.c src/ingest/departed.h \
 	src/ingest/inbox.c src/ingest/inbox.h \
 	src/ingest/message.c src/ingest/message.h \
 	src/ingest/recovery.c src/ingest/recovery.h \
-	src/ingest/report.c src/ingest/report.h \
 	src/ingest/sum.c src/ingest/sum.h \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \
 	src/model/alerts.c src/model/alerts.h \
 	src/model/cgroup.c src/model/cgroup.h \
 	src/model/export.c src/model/export.h \
+	src/model/group-sums.c src/model/group-sums.h \
 	src/model/group.c src/model/group.h \
 	src/model/headroom.c src/model/headroom.h \
 	src/model/health.c src/model/health.h \
 	src/model/history.c src/model/history.h \
 	src/model/host.c src/model/host.h \
 	src/model/kill.c src/model/kill.h \
+	src/model/kinds.c src/model/kinds.h \
+	src/model/lifecycle.c src/model/lifecycle.h \
 	src/model/limit-alert.c src/model/limit-alert.h \
 	src/model/model.c src/model/model.h \
 	src/model/placement.c src/model/placement.h \
@@ -113,6 +118,7 @@ libdaemon_a_SOURCES = \
 	src/model/pool.c src/model/pool.h \
 	src/model/process.c src/model/process.h \
 	src/model/profile.c src/model/profile.h \
+	src/model/runtime.h \
 	src/model/subject.c src/model/subject.h \
 	src/model/viewer.c src/model/viewer.h \
 	src/render/daemon.c src/render/daemon.h \
@@ -128,8 +134,12 @@ libdaemon_a_SOURCES = \
 	src/render/stream.c src/render/stream.h \
 	src/render/subject.c src/render/subject.h \
 	src/runtime/jvm/counters.c src/runtime/jvm/counters.h \
+	src/runtime/jvm/runtime.c \
 	src/runtime/jvm/state.c src/runtime/jvm/state.h \
 	src/runtime/jvm/table.c src/runtime/jvm/table.h \
+	src/runtime/names.c src/runtime/names.h \
+	src/runtime/native/runtime.c \
+	src/runtime/runtimes.c src/runtime/runtimes.h \
 	src/runtime/table.c src/runtime/table.h \
 	src/runtime/trends.c src/runtime/trends.h \
 	src/store/folder.c src/store/folder.h \

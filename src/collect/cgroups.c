@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "collect/kill-watch.h"
 #include "collect/schedule.h"
 #include "model/host.h"
 

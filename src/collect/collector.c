@@ -9,12 +9,14 @@
 #include "collect/cgroups.h"
 #include "collect/grouping.h"
 #include "collect/host.h"
-#include "runtime/jvm/counters.h"
+#include "collect/kills.h"
 #include "collect/pss.h"
 #include "collect/schedule.h"
 #include "collect/visibility.h"
 #include "collect/watch.h"
 #include "model/host.h"
+#include "model/lifecycle.h"
+#include "runtime/runtimes.h"
 
 /* Each held descriptor pins 4.4 KB of kernel memory. */
 enum {
@@ -83,11 +85,12 @@ int collector_new(Model *model, const CollectorOptions *options, Collector **ret
     int procfs_fd = collector->context.procfs_fd;
     if (procfs_fd < 0)
         return error_set(error, -errno, "cannot open %s: %m", path);
-    kills_open(&collector->context.kills, options->on_kill, options->context);
+    kills_open(&collector->context.kills);
     int r = hierarchy_open(&collector->context.hierarchy, procfs_fd, options->cgroupfs_path, error);
     if (r < 0)
         return r;
-    if (!(collector->context.worker = worker_new()) || !(collector->context.jvm_worker = worker_new()))
+    collector->context.runtimes = (RuntimeContext){ model, worker_new(), .procfs_fd = procfs_fd };
+    if (!(collector->context.worker = worker_new()) || !collector->context.runtimes.worker)
         return error_set(error, -ENOMEM, "out of memory");
     if ((r = host_files_open(&collector->context.host_files, procfs_fd)) < 0)
         log_warning("cannot open %s/meminfo, so the host has no figures: %s", path, strerror(-r));
@@ -105,7 +108,7 @@ void collector_free(Collector *collector)
     if (!collector)
         return;
     worker_free(collector->context.worker);
-    worker_free(collector->context.jvm_worker);
+    worker_free(collector->context.runtimes.worker);
     for (size_t i = 0; i < collector->count; i++)
         watch_free(&collector->context, collector->watches[i]);
     free(collector->watches);
@@ -241,12 +244,12 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
         context->boot_unix_time = floor(boot_unix_time);
     model_begin_poll(model, time, boot_unix_time);
     context->urgent.count = 0;
-    host_poll(context);
+    host_poll(context, kills_check(context));
     cgroups_poll(context);
     poll_processes(collector, discover(collector));
     cgroups_catch_up(context);
 
-    jvms_poll(context);
+    runtimes_poll(&context->runtimes);
     pss_poll(context);
     run_worker(context);
     if (model->health.polls == 0)
@@ -263,7 +266,7 @@ static void read_subject(Collector *collector, Subject *subject)
     CollectContext *context = &collector->context;
 
     if (subject->kind == SUBJECT_HOST) {
-        host_poll(context);
+        host_poll(context, kills_check(context));
     } else if (subject->kind == SUBJECT_CGROUP) {
         cgroups_read(context, (Cgroup *)subject);
     } else {

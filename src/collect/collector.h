@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "collect/kills.h"
-#include "model/model.h"
+
+#include "model/process.h"
 
 typedef struct Collector Collector;
 
@@ -11,8 +11,6 @@ typedef struct CollectorOptions {
     const char *procfs_path;
     const char *cgroupfs_path;  /* NULL finds it in mountinfo */
     unsigned spare_descriptors; /* how many it may keep open */
-    KillHandler *on_kill;
-    void *context;
 } CollectorOptions;
 
 int collector_new(Model *model, const CollectorOptions *options, Collector **ret, Error *error);

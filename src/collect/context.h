@@ -3,9 +3,8 @@
 
 #include "base/worker.h"
 #include "collect/hierarchy.h"
-#include "collect/kills.h"
 #include "collect/urgent.h"
-#include "model/model.h"
+#include "model/runtime.h"
 
 typedef struct HostFiles {
     int meminfo_fd;
@@ -14,10 +13,18 @@ typedef struct HostFiles {
     int swappiness_fd;
 } HostFiles;
 
-struct CollectContext {
+typedef struct Kills {
+    int inotify_fd;
+    Hashmap cgroup_by_watch;
+    double explained; /* as much of the host's count as has been handed on; NAN until it is read */
+    double check_time;
+    bool watch_failure_logged;
+} Kills;
+
+typedef struct CollectContext {
     Model *model;
     Worker *worker;
-    Worker *jvm_worker;
+    RuntimeContext runtimes;
     int procfs_fd;
     unsigned max_held;
     unsigned max_stride;
@@ -40,6 +47,4 @@ struct CollectContext {
     size_t pss_cursor;
     bool pss_started;
     bool pss_denial_logged;
-
-    unsigned jvm_causes_logged; /* a bit for each JvmStatus */
-};
+} CollectContext;

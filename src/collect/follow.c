@@ -18,7 +18,7 @@ static pid_t parent_of(int procfs_fd, pid_t pid)
 
 bool follow_includes(const CollectContext *context, pid_t pid, pid_t parent)
 {
-    pid_t root = context->model->settings->follow_pid;
+    pid_t root = context->model->settings->policies.root_pid;
 
     if (root == 0)
         return true;

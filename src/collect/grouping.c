@@ -17,7 +17,7 @@ void grouping_review(CollectContext *context, Process *process, bool changed)
     const char *name = group_name_without_rules(model, process->comm);
 
     if (name) {
-        group_assign(process, group_get(model, name));
+        process_set_group(process, group_get(model, name));
         return;
     }
     if (changed || process->match.verdict != VERDICT_MATCHED ||
@@ -68,7 +68,7 @@ static void follow_ancestors(Model *model, Process *process, uint64_t pass)
     for (; top->match.pass != pass && (leader = leader_of(model, top)); top = leader, steps++)
         top->match.pass = pass;
     for (; steps > 0; steps--, process = leader_of(model, process))
-        group_assign(process, top->group);
+        process_set_group(process, top->group);
 }
 
 /* An orphan has no parent to follow to a new group, so it stays in its own for as long as the rules know
@@ -79,7 +79,7 @@ static void release_orphans(Model *model)
 
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
         if (process->group && !process->group->claimed)
-            group_assign(process, NULL);
+            process_set_group(process, NULL);
 }
 
 void grouping_settle(CollectContext *context, bool worker_stuck)
@@ -125,7 +125,8 @@ void grouping_reconfigure(CollectContext *context)
 
     SUBJECT_FOREACH (group, model, SUBJECT_GROUP)
         group->pinned = group->claimed = false;
-    if (model->settings->follow_pid != 0 && (group = group_get(model, FOLLOWED_GROUP_NAME)))
+    const char *single = model->settings->policies.single_group;
+    if (single && (group = group_get(model, single)))
         group->pinned = group->claimed = true;
     for (size_t i = 0; i < rules->count; i++) {
         const char *name = template_fixed_text(&rules->items[i].name);

@@ -55,7 +55,7 @@ static void read_details(const CollectContext *context, Host *host, double oom_k
         file_read_once(files->swappiness_fd, text, sizeof text) > 0 ? scan_value(text, "") : NAN;
 }
 
-void host_poll(CollectContext *context)
+void host_poll(CollectContext *context, double oom_kills)
 {
     const HostFiles *files = &context->host_files;
     Model *model = context->model;
@@ -63,7 +63,6 @@ void host_poll(CollectContext *context)
     char text[4096];
     Meminfo memory;
 
-    double oom_kills = kills_check(context); /* before anything else shows the aftermath */
     read_details(context, model->host, oom_kills);
     if (files->meminfo_fd < 0)
         return;

@@ -6,7 +6,9 @@
 /* Only meminfo is a must; for that it returns a negative errno, having opened the rest. */
 int host_files_open(HostFiles *files, int procfs_fd);
 void host_files_close(HostFiles *files);
-void host_poll(CollectContext *context);
+
+/* Takes the result of kills_check(), which must come before anything shows the aftermath of a kill. */
+void host_poll(CollectContext *context, double oom_kills);
 
 /* NAN if the kernel does not count them. */
 double host_read_oom_kills(const CollectContext *context);

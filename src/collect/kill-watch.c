@@ -1,9 +1,13 @@
 #include "collect/kill-watch.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "collect/host.h"
 
 static_assert(sizeof((Notices *)NULL)->bytes == MAX_NOTICES * sizeof(struct inotify_event), "all must fit");
 
@@ -36,7 +40,7 @@ static int add_watch(CollectContext *context, Cgroup *cgroup, const char *file, 
     return 0;
 }
 
-void kill_watch_events(CollectContext *context, Cgroup *cgroup)
+static void watch_events(CollectContext *context, Cgroup *cgroup)
 {
     int *watch = &cgroup->kills.events_watch;
 
@@ -46,7 +50,8 @@ void kill_watch_events(CollectContext *context, Cgroup *cgroup)
         *watch = add_watch(context, cgroup, "memory.events", IN_MODIFY);
 }
 
-void kill_watch_folder(CollectContext *context, Cgroup *cgroup)
+/* For new cgroups below this one. */
+static void watch_folder(CollectContext *context, Cgroup *cgroup)
 {
     if (cgroup->kills.folder_watch == 0)
         cgroup->kills.folder_watch = add_watch(context, cgroup, ".", IN_CREATE | IN_ONLYDIR);
@@ -61,7 +66,8 @@ static void remove_watch(Kills *kills, int *watch)
     *watch = 0;
 }
 
-void kill_watch_remove(CollectContext *context, Cgroup *cgroup)
+/* The kernel would keep them, and the inodes of a removed cgroup with them. */
+static void remove_watches(CollectContext *context, Cgroup *cgroup)
 {
     remove_watch(&context->kills, &cgroup->kills.events_watch);
     remove_watch(&context->kills, &cgroup->kills.folder_watch);
@@ -82,4 +88,59 @@ void kill_watch_read(CollectContext *context, Notices *ret)
         if (cgroup && (is_new || event->mask & IN_MODIFY))
             ret->items[ret->count++] = (Notice){ cgroup->subject.serial, is_new ? event->name : NULL };
     }
+}
+
+int kill_watch_counts(const CollectContext *context, const Cgroup *cgroup, bool own, OomCounts *ret)
+{
+    return cgroup_read_oom_counts(context->hierarchy.root_fd,
+                                  hierarchy_folder(&context->hierarchy, cgroup->raw_path),
+                                  context->hierarchy.version, own, ret);
+}
+
+/* Of what a cgroup had counted before we found it, only as much is news as the host's count leaves open. */
+static void take_baseline(CollectContext *context, Cgroup *cgroup)
+{
+    KillWatch *watch = &cgroup->kills;
+    OomCounts own, all;
+
+    watch->counted = kill_watch_counts(context, cgroup, true, &own) == 0;
+    if (!watch->counted)
+        return;
+    watch_events(context, cgroup);
+    if (kill_watch_counts(context, cgroup, false, &all) < 0)
+        all = own;
+
+    double open = all.kills > 0 ? fmax(host_read_oom_kills(context) - context->kills.explained, 0) : 0;
+    watch->own = own;
+    watch->own.kills -= fmin(own.kills, open);
+    watch->own.limit_hits *= open == 0;
+    watch->explained = all.kills - fmin(all.kills, open);
+}
+
+void kills_follow(CollectContext *context, Cgroup *cgroup)
+{
+    KillWatch *watch = &cgroup->kills;
+    struct stat status;
+
+    if (fstatat(context->hierarchy.root_fd, hierarchy_folder(&context->hierarchy, cgroup->raw_path), &status,
+                0) < 0 ||
+        (status.st_ino == watch->inode && watch->counted))
+        return;
+    if (status.st_ino != watch->inode) {
+        remove_watches(context, cgroup);
+        if (watch->inode != 0)
+            watch->lost_time = clock_since_boot();
+        watch->inode = status.st_ino;
+        watch->sweep.time = 0;
+    }
+    if (cgroup->parent)
+        watch_folder(context, cgroup->parent);
+    take_baseline(context, cgroup);
+}
+
+void kills_unfollow(CollectContext *context, Cgroup *cgroup)
+{
+    remove_watches(context, cgroup);
+    cgroup->kills.lost_time = clock_since_boot();
+    cgroup->kills.inode = 0;
 }

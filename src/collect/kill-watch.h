@@ -1,14 +1,15 @@
-/* The inotify watches behind kills.h. */
+/* Each cgroup's inotify watches and counters, behind kills.h. */
 #pragma once
 
 #include "collect/context.h"
+#include "model/cgroup.h"
 
-/* Neither does anything twice. The second is for new cgroups below this one. */
-void kill_watch_events(CollectContext *context, Cgroup *cgroup);
-void kill_watch_folder(CollectContext *context, Cgroup *cgroup);
+/* Call when a cgroup is found and now and then after, since its path may have been reused. */
+void kills_follow(CollectContext *context, Cgroup *cgroup);
+void kills_unfollow(CollectContext *context, Cgroup *cgroup);
 
-/* The kernel would keep them, and the inodes of a removed cgroup with them. */
-void kill_watch_remove(CollectContext *context, Cgroup *cgroup);
+/* Its own counts, or those of all below it too. */
+int kill_watch_counts(const CollectContext *context, const Cgroup *cgroup, bool own, OomCounts *ret);
 
 enum {
     MAX_NOTICES = 128

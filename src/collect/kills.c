@@ -1,10 +1,8 @@
 #include "collect/kills.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <sys/inotify.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -32,74 +30,15 @@ typedef struct Findings {
     size_t count;
 } Findings;
 
-void kills_open(Kills *kills, KillHandler *handler, void *context)
+void kills_open(Kills *kills)
 {
-    *kills = (Kills){ inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .explained = NAN, .handler = handler,
-                      .context = context };
+    *kills = (Kills){ inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .explained = NAN };
 }
 
 void kills_close(Kills *kills)
 {
     closep(&kills->inotify_fd);
     hashmap_done(&kills->cgroup_by_watch);
-}
-
-static const char *folder_of(const CollectContext *context, const Cgroup *cgroup)
-{
-    return hierarchy_folder(&context->hierarchy, cgroup->raw_path);
-}
-
-static int read_counts(const CollectContext *context, const Cgroup *cgroup, bool own, OomCounts *ret)
-{
-    return cgroup_read_oom_counts(context->hierarchy.root_fd, folder_of(context, cgroup),
-                                  context->hierarchy.version, own, ret);
-}
-
-/* Of what a cgroup had counted before we found it, only as much is news as the host's count leaves open. */
-static void take_baseline(CollectContext *context, Cgroup *cgroup)
-{
-    KillWatch *watch = &cgroup->kills;
-    OomCounts own, all;
-
-    watch->counted = read_counts(context, cgroup, true, &own) == 0;
-    if (!watch->counted)
-        return;
-    kill_watch_events(context, cgroup);
-    if (read_counts(context, cgroup, false, &all) < 0)
-        all = own;
-
-    double open = all.kills > 0 ? fmax(host_read_oom_kills(context) - context->kills.explained, 0) : 0;
-    watch->own = own;
-    watch->own.kills -= fmin(own.kills, open);
-    watch->own.limit_hits *= open == 0;
-    watch->explained = all.kills - fmin(all.kills, open);
-}
-
-void kills_follow(CollectContext *context, Cgroup *cgroup)
-{
-    KillWatch *watch = &cgroup->kills;
-    struct stat status;
-
-    if (fstatat(context->hierarchy.root_fd, folder_of(context, cgroup), &status, 0) < 0 ||
-        (status.st_ino == watch->inode && watch->counted))
-        return;
-    if (status.st_ino != watch->inode) {
-        kill_watch_remove(context, cgroup);
-        if (watch->inode != 0)
-            watch->lost_time = clock_since_boot();
-        watch->inode = status.st_ino;
-        watch->sweep.time = 0;
-    }
-    if (cgroup->parent)
-        kill_watch_folder(context, cgroup->parent);
-    take_baseline(context, cgroup);
-}
-
-void kills_unfollow(CollectContext *context, Cgroup *cgroup)
-{
-    kill_watch_remove(context, cgroup);
-    cgroup->kills.lost_time = clock_since_boot();
-    cgroup->kills.inode = 0;
 }
 
 static void add_finding(Findings *findings, Cgroup *cgroup, bool exact, double count)
@@ -118,7 +57,7 @@ static bool read_own(Findings *findings, Cgroup *cgroup)
 
     if (cgroup->gone || !watch->counted || findings->count == MAX_FINDINGS)
         return !cgroup->gone;
-    int r = read_counts(findings->context, cgroup, true, &counts);
+    int r = kill_watch_counts(findings->context, cgroup, true, &counts);
     if (r < 0) {
         /* The host's count tells of these kills now, so the next reading must not tell of them again. */
         watch->counted = !error_is_shortage(r);
@@ -173,7 +112,7 @@ static void read_subtrees(Findings *findings, double host_count)
         SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
             if (cgroup->kills.folder_watch != 0 &&
                 (!deepest || strlen(cgroup->raw_path) > strlen(deepest->raw_path)) &&
-                read_counts(findings->context, cgroup, false, &all) == 0 &&
+                kill_watch_counts(findings->context, cgroup, false, &all) == 0 &&
                 all.kills > cgroup->kills.explained) {
                 deepest = cgroup;
                 excess = all.kills - cgroup->kills.explained;
@@ -216,15 +155,16 @@ static void find_stranger(const CollectContext *context, Kill *kill)
     char path[CGROUP_PATH_MAX + 32], members[MAX_MEMBERS_BYTES], comm[COMM_SIZE];
     uint64_t pid;
 
-    snprintf(path, sizeof path, "%s/cgroup.procs", folder_of(context, kill->cgroup));
+    snprintf(path, sizeof path, "%s/cgroup.procs",
+             hierarchy_folder(&context->hierarchy, kill->cgroup->raw_path));
     if (file_read_once_at(context->hierarchy.root_fd, path, members, sizeof members) < 0)
         return;
     for (const char *line = members; line && scan_number(&line, &pid) && *line; line = scan_next_line(line))
         if (pid <= INT32_MAX && (pid_t)pid != kill->cgroup->kills.stranger &&
             !process_find(context->model, (pid_t)pid) &&
             proc_fate(context->procfs_fd, (pid_t)pid, ANY_START, comm) == FATE_KILLED) {
-            kill->stranger = kill->cgroup->kills.stranger = (pid_t)pid;
-            text_make_valid(kill->stranger_comm, sizeof kill->stranger_comm, comm);
+            kill->stranger.pid = kill->cgroup->kills.stranger = (pid_t)pid;
+            text_make_valid(kill->stranger.comm, sizeof kill->stranger.comm, comm);
             return;
         }
 }
@@ -241,7 +181,9 @@ static void hand_on(Findings *findings)
         for (Cgroup *cgroup = kill->cgroup; cgroup; cgroup = cgroup->parent)
             if (read_own(findings, cgroup) && findings->now - cgroup->found_time < YOUNG_SECONDS)
                 cgroups_read_limits(context, cgroup);
-        context->kills.handler(kill, context->kills.context);
+        events_publish(&context->model->events,
+                       &(Event){ EVENT_KILL, kill->cgroup ? kill->cgroup->subject.serial : 0, kill->count,
+                                 .kill = { kill->exact, kill->stranger } });
     }
 }
 

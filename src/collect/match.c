@@ -129,10 +129,10 @@ static void accept_verdict(Model *model, Process *process, const MatchJob *match
         Group *group = group_get(model, match->name);
         if (!group)
             return;
-        group_assign(process, group);
+        process_set_group(process, group);
         group->claimed = true;
     } else if (match->verdict != process->match.verdict) {
-        group_assign(process, NULL);
+        process_set_group(process, NULL);
         process->match.leader = process->parent;
     }
     process->match.verdict = match->verdict;

@@ -1,7 +1,7 @@
 /* The few subjects that could use up their headroom within a few polls, and so are read between polls. */
 #pragma once
 
-#include "model/model.h"
+#include "model/subject.h"
 
 enum {
     MAX_URGENT = 32

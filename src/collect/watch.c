@@ -8,10 +8,11 @@
 #include "collect/cgroups.h"
 #include "collect/follow.h"
 #include "collect/grouping.h"
-#include "runtime/jvm/counters.h"
 #include "collect/membership.h"
 #include "collect/schedule.h"
 #include "collect/users.h"
+#include "model/lifecycle.h"
+#include "runtime/runtimes.h"
 
 typedef struct StatmText {
     ssize_t length; /* or a negative errno */
@@ -186,7 +187,7 @@ static int read_process(CollectContext *context, Watch *watch, int directory_fd,
     if (renamed && status.peak_resident_bytes < process->status.peak_resident_bytes)
         subject_restart(&process->subject);
     process->status = status;
-    jvms_consider(context, process, stat->threads);
+    runtimes_consider(&context->runtimes, process, stat->threads);
     return renamed || is_new || new_user;
 }
 

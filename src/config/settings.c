@@ -208,7 +208,11 @@ int overrides_set_follow(Overrides *overrides, const char *text, Error *error)
 
     if (parse_unsigned(text, INT32_MAX, &pid) < 0 || pid == 0)
         return error_set(error, -EINVAL, "\"%.80s\" is not a PID", text);
-    overrides->follow_pid = (pid_t)pid;
+    overrides->policies = (Policies){ .root_pid = (pid_t)pid,
+                                      .single_group = "followed",
+                                      .keeps_exited_tables = true,
+                                      .skips_recovery = true,
+                                      .skips_incidents = true };
     overrides->listen.given = true; /* so that it takes no port unless a flag names one */
     return 0;
 }
@@ -222,7 +226,7 @@ int overrides_check(const Overrides *overrides, Error *error)
 /* A flag wins, so the other interval gives way to it. */
 static void apply_overrides(Settings *settings, const Overrides *overrides)
 {
-    settings->follow_pid = overrides->follow_pid;
+    settings->policies = overrides->policies;
     if (overrides->listen.given)
         settings->web.listen = overrides->listen;
     if (settings->max_interval_seconds == 0)

@@ -65,6 +65,15 @@ typedef struct IncidentSettings {
     double max_bytes;
 } IncidentSettings;
 
+/* How a daemon that follows one program differs from a host's, which has all of these at zero. */
+typedef struct Policies {
+    pid_t root_pid;           /* only its descendants are tracked */
+    const char *single_group; /* every process is in this one, whatever the rules say */
+    bool keeps_exited_tables; /* so that what a process never freed can be asked for */
+    bool skips_recovery;      /* no agent can be older than the daemon */
+    bool skips_incidents;     /* it would hear of kills in the whole host, and know none of the victims */
+} Policies;
+
 typedef struct Settings {
     double interval_seconds;
     double max_interval_seconds;
@@ -77,7 +86,7 @@ typedef struct Settings {
     PssSettings pss;
     bool children;
     Rules *rules;
-    pid_t follow_pid; /* from the command line alone; 0 for none */
+    Policies policies; /* from the command line alone */
 } Settings;
 
 /* Settings from the command line. Start from `{ 0 }`, which overrides nothing. */
@@ -85,7 +94,7 @@ typedef struct Overrides {
     double interval_seconds;
     double max_interval_seconds;
     AddressList listen;
-    pid_t follow_pid;
+    Policies policies;
 } Overrides;
 
 int overrides_set_interval(Overrides *overrides, const char *text, Error *error);

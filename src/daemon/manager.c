@@ -16,11 +16,13 @@
 #include "config/user-check.h"
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
+#include "events/alert-log.h"
 #include "http/server.h"
 #include "incident/detect.h"
 #include "ingest/inbox.h"
 #include "ingest/recovery.h"
 #include "model/alerts.h"
+#include "model/lifecycle.h"
 #include "store/store.h"
 
 /* Between looks for folders, files and sockets that have gone or come back, whichever is sooner. A look costs
@@ -74,7 +76,7 @@ typedef struct Manager {
 static void manager_done(Manager *manager)
 {
     if (manager->model)
-        manager->model->last_look = NULL;
+        manager->model->events = (Events){ 0 }; /* stopping ends no alert */
     sd_event_source_disable_unref(manager->kill_events);
     sd_event_source_disable_unref(manager->kill_pause);
     server_free(manager->server);
@@ -112,7 +114,6 @@ static void recover_tables(Manager *manager)
 static void stop(Manager *manager)
 {
     notify_send("STOPPING=1");
-    alerts_leave(manager->model);
     sd_event_exit(manager->event, 0);
 }
 
@@ -158,6 +159,8 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     store_save_if_due(manager->store);
     if (health->polls == 1)
         alerts_list_growing(manager->model);
+    agents_publish_errors(manager->agents);
+    alerts_settle_limits(manager->model);
     detector_end_poll(manager->detector);
     repair(manager);
     archive_tend(manager->archive);
@@ -338,7 +341,7 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
     manager->symbols = symbols_new(manager->event, procfs_path);
     if (!manager->agents || !manager->symbols)
         return error_set(error, -ENOMEM, "out of memory");
-    int r = manager->settings->follow_pid == 0
+    int r = !manager->settings->policies.skips_recovery
                 ? recovery_new(manager->model, manager->agents, &addressee, procfs_path, &manager->recovery)
                 : 0;
     if (r < 0)
@@ -352,22 +355,27 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
     return r < 0 ? error_set(error, r, "cannot listen for agents: %s", strerror(-r)) : 0;
 }
 
-static void on_kill(const Kill *kill, void *context)
+static void on_event(const Event *event, void *context)
 {
     Manager *manager = context;
     uint64_t soon_us = microseconds(clock_seconds(CLOCK_MONOTONIC)) + POLL_AFTER_KILL_US;
 
-    detector_note_kill(manager->detector, kill);
-    if (soon_us < manager->poll_due_us)
+    if (event->kind == EVENT_PROCESS_EXITED || event->kind == EVENT_TABLE_RELEASED)
+        collector_check_kills(manager->collector);
+    else if (event->kind == EVENT_KILL && soon_us < manager->poll_due_us)
         sd_event_source_set_time(manager->poll_timer, manager->poll_due_us = soon_us);
 }
 
-static void on_last_look(Process *process, void *context)
+/* In this order, so that a kill is known by the time that the others hear of its victim's exit. */
+static void subscribe(Manager *manager)
 {
-    Manager *manager = context;
+    Events *events = &manager->model->events;
 
-    collector_check_kills(manager->collector);
-    detector_last_look(manager->detector, process);
+    events_subscribe(events, on_event, manager);
+    if (!manager->settings->policies.skips_incidents)
+        events_subscribe(events, detector_on_event, manager->detector);
+    events_subscribe(events, agents_on_event, manager->agents);
+    events_subscribe(events, alert_log_on_event, NULL);
 }
 
 /* Incidents first, since the server may have the symbols forgotten. */
@@ -404,8 +412,7 @@ static int record_incidents(Manager *manager, Error *error)
         !(manager->detector = detector_new(manager->model, manager->agents, manager->symbols,
                                            manager->archive, manager->options->procfs_path)))
         return error_set(error, -ENOMEM, "out of memory");
-    manager->model->last_look = on_last_look;
-    manager->model->last_look_context = manager;
+    subscribe(manager);
     symbols_on_progress(manager->symbols, on_symbols, manager);
     if (fd >= 0 &&
         (r = sd_event_add_io(manager->event, &manager->kill_events, fd, EPOLLIN, on_kill_events, manager)) >=
@@ -443,9 +450,7 @@ static int start(Manager *manager, Error *error)
 
     CollectorOptions collector_options = { .procfs_path = options->procfs_path,
                                            .cgroupfs_path = options->cgroupfs_path,
-                                           .spare_descriptors = share,
-                                           .on_kill = on_kill,
-                                           .context = manager };
+                                           .spare_descriptors = share };
     if ((r = collector_new(manager->model, &collector_options, &manager->collector, error)) < 0)
         return r;
     if ((r = hear_agents(manager, share, error)) < 0 || (r = record_incidents(manager, error)) < 0)
@@ -478,7 +483,7 @@ static int save_all(Manager *manager, Error *error)
     int r = store_save_now(manager->store, error);
 
     /* It records the kills that it still has in hand. */
-    manager->model->last_look = NULL;
+    manager->model->events = (Events){ 0 };
     detector_free(TAKE_POINTER(manager->detector));
 
     int incidents = archive_save_now(manager->archive, &of_incidents);

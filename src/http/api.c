@@ -5,11 +5,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/kinds.h"
 #include "model/process.h"
 #include "procfs/process.h"
 #include "render/daemon.h"
-#include "render/profile.h"
 #include "render/listing.h"
+#include "render/profile.h"
 #include "render/subject.h"
 
 enum {

@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "http/api.h"
-#include "runtime/jvm/table.h"
 #include "render/json.h"
+#include "runtime/jvm/table.h"
 
 #define DEFAULT_TIMEOUT_SECONDS 10
 #define MAX_TIMEOUT_SECONDS 60

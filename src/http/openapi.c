@@ -4,6 +4,7 @@
 
 #include "base/cjson.h"
 #include "http/assets.h"
+#include "model/kinds.h"
 #include "model/subject.h"
 
 #define MARKER "x-fields-of"

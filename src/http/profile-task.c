@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "render/profile.h"
 #include "render/pprof.h"
+#include "render/profile.h"
 
 /* Further requests are answered at once, with the names that are known. */
 enum {

@@ -97,7 +97,8 @@ static Outcome begin(HeapSources *sources, Request *request, const Target *targe
 
     if (problem || parse_query(request, &query, &error) < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", problem ? problem : error.message);
-    if (query.exited && (sources->model->settings->follow_pid == 0 || target->kind != SUBJECT_GROUP))
+    if (query.exited &&
+        (!sources->model->settings->policies.keeps_exited_tables || target->kind != SUBJECT_GROUP))
         return reply_error(connection, MHD_HTTP_BAD_REQUEST,
                            "Only the group of a daemon with --follow keeps those that have exited.");
     if (!(subject = api_find(sources->model, request, target->kind, target->key, &outcome)))

@@ -3,8 +3,8 @@
 
 #include "http/collect.h"
 #include "http/gate.h"
-#include "http/profiles.h"
 #include "http/incidents.h"
+#include "http/profiles.h"
 #include "http/scrape.h"
 
 typedef struct Routes {

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "http/access.h"
+#include "incident/store.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
-#include "incident/store.h"
 
 enum {
     SERVER_MAX_LISTENERS = 16

@@ -114,9 +114,6 @@ void recorder_record(const Cause *cause, void *context)
     double unix_time = clock_seconds(CLOCK_REALTIME);
     Incident *loop = find_loop(recorder, cause, unix_time), *incident = NULL;
 
-    /* It would hear of kills in the whole host, and know none of the victims. */
-    if (recorder->model->settings->follow_pid != 0)
-        return;
     reserve_release(&recorder->reserve);
     incident_counts_add(recorder->model, cause->group, cause->kind, cause->count);
     if ((!loop || tells_more(loop, cause, unix_time)) &&

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "model/kill.h"
 #include "model/headroom.h"
+#include "model/kill.h"
 
 typedef enum Certainty {
     VICTIM_UNKNOWN,
@@ -25,7 +25,7 @@ typedef struct Cause {
     LimitKind limit_kind;
     double limit_bytes;
     const Subject *limit_owner; /* the host, a cgroup, a process or a pool; NULL if unknown */
-    const char *oom_error;      /* a JVM's kind, or NULL */
+    const char *oom_error;      /* the runtime's name for it, or NULL */
 } Cause;
 
 typedef void CauseHandler(const Cause *cause, void *context);

@@ -2,19 +2,14 @@
 
 #include <fcntl.h>
 
-#include "base/clock.h"
 #include "incident/capture.h"
 #include "incident/victim.h"
 #include "model/limit-alert.h"
-#include "runtime/jvm/state.h"
 
 enum {
     MAX_OPEN_KILLS = 64,
     /* The counter rises before the victim is signalled. */
     POLLS_TO_FIND_VICTIM = 3,
-    /* An alert that comes back with the saved state has had its incident. That is soon after its subject is
-     * found, which for a JVM's pool may be many polls after the start. */
-    POLLS_TO_RESTORE = 2,
 };
 
 /* Looking again for each small process that ends would be slow, and find none of them likely. */
@@ -30,12 +25,8 @@ typedef struct OpenKill {
 struct Detector {
     Recorder recorder;
     VictimSearch search;
-    double start_time;
     OpenKill open_kills[MAX_OPEN_KILLS];
     size_t open_count;
-    uint64_t critical[MAX_LIMIT_ALERTS]; /* the serials of the limits' owners */
-    size_t critical_count;
-    uint64_t last_serials[POLLS_TO_RESTORE]; /* of the latest polls, as a ring */
 };
 
 Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *archive,
@@ -47,8 +38,7 @@ Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *
         return NULL;
     detector->recorder = (Recorder){ model, agents, symbols, .archive = archive };
     detector->search = (VictimSearch){ model, open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC),
-                                   recorder_record, &detector->recorder };
-    detector->start_time = clock_since_boot();
+                                       recorder_record, &detector->recorder };
     reserve_lock(&detector->recorder.reserve);
     reserve_fill(&detector->recorder.reserve);
     return detector;
@@ -83,65 +73,42 @@ void detector_free(Detector *detector)
     free(detector);
 }
 
-void detector_note_kill(Detector *detector, const Kill *kill)
+static void note_kill(Detector *detector, const Event *event, Cgroup *cgroup)
 {
-    Kill rest = *kill;
+    Kill kill = { cgroup, event->kill.exact, event->count, event->kill.stranger };
 
-    rest.count = victims_name(&detector->search, kill, false);
-    if (rest.count > 0 && detector->open_count == MAX_OPEN_KILLS)
-        victims_give_up(&detector->search, &rest);
-    else if (rest.count > 0)
+    kill.count = victims_name(&detector->search, &kill, false);
+    if (kill.count > 0 && detector->open_count == MAX_OPEN_KILLS)
+        victims_give_up(&detector->search, &kill);
+    else if (kill.count > 0)
         detector->open_kills[detector->open_count++] =
-            (OpenKill){ kill->cgroup ? kill->cgroup->subject.serial : 0, kill->exact, rest.count,
+            (OpenKill){ event->serial, kill.exact, kill.count,
                         detector->search.model->health.polls + POLLS_TO_FIND_VICTIM };
 }
 
-static void record_jvm_error(Detector *detector, const Jvm *jvm, JvmOomKind kind, double count)
+/* It may be the victim of a kill that is still open. */
+static void note_exit(Detector *detector, const Process *process)
 {
-    Cause cause = cause_about(INCIDENT_JVM_OOM, VICTIM_CONFIRMED, jvm->process);
-    const Pool *pool = pool_find(jvm->process, kind == JVM_OOM_HEAP ? JVM_HEAP_POOL : JVM_METASPACE_POOL);
-
-    cause.count = (unsigned)fmin(count, INT32_MAX);
-    cause.oom_error = jvm_oom_kind_names[kind];
-    if (pool && kind != JVM_OOM_OTHER) {
-        cause.limit_kind = LIMIT_POOL;
-        cause.limit_owner = &pool->subject;
-        cause.limit_bytes = pool->report.limit_bytes;
-    }
-    recorder_record(&cause, &detector->recorder);
-}
-
-static void note_jvm_errors(Detector *detector, Jvm *jvm)
-{
-    /* What an older JVM counted before our first look, an earlier daemon has seen. */
-    bool is_news = jvm->errors_noted || jvm->process->start_time > detector->start_time;
-
-    if (jvm->status != JVM_FROM_AGENT)
-        return;
-    for (JvmOomKind kind = 0; kind < JVM_OOM_KINDS; kind++) {
-        if (is_news && jvm->oom_errors[kind] > jvm->noted_errors[kind])
-            record_jvm_error(detector, jvm, kind, jvm->oom_errors[kind] - jvm->noted_errors[kind]);
-        jvm->noted_errors[kind] = jvm->oom_errors[kind];
-    }
-    jvm->errors_noted = true;
-}
-
-void detector_last_look(Detector *detector, Process *process)
-{
-    /* It may be the victim of a kill that is still open. */
     if (detector->open_count > 0 && !process->blamed &&
         (process->agents || process_consumption(process) >= OPEN_KILL_BYTES))
         pursue_kills(detector, 0);
-    if (process->agents & 1U << AGENT_JVM)
-        agents_read_now(detector->recorder.agents, process, AGENT_JVM);
-    if (process->jvm)
-        note_jvm_errors(detector, process->jvm);
 }
 
-static void record_alert(Detector *detector, const LimitAlert *limit)
+static void note_runtime_error(Detector *detector, const Event *event, const Process *process)
+{
+    Cause cause = cause_about(INCIDENT_JVM_OOM, VICTIM_CONFIRMED, process);
+
+    cause.count = event->count;
+    cause.oom_error = event->oom.error;
+    cause.limit_kind = event->limit_kind;
+    cause.limit_owner = hashmap_get(&detector->search.model->by_serial, event->oom.pool_serial);
+    cause.limit_bytes = event->limit_bytes;
+    recorder_record(&cause, &detector->recorder);
+}
+
+static void note_limit(Detector *detector, const Event *event, const Subject *owner)
 {
     const Model *model = detector->search.model;
-    const Subject *owner = limit->owner;
     Growers growers = growers_in(model, owner);
     const Process *own = owner->kind == SUBJECT_POOL      ? ((const Pool *)owner)->process
                          : owner->kind == SUBJECT_PROCESS ? (const Process *)owner
@@ -153,50 +120,30 @@ static void record_alert(Detector *detector, const LimitAlert *limit)
 
     if (!cause.process && owner->kind == SUBJECT_CGROUP)
         cause.cgroup = (const Cgroup *)owner;
-    cause.limit_kind = limit->kind;
+    cause.limit_kind = event->limit_kind;
     cause.limit_owner = owner;
-    cause.limit_bytes = limit->limit_bytes;
+    cause.limit_bytes = event->limit_bytes;
     recorder_record(&cause, &detector->recorder);
 }
 
-/* One for each endangered limit, however many subjects share it. */
-static void note_alerts(Detector *detector)
+void detector_on_event(const Event *event, void *context)
 {
-    const Model *model = detector->search.model;
-    uint64_t before[MAX_LIMIT_ALERTS];
-    size_t before_count = detector->critical_count;
-    uint64_t *oldest = &detector->last_serials[model->health.polls % POLLS_TO_RESTORE];
-    uint64_t settled_serial = *oldest;
-    LimitAlerts limits;
+    Detector *detector = context;
+    void *subject = hashmap_get(&detector->search.model->by_serial, event->serial);
 
-    *oldest = model->last_serial;
-    detector->critical_count = 0;
-    if (model->critical_subjects == 0)
-        return;
-    memcpy(before, detector->critical, sizeof before);
-    limit_alerts_find(model, &limits);
-    for (const LimitAlert *limit = limits.items; limit < limits.items + limits.count; limit++) {
-        size_t i = 0;
-
-        if (limit->alert != ALERT_CRITICAL)
-            continue;
-        detector->critical[detector->critical_count++] = limit->owner->serial;
-        while (i < before_count && before[i] != limit->owner->serial)
-            i++;
-        if (i == before_count && limit->owner->serial <= settled_serial)
-            record_alert(detector, limit);
-    }
+    if (event->kind == EVENT_KILL)
+        note_kill(detector, event, subject);
+    else if (event->kind == EVENT_PROCESS_EXITED || event->kind == EVENT_TABLE_RELEASED)
+        note_exit(detector, subject);
+    else if (event->kind == EVENT_RUNTIME_OOM)
+        note_runtime_error(detector, event, subject);
+    else if (event->kind == EVENT_LIMIT_CRITICAL)
+        note_limit(detector, event, subject);
 }
 
 void detector_end_poll(Detector *detector)
 {
-    const Model *model = detector->search.model;
-    Jvm *jvm;
-
-    pursue_kills(detector, model->health.polls);
-    HASHMAP_FOREACH (jvm, &model->jvm_by_serial)
-        note_jvm_errors(detector, jvm);
-    note_alerts(detector);
+    pursue_kills(detector, detector->search.model->health.polls);
     recorder_tend(&detector->recorder);
 }
 

@@ -1,10 +1,11 @@
-/* Decides what is an incident: an OOM kill, a JVM's OutOfMemoryError, and the start of a critical alert. */
+/* Decides what is an incident: an OOM kill, a runtime's own out-of-memory error, and the start of a critical
+ * alert. */
 #pragma once
 
+#include "incident/store.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
 #include "model/kill.h"
-#include "incident/store.h"
 
 typedef struct Detector Detector;
 
@@ -15,10 +16,8 @@ Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *
 /* Records the kills whose victims were still being looked for. */
 void detector_free(Detector *detector);
 
-void detector_note_kill(Detector *detector, const Kill *kill);
-
-/* Call before a process or its agent's table is let go. */
-void detector_last_look(Detector *detector, Process *process);
+/* The context is the Detector. */
+Subscriber detector_on_event;
 
 /* Call after each poll. */
 void detector_end_poll(Detector *detector);

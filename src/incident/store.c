@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "model/model.h"
 #include "incident/files.h"
+#include "model/model.h"
 
 /* Between saves of a count, and between tries on a full disk. */
 #define SAVE_PAUSE_SECONDS 5

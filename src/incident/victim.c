@@ -122,7 +122,7 @@ static void correct_name(Model *model, Process *process, Fate fate, char *comm)
 
     const char *group = group_name_without_rules(model, process->comm);
     if (group)
-        group_assign(process, group_get(model, group));
+        process_set_group(process, group_get(model, group));
 }
 
 static void consider(const VictimSearch *search, const Kill *kill, Process *process, bool late,
@@ -148,7 +148,7 @@ static void consider(const VictimSearch *search, const Kill *kill, Process *proc
     /* Small processes end all the time, and something must tie one to this kill. */
     bool tied =
         kill->exact ? !late || suspect.killed : !late && (stirred || cause.limit_kind == LIMIT_CGROUP);
-    if (suspect.weighty || (tied && !(kill->stranger && !suspect.killed)))
+    if (suspect.weighty || (tied && !(kill->stranger.pid && !suspect.killed)))
         add_suspect(suspects, &suspect);
 }
 
@@ -190,7 +190,7 @@ unsigned victims_name(const VictimSearch *search, const Kill *kill, bool late)
         if (could_have_died(search->model, kill, process, now))
             consider(search, kill, process, late, &suspects);
 
-    bool unrivalled = kill->exact && suspects.total + (kill->stranger != 0) <= kill->count;
+    bool unrivalled = kill->exact && suspects.total + (kill->stranger.pid != 0) <= kill->count;
     for (size_t i = 0; i < suspects.count && left > 0; i++, left--) {
         const Suspect *suspect = &suspects.items[i];
         bool confirmed = unrivalled && (suspect->killed || suspect->weighty);
@@ -200,11 +200,11 @@ unsigned victims_name(const VictimSearch *search, const Kill *kill, bool late)
         suspect->process->blamed = true;
         hand_on(search, &cause);
     }
-    if (left > 0 && kill->stranger) {
+    if (left > 0 && kill->stranger.pid) {
         Cause cause = cause_about(INCIDENT_OOM_KILL, unrivalled ? VICTIM_CONFIRMED : VICTIM_INFERRED, NULL);
 
-        cause.pid = kill->stranger;
-        cause.comm = kill->stranger_comm;
+        cause.pid = kill->stranger.pid;
+        cause.comm = kill->stranger.comm;
         /* Rules would need facts that have gone with it. */
         cause.group = group_name_without_rules(search->model, cause.comm) ?: "";
         cause.cgroup = kill->cgroup;

@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "runtime/table.h"
 #include "procfs/authority.h"
+#include "runtime/table.h"
 
 #define STAMP_OFFSET offsetof(Table, nodes[0].frame)
 
@@ -42,7 +42,7 @@ void addressee_stamp_table(const Addressee *addressee, int table_fd)
 {
     Error error;
 
-    if (table_check(table_fd, &error) < 0)
+    if (table_check(table_fd, &(TableFile){ 0 }, &error) < 0)
         return;
     /* A table that cannot be written to is still found by its sockets. */
     UNUSED ssize_t written = pwrite(table_fd, &addressee->stamp, sizeof addressee->stamp, STAMP_OFFSET);

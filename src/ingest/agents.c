@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/notify.h"
-#include "ingest/report.h"
-#include "runtime/jvm/state.h"
+#include "runtime/info.h"
+#include "runtime/runtimes.h"
 
 /* Most preloaded programs are gone by then, and need not trouble systemd. */
 #define STORE_AFTER_SECONDS 2
@@ -96,10 +96,11 @@ void agents_free(Agents *agents)
 void agents_keep_departed(Agents *agents, int fd, pid_t pid, uid_t uid)
 {
     Error error;
-    int kind = agents->model->settings->follow_pid != 0 ? table_check(fd, &error) : -1;
+    TableFile file;
 
-    if (kind >= 0)
-        departed_keep(&agents->departed, (TableFile){ fd, (AgentKind)kind, pid, uid, ++agents->last_serial });
+    if (agents->model->settings->policies.keeps_exited_tables && table_check(fd, &file, &error) == 0)
+        departed_keep(&agents->departed,
+                      (TableFile){ fd, file.kind, file.has_names, pid, uid, ++agents->last_serial });
     else
         close(fd);
 }
@@ -131,8 +132,9 @@ static void detach(Agents *agents, size_t index)
     Process *process = process_of(agents, agent);
 
     if (process) {
-        model_last_look(agents->model, process);
-        report_withdraw(agents->model, process, agent->file.kind);
+        events_publish(&agents->model->events, &(Event){ EVENT_TABLE_RELEASED, .serial = agent->serial });
+        runtimes[agent->file.kind]->release_table(agents->model, process);
+        process->threads_searched = 0;
         process->agents &= ~(1U << agent->file.kind);
     }
     if (agent->stored)
@@ -144,8 +146,8 @@ static void detach(Agents *agents, size_t index)
 
 static void name_table(const Process *process, AgentKind kind, char *name, size_t size)
 {
-    snprintf(name, size, STORED_TABLE_PREFIX "%d-%" PRIu64 "%s", process->pid, process->start_ticks,
-             kind == AGENT_JVM ? "-jvm" : "");
+    snprintf(name, size, STORED_TABLE_PREFIX "%d-%" PRIu64 "%s%s", process->pid, process->start_ticks,
+             kind > 0 ? "-" : "", kind > 0 ? runtime_infos[kind]->name : "");
 }
 
 /* A user whose table holds up the loop loses all their tables for a while. It must be slow twice, so that a
@@ -210,7 +212,8 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
 {
     CLEANUP(closep) int fd = given_fd;
     uid_t uid = user_of(fd, process);
-    int r = table_check(fd, error);
+    TableFile file;
+    int r = table_check(fd, &file, error);
 
     if (r < 0)
         return r;
@@ -220,14 +223,14 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
         return error_set(error, -ESRCH, "The table is no longer mapped.");
     }
 
-    /* The JVM agent greets each new daemon, which may have its table from the store already. */
-    AgentKind kind = (AgentKind)r;
+    /* An agent may greet each new daemon, which may have its table from the store already. */
+    AgentKind kind = file.kind;
     size_t index = index_of(agents, process, kind);
     if (index < agents->count && is_same_file(fd, agents->items[index]->file.fd))
         return 0;
-    /* Two copies of it would take turns. */
-    if (index < agents->count && kind == AGENT_JVM && !table_is_abandoned(agents->items[index]->file.fd))
-        return error_set(error, -EEXIST, "The process has a JVM agent already.");
+    if (index < agents->count && runtimes[kind]->second_agent &&
+        !table_is_abandoned(agents->items[index]->file.fd))
+        return error_set(error, -EEXIST, "%s", runtimes[kind]->second_agent);
     if (index < agents->count)
         detach(agents, index);
     if (!has_room(agents, uid)) {
@@ -239,7 +242,7 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
     Agent *agent = TAKE_POINTER(agents->spare);
     *agent = (Agent){ process->subject.serial,
-                      { TAKE_FD(fd), kind, process->pid, uid, ++agents->last_serial },
+                      { TAKE_FD(fd), kind, file.has_names, process->pid, uid, ++agents->last_serial },
                       .attach_time = agents->model->time };
     name_table(process, kind, agent->name, sizeof agent->name);
     agents->items[agents->count++] = agent;
@@ -253,17 +256,17 @@ void agents_restore(Agents *agents, const char *name, int fd)
         process_find(agents->model, (pid_t)strtol(name + strlen(STORED_TABLE_PREFIX), NULL, 10));
     char expected[sizeof((Agent *)NULL)->name] = "";
     Error error;
-    int kind = table_check(fd, &error);
+    TableFile file = { 0 };
 
-    if (process && kind >= 0)
-        name_table(process, (AgentKind)kind, expected, sizeof expected);
+    if (process && table_check(fd, &file, &error) == 0)
+        name_table(process, file.kind, expected, sizeof expected);
     if (!process || !streq(name, expected)) {
         close(fd);
         unstore(name);
     } else if (agents_attach(agents, process, fd, &error) < 0) {
         unstore(name);
     } else {
-        agents->items[index_of(agents, process, (AgentKind)kind)]->stored = true;
+        agents->items[index_of(agents, process, file.kind)]->stored = true;
     }
 }
 
@@ -274,15 +277,33 @@ static void read_agent(Model *model, Agent *agent, Process *process)
     if (table_read_header(agent->file.fd, &header) < 0)
         return;
     heap_trends_sample(&agent->memory, &model->settings->averages, model->time, &agent->file, &header);
-    report_table(model, process, &agent->file, &header);
+    runtimes[agent->file.kind]->read_table(model, process, agent->file.fd, &header);
 }
 
-void agents_read_now(Agents *agents, Process *process, AgentKind kind)
+/* A runtime that runs out of memory may die before the next poll. */
+void agents_on_event(const Event *event, void *context)
 {
-    size_t index = index_of(agents, process, kind);
+    Agents *agents = context;
+    Process *process = event->kind == EVENT_PROCESS_EXITED || event->kind == EVENT_TABLE_RELEASED
+                           ? hashmap_get(&agents->model->by_serial, event->serial)
+                           : NULL;
 
-    if (index < agents->count)
-        read_agent(agents->model, agents->items[index], process);
+    for (AgentKind kind = 0; process && kind < AGENT_KINDS; kind++)
+        if (process->agents & 1U << kind && runtimes[kind]->publish_errors) {
+            read_agent(agents->model, agents->items[index_of(agents, process, kind)], process);
+            runtimes[kind]->publish_errors(agents->model, process);
+        }
+}
+
+void agents_publish_errors(Agents *agents)
+{
+    for (size_t i = 0; i < agents->count; i++) {
+        const Runtime *runtime = runtimes[agents->items[i]->file.kind];
+        Process *process = process_of(agents, agents->items[i]);
+
+        if (process && runtime->publish_errors)
+            runtime->publish_errors(agents->model, process);
+    }
 }
 
 void agents_poll(Agents *agents)
@@ -318,14 +339,16 @@ int agents_profile(const Agents *agents, const Process *process, double now, Pro
 
         if (agent->serial == process->subject.serial &&
             (r = heap_trends_add_to_profile(&agent->memory, &model->settings->averages, now, &agent->file,
-                                     profile)) < 0)
+                                            profile)) < 0)
             break;
     }
     if (r < 0)
         return r;
     profile->unix_time = model->boot_unix_time + now;
     profile->processes = 1;
-    profile->problem = process->agents & 1U << AGENT_JVM ? jvm_problem(process->jvm) : NULL;
+    for (AgentKind kind = 0; kind < AGENT_KINDS && !profile->problem; kind++)
+        if (process->agents & 1U << kind)
+            profile->problem = runtime_problem(kind, process);
     *ret = TAKE_POINTER(profile);
     return 0;
 }

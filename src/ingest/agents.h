@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "ingest/departed.h"
-#include "runtime/trends.h"
 #include "model/model.h"
 #include "model/pool.h"
+#include "runtime/trends.h"
 
 /* FileDescriptorStoreMax= in the unit must be no less. */
 enum {
@@ -38,8 +38,11 @@ void agents_restore(Agents *agents, const char *name, int fd);
 /* In each poll: reads every table's totals into the model, and lets go of those whose process is gone. */
 void agents_poll(Agents *agents);
 
-/* Reads one table as a poll would, even if its process has died. */
-void agents_read_now(Agents *agents, Process *process, AgentKind kind);
+/* After each poll: publishes the errors that the runtimes have raised. */
+void agents_publish_errors(Agents *agents);
+
+/* Does so one last time when a process or its table goes. The context is the Agents. */
+Subscriber agents_on_event;
 
 /* Sums the tables of one process at once. `now` is since boot. Returns -ENOENT if there are none. */
 int agents_profile(const Agents *agents, const Process *process, double now, Profile **ret);

@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "base/worker.h"
 #include "ingest/message.h"
-#include "runtime/table.h"
 #include "procfs/authority.h"
 #include "render/json.h"
+#include "runtime/table.h"
 
 enum {
     /* A read may hold two thousand short lines, and answering them all would starve the other peers. */
@@ -311,7 +311,7 @@ static bool identify(Peer *peer)
 
     if (r < 0)
         return stall(peer, r);
-    if (!process && options->model->settings->follow_pid == 0) {
+    if (!process && !options->model->settings->policies.keeps_exited_tables) {
         refuse(peer->inbox, peer->fd, "The daemon cannot see your process.");
         return false;
     }

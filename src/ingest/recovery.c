@@ -59,7 +59,8 @@ static void run(Job *job)
 
     look->result = count;
     for (int i = 0; i < count; i++) {
-        int kind = table_check(fds[i], &error), r = 0;
+        TableFile file;
+        int kind = table_check(fds[i], &file, &error) < 0 ? -1 : (int)file.kind, r = 0;
 
         if (kind >= 0 && look->table_fds[kind] < 0 && is_own(look, fds[i]))
             r = addressee_owns_table(&look->addressee, fds[i], look->procfs_fd, &look->identity);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "model/group.h"
-#include "runtime/jvm/state.h"
+#include "runtime/runtimes.h"
 
 /* Room for what the agents add between the estimate and the reading. */
 enum {
@@ -149,18 +149,18 @@ int sum_take_next(Sum *sum, const Model *model, double now)
     part->added = true;
     profile->unix_time = model->boot_unix_time + now;
     profile->processes += is_first_of_process(sum, part);
-    if (table.file->kind == AGENT_JVM && table.process && !profile->problem)
-        profile->problem = jvm_problem(table.process->jvm);
+    if (table.process && !profile->problem)
+        profile->problem = runtime_problem(table.file->kind, table.process);
     return 1;
 }
 
 int sum_add_taken(Sum *sum)
 {
     const TableBaseline *baseline = &sum->parts[sum->next - 1].baseline;
-    int r = baseline->sites ? table_add_change_to_profile(&sum->file, baseline, sum->profile)
-            : sum->memory.sites
-                ? heap_trends_add_to_profile(&sum->memory, &sum->settings, sum->time, &sum->file, sum->profile)
-                : table_add_to_profile(&sum->file, sum->profile, NULL, NULL);
+    int r = baseline->sites     ? table_add_change_to_profile(&sum->file, baseline, sum->profile)
+            : sum->memory.sites ? heap_trends_add_to_profile(&sum->memory, &sum->settings, sum->time,
+                                                             &sum->file, sum->profile)
+                                : table_add_to_profile(&sum->file, sum->profile, NULL, NULL);
 
     let_go(sum);
     return r;

@@ -1,77 +1,31 @@
 #include "model/alerts.h"
 
-#include <math.h>
+#include <stdio.h>
 
-#include "base/log.h"
-#include "base/units.h"
 #include "model/limit-alert.h"
-#include "model/model.h"
 
-static void append_name(Buffer *line, const Subject *subject)
+static void publish_start(const Model *model, Subject *subject, Alert alert)
 {
-    const Process *process =
-        subject->kind == SUBJECT_POOL ? ((const Pool *)subject)->process : (const Process *)subject;
-
-    if (subject->kind == SUBJECT_POOL)
-        buffer_printf(line, "pool %s of ", ((const Pool *)subject)->name);
-    if (subject->kind == SUBJECT_PROCESS || subject->kind == SUBJECT_POOL)
-        buffer_printf(line, "process %s (PID %d)", process->comm, process->pid);
-    else if (subject->kind == SUBJECT_CGROUP)
-        buffer_printf(line, "cgroup %s", ((const Cgroup *)subject)->placement->path);
-    else
-        buffer_append_text(line, "the host");
-}
-
-static void append_limit(Buffer *line, const Subject *subject, const Headroom *room)
-{
-    ShortText size = format_size(room->limit_bytes);
-
-    if (room->kind == LIMIT_UNKNOWN)
-        buffer_append_text(line, "its limit");
-    else if (room->kind == LIMIT_HOST)
-        buffer_printf(line, "the host's %s", size.text);
-    else if (room->kind == LIMIT_POOL || (const Subject *)room->cgroup == subject)
-        buffer_printf(line, "its limit of %s", size.text);
-    else if (room->kind != LIMIT_CGROUP)
-        buffer_printf(line, "its %s of %s", limit_kind_name(room->kind), size.text);
-    else
-        buffer_printf(line, "the %s limit of %s", size.text, room->cgroup->placement->path);
-}
-
-static void log_start(const Model *model, const Subject *subject, Alert alert)
-{
-    CLEANUP(buffer_done) Buffer line = { 0 };
     Outlook outlook = subject_outlook(subject);
     Headroom room = subject_forecast_headroom(model, subject);
-
-    append_name(&line, subject);
-    buffer_printf(&line, " grows by %s a minute toward ",
-                  format_size(outlook.growth_bytes_per_second * 60).text);
-    append_limit(&line, subject, &room);
-    if (isfinite(outlook.time_to_limit_seconds))
-        buffer_printf(&line, ", about %s away", format_duration(round(outlook.time_to_limit_seconds)).text);
-
     Growers growers = subject->kind == SUBJECT_PROCESS ? (Growers){ 0 } : growers_in(model, subject);
-    for (size_t i = 0; i < growers.count; i++)
-        buffer_printf(&line, "%s %s (PID %d)", i == 0 ? "; growing:" : ",", growers.processes[i]->comm,
-                      growers.processes[i]->pid);
-    log_write(alert == ALERT_CRITICAL ? LOG_CRIT : LOG_NOTICE, "alert: %s: %s",
-              field_word(FIELD_ALERT, alert), buffer_text(&line));
-}
+    Event event = { EVENT_ALERT_CHANGED, subject->serial, .limit_kind = room.kind,
+                    .limit_bytes = room.limit_bytes };
+    AlertChange *change = &event.change;
 
-static void log_end(const Subject *subject, const char *reason)
-{
-    CLEANUP(buffer_done) Buffer name = { 0 };
-
-    append_name(&name, subject);
-    log_write(LOG_NOTICE, "alert ended: %s %s", buffer_text(&name), reason);
-}
-
-void alerts_note_exit(Subject *subject)
-{
-    if (subject->logged_alert != ALERT_NONE)
-        log_end(subject, "is gone");
-    subject->logged_alert = ALERT_NONE;
+    change->alert = alert;
+    subject->type->describe(subject, change->name, sizeof change->name);
+    change->growth_bytes_per_second = outlook.growth_bytes_per_second;
+    change->time_to_limit_seconds = outlook.time_to_limit_seconds;
+    if (room.cgroup && &room.cgroup->subject != subject)
+        snprintf(change->limit_cgroup, sizeof change->limit_cgroup, "%s", room.cgroup->placement->path);
+    change->grower_count = growers.count;
+    for (size_t i = 0; i < growers.count; i++) {
+        change->growers[i].pid = growers.processes[i]->pid;
+        snprintf(change->growers[i].comm, EVENT_COMM_SIZE, "%s", growers.processes[i]->comm);
+    }
+    subject->published_alert = (uint8_t)alert;
+    events_publish(&model->events, &event);
 }
 
 void alerts_list_growing(Model *model)
@@ -99,24 +53,44 @@ size_t alerts_settle(Model *model)
 
             processes += kind == SUBJECT_PROCESS && alert != ALERT_NONE;
             model->critical_subjects += alert == ALERT_CRITICAL;
-            if (alert == subject->logged_alert)
+            if (alert == subject->published_alert)
                 continue;
             if (alert != ALERT_NONE)
-                log_start(model, subject, alert);
+                publish_start(model, subject, alert);
             else
-                log_end(subject, subject->unlisted ? "is gone"
-                                 : subject->silent ? "is silenced"
-                                                   : "is out of danger");
-            subject->logged_alert = (uint8_t)alert;
+                subject_end_alert(model, subject,
+                                  subject->unlisted ? "is gone"
+                                  : subject->silent ? "is silenced"
+                                                    : "is out of danger");
         }
     return processes;
 }
 
-void alerts_leave(Model *model)
+void alerts_settle_limits(Model *model)
 {
-    Subject *subject;
+    uint64_t before[MAX_LIMIT_ALERTS];
+    size_t before_count = model->critical_limit_count;
+    uint64_t *oldest = &model->last_serials[model->health.polls % POLLS_TO_RESTORE];
+    uint64_t settled_serial = *oldest;
+    LimitAlerts limits;
 
-    for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
-        SUBJECT_FOREACH (subject, model, kind)
-            subject->logged_alert = ALERT_NONE;
+    *oldest = model->last_serial;
+    model->critical_limit_count = 0;
+    if (model->critical_subjects == 0)
+        return;
+    memcpy(before, model->critical_limits, sizeof before);
+    limit_alerts_find(model, &limits);
+    for (const LimitAlert *limit = limits.items; limit < limits.items + limits.count; limit++) {
+        uint64_t serial = limit->owner->serial;
+        size_t i = 0;
+
+        if (limit->alert != ALERT_CRITICAL)
+            continue;
+        model->critical_limits[model->critical_limit_count++] = serial;
+        while (i < before_count && before[i] != serial)
+            i++;
+        if (i == before_count && serial <= settled_serial)
+            events_publish(&model->events, &(Event){ EVENT_LIMIT_CRITICAL, serial, .limit_kind = limit->kind,
+                                                     .limit_bytes = limit->limit_bytes });
+    }
 }

@@ -1,8 +1,9 @@
 #include "model/cgroup.h"
 
 #include <math.h>
+#include <stdio.h>
 
-#include "model/model.h"
+#include "model/host.h"
 
 void workload_labels(const Placement *placement, Label labels[static 3])
 {
@@ -22,13 +23,6 @@ static void read_labels(const Subject *subject, Labels *labels)
     workload_labels(placement, &labels->items[2]);
 }
 
-void events_figures(const MemoryEvents *events, Figures *figures)
-{
-    figures->values[FIELD_OOM_KILLS] = events->oom_kills;
-    figures->values[FIELD_PRESSURE_SOME] = events->pressure_some_seconds;
-    figures->values[FIELD_PRESSURE_FULL] = events->pressure_full_seconds;
-}
-
 /* Without swap accounting the rest is still worth having. */
 double cgroup_consumption(const Cgroup *cgroup)
 {
@@ -46,7 +40,56 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     values[FIELD_SWAP] = cgroup->usage.swap_bytes;
     values[FIELD_OWN_LIMIT] = isinf(cgroup->limits.max_bytes) ? NAN : cgroup->limits.max_bytes;
     values[FIELD_HIGH] = isinf(cgroup->limits.high_bytes) ? NAN : cgroup->limits.high_bytes;
-    events_figures(&cgroup->events, figures);
+    memory_events_figures(&cgroup->events, figures);
+}
+
+static double usable_swap(const Model *model, const Cgroup *cgroup)
+{
+    double bytes = model->host->memory.swap_free_bytes;
+
+    for (; cgroup && bytes > 0; cgroup = cgroup->parent)
+        if (!cgroup->subject.unlisted && isfinite(cgroup->limits.swap_max_bytes))
+            bytes = fmin(bytes, fmax(cgroup->limits.swap_max_bytes - cgroup->usage.swap_bytes, 0));
+    return bytes;
+}
+
+/* Siblings share an ancestor's limit, so each limit is set against the usage of its own cgroup. */
+void cgroup_offer_limits(Headroom *least, const Model *model, const Cgroup *innermost)
+{
+    double swap = usable_swap(model, innermost);
+
+    /* At swappiness 0 the kernel kills at a cgroup's limit rather than swap, though it swaps for the host. */
+    const Cgroup *charged = cgroup_charged((Cgroup *)innermost);
+    double cgroup_swap = charged && charged->limits.may_swap && !isnan(swap) ? swap : 0;
+
+    for (const Cgroup *cgroup = innermost; cgroup; cgroup = cgroup->parent) {
+        if (cgroup->unreadable)
+            *least = HEADROOM_UNKNOWN;
+        if (cgroup->subject.unlisted)
+            continue;
+        double max = cgroup->limits.max_bytes, combined_max = cgroup->limits.combined_max_bytes;
+        double free_memory = max - cgroup->usage.pinned_bytes;
+        double free_combined = combined_max - cgroup_consumption(cgroup);
+
+        headroom_offer(least,
+                       (Headroom){ LIMIT_CGROUP, cgroup, max, free_memory + cgroup_swap, cgroup_swap });
+        headroom_offer(least, (Headroom){ LIMIT_CGROUP, cgroup, combined_max, free_combined,
+                                          fmax(free_combined - free_memory, 0) });
+    }
+    headroom_offer(least, host_headroom(model->host, swap));
+}
+
+static Headroom headroom(const Model *model, const Subject *subject, UNUSED bool for_forecast)
+{
+    Headroom least = HEADROOM_ENDLESS;
+
+    cgroup_offer_limits(&least, model, (const Cgroup *)subject);
+    return least;
+}
+
+static void describe(const Subject *subject, char *text, size_t size)
+{
+    snprintf(text, size, "cgroup %s", ((const Cgroup *)subject)->placement->path);
 }
 
 static void release(Subject *subject)
@@ -55,16 +98,19 @@ static void release(Subject *subject)
 }
 
 const SubjectType cgroup_type = {
+    .kind = SUBJECT_CGROUP,
     .size = sizeof(Cgroup),
     .label_names = { "cgroup", "kind", "unit", "container_id", "pod_uid" },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .headroom = headroom,
+    .describe = describe,
     .release = release,
 };
 
 Cgroup *cgroup_new(Model *model, Cgroup *parent, const char *raw_path)
 {
-    Cgroup *cgroup = subject_new(model, SUBJECT_CGROUP);
+    Cgroup *cgroup = subject_new(model, &cgroup_type);
 
     if (!cgroup)
         return NULL;

@@ -75,5 +75,7 @@ bool cgroup_is_within(const Cgroup *cgroup, const Cgroup *scope);
 
 double cgroup_consumption(const Cgroup *cgroup);
 
+/* Offers the limits of this cgroup, which may be NULL, of those above it, and of the host. */
+void cgroup_offer_limits(Headroom *least, const Model *model, const Cgroup *innermost);
+
 void workload_labels(const Placement *placement, Label labels[static 3]);
-void events_figures(const MemoryEvents *events, Figures *figures);

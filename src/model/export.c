@@ -3,8 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "model/group.h"
-#include "model/model.h"
+#include "model/process.h"
 
 /* An outsider must be this many times larger than an exported subject to take its place. */
 #define INCUMBENT_ADVANTAGE 1.25

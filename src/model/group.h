@@ -2,17 +2,20 @@
  * counters and history carry over its restart. */
 #pragma once
 
-#include "model/process.h"
+#include "model/subject.h"
+#include "procfs/slow.h"
 
 /* Holds the sum of the groups that have no series of their own. */
 #define OVERFLOW_GROUP_NAME "__other__"
 
-/* With --follow, every process is in it. */
-#define FOLLOWED_GROUP_NAME "followed"
-
 enum {
     GROUP_NAME_SIZE = 200
 };
+
+typedef struct Faults {
+    uint64_t minor;
+    uint64_t major;
+} Faults;
 
 /* NAN where no member's figure is known. */
 typedef struct GroupSums {
@@ -27,7 +30,7 @@ typedef struct GroupSums {
     bool rollup_partial; /* some member cannot be read */
 } GroupSums;
 
-struct Group {
+typedef struct Group {
     Subject subject;
     GroupSums sums;    /* as of the last poll */
     Faults faults;     /* of all members, past and present */
@@ -38,7 +41,7 @@ struct Group {
     bool pinned;          /* a rule names it, so it stays when empty */
     double occupied_time; /* when it last had one */
     char name[GROUP_NAME_SIZE];
-};
+} Group;
 
 extern const SubjectType group_type;
 
@@ -50,12 +53,8 @@ const char *group_name_without_rules(const Model *model, const char *comm);
 Group *group_get(Model *model, const char *name);
 Group *group_find(const Model *model, const char *name);
 Group *group_new_overflow(Model *model);
+void group_free(Model *model, Group *group);
 
-/* Moves a process to a group, or to none. */
-void group_assign(Process *process, Group *group);
-
-/* After a poll: sums and samples every group, and drops those that have been empty for long. */
-void groups_settle(Model *model);
-
-/* After the choice of exported groups: sums the rest. */
-void groups_settle_overflow(Model *model);
+/* The figures that a process and a group both have. */
+void status_figures(const ProcStatus *status, Figures *figures);
+void rollup_figures(const ProcRollup *rollup, double age_seconds, Figures *figures);

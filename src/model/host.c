@@ -1,9 +1,7 @@
 #include "model/host.h"
 
 #include <math.h>
-
-#include "model/cgroup.h"
-#include "model/model.h"
+#include <stdio.h>
 
 static const Meminfo unknown_memory = { NAN, NAN, NAN, NAN, NAN, NAN };
 
@@ -15,6 +13,13 @@ static double swap_used(const Meminfo *memory)
 static double consumption(const Meminfo *memory)
 {
     return memory->total_bytes - memory->available_bytes + swap_used(memory);
+}
+
+void memory_events_figures(const MemoryEvents *events, Figures *figures)
+{
+    figures->values[FIELD_OOM_KILLS] = events->oom_kills;
+    figures->values[FIELD_PRESSURE_SOME] = events->pressure_some_seconds;
+    figures->values[FIELD_PRESSURE_FULL] = events->pressure_full_seconds;
 }
 
 static void read_figures(const Model *model, const Subject *subject, Figures *figures)
@@ -30,14 +35,41 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     figures->values[FIELD_GROWING_PROCESSES] = (double)model->growing.count;
     figures->values[FIELD_USAGE] = usage;
     figures->values[FIELD_WORKING_SET] = usage - host->memory.inactive_file_bytes;
-    events_figures(&host->events, figures);
+    memory_events_figures(&host->events, figures);
 }
 
-const SubjectType host_type = { .size = sizeof(Host), .read_figures = read_figures };
+Headroom host_headroom(const Host *host, double swap_bytes)
+{
+    const Meminfo *memory = &host->memory;
+
+    return (Headroom){ LIMIT_HOST, NULL, memory->total_bytes + memory->swap_total_bytes,
+                       memory->available_bytes + swap_bytes, swap_bytes };
+}
+
+static Headroom headroom(const Model *model, UNUSED const Subject *subject, UNUSED bool for_forecast)
+{
+    Headroom least = HEADROOM_ENDLESS;
+
+    headroom_offer(&least, host_headroom(model->host, model->host->memory.swap_free_bytes));
+    return least;
+}
+
+static void describe(UNUSED const Subject *subject, char *text, size_t size)
+{
+    snprintf(text, size, "the host");
+}
+
+const SubjectType host_type = {
+    .kind = SUBJECT_HOST,
+    .size = sizeof(Host),
+    .read_figures = read_figures,
+    .headroom = headroom,
+    .describe = describe,
+};
 
 Host *host_new(Model *model)
 {
-    Host *host = subject_new(model, SUBJECT_HOST);
+    Host *host = subject_new(model, &host_type);
 
     if (!host)
         return NULL;

@@ -19,3 +19,8 @@ Host *host_new(Model *model);
 
 /* NULL says that the figures could not be read. */
 void host_sample(Model *model, const Meminfo *memory);
+
+/* For something that may use this much more swap. */
+Headroom host_headroom(const Host *host, double swap_bytes);
+
+void memory_events_figures(const MemoryEvents *events, Figures *figures);

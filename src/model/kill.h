@@ -1,7 +1,7 @@
 /* The kinds of incident, an OOM kill as the kernel's counters show it, and the count of incidents. */
 #pragma once
 
-#include "model/group.h"
+#include "model/process.h"
 
 typedef enum IncidentKind {
     INCIDENT_OOM_KILL,
@@ -20,10 +20,7 @@ typedef struct Kill {
     Cgroup *cgroup; /* that the victims were in or under; NULL for the host */
     bool exact;     /* they were charged to this very cgroup */
     unsigned count;
-
-    /* A process that is dying there, and is too young for any poll to have seen it; else 0. */
-    pid_t stranger;
-    char stranger_comm[3 * COMM_SIZE];
+    EventProcess stranger;
 } Kill;
 
 /* It outlives its group, so that the last kill of a service is scraped too. */

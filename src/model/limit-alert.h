@@ -2,13 +2,8 @@
  * cgroup up to the limit; people want to hear of it once. */
 #pragma once
 
-#include "model/pool.h"
 #include "model/headroom.h"
-
-enum {
-    MAX_GROWERS = 5,
-    MAX_LIMIT_ALERTS = 100,
-};
+#include "model/pool.h"
 
 /* Fastest first. */
 typedef struct Growers {

@@ -1,7 +1,6 @@
 #include "model/placement.h"
 
 #include "base/text.h"
-#include "model/model.h"
 
 Placement *placement_get(Model *model, const char *raw_path)
 {

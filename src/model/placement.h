@@ -1,9 +1,8 @@
 /* The labels that go with a cgroup's path, shared by everything at that path. */
 #pragma once
 
+#include "model/model.h"
 #include "procfs/workload.h"
-
-typedef struct Model Model;
 
 /* Longer paths are not followed. The longest that Kubernetes makes are about 250 bytes. */
 enum {

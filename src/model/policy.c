@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "model/group.h"
-#include "model/model.h"
+#include "model/process.h"
 
 static bool override_applies(const ForecastOverride *override, const Process *process)
 {

@@ -3,10 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "model/alerts.h"
-#include "runtime/jvm/state.h"
-#include "model/model.h"
-
 double pool_consumption(const Pool *pool)
 {
     return isnan(pool->report.consumption_bytes) ? pool->report.used_bytes : pool->report.consumption_bytes;
@@ -27,22 +23,64 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     figures->values[FIELD_CONSUMPTION] = pool_consumption(pool);
     figures->values[FIELD_USED] = pool->report.used_bytes;
     figures->values[FIELD_COMMITTED] = pool->report.committed_bytes;
-    jvm_pool_figures(pool, figures);
+    if (pool->report.runtime)
+        pool->report.runtime->pool_figures(pool, figures);
+
+    OomErrors errors = pool_oom_errors(pool);
+    for (size_t i = 0; i < errors.count; i++)
+        figures->values[FIELD_OOM_ERRORS] = fmax(figures->values[FIELD_OOM_ERRORS], 0) + errors.counts[i];
+}
+
+OomErrors pool_oom_errors(const Pool *pool)
+{
+    OomErrors errors = { .count = 0 };
+
+    if (pool->report.runtime)
+        pool->report.runtime->oom_errors(pool, &errors);
+    return errors;
+}
+
+/* A pool also runs out when its process does. If that is unknown, its own limit is still worth having. */
+static Headroom headroom(const Model *model, const Subject *subject, bool for_forecast)
+{
+    const Pool *pool = (const Pool *)subject;
+    Headroom outer = process_type.headroom(model, &pool->process->subject, for_forecast);
+    Headroom least = HEADROOM_ENDLESS;
+    double limit = pool->report.limit_bytes, unusable = for_forecast ? pool->report.unusable_bytes : 0;
+
+    if (isnan(limit))
+        return outer;
+    headroom_offer(&least,
+                   (Headroom){ LIMIT_POOL, NULL, limit, limit - unusable - pool_consumption(pool), 0 });
+    if (outer.kind != LIMIT_UNKNOWN)
+        headroom_offer(&least, outer);
+    return least;
+}
+
+static void describe(const Subject *subject, char *text, size_t size)
+{
+    const Pool *pool = (const Pool *)subject;
+
+    snprintf(text, size, "pool %s of process %s (PID %d)", pool->name, pool->process->comm,
+             pool->process->pid);
 }
 
 static void revise_outlook(const Subject *subject, Outlook *outlook)
 {
-    const Jvm *jvm = jvm_of_heap((const Pool *)subject);
+    const Pool *pool = (const Pool *)subject;
 
-    if (jvm)
-        jvm_revise_outlook(jvm, subject, outlook);
+    if (pool->report.runtime)
+        pool->report.runtime->revise_outlook(pool, outlook);
 }
 
 const SubjectType pool_type = {
+    .kind = SUBJECT_POOL,
     .size = sizeof(Pool),
     .label_names = { PROCESS_LABEL_NAMES, "pool" },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .headroom = headroom,
+    .describe = describe,
     .revise_outlook = revise_outlook,
 };
 
@@ -84,7 +122,7 @@ int pool_report(Model *model, Process *process, const char *name, const PoolRepo
             model->health.bound_hits[BOUND_POOLS]++;
             return -EDQUOT;
         }
-        if (!(pool = subject_new(model, SUBJECT_POOL)))
+        if (!(pool = subject_new(model, &pool_type)))
             return -ENOMEM;
         snprintf(pool->name, sizeof pool->name, "%s", name);
         pool->process = process;
@@ -93,7 +131,8 @@ int pool_report(Model *model, Process *process, const char *name, const PoolRepo
         process->pools = pool;
     }
     pool->report = *report;
-    pool->from_jvm = false;
+    if (streq(name, NATIVE_HEAP_POOL))
+        process->native_heap_bytes = pool_consumption(pool);
     return 0;
 }
 
@@ -101,7 +140,9 @@ void pool_free(Model *model, Pool *pool)
 {
     Pool **link = &pool->process->pools;
 
-    alerts_note_exit(&pool->subject);
+    subject_end_alert(model, &pool->subject, "is gone");
+    if (streq(pool->name, NATIVE_HEAP_POOL))
+        pool->process->native_heap_bytes = NAN;
     while (*link != pool)
         link = &(*link)->next;
     *link = pool->next;

@@ -19,6 +19,8 @@ typedef struct PoolReport {
     double consumption_bytes; /* if it differs from what is used */
     double committed_bytes;
     double limit_bytes;
+    double unusable_bytes;  /* the part of the limit that must stay empty */
+    const Runtime *runtime; /* NULL if it comes from the program, which may use the same names */
 } PoolReport;
 
 struct Pool {
@@ -27,7 +29,6 @@ struct Pool {
     Pool *next; /* of the same process */
     uid_t uid;
     PoolReport report;
-    bool from_jvm; /* and not from its program, which may use the same names */
     char name[POOL_NAME_SIZE];
 };
 
@@ -46,3 +47,6 @@ void pool_withdraw(Model *model, Process *process, const char *name);
 void pools_sample(Model *model);
 
 double pool_consumption(const Pool *pool);
+
+/* Those that its runtime raised, by kind. */
+OomErrors pool_oom_errors(const Pool *pool);

@@ -5,10 +5,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/alerts.h"
-#include "model/group.h"
-#include "model/model.h"
-#include "runtime/jvm/state.h"
 
 /* A long history costs 4 KiB, so it goes to processes that someone may want to plot, 1 MiB in all. */
 #define LARGE_PROCESS_BYTES (32 * MIB)
@@ -30,28 +26,6 @@ static void read_labels(const Subject *subject, Labels *labels)
     workload_labels(process->placement, &labels->items[3]);
 }
 
-void status_figures(const ProcStatus *status, Figures *figures)
-{
-    double *values = figures->values;
-
-    values[FIELD_RESIDENT] = status->resident_bytes;
-    values[FIELD_ANON] = status->anon_bytes;
-    values[FIELD_FILE] = status->file_bytes;
-    values[FIELD_SHMEM] = status->shmem_bytes;
-    values[FIELD_SWAP] = status->swap_bytes;
-    values[FIELD_HUGETLB] = status->hugetlb_bytes;
-    values[FIELD_VIRTUAL] = status->virtual_bytes;
-}
-
-void rollup_figures(const ProcRollup *rollup, double age_seconds, Figures *figures)
-{
-    figures->values[FIELD_PSS] = rollup->pss_bytes;
-    figures->values[FIELD_SWAP_PSS] = rollup->swap_pss_bytes;
-    figures->values[FIELD_USS] = rollup->uss_bytes;
-    figures->values[FIELD_LAZY_FREE] = rollup->lazy_free_bytes;
-    figures->values[FIELD_PSS_AGE] = age_seconds;
-}
-
 static void read_figures(const Model *model, const Subject *subject, Figures *figures)
 {
     const Process *process = (const Process *)subject;
@@ -64,13 +38,43 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     values[FIELD_MINOR_FAULTS] = (double)process->faults.minor;
     values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
 
-    const Pool *heap = pool_find(process, NATIVE_HEAP_POOL);
-    if (process->jvm && !isnan(jvm_beyond_heap(process->jvm)))
-        values[FIELD_BEYOND_HEAP] = jvm_beyond_heap(process->jvm);
-    else if (heap && !isnan(process_consumption(process)))
-        values[FIELD_BEYOND_HEAP] = fmax(process_consumption(process) - pool_consumption(heap), 0);
+    double beyond_heap = process->runtime ? process->runtime->type->beyond_heap(process) : NAN;
+    if (isnan(beyond_heap))
+        beyond_heap = process_consumption(process) - process->native_heap_bytes;
+    values[FIELD_BEYOND_HEAP] = beyond_heap < 0 ? 0 : beyond_heap;
     if (process_pss(process)->state == PSS_READ)
         rollup_figures(&process_pss(process)->rollup, model->time - process_pss(process)->time, figures);
+}
+
+/* These limit mapped sizes, whether or not the pages have been touched. */
+static void offer_process_limits(Headroom *least, const Process *process, bool for_forecast)
+{
+    double address_space = process->limits.address_space_bytes, data = process->limits.data_bytes;
+
+    if (!for_forecast || (process->mapped && process->mapped->address_space_rises))
+        headroom_offer(least, (Headroom){ LIMIT_ADDRESS_SPACE, NULL, address_space,
+                                          address_space - process->status.virtual_bytes, 0 });
+    if (!for_forecast || (process->mapped && process->mapped->data_rises))
+        headroom_offer(least, (Headroom){ LIMIT_DATA, NULL, data, data - process->status.data_bytes, 0 });
+}
+
+static Headroom headroom(const Model *model, const Subject *subject, bool for_forecast)
+{
+    const Process *process = (const Process *)subject;
+    Headroom least = HEADROOM_ENDLESS;
+
+    if (process->cgroup_unknown)
+        return HEADROOM_UNKNOWN;
+    offer_process_limits(&least, process, for_forecast);
+    cgroup_offer_limits(&least, model, process->cgroup);
+    return least;
+}
+
+static void describe(const Subject *subject, char *text, size_t size)
+{
+    const Process *process = (const Process *)subject;
+
+    snprintf(text, size, "process %s (PID %d)", process->comm, process->pid);
 }
 
 static void release(Subject *subject)
@@ -79,20 +83,23 @@ static void release(Subject *subject)
 
     free(process->pss);
     free(process->mapped);
-    free(process->jvm);
+    free(process->runtime);
 }
 
 const SubjectType process_type = {
+    .kind = SUBJECT_PROCESS,
     .size = sizeof(Process),
     .label_names = { PROCESS_LABEL_NAMES },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .headroom = headroom,
+    .describe = describe,
     .release = release,
 };
 
 Process *process_new(Model *model, pid_t pid, const ProcStat *stat)
 {
-    Process *process = subject_new(model, SUBJECT_PROCESS);
+    Process *process = subject_new(model, &process_type);
 
     if (!process)
         return NULL;
@@ -101,6 +108,7 @@ Process *process_new(Model *model, pid_t pid, const ProcStat *stat)
         return NULL;
     }
     process->pid = pid;
+    process->native_heap_bytes = NAN;
     process->start_ticks = stat->start_ticks;
     process->start_time = proc_start_time(stat);
     process->limits = (ProcLimits){ INFINITY, INFINITY };
@@ -111,21 +119,6 @@ Process *process_new(Model *model, pid_t pid, const ProcStat *stat)
     if (model->health.polls == 0)
         process->faults_counted = process->faults;
     return process;
-}
-
-void process_free(Model *model, Process *process)
-{
-    model_last_look(model, process);
-    if (process->subject.history->capacity == HISTORY_LONG)
-        model->long_histories--;
-    jvm_free(model, process->jvm);
-    while (process->pools)
-        pool_free(model, process->pools);
-    alerts_note_exit(&process->subject);
-    group_assign(process, NULL);
-    process_place(model, process, NULL, NULL);
-    hashmap_remove(&model->process_by_pid, (uint64_t)process->pid);
-    subject_free(model, &process->subject);
 }
 
 Process *process_find(const Model *model, pid_t pid)
@@ -159,18 +152,49 @@ void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *pl
     process->placement = placement;
 }
 
+/* Only rises are passed on, so a group's counters cannot fall when a member leaves. */
+void process_count_faults(Process *process)
+{
+    process->group->new_faults.minor += process->faults.minor - process->faults_counted.minor;
+    process->group->new_faults.major += process->faults.major - process->faults_counted.major;
+    process->faults_counted = process->faults;
+}
+
+void process_set_group(Process *process, Group *group)
+{
+    if (process->group) {
+        process_count_faults(process);
+        process->group->members--;
+    }
+    process->group = group;
+    if (group)
+        group->members++;
+}
+
+RuntimeState *process_recognise(Model *model, Process *process, const Runtime *type)
+{
+    if (process->runtime)
+        return process->runtime->type == type ? process->runtime : NULL;
+
+    CLEANUP(freep) RuntimeState *state = calloc(1, type->state_size);
+    if (!state || hashmap_put(&model->runtime_by_serial, process->subject.serial, state) < 0)
+        return NULL;
+    *state = (RuntimeState){ type, process };
+    return process->runtime = TAKE_POINTER(state);
+}
+
+void process_forget_runtime(Model *model, Process *process)
+{
+    if (process->runtime)
+        hashmap_remove(&model->runtime_by_serial, process->subject.serial);
+    free(TAKE_POINTER(process->runtime));
+}
+
 const char *process_cgroup_path(const Process *process)
 {
     const Placement *placement = process->cgroup ? process->cgroup->placement : process->placement;
 
     return placement ? placement->path : "";
-}
-
-const char *process_agent_names(const Process *process)
-{
-    static const char *const names[1 << AGENT_KINDS] = { NULL, "native", "jvm", "native,jvm" };
-
-    return names[process->agents];
 }
 
 const char *process_pss_status(const Model *model, const Process *process)

@@ -4,26 +4,12 @@
 
 #include "config/rules.h"
 #include "model/cgroup.h"
-#include "procfs/slow.h"
-#include "wire/table.h"
-
-typedef struct Group Group;
-typedef struct Jvm Jvm;
-typedef struct Pool Pool;
+#include "model/group.h"
+#include "model/runtime.h"
 
 #define PROCESS_LABEL_NAMES "pid", "comm", "group", "unit", "container_id", "pod_uid"
 
 #define ALL_AGENTS ((1U << AGENT_KINDS) - 1)
-
-/* Those in /metrics may have as many again. */
-enum {
-    MAX_LONG_HISTORIES = 256
-};
-
-typedef struct Faults {
-    uint64_t minor;
-    uint64_t major;
-} Faults;
 
 /* Where a process stands with the rules. */
 typedef struct Match {
@@ -61,7 +47,7 @@ typedef struct MappedTrend {
     bool data_rises;
 } MappedTrend;
 
-typedef struct Process {
+struct Process {
     Subject subject;
     Group *group;         /* may be NULL */
     Cgroup *cgroup;       /* may be NULL */
@@ -69,7 +55,8 @@ typedef struct Process {
     bool cgroup_unknown;  /* it is in one that cannot be read */
     uint64_t cgroup_hash;
     Pool *pools;
-    Jvm *jvm; /* NULL unless it is one */
+    double native_heap_bytes; /* as in that pool, or NAN */
+    RuntimeState *runtime;    /* NULL for a native program */
     ProcStatus status;
     ProcLimits limits;
     Match match;
@@ -88,16 +75,15 @@ typedef struct Process {
     bool exported_for_agent;
     uint8_t agents;            /* a bit for each AgentKind */
     bool blamed;               /* for an OOM kill */
-    uint16_t threads_searched; /* for those of a JVM */
+    uint16_t threads_searched; /* for those of a runtime */
     uint8_t changes;
     char comm[3 * COMM_SIZE]; /* made valid, which can triple it */
-} Process;
+};
 
 extern const SubjectType process_type;
 
 /* Returns NULL when out of memory. */
 Process *process_new(Model *model, pid_t pid, const ProcStat *stat);
-void process_free(Model *model, Process *process);
 Process *process_find(const Model *model, pid_t pid);
 
 /* Takes the name, parent and counters. Returns whether the name changed. */
@@ -106,18 +92,23 @@ bool process_update(Process *process, const ProcStat *stat);
 /* Takes over the reference to the placement. */
 void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *placement);
 
+/* Moves it to a group, or to none. */
+void process_set_group(Process *process, Group *group);
+
+/* Adds its new page faults to its group's. */
+void process_count_faults(Process *process);
+
+/* Returns the state that it has or now gets, or NULL if it has another runtime or there is no memory. */
+RuntimeState *process_recognise(Model *model, Process *process, const Runtime *type);
+
+/* The runtime's pools must have been withdrawn. */
+void process_forget_runtime(Model *model, Process *process);
+
 /* Empty if unknown. */
 const char *process_cgroup_path(const Process *process);
 
-/* "native", "jvm", "native,jvm" or NULL. */
-const char *process_agent_names(const Process *process);
-
 /* NULL while PSS is off. */
 const char *process_pss_status(const Model *model, const Process *process);
-
-/* The figures that a process and a group both have. */
-void status_figures(const ProcStatus *status, Figures *figures);
-void rollup_figures(const ProcRollup *rollup, double age_seconds, Figures *figures);
 
 /* Records the consumption that `status` now shows. */
 void process_sample(Model *model, Process *process);

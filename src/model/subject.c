@@ -2,29 +2,18 @@
 
 #include <math.h>
 
-#include "base/buffer.h"
-#include "model/group.h"
-#include "model/host.h"
-#include "model/model.h"
-#include "model/pool.h"
-#include "model/headroom.h"
-
-const SubjectType *const subject_types[SUBJECT_KIND_COUNT] = {
-    [SUBJECT_HOST] = &host_type,       [SUBJECT_CGROUP] = &cgroup_type, [SUBJECT_GROUP] = &group_type,
-    [SUBJECT_PROCESS] = &process_type, [SUBJECT_POOL] = &pool_type,
-};
-
-void *subject_new(Model *model, SubjectKind kind)
+void *subject_new(Model *model, const SubjectType *type)
 {
-    SubjectList *list = &model->subjects[kind];
-    CLEANUP(freep) Subject *subject = calloc(1, subject_types[kind]->size);
+    SubjectList *list = &model->subjects[type->kind];
+    CLEANUP(freep) Subject *subject = calloc(1, type->size);
     CLEANUP(freep) History *history = history_new(HISTORY_SHORT);
 
     if (!subject || !history ||
         array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(Subject *)) < 0 ||
         hashmap_put(&model->by_serial, model->last_serial + 1, subject) < 0)
         return NULL;
-    subject->kind = kind;
+    subject->kind = type->kind;
+    subject->type = type;
     subject->serial = ++model->last_serial;
     subject->history = TAKE_POINTER(history);
     subject->index = list->count++;
@@ -39,8 +28,8 @@ void subject_free(Model *model, Subject *subject)
     list->items[subject->index] = list->items[--list->count];
     list->items[subject->index]->index = subject->index;
     hashmap_remove(&model->by_serial, subject->serial);
-    if (subject_types[subject->kind]->release)
-        subject_types[subject->kind]->release(subject);
+    if (subject->type->release)
+        subject->type->release(subject);
     free(subject->history);
     free(subject);
 }
@@ -49,9 +38,19 @@ Outlook subject_outlook(const Subject *subject)
 {
     Outlook outlook = forecast_read(&subject->estimator.forecast);
 
-    if (subject_types[subject->kind]->revise_outlook)
-        subject_types[subject->kind]->revise_outlook(subject, &outlook);
+    if (subject->type->revise_outlook)
+        subject->type->revise_outlook(subject, &outlook);
     return outlook;
+}
+
+Headroom subject_headroom(const Model *model, const Subject *subject)
+{
+    return subject->type->headroom ? subject->type->headroom(model, subject, false) : HEADROOM_UNKNOWN;
+}
+
+Headroom subject_forecast_headroom(const Model *model, const Subject *subject)
+{
+    return subject->type->headroom ? subject->type->headroom(model, subject, true) : HEADROOM_UNKNOWN;
 }
 
 void subject_sample(Model *model, Subject *subject, double consumption_bytes)
@@ -117,12 +116,12 @@ void subject_figures(const Model *model, const Subject *subject, Figures *ret)
     ret->values[FIELD_ALERT] = subject_alert(subject);
     ret->values[FIELD_LIMIT] = room.limit_bytes;
     ret->values[FIELD_SWAP_HEADROOM] = room.swap_bytes;
-    subject_types[subject->kind]->read_figures(model, subject, ret);
+    subject->type->read_figures(model, subject, ret);
 }
 
 void subject_labels(const Subject *subject, Labels *ret)
 {
-    const SubjectType *type = subject_types[subject->kind];
+    const SubjectType *type = subject->type;
 
     for (ret->count = 0; ret->count < MAX_LABELS && type->label_names[ret->count]; ret->count++)
         ret->items[ret->count] = (Label){ type->label_names[ret->count], "" };
@@ -130,22 +129,13 @@ void subject_labels(const Subject *subject, Labels *ret)
         type->read_labels(subject, ret);
 }
 
-void subject_key(const Subject *subject, Buffer *key)
+void subject_end_alert(const Model *model, Subject *subject, const char *ending)
 {
-    Labels labels;
+    if (subject->published_alert == ALERT_NONE)
+        return;
+    Event event = { EVENT_ALERT_CHANGED, subject->serial, .change = { ALERT_NONE, .ending = ending } };
 
-    subject_labels(subject, &labels);
-    buffer_append_text(key, labels.count > 0 ? labels.items[0].value : "");
-    if (subject->kind == SUBJECT_POOL)
-        buffer_printf(key, "/%s", ((const Pool *)subject)->name);
-}
-
-int subject_label_index(SubjectKind kind, const char *name)
-{
-    const char *const *names = subject_types[kind]->label_names;
-
-    for (int i = 0; i < MAX_LABELS && names[i]; i++)
-        if (streq(names[i], name))
-            return i;
-    return -1;
+    subject->published_alert = ALERT_NONE;
+    subject->type->describe(subject, event.change.name, sizeof event.change.name);
+    events_publish(&model->events, &event);
 }

@@ -4,21 +4,23 @@
 
 #include <stddef.h>
 
-#include "base/buffer.h"
 #include "fields/figures.h"
+#include "model/headroom.h"
 #include "model/history.h"
+#include "model/model.h"
 #include "stats/estimator.h"
 
-typedef struct Model Model;
+typedef struct SubjectType SubjectType;
 
 typedef struct Subject {
+    const SubjectType *type;
     SubjectKind kind;
     bool exported; /* has series in /metrics */
     bool unlisted; /* is in no list, and is not chosen for /metrics */
     bool excluded; /* the settings keep it out of /metrics */
     bool silent;   /* the settings suppress its alert */
     bool warming_up;
-    uint8_t logged_alert;
+    uint8_t published_alert;
     /* The next three are as of the last sample, to keep passes over all subjects cheap. */
     bool growing;
     uint8_t alert;
@@ -46,21 +48,29 @@ typedef struct Labels {
 } Labels;
 
 /* What differs between the kinds. */
-typedef struct SubjectType {
+struct SubjectType {
+    SubjectKind kind;
     size_t size;
     const char *label_names[MAX_LABELS]; /* the first identifies a subject; a pool needs its last too */
     void (*read_labels)(const Subject *subject, Labels *labels);
     void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
+    /* A kind has both of these or neither. Without a limit there is no alert. */
+    Headroom (*headroom)(const Model *model, const Subject *subject, bool for_forecast);
+    void (*describe)(const Subject *subject, char *text, size_t size);
     /* The rest are optional. */
     void (*revise_outlook)(const Subject *subject, Outlook *outlook);
     void (*release)(Subject *subject); /* frees what it alone points to */
-} SubjectType;
-
-extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];
+};
 
 /* Returns a zeroed subject of the kind's size, in the model's list, or NULL. */
-void *subject_new(Model *model, SubjectKind kind);
+void *subject_new(Model *model, const SubjectType *type);
 void subject_free(Model *model, Subject *subject);
+
+Headroom subject_headroom(const Model *model, const Subject *subject);
+
+/* The same, but without an rlimit on a size that is not rising: touching what is mapped already never reaches
+ * it. Nor does it count the part of a pool that must stay empty. */
+Headroom subject_forecast_headroom(const Model *model, const Subject *subject);
 
 /* Records consumption at the model's time. NAN is skipped. */
 void subject_sample(Model *model, Subject *subject, double consumption_bytes);
@@ -83,8 +93,5 @@ static inline Alert subject_alert(const Subject *subject)
 void subject_figures(const Model *model, const Subject *subject, Figures *ret);
 void subject_labels(const Subject *subject, Labels *ret);
 
-/* What model_find() takes, to find this subject again. */
-void subject_key(const Subject *subject, Buffer *key);
-
-/* Returns the position of a label in this kind's Labels, or -1. */
-int subject_label_index(SubjectKind kind, const char *name);
+/* Publishes the end of its alert, if it has one. Call before freeing it. `ending` is a constant. */
+void subject_end_alert(const Model *model, Subject *subject, const char *ending);

@@ -24,7 +24,8 @@ static const char *limit_labels(Buffer *labels, const LimitAlert *limit, bool wi
     return buffer_text(labels);
 }
 
-static void render_growers(Exposition *exposition, const Model *model, const LimitAlert *limit, Buffer *labels)
+static void render_growers(Exposition *exposition, const Model *model, const LimitAlert *limit,
+                           Buffer *labels)
 {
     Growers growers = growers_in(model, limit->owner);
 

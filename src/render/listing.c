@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "model/kinds.h"
 #include "model/process.h"
 #include "render/subject.h"
 

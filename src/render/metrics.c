@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "model/export.h"
+#include "model/pool.h"
 #include "render/incidents.h"
 #include "render/limit-alerts.h"
 #include "render/process-exporter.h"
 #include "runtime/info.h"
-#include "runtime/jvm/state.h"
 
 /* A family's series must be together, so each subject is read once and then visited for each field. */
 typedef struct Row {
@@ -71,12 +71,14 @@ static void render_agents(Exposition *exposition, const Sheet *processes)
 
 static void render_field(Exposition *exposition, const Sheet *sheet, const Row *row, FieldId id)
 {
-    if (id != FIELD_OOM_ERRORS)
+    if (id != FIELD_OOM_ERRORS) {
         exposition_sample(exposition, sheet->labels.data + row->labels_offset,
                           field_metric_value(id, row->figures.values[id]), field_decimals(id));
-    for (JvmOomKind kind = 0; id == FIELD_OOM_ERRORS && kind < JVM_OOM_KINDS; kind++)
-        render_split(exposition, sheet, row, (Label){ "kind", jvm_oom_kind_names[kind] },
-                     jvm_oom_errors((const Pool *)row->subject, kind));
+        return;
+    }
+    OomErrors errors = pool_oom_errors((const Pool *)row->subject);
+    for (size_t i = 0; i < errors.count; i++)
+        render_split(exposition, sheet, row, (Label){ "kind", errors.kinds[i] }, errors.counts[i]);
 }
 
 static int render_subjects(Exposition *exposition, const Model *model, SubjectKind kind)

@@ -1,9 +1,11 @@
 #include "render/subject.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "model/limit-alert.h"
-#include "runtime/jvm/state.h"
+#include "runtime/info.h"
+#include "runtime/runtimes.h"
 
 void render_time(Json *json, const Model *model)
 {
@@ -28,6 +30,26 @@ void render_labels(Json *json, const Subject *subject)
             json_string(json, labels.items[i].name, labels.items[i].value);
 }
 
+static void render_runtime(Json *json, const Process *process)
+{
+    char text[128] = "";
+
+    json_string(json, "runtime", runtime_infos[process->runtime ? process->runtime->type->kind : 0]->name);
+    for (int kind = 0, length = 0; kind < AGENT_KINDS; kind++)
+        if (process->agents & 1U << kind)
+            length += snprintf(text + length, sizeof text - (size_t)length, "%s%s", length ? "," : "",
+                               runtime_infos[kind]->name);
+    json_string(json, "agent", process->agents ? text : NULL);
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        if (!runtimes[kind]->status)
+            continue;
+        stpcpy(stpcpy(text, runtime_infos[kind]->name), "_status");
+        json_string(json, text, runtimes[kind]->status(process));
+        stpcpy(stpcpy(text, runtime_infos[kind]->name), "_problem");
+        json_string(json, text, runtimes[kind]->problem(process));
+    }
+}
+
 static void render_process_details(Json *json, const Model *model, const Process *process)
 {
     const ProcStatus *status = &process->status;
@@ -37,10 +59,7 @@ static void render_process_details(Json *json, const Model *model, const Process
     json_number(json, "uid", status->uid != UID_UNKNOWN ? (double)status->uid : NAN, 0);
     json_string(json, "user", model_user_name(model, status->uid));
     json_string(json, "cgroup", process_cgroup_path(process));
-    json_string(json, "runtime", process->jvm ? "jvm" : "native");
-    json_string(json, "agent", process_agent_names(process));
-    json_string(json, "jvm_status", jvm_status_name(process->jvm));
-    json_string(json, "jvm_problem", jvm_problem(process->jvm));
+    render_runtime(json, process);
     json_string(json, "pss_status", process_pss_status(model, process));
     json_number(json, "start_time_seconds", model->boot_unix_time + process->start_time, 2);
     json_number(json, "poll_interval_seconds", process->poll_interval_seconds, 3);
@@ -114,10 +133,11 @@ void render_alerts(Json *json, const Model *model, const Viewer *viewer)
 
 static void render_oom_errors(Json *json, const Pool *pool)
 {
+    OomErrors errors = pool_oom_errors(pool);
+
     json_open_object(json, "oom_errors_by_kind");
-    for (JvmOomKind kind = 0; kind < JVM_OOM_KINDS; kind++)
-        if (!isnan(jvm_oom_errors(pool, kind)))
-            json_number(json, jvm_oom_kind_names[kind], jvm_oom_errors(pool, kind), 0);
+    for (size_t i = 0; i < errors.count; i++)
+        json_number(json, errors.kinds[i], errors.counts[i], 0);
     json_close_object(json);
 }
 

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "runtime/jvm/table.h"
+#include "runtime/names.h"
+#include "runtime/runtimes.h"
 
 #define REQUIRED_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
 
@@ -36,7 +37,7 @@ typedef struct Copy {
     TableModule *modules;
     char *paths;
     uint64_t *held;
-    JavaNames java;
+    FrameNames names;
     int *profile_modules; /* index plus one; the last is for no module */
 } Copy;
 
@@ -45,7 +46,7 @@ bool table_is_memfd(int fd)
     return fcntl(fd, F_GET_SEALS) >= 0;
 }
 
-int table_check(int fd, Error *error)
+int table_check(int fd, TableFile *ret, Error *error)
 {
     int seals = fcntl(fd, F_GET_SEALS);
     TableHeader header;
@@ -59,12 +60,15 @@ int table_check(int fd, Error *error)
         return error_set(error, -EPROTONOSUPPORT,
                          "The table has version %u, and this daemon reads version %d.", header.version,
                          TABLE_VERSION);
-    /* Until there was a second kind, the field could hold anything. */
-    AgentKind kind = header.agent == AGENT_JVM ? AGENT_JVM : AGENT_NATIVE;
-    if (fstat(fd, &status) < 0 ||
-        (size_t)status.st_size != (kind == AGENT_JVM ? sizeof(JvmTable) : sizeof(Table)))
+    if (header.agent >= AGENT_KINDS)
+        return error_set(error, -EPROTONOSUPPORT,
+                         "The table is from an agent of kind %u, which this daemon does not know.",
+                         header.agent);
+    size_t size = fstat(fd, &status) < 0 ? 0 : (size_t)status.st_size;
+    if (size != sizeof(NamedTable) && (size != sizeof(Table) || runtimes[header.agent]->has_survivors))
         return error_set(error, -EINVAL, "The table has the wrong size.");
-    return (int)kind;
+    *ret = (TableFile){ fd, header.agent, .has_names = size == sizeof(NamedTable) };
+    return 0;
 }
 
 /* The kernel refuses this seal for as long as a writable mapping exists. */
@@ -95,8 +99,8 @@ TableSite *table_read_sites(int fd, uint32_t count)
 
 uint64_t *table_read_held(const TableFile *file, uint32_t count)
 {
-    if (file->kind == AGENT_JVM)
-        return file_read_array(file->fd, offsetof(JvmTable, survivor_bytes), count, sizeof(uint64_t));
+    if (runtimes[file->kind]->has_survivors)
+        return file_read_array(file->fd, offsetof(NamedTable, named.survivor_bytes), count, sizeof(uint64_t));
 
     CLEANUP(freep) TableSite *sites = table_read_sites(file->fd, count);
     uint64_t *held = sites ? calloc(count + 1, sizeof *held) : NULL;
@@ -131,7 +135,7 @@ static void copy_done(Copy *copy)
     free(copy->modules);
     free(copy->paths);
     free(copy->held);
-    java_names_done(&copy->java);
+    frame_names_done(&copy->names);
     free(copy->profile_modules);
 }
 
@@ -198,10 +202,12 @@ static int add_module(Copy *copy, uint32_t index)
 
 static int add_frame(Copy *copy, uint32_t parent, uint64_t frame)
 {
-    if (copy->file->kind == AGENT_JVM)
-        return java_names_add_node(&copy->java, copy->profile, parent, frame);
+    uint32_t source = table_frame_module(frame);
 
-    int module = add_module(copy, table_frame_module(frame));
+    if (copy->file->has_names && (source == TABLE_MODULE_FUNCTION || source == TABLE_MODULE_TYPE))
+        return frame_names_add_node(&copy->names, copy->profile, parent, frame);
+
+    int module = add_module(copy, source);
     return module < 0 ? module
                       : profile_node(copy->profile, parent, (uint32_t)module, table_frame_address(frame));
 }
@@ -298,9 +304,11 @@ static int copy_begin(Copy *copy)
     int r = copy_read(copy, file->fd);
 
     /* pprof takes the first module for the program. */
-    if (r == 0)
-        r = file->kind == AGENT_JVM ? java_names_read(&copy->java, file->fd, file->uid, copy->profile)
-                                    : add_module(copy, 0);
+    if (r == 0 && (copy->header.modules > 0 || !file->has_names))
+        r = add_module(copy, 0);
+    if (r >= 0 && file->has_names)
+        r = frame_names_read(&copy->names, file->fd, file->uid, runtimes[file->kind]->language,
+                             copy->profile);
     if (r >= 0)
         add_totals(copy->profile, &copy->header);
     return MIN(r, 0);
@@ -365,6 +373,5 @@ size_t table_profile_bytes(const TableFile *file)
     if (table_read_header(file->fd, &header) < 0)
         return 0;
     return profile_bytes_for(header.nodes, header.sites) + (size_t)(header.modules + 1) * MODULE_BYTES +
-           2 * (size_t)header.path_bytes +
-           (file->kind == AGENT_JVM ? java_names_bytes(file->fd, header.nodes) : 0);
+           2 * (size_t)header.path_bytes + (file->has_names ? frame_names_bytes(file->fd, header.nodes) : 0);
 }

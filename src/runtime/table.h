@@ -8,6 +8,7 @@
 typedef struct TableFile {
     int fd;
     AgentKind kind; /* as it was when the table was checked */
+    bool has_names; /* it is a NamedTable */
     pid_t pid;
     uid_t uid;
     uint64_t serial; /* tells it from every other that this daemon has had */
@@ -19,9 +20,9 @@ typedef struct TableBaseline {
     uint32_t count;
 } TableBaseline;
 
-/* Whether a descriptor is a table that can be read without blocking and cannot shrink. Returns its AgentKind.
- */
-int table_check(int fd, Error *error);
+/* Whether a descriptor is a table that can be read without blocking and cannot shrink. Fills in all that the
+ * file itself says. */
+int table_check(int fd, TableFile *ret, Error *error);
 bool table_is_memfd(int fd);
 
 /* Whether no process has it mapped any more, as after exec. */
@@ -30,8 +31,8 @@ bool table_is_abandoned(int fd);
 /* The counts in it are cut to the table's capacities. */
 int table_read_header(int fd, TableHeader *ret);
 
-/* The bytes by which each site's growth is judged: all that are live, or in a JVM those that have outlived a
- * collection. Returns `count` of them, to be freed, or NULL. */
+/* The bytes by which each site's growth is judged: all that are live, or where garbage lingers those that
+ * have outlived a collection. Returns `count` of them, to be freed, or NULL. */
 uint64_t *table_read_held(const TableFile *file, uint32_t count);
 
 int table_write_control(int fd, const TableControl *control);

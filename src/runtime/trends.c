@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "runtime/runtimes.h"
+
 /* Those with the most live bytes, at 92 bytes each. A site that climbs soon is one of them. */
 enum {
     MAX_FOLLOWED_SITES = 512
@@ -10,7 +12,7 @@ enum {
 struct FollowedSite {
     uint32_t index;
     ClimbMarks marks;
-    float peak_bytes; /* these two are kept for a JVM alone */
+    float peak_bytes; /* these two are kept only where garbage lingers */
     float fall_bytes;
 };
 
@@ -104,7 +106,7 @@ static void mark_sites(HeapTrends *memory, unsigned scales, const TableFile *fil
         return;
     while ((chosen = count_above(held, count, threshold)) > MAX_FOLLOWED_SITES)
         threshold = fmax(2 * threshold, fmax(memory->sample_bytes, 4096));
-    size_t spare = file->kind == AGENT_JVM ? MIN(memory->count, MAX_FOLLOWED_SITES - chosen) : 0;
+    size_t spare = runtimes[file->kind]->has_survivors ? MIN(memory->count, MAX_FOLLOWED_SITES - chosen) : 0;
     FollowedSite *followed = calloc(chosen + spare + 1, sizeof *followed);
     if (!followed)
         return;
@@ -124,7 +126,7 @@ static void mark_sites(HeapTrends *memory, unsigned scales, const TableFile *fil
             *site = *before;
         else
             climb_mark_flat(&site->marks, threshold); /* it held no more than that */
-        mark_site(site, scales, (double)held[i], file->kind == AGENT_JVM);
+        mark_site(site, scales, (double)held[i], runtimes[file->kind]->has_survivors);
     }
     free(memory->sites);
     memory->sites = followed;
@@ -156,7 +158,7 @@ static void visit_site(uint32_t index, const TableSite *site, double held_bytes,
 }
 
 int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings *settings, double time,
-                        const TableFile *file, Profile *profile)
+                               const TableFile *file, Profile *profile)
 {
     double period = padded_average_value(&memory->period, settings->padding);
 

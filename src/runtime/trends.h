@@ -36,4 +36,4 @@ void heap_trends_sample(HeapTrends *memory, const EstimatorSettings *settings, d
 
 /* Adds the table, and what is remembered of it, to a profile. */
 int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings *settings, double time,
-                        const TableFile *file, Profile *profile);
+                               const TableFile *file, Profile *profile);

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "model/kinds.h"
 #include "model/pool.h"
 
 /* Long enough for a host to finish booting. */

@@ -1,21 +1,10 @@
-/* What the JVM agent's memfd holds: a table as in table.h, and after it what only a JVM has. The rules of
- * table.h hold here too. */
+/* What the JVM agent keeps in the parts of a NamedTable that are a runtime's own. The rules of table.h hold
+ * here too. */
 #pragma once
 
 #include "wire/table.h"
 
 #define JVM_GREETING "{\"version\":1,\"agent\":\"jvm\"}\n"
-
-enum {
-    JVM_MAX_METHODS = 1 << 16, /* and types */
-    JVM_MAX_NAME_BYTES = 4 << 20,
-    JVM_NAME_SIZE = 1024, /* a longer name is cut */
-};
-
-/* The agent resolves names itself and has no modules. In their place a frame says whether it is a line of a
- * method, or the type that was allocated, which is the innermost node of each site. */
-#define JVM_MODULE_METHOD 0xfffeU
-#define JVM_MODULE_TYPE 0xfffdU
 
 typedef enum JvmOomKind {
     JVM_OOM_HEAP,
@@ -63,42 +52,18 @@ typedef struct JvmFigures {
 typedef struct JvmHeader {
     uint64_t collect_requests;          /* the daemon raises it to ask for a collection */
     uint64_t oom_errors[JVM_OOM_KINDS]; /* raised at once, since the JVM may be about to die */
-    uint32_t methods;                   /* handed out, as in TableHeader */
+    uint32_t methods;                   /* these two are the TableNameCounts */
     uint32_t name_bytes;
     JvmFigures figures;
 } JvmHeader;
 
-/* Offsets in `names` of terminated strings. Offset 0 holds the empty one. */
-typedef struct JvmMethod {
-    uint32_t name; /* "java.util.ArrayList.grow", or for a type "byte[]" */
-    uint32_t file;
-} JvmMethod;
-
 typedef struct JvmTable {
     Table table; /* with `agent` set to AGENT_JVM */
     JvmHeader header;
-
-    /* The part of each site's live bytes that has outlived a collection. The rest is mostly garbage that has
-     * not been found yet. */
-    uint64_t survivor_bytes[TABLE_MAX_SITES];
-    JvmMethod methods[JVM_MAX_METHODS];
-    char names[JVM_MAX_NAME_BYTES];
+    TableNames named;
 } JvmTable;
 
-static_assert(sizeof(JvmHeader) == 176 && sizeof(JvmTable) == 12987256, "the layout of version 1 is fixed");
-
-/* A class file has 16 bits for a line; 0 is unknown. */
-static inline uint64_t jvm_frame(uint32_t module, uint32_t method, uint16_t line)
-{
-    return table_frame(module, (uint64_t)method << 16 | line);
-}
-
-static inline uint32_t jvm_frame_method(uint64_t frame)
-{
-    return (uint32_t)(table_frame_address(frame) >> 16);
-}
-
-static inline uint16_t jvm_frame_line(uint64_t frame)
-{
-    return (uint16_t)frame;
-}
+static_assert(sizeof(JvmTable) == sizeof(NamedTable) &&
+                  offsetof(JvmTable, named) == offsetof(NamedTable, named) &&
+                  offsetof(JvmTable, header.methods) == offsetof(NamedTable, counts),
+              "it is a NamedTable");

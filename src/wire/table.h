@@ -29,6 +29,9 @@ enum {
     TABLE_MAX_PATH_BYTES = 256 << 10, /* of all modules together */
     TABLE_MAX_NODES = 1 << 18,
     TABLE_MAX_SITES = 1 << 15,
+    TABLE_MAX_FUNCTIONS = 1 << 16, /* and types */
+    TABLE_MAX_NAME_BYTES = 4 << 20,
+    TABLE_NAME_SIZE = 1024, /* a longer name is cut */
     TABLE_MAX_GARBAGE = 4096,
     TABLE_MAX_POOLS = 16,
     TABLE_MAX_DEPTH = 128, /* a deeper stack keeps its innermost frames */
@@ -144,11 +147,46 @@ typedef struct Table {
     TableNode nodes[TABLE_MAX_NODES];
 } Table;
 
-static_assert(sizeof(TableHeader) == 2760 && sizeof(Table) == 8006344, "the layout of version 1 is fixed");
+/* Offsets in `names` of terminated strings. Offset 0 holds the empty one. */
+typedef struct TableFunction {
+    uint32_t name; /* "java.util.ArrayList.grow", or for a type "byte[]" */
+    uint32_t file;
+} TableFunction;
+
+/* Entries handed out, as in TableHeader. */
+typedef struct TableNameCounts {
+    uint32_t functions;
+    uint32_t name_bytes;
+} TableNameCounts;
+
+typedef struct TableNames {
+    /* Where a collector runs, the part of each site's live bytes that has outlived a collection. The rest is
+     * mostly garbage that has not been found yet. */
+    uint64_t survivor_bytes[TABLE_MAX_SITES];
+    TableFunction functions[TABLE_MAX_FUNCTIONS];
+    char names[TABLE_MAX_NAME_BYTES];
+} TableNames;
+
+/* An agent that resolves names itself makes its file this long. Its stacks may mix names and addresses. */
+typedef struct NamedTable {
+    Table table;
+    uint64_t runtime_before[4]; /* the runtime's own, like the next but one */
+    TableNameCounts counts;
+    uint64_t runtime_after[17];
+    TableNames named;
+} NamedTable;
+
+static_assert(sizeof(TableHeader) == 2760 && sizeof(Table) == 8006344 && sizeof(NamedTable) == 12987256,
+              "the layout of version 1 is fixed");
 
 /* For code that belongs to no module, such as a JIT's. Its address is left out, as it would reveal the
  * layout. */
 #define TABLE_NO_MODULE 0xffffU
+
+/* In place of a module, a frame may say that it is a line of a named function, or the type that was
+ * allocated, which is the innermost node of its site. Its language is that of the table's agent. */
+#define TABLE_MODULE_FUNCTION 0xfffeU
+#define TABLE_MODULE_TYPE 0xfffdU
 
 /* `address` is a return address less one, as the module's ELF file numbers it. */
 static inline uint64_t table_frame(uint32_t module, uint64_t address)
@@ -164,6 +202,22 @@ static inline uint32_t table_frame_module(uint64_t frame)
 static inline uint64_t table_frame_address(uint64_t frame)
 {
     return frame & ((UINT64_C(1) << 48) - 1);
+}
+
+/* Line 0 is unknown. */
+static inline uint64_t table_named_frame(uint32_t module, uint32_t function, uint16_t line)
+{
+    return table_frame(module, (uint64_t)function << 16 | line);
+}
+
+static inline uint32_t table_frame_function(uint64_t frame)
+{
+    return (uint32_t)(table_frame_address(frame) >> 16);
+}
+
+static inline uint16_t table_frame_line(uint64_t frame)
+{
+    return (uint16_t)frame;
 }
 
 /* Class n holds sizes up to 16 << n; the last holds the rest. */

@@ -1,10 +1,10 @@
 /* An incident's file, on through the API's replies and what memmon prints of them. */
 
-#include "cli/heap/formats.h"
 #include "cli/commands/incident-story.h"
+#include "cli/heap/formats.h"
 #include "fuzz.h"
-#include "render/pprof.h"
 #include "incident/json.h"
+#include "render/pprof.h"
 
 #define ID "20261225-173804-1"
 

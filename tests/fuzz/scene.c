@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "model/group.h"
 #include "model/host.h"
+#include "model/lifecycle.h"
 #include "render/metrics.h"
 #include "render/subject.h"
 
@@ -17,7 +18,7 @@ Scene scene_new(const Settings *settings, double time)
     Scene scene = { model, process_new(model, 7, &(ProcStat){ .comm = "leak" }) };
     scene.process->status.anon_bytes = 800 * MIB;
     scene.process->status.swap_bytes = 0;
-    group_assign(scene.process, group_get(model, "leak"));
+    process_set_group(scene.process, group_get(model, "leak"));
     scene_poll(&scene, time);
     return scene;
 }

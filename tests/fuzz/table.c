@@ -7,12 +7,12 @@
 #include <math.h>
 
 #include "fuzz.h"
-#include "runtime/trends.h"
-#include "runtime/jvm/table.h"
-#include "ingest/report.h"
-#include "render/profile.h"
 #include "render/pprof.h"
+#include "render/profile.h"
+#include "runtime/runtimes.h"
+#include "runtime/trends.h"
 #include "scene.h"
+#include "wire/jvm.h"
 
 enum {
     MAX_POLLS = 40
@@ -26,11 +26,16 @@ typedef struct Step {
 } Step;
 
 static const size_t parts[] = {
-    offsetof(Table, header),     offsetof(Table, modules),
-    offsetof(Table, paths),      offsetof(Table, garbage),
-    offsetof(Table, sites),      offsetof(Table, nodes),
-    offsetof(JvmTable, header),  offsetof(JvmTable, survivor_bytes),
-    offsetof(JvmTable, methods), offsetof(JvmTable, names),
+    offsetof(Table, header),
+    offsetof(Table, modules),
+    offsetof(Table, paths),
+    offsetof(Table, garbage),
+    offsetof(Table, sites),
+    offsetof(Table, nodes),
+    offsetof(JvmTable, header),
+    offsetof(JvmTable, named.survivor_bytes),
+    offsetof(JvmTable, named.functions),
+    offsetof(JvmTable, named.names),
 };
 
 static size_t table_size(AgentKind kind)
@@ -73,7 +78,7 @@ static void poll_table(Scene *scene, HeapTrends *memory, const TableFile *file, 
 
     shrink_counts(file->fd);
     require(table_read_header(file->fd, &header) == 0);
-    report_table(model, scene->process, file, &header);
+    runtimes[file->kind]->read_table(model, scene->process, file->fd, &header);
     scene_poll(scene, seconds_later);
     heap_trends_sample(memory, &model->settings->averages, model->time, file, &header);
 }
@@ -115,7 +120,7 @@ void fuzz_one(char *data, size_t size)
     CLEANUP(closep) int fd = make_table(choice % 2);
     CLEANUP(scene_done) Scene scene = scene_new(NULL, 1);
     CLEANUP(heap_trends_done) HeapTrends memory = { 0 };
-    TableFile file = { fd, choice % 2, 7, .uid = 0 };
+    TableFile file = { fd, choice % 2, choice % 2, 7, .uid = 0 };
     Step step;
 
     for (size_t next = 1, polls = 0; next + sizeof step <= size; next += step.length) {
@@ -130,8 +135,8 @@ void fuzz_one(char *data, size_t size)
     }
 
     /* The agent can spoil a table after it has passed, so it is read whatever this says. */
-    int kind = table_check(fd, &(Error){ "" });
-    require(kind < 0 || kind == (int)file.kind);
+    TableFile checked;
+    require(table_check(fd, &checked, &(Error){ "" }) < 0 || checked.has_names == file.has_names);
     render_profile(scene.model, &memory, &file, view == VIEW_COUNT ? VIEW_ALL : view);
     scene_render_pools(&scene);
 }

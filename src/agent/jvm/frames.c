@@ -121,7 +121,7 @@ static uint64_t resolve_method(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jm
 
     uint32_t index = enter_method(jvmti, table, owner, method);
     (*jni)->DeleteLocalRef(jni, owner);
-    return index == RECORDER_FULL ? NO_FRAME : jvm_frame(JVM_MODULE_METHOD, index, 0);
+    return index == RECORDER_FULL ? NO_FRAME : table_named_frame(TABLE_MODULE_FUNCTION, index, 0);
 }
 
 static size_t hash(uint64_t key, int bits)
@@ -177,7 +177,8 @@ static uint64_t find_frame(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const 
         remember(&whole, period / NAME_PERIODS, frame);
     }
     if (frame != NO_FRAME)
-        frame = jvm_frame(JVM_MODULE_METHOD, jvm_frame_method(frame), find_line(jvmti, place));
+        frame =
+            table_named_frame(TABLE_MODULE_FUNCTION, table_frame_function(frame), find_line(jvmti, place));
     remember(place, period, frame);
     return frame;
 }
@@ -189,7 +190,7 @@ static uint64_t resolve_type(jvmtiEnv *jvmti, JvmTable *table, jclass type)
     uint32_t index =
         read_type(jvmti, type, &name) ? symbols_enter(&symbols, table, &name, &no_file) : RECORDER_FULL;
 
-    return index == RECORDER_FULL ? NO_FRAME : jvm_frame(JVM_MODULE_TYPE, index, 0);
+    return index == RECORDER_FULL ? NO_FRAME : table_named_frame(TABLE_MODULE_TYPE, index, 0);
 }
 
 static uint64_t find_type(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jclass type, CachedType *slot)

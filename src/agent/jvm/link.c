@@ -32,14 +32,14 @@ int link_open(JvmTable **ret_table)
     if (!table) {
         unsigned halvings = footprint_halvings(RLIMIT_AS);
         TableCapacity capacity = footprint_capacity(halvings);
-        uint32_t name_bytes = JVM_MAX_NAME_BYTES >> halvings;
+        uint32_t name_bytes = TABLE_MAX_NAME_BYTES >> halvings;
 
         table_fd = handover_create_table(sizeof(JvmTable), &capacity, handover_must_reserve(), &table);
         if (table_fd < 0)
             return table_fd;
         fstat(table_fd, &table_status);
         symbols_limit_names(name_bytes);
-        footprint_trim(table, sizeof(JvmTable), offsetof(JvmTable, names) + name_bytes);
+        footprint_trim(table, sizeof(JvmTable), offsetof(JvmTable, named.names) + name_bytes);
         recorder_init(table, &capacity, &default_control);
         table->header.agent = AGENT_JVM;
         ((JvmTable *)table)->header.name_bytes = 1;

@@ -9,7 +9,7 @@
 /* Start from { 0 }, or call name_clear(). */
 typedef struct Name {
     size_t length;
-    char text[JVM_NAME_SIZE];
+    char text[TABLE_NAME_SIZE];
 } Name;
 
 void name_clear(Name *name);

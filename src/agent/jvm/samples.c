@@ -169,7 +169,7 @@ void samples_sweep_young(JNIEnv *jni, JvmTable *table, uint64_t horizon)
             tracked->next = dead;
             dead = tracked;
         } else if (tracked->number < horizon) {
-            FETCH_ADD(table->survivor_bytes[tracked->sample.site], tracked->sample.weight.bytes);
+            FETCH_ADD(table->named.survivor_bytes[tracked->sample.site], tracked->sample.weight.bytes);
             *link = tracked->next;
             tracked->next = survivors;
             survivors = tracked;
@@ -197,7 +197,7 @@ void samples_sweep_survivors(JNIEnv *jni, JvmTable *table, size_t budget)
 
         Tracked *tracked = *cursor;
         if (is_dead(jni, tracked)) {
-            FETCH_SUB(table->survivor_bytes[tracked->sample.site], tracked->sample.weight.bytes);
+            FETCH_SUB(table->named.survivor_bytes[tracked->sample.site], tracked->sample.weight.bytes);
             *cursor = tracked->next;
             survivor_count--;
             bury(jni, table, tracked);

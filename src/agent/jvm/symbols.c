@@ -4,7 +4,7 @@
 
 #include "agent/common/attributes.h"
 
-static uint32_t max_name_bytes = JVM_MAX_NAME_BYTES;
+static uint32_t max_name_bytes = TABLE_MAX_NAME_BYTES;
 
 void symbols_limit_names(uint32_t bytes)
 {
@@ -22,7 +22,7 @@ static uint32_t hash_name(uint32_t hash, const Name *name)
 static bool is_at(const JvmTable *table, uint32_t offset, const Name *name)
 {
     return offset < max_name_bytes - name->length &&
-           memcmp(table->names + offset, name->text, name->length + 1) == 0;
+           memcmp(table->named.names + offset, name->text, name->length + 1) == 0;
 }
 
 static uint32_t add_name(Symbols *symbols, JvmTable *table, const Name *name)
@@ -31,7 +31,7 @@ static uint32_t add_name(Symbols *symbols, JvmTable *table, const Name *name)
 
     if (name->length == 0)
         return 0;
-    memcpy(table->names + offset, name->text, name->length + 1);
+    memcpy(table->named.names + offset, name->text, name->length + 1);
     symbols->name_bytes += name->length + 1;
     return offset;
 }
@@ -43,18 +43,18 @@ static uint32_t find_or_add(Symbols *symbols, JvmTable *table, const Name *name,
     size_t slot = hash % slots;
 
     for (; symbols->slots[slot] != 0; slot = (slot + 1) % slots) {
-        const JvmMethod *method = &table->methods[symbols->slots[slot] - 1];
+        const TableFunction *method = &table->named.functions[symbols->slots[slot] - 1];
 
         if (is_at(table, LOAD(method->name), name) && is_at(table, LOAD(method->file), file))
             return symbols->slots[slot] - 1;
     }
-    if (symbols->methods == JVM_MAX_METHODS ||
+    if (symbols->methods == TABLE_MAX_FUNCTIONS ||
         symbols->name_bytes + name->length + file->length + 3 > max_name_bytes)
         return RECORDER_FULL;
 
     uint32_t index = symbols->methods++;
-    table->methods[index].name = add_name(symbols, table, name);
-    table->methods[index].file = add_name(symbols, table, file);
+    table->named.functions[index].name = add_name(symbols, table, name);
+    table->named.functions[index].file = add_name(symbols, table, file);
     symbols->slots[slot] = symbols->methods;
     STORE(table->header.name_bytes, symbols->name_bytes + 1);
     STORE(table->header.methods, symbols->methods);

@@ -11,8 +11,8 @@
 typedef struct Symbols {
     pthread_mutex_t lock;
     uint32_t methods;
-    uint32_t name_bytes;                 /* after the empty name */
-    uint32_t slots[2 * JVM_MAX_METHODS]; /* by hash: an index plus one */
+    uint32_t name_bytes;                     /* after the empty name */
+    uint32_t slots[2 * TABLE_MAX_FUNCTIONS]; /* by hash: an index plus one */
 } Symbols;
 
 /* For a table whose names are not all mapped. Call before any is entered. */

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "cli/output/plot.h"
 #include "cli/heap/stacks.h"
+#include "cli/output/plot.h"
 #include "cli/output/writer.h"
 
 /* A process that holds less of what counts against its limit does not explain the incident alone. */

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/heap/options.h"
 #include "cli/commands/incident-story.h"
+#include "cli/heap/options.h"
 #include "cli/output/output.h"
 #include "cli/output/plot.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/paths.h"
 #include "base/text.h"
-#include "cli/doctor/survey.h"
 #include "cli/doctor/doctor.h"
+#include "cli/doctor/survey.h"
 
 enum {
     MAX_SECOND_LOOKS = 100,
@@ -117,7 +117,7 @@ static void report_unconnected(Doctor *doctor, const Census *census)
 static void report_unseen(Doctor *doctor, const Census *census)
 {
     const ProcessNames *denied = &census->states[SURVEY_DENIED], *stuck = &census->states[SURVEY_WAITING],
-                *skipped = &census->states[SURVEY_SKIPPED];
+                       *skipped = &census->states[SURVEY_SKIPPED];
     const Endpoint *endpoint = client_endpoint(doctor->client);
     Report *report = &doctor->report;
 
@@ -131,7 +131,8 @@ static void report_unseen(Doctor *doctor, const Census *census)
         }
     }
     if (stuck->count > 0)
-        report_add(report, VERDICT_UNKNOWN, "gave up waiting for the mappings of %s", process_names_text(stuck).text);
+        report_add(report, VERDICT_UNKNOWN, "gave up waiting for the mappings of %s",
+                   process_names_text(stuck).text);
     if (skipped->count > 0)
         report_add(report, VERDICT_UNKNOWN, "no time or room to look for agents in %s",
                    process_names_text(skipped).text);

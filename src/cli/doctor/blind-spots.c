@@ -63,7 +63,7 @@ void doctor_check_cgroups(Doctor *doctor)
 void doctor_check_pss(Doctor *doctor)
 {
     ProcessNames denied = processes_with(doctor, "pss_status", "denied"),
-          large = processes_with(doctor, "pss_status", "too-large");
+                 large = processes_with(doctor, "pss_status", "too-large");
     int read = processes_with(doctor, "pss_status", "ok").count,
         pending = processes_with(doctor, "pss_status", "pending").count;
     Report *report = &doctor->report;
@@ -100,9 +100,9 @@ void doctor_check_jvms(Doctor *doctor)
         { "malformed", "the counter file is damaged, or is not a plain file, for", "Restart the JVM" },
     };
     ProcessNames denied = processes_with(doctor, "jvm_status", "denied"),
-          pending = processes_with(doctor, "jvm_status", "pending");
-    int read =
-        processes_with(doctor, "jvm_status", "agent").count + processes_with(doctor, "jvm_status", "counters").count;
+                 pending = processes_with(doctor, "jvm_status", "pending");
+    int read = processes_with(doctor, "jvm_status", "agent").count +
+               processes_with(doctor, "jvm_status", "counters").count;
     int unread = denied.count + pending.count;
     Report *report = &doctor->report;
 

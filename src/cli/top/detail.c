@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "cli/heap/formats.h"
 #include "cli/output/plot.h"
-#include "cli/top/figures.h"
 #include "cli/output/writer.h"
+#include "cli/top/figures.h"
 
 enum {
     PLOT_STEPS = 480, /* several for each column of the widest plot */

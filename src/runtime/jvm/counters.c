@@ -17,7 +17,7 @@ enum {
 
 typedef struct JvmJob {
     Job job;
-    CollectContext *context; /* for finish() alone */
+    RuntimeContext *context; /* for finish() alone */
     uint64_t serial;
     int procfs_fd;
     ProcIdentity identity;
@@ -27,17 +27,17 @@ typedef struct JvmJob {
     Hsperf counters;
 } JvmJob;
 
-static bool submit(CollectContext *context, const Process *process, Job job)
+static bool submit(RuntimeContext *context, const Process *process, Job job)
 {
-    JvmJob *task = worker_has_room(context->jvm_worker) ? malloc(sizeof *task) : NULL;
+    JvmJob *task = worker_has_room(context->worker) ? malloc(sizeof *task) : NULL;
 
     if (!task)
         return false;
     *task = (JvmJob){ job, context, process->subject.serial, context->procfs_fd,
                       .identity = process_identity(process) };
-    if (process->jvm)
-        task->file = process->jvm->file;
-    worker_submit(context->jvm_worker, &task->job);
+    if (jvm_of(process))
+        task->file = jvm_of(process)->file;
+    worker_submit(context->worker, &task->job);
     return true;
 }
 
@@ -59,15 +59,15 @@ static void finish_search(Job *job)
         jvm_get(task->context->model, process);
 }
 
-void jvms_consider(CollectContext *context, Process *process, uint64_t threads)
+void jvms_consider(RuntimeContext *context, Process *process, uint64_t threads)
 {
     /* It has been replaced by another program. */
     if (threads == 1 && !(process->agents & 1U << AGENT_JVM)) {
-        jvm_free(context->model, process->jvm);
+        jvm_forget(context->model, process);
         process->threads_searched = 0;
     }
     int count = (int)MIN(threads, JVM_MAX_THREADS_SEARCHED);
-    if (process->jvm || count < MAX(MIN_THREADS, process->threads_searched + THREADS_BETWEEN_SEARCHES))
+    if (process->runtime || count < MAX(MIN_THREADS, process->threads_searched + THREADS_BETWEEN_SEARCHES))
         return;
     if (streq(process->comm, "java"))
         jvm_get(context->model, process);
@@ -83,7 +83,7 @@ static void run_read(Job *job)
     task->result = fd < 0 ? fd : jvm_counters_read(fd, &task->file, &task->counters);
 }
 
-static void note_failure(CollectContext *context, Jvm *jvm, int error)
+static void note_failure(RuntimeContext *context, Jvm *jvm, int error)
 {
     Model *model = context->model;
     JvmStatus cause = procfs_denied(error) ? JVM_DENIED
@@ -98,17 +98,18 @@ static void note_failure(CollectContext *context, Jvm *jvm, int error)
     health_count_failure(&model->health, SOURCE_HSPERFDATA, error);
     jvm_fail(model, jvm, cause);
     jvm->due_poll = model->health.polls + POLLS_BETWEEN_RETRIES;
-    if (!(context->jvm_causes_logged & 1U << cause))
-        log_warning("no heap figures for %s (PID %d) and perhaps others: %s", jvm->process->comm,
-                    jvm->process->pid, jvm_problem(jvm));
-    context->jvm_causes_logged |= 1U << cause;
+    if (!(context->logged[AGENT_JVM] & 1U << cause))
+        log_warning("no heap figures for %s (PID %d) and perhaps others: %s", jvm->state.process->comm,
+                    jvm->state.process->pid, jvm_problem(jvm->state.process));
+    context->logged[AGENT_JVM] |= 1U << cause;
 }
 
 static void finish_read(Job *job)
 {
     JvmJob *task = (JvmJob *)job;
     Model *model = task->context->model;
-    Jvm *jvm = hashmap_get(&model->jvm_by_serial, task->serial);
+    const Process *process = hashmap_get(&model->by_serial, task->serial);
+    Jvm *jvm = process ? jvm_of(process) : NULL;
     const JvmReading *reading = &task->counters.reading;
 
     if (!jvm)
@@ -127,9 +128,9 @@ static void finish_read(Job *job)
     jvm_report(model, jvm, JVM_FROM_COUNTERS, reading, trough_sample(&jvm->trough, &input));
 }
 
-static void start_read(CollectContext *context, Jvm *jvm)
+static void start_read(RuntimeContext *context, Jvm *jvm)
 {
-    const Process *process = jvm->process;
+    const Process *process = jvm->state.process;
 
     jvm->file.uid = process->status.uid;
     jvm->file.namespace_pid =
@@ -138,17 +139,19 @@ static void start_read(CollectContext *context, Jvm *jvm)
     jvm->running = submit(context, process, (Job){ .run = run_read, .finish = finish_read });
 }
 
-void jvms_poll(CollectContext *context)
+void jvms_poll(RuntimeContext *context)
 {
     Health *health = &context->model->health;
+    RuntimeState *state;
     Jvm *jvm;
 
-    HASHMAP_FOREACH (jvm, &context->model->jvm_by_serial)
-        if (!jvm->running && jvm->status != JVM_FROM_AGENT && health->polls >= jvm->due_poll)
+    HASHMAP_FOREACH (state, &context->model->runtime_by_serial)
+        if ((jvm = jvm_of(state->process)) && !jvm->running && jvm->status != JVM_FROM_AGENT &&
+            health->polls >= jvm->due_poll)
             start_read(context, jvm);
-    health->bound_hits[BOUND_WORKERS] += !worker_collect(context->jvm_worker);
+    health->bound_hits[BOUND_WORKERS] += !worker_collect(context->worker);
 
     health->unreadable_jvms = 0;
-    HASHMAP_FOREACH (jvm, &context->model->jvm_by_serial)
-        health->unreadable_jvms += jvm->status >= JVM_DENIED;
+    HASHMAP_FOREACH (state, &context->model->runtime_by_serial)
+        health->unreadable_jvms += (jvm = jvm_of(state->process)) && jvm->status >= JVM_DENIED;
 }

@@ -2,15 +2,9 @@
 
 #include <math.h>
 
-#include "model/model.h"
+#include "runtime/runtimes.h"
 
 #define AGENT_CURE "load libmemmon-jvm.so, which needs no counters."
-
-const char *const jvm_oom_kind_names[JVM_OOM_KINDS] = {
-    [JVM_OOM_HEAP] = "heap",
-    [JVM_OOM_METASPACE] = "metaspace",
-    [JVM_OOM_OTHER] = "other",
-};
 
 static const struct {
     const char *name;
@@ -30,26 +24,22 @@ static const struct {
                                      "file of the JVM's user; restart the JVM, or " AGENT_CURE },
 };
 
-Jvm *jvm_get(Model *model, Process *process)
+Jvm *jvm_of(const Process *process)
 {
-    if (process->jvm)
-        return process->jvm;
-
-    CLEANUP(freep) Jvm *jvm = calloc(1, sizeof *jvm);
-    if (!jvm || hashmap_put(&model->jvm_by_serial, process->subject.serial, jvm) < 0)
-        return NULL;
-    jvm->process = process;
-    return process->jvm = TAKE_POINTER(jvm);
+    return process->runtime && process->runtime->type == &jvm_runtime ? (Jvm *)process->runtime : NULL;
 }
 
-void jvm_free(Model *model, Jvm *jvm)
+Jvm *jvm_get(Model *model, Process *process)
 {
-    if (!jvm)
+    return (Jvm *)process_recognise(model, process, &jvm_runtime);
+}
+
+void jvm_forget(Model *model, Process *process)
+{
+    if (!jvm_of(process))
         return;
-    jvm_fail(model, jvm, JVM_PENDING);
-    hashmap_remove(&model->jvm_by_serial, jvm->process->subject.serial);
-    jvm->process->jvm = NULL;
-    free(jvm);
+    jvm_fail(model, jvm_of(process), JVM_PENDING);
+    process_forget_runtime(model, process);
 }
 
 static bool has_figures(const Jvm *jvm)
@@ -58,14 +48,14 @@ static bool has_figures(const Jvm *jvm)
 }
 
 static void report_space(Model *model, Process *process, const char *name, const SpaceReading *space,
-                         double consumption_bytes)
+                         double consumption_bytes, double unusable_bytes)
 {
     const Pool *pool = pool_find(process, name);
-    PoolReport report = { space->used_bytes, consumption_bytes, space->committed_bytes, space->limit_bytes };
+    PoolReport report = { space->used_bytes,  consumption_bytes, space->committed_bytes,
+                          space->limit_bytes, unusable_bytes,    &jvm_runtime };
 
-    if (!isnan(space->used_bytes) && (!pool || pool->from_jvm) &&
-        pool_report(model, process, name, &report) == 0)
-        pool_find(process, name)->from_jvm = true;
+    if (!isnan(space->used_bytes) && (!pool || pool->report.runtime))
+        pool_report(model, process, name, &report);
 }
 
 void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *reading, double collected_bytes)
@@ -85,28 +75,33 @@ void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *read
     fill_sample(&jvm->fill, &jvm->latest);
 
     /* The limit is on what is committed, which with many class loaders is twice what is used. */
-    report_space(model, jvm->process, JVM_METASPACE_POOL, &reading->metaspace,
-                 reading->metaspace.committed_bytes);
-    report_space(model, jvm->process, JVM_HEAP_POOL, &reading->heap, collected_bytes);
+    report_space(model, jvm->state.process, JVM_METASPACE_POOL, &reading->metaspace,
+                 reading->metaspace.committed_bytes, 0);
+    report_space(model, jvm->state.process, JVM_HEAP_POOL, &reading->heap, collected_bytes,
+                 reading->unusable_bytes);
 }
 
 void jvm_fail(Model *model, Jvm *jvm, JvmStatus cause)
 {
-    for (Pool *pool = jvm->process->pools, *next; pool; pool = next) {
+    for (Pool *pool = jvm->state.process->pools, *next; pool; pool = next) {
         next = pool->next;
-        if (pool->from_jvm)
+        if (pool->report.runtime)
             pool_free(model, pool);
     }
     jvm->status = cause;
 }
 
-const char *jvm_status_name(const Jvm *jvm)
+const char *jvm_status_name(const Process *process)
 {
+    const Jvm *jvm = jvm_of(process);
+
     return jvm ? statuses[jvm->status].name : NULL;
 }
 
-const char *jvm_problem(const Jvm *jvm)
+const char *jvm_problem(const Process *process)
 {
+    const Jvm *jvm = jvm_of(process);
+
     if (jvm && jvm->sampler_taken)
         return "Another agent samples this JVM's allocations, and only one can; remove it to get stacks.";
     if (jvm && has_figures(jvm) && jvm->reading.peaks_only)
@@ -115,54 +110,11 @@ const char *jvm_problem(const Jvm *jvm)
     return jvm ? statuses[jvm->status].problem : NULL;
 }
 
-static Jvm *owner_of(const Pool *pool, const char *name)
+double jvm_beyond_heap(const Process *process)
 {
-    return pool->from_jvm && streq(pool->name, name) ? pool->process->jvm : NULL;
-}
-
-Jvm *jvm_of_heap(const Pool *pool)
-{
-    return owner_of(pool, JVM_HEAP_POOL);
-}
-
-void jvm_revise_outlook(const Jvm *jvm, const Subject *heap, Outlook *outlook)
-{
-    double proven_bytes = proof_bytes(&jvm->proof);
-    Alert proven =
-        isnan(proven_bytes) ? ALERT_NONE : forecast_alert_at(&heap->estimator.forecast, proven_bytes);
-
-    /* Once raised, it falls when the forecast's own does. */
-    outlook->alert = MIN(MAX((Alert)heap->alert, proven), outlook->alert);
-    if (!heap->warming_up)
-        fill_revise(&jvm->fill, &jvm->latest, outlook);
-}
-
-double jvm_oom_errors(const Pool *pool, JvmOomKind kind)
-{
-    const Jvm *jvm = owner_of(pool, kind == JVM_OOM_METASPACE ? JVM_METASPACE_POOL : JVM_HEAP_POOL);
-
-    return jvm && jvm->status == JVM_FROM_AGENT ? jvm->oom_errors[kind] : NAN;
-}
-
-void jvm_pool_figures(const Pool *pool, Figures *figures)
-{
-    const Jvm *jvm = jvm_of_heap(pool);
-    double *errors = &figures->values[FIELD_OOM_ERRORS];
-
-    for (JvmOomKind kind = 0; kind < JVM_OOM_KINDS; kind++)
-        if (!isnan(jvm_oom_errors(pool, kind)))
-            *errors = fmax(*errors, 0) + jvm_oom_errors(pool, kind);
-    if (!jvm)
-        return;
-    figures->values[FIELD_PROVEN] = proof_bytes(&jvm->proof);
-    figures->values[FIELD_COLLECTIONS] = jvm->reading.collections;
-    figures->values[FIELD_FULL_COLLECTIONS] = jvm->reading.full_collections;
-}
-
-double jvm_beyond_heap(const Jvm *jvm)
-{
+    const Jvm *jvm = jvm_of(process);
     const SpaceReading *heap = &jvm->reading.heap;
-    double bytes = process_consumption(jvm->process);
+    double bytes = process_consumption(process);
 
     if (!has_figures(jvm))
         return NAN;

@@ -24,13 +24,13 @@ typedef enum JvmStatus {
     JVM_MALFORMED,
 } JvmStatus;
 
-struct Jvm {
-    Process *process;
+typedef struct Jvm {
+    RuntimeState state;
     JvmStatus status;
     JvmReading reading;
     double oom_errors[JVM_OOM_KINDS]; /* from the agent alone, as is the next */
     bool sampler_taken;
-    double noted_errors[JVM_OOM_KINDS]; /* as many as have had their incident */
+    double noted_errors[JVM_OOM_KINDS]; /* as many as have been published */
     bool errors_noted;
     Proof proof;
     Fill fill;
@@ -42,13 +42,14 @@ struct Jvm {
     uint64_t due_poll;
     CounterFile file;
     Trough trough;
-};
+} Jvm;
 
-extern const char *const jvm_oom_kind_names[JVM_OOM_KINDS];
+/* NULL for a process that is none. */
+Jvm *jvm_of(const Process *process);
 
-/* Returns the process's own, or a new one, or NULL when out of memory. */
+/* Returns the process's own, or a new one, or NULL. */
 Jvm *jvm_get(Model *model, Process *process);
-void jvm_free(Model *model, Jvm *jvm);
+void jvm_forget(Model *model, Process *process);
 
 /* `collected_bytes` is the heap's use after the latest collection. */
 void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *reading, double collected_bytes);
@@ -56,20 +57,7 @@ void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *read
 /* Withdraws the pools. */
 void jvm_fail(Model *model, Jvm *jvm, JvmStatus cause);
 
-/* Both take NULL, for a process that is no JVM, and may return it. */
-const char *jvm_status_name(const Jvm *jvm);
-const char *jvm_problem(const Jvm *jvm);
-
-/* The JVM whose heap this pool is, or NULL. */
-Jvm *jvm_of_heap(const Pool *pool);
-
-/* Old garbage looks like a leak, so the heap's alert goes as far as collections bear out, and no further. */
-void jvm_revise_outlook(const Jvm *jvm, const Subject *heap, Outlook *outlook);
-
-/* NAN unless this pool counts that kind. */
-double jvm_oom_errors(const Pool *pool, JvmOomKind kind);
-
-void jvm_pool_figures(const Pool *pool, Figures *figures);
-
-/* NAN while there are no figures. */
-double jvm_beyond_heap(const Jvm *jvm);
+/* As in Runtime. */
+const char *jvm_status_name(const Process *process);
+const char *jvm_problem(const Process *process);
+double jvm_beyond_heap(const Process *process);

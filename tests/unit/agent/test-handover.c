@@ -84,7 +84,7 @@ TEST(the_daemon_accepts_a_new_table)
 
     table->header.magic = TABLE_MAGIC;
     table->header.version = TABLE_VERSION;
-    ck_assert_int_eq(table_check(fd, &error), 0);
+    ck_assert_int_eq(table_check(fd, &(TableFile){ 0 }, &error), 0);
     ck_assert_int_eq(fcntl(fd, F_GET_SEALS) & (F_SEAL_SEAL | F_SEAL_GROW), F_SEAL_GROW);
 }
 

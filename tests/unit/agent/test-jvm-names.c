@@ -44,9 +44,9 @@ TEST(a_long_name_is_cut_between_characters)
 {
     Name name = { 0 };
 
-    for (int i = 0; i < JVM_NAME_SIZE; i++)
+    for (int i = 0; i < TABLE_NAME_SIZE; i++)
         name_add_text(&name, "\xc3\xb6");
-    ck_assert_uint_eq(name.length, JVM_NAME_SIZE - 2);
+    ck_assert_uint_eq(name.length, TABLE_NAME_SIZE - 2);
     ck_assert_str_eq(name.text + name.length - 2, "\u00f6");
 }
 

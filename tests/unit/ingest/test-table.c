@@ -13,14 +13,19 @@ enum {
 static int table_fd;
 static Table *table;
 
-static void make_table(void)
+static void make_table_of(size_t size)
 {
     table_fd = memfd_create("table", MFD_ALLOW_SEALING);
-    ck_assert_int_eq(ftruncate(table_fd, sizeof *table), 0);
+    ck_assert_int_eq(ftruncate(table_fd, (off_t)size), 0);
     ck_assert_int_eq(fcntl(table_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW), 0);
-    table = mmap(NULL, sizeof *table, PROT_READ | PROT_WRITE, MAP_SHARED, table_fd, 0);
+    table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, table_fd, 0);
     ck_assert_ptr_ne(table, MAP_FAILED);
     table->header = (TableHeader){ TABLE_MAGIC, TABLE_VERSION, .control = { 1024, 200, true } };
+}
+
+static void make_table(void)
+{
+    make_table_of(sizeof(Table));
 }
 
 /* Node N has the address N and site N has born N + 1 bytes, so a stack tells where it came from. */
@@ -48,7 +53,7 @@ static Profile *read_profile(int times, HeapView view)
     Profile *profile = profile_new();
 
     for (int i = 0; i < times; i++)
-        assert_that(table_add_to_profile(&(TableFile){ table_fd, AGENT_NATIVE, 1, .uid = 0 }, profile,
+        assert_that(table_add_to_profile(&(TableFile){ table_fd, AGENT_NATIVE, .pid = 1, .uid = 0 }, profile,
                                          ignore_site, NULL) == 0,
                     "cannot read");
     profile_select(profile, view, SIZE_MAX);
@@ -60,13 +65,54 @@ TEST(only_a_sealed_table_of_a_known_version_passes_the_check)
     Error error;
 
     make_table();
-    ck_assert_int_eq(table_check(table_fd, &error), 0);
+    ck_assert_int_eq(table_check(table_fd, &(TableFile){ 0 }, &error), 0);
     table->header.version++;
-    ck_assert_int_eq(table_check(table_fd, &error), -EPROTONOSUPPORT);
+    ck_assert_int_eq(table_check(table_fd, &(TableFile){ 0 }, &error), -EPROTONOSUPPORT);
     table->header.magic++;
-    ck_assert_int_eq(table_check(table_fd, &error), -EINVAL);
-    ck_assert_int_eq(table_check(memfd_create("unsealed", 0), &error), -EINVAL);
+    ck_assert_int_eq(table_check(table_fd, &(TableFile){ 0 }, &error), -EINVAL);
+    ck_assert_int_eq(table_check(memfd_create("unsealed", 0), &(TableFile){ 0 }, &error), -EINVAL);
     assert_contains(error.message, "sealed");
+}
+
+TEST(an_unknown_kind_of_agent_is_refused)
+{
+    Error error;
+
+    make_table();
+    table->header.agent = AGENT_KINDS;
+    ck_assert_int_eq(table_check(table_fd, &(TableFile){ 0 }, &error), -EPROTONOSUPPORT);
+    assert_contains(error.message, "agent of kind");
+}
+
+TEST(names_and_addresses_mix_in_one_stack)
+{
+    CLEANUP(profile_freep) Profile *profile = profile_new();
+    const Location *location, *frames[3];
+    TableFile file;
+    size_t depth = 0;
+
+    make_table_of(sizeof(NamedTable));
+    fill_at_random();
+    NamedTable *named = (NamedTable *)table;
+    memcpy(named->named.names, "\0load\0app.py", 13);
+    named->named.functions[0] = (TableFunction){ 1, 6 };
+    named->counts = (TableNameCounts){ 1, 13 };
+    table->nodes[1] = (TableNode){ table_frame(0, 0x10), .parent = 0 };
+    table->nodes[2] = (TableNode){ table_named_frame(TABLE_MODULE_FUNCTION, 0, 42), .parent = 1 };
+    table->nodes[3] = (TableNode){ table_frame(0, 0x30), .parent = 2 };
+    table->sites[0].node = 3;
+    table->header.sites = 1;
+
+    ck_assert_int_eq(table_check(table_fd, &file, &(Error){ "" }), 0);
+    ck_assert_int_eq(table_add_to_profile(&file, profile, NULL, NULL), 0);
+    STACK_FOREACH (location, profile, &profile->stacks.items[0])
+        frames[depth++ % 3] = location;
+    ck_assert_uint_eq(depth, 3);
+    ck_assert(frames[0]->offset == 0x30 && frames[2]->offset == 0x10);
+    ck_assert_str_eq(profile->modules.items[frames[0]->module].path, "/bin/a");
+    ck_assert_str_eq(frames[1]->symbol->lines[0].function, "load");
+    ck_assert_str_eq(frames[1]->symbol->lines[0].file, "app.py");
+    ck_assert_uint_eq(frames[1]->symbol->lines[0].line, 42);
 }
 
 TEST(a_table_is_abandoned_once_it_is_unmapped_and_asking_does_not_stop_its_writers)

@@ -6,6 +6,7 @@
 #include "config/parse.h"
 #include "model/group.h"
 #include "model/host.h"
+#include "model/lifecycle.h"
 #include "model/model.h"
 
 #define STAGE_HOST_BYTES (4 * GIB)
@@ -36,7 +37,7 @@ static inline Process *stage_start(Stage *stage, pid_t pid, const char *name, do
     Process *process = process_new(stage->model, pid, &stat);
     process->status.anon_bytes = bytes;
     process->status.swap_bytes = 0;
-    group_assign(process, group_get(stage->model, name));
+    process_set_group(process, group_get(stage->model, name));
     return process;
 }
 

@@ -1,3 +1,4 @@
+#include "model/lifecycle.h"
 #include "model/stage.h"
 
 TEST(an_empty_group_stays_for_five_minutes)

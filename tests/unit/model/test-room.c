@@ -1,5 +1,5 @@
-#include "model/host.h"
 #include "model/headroom.h"
+#include "model/host.h"
 #include "model/stage.h"
 
 TEST(headroom_is_the_least_room_over_all_ancestors_and_the_host)

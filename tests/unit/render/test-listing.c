@@ -1,5 +1,6 @@
 #include "base/cjson.h"
 #include "base/text.h"
+#include "model/lifecycle.h"
 #include "model/stage.h"
 #include "render/json.h"
 #include "render/listing.h"

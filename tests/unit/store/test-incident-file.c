@@ -3,9 +3,9 @@
 
 #include "base/file.h"
 #include "harness.h"
+#include "incident/json.h"
 #include "render/json.h"
 #include "render/pprof.h"
-#include "incident/json.h"
 
 #define LEAST "\"version\":1,\"id\":\"a\",\"time\":100,\"count\":2,\"kind\":\"oom-kill\""
 

@@ -1,0 +1,77 @@
+/* Things that happen, and who hears of them. An event points to nothing in the model, so a subscriber may
+ * keep a copy. Subscribers are called at once and in order, while the subject is still there to be found by
+ * its serial. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "fields/limit.h"
+#include "stats/forecast.h"
+
+enum {
+    MAX_SUBSCRIBERS = 8,
+    MAX_GROWERS = 5,
+    EVENT_COMM_SIZE = 48,
+    EVENT_PATH_SIZE = 1024,
+};
+
+typedef enum EventKind {
+    EVENT_ALERT_CHANGED,  /* of any subject */
+    EVENT_LIMIT_CRITICAL, /* of the limit's owner: once, however many subjects share it */
+    EVENT_PROCESS_EXITED,
+    EVENT_TABLE_RELEASED, /* of a process that may live on, as after exec */
+    EVENT_KILL,           /* in or under a cgroup, or anywhere if the serial is 0 */
+    EVENT_RUNTIME_OOM,    /* of a process whose runtime has run into a limit of its own */
+} EventKind;
+
+typedef struct EventProcess {
+    pid_t pid;
+    char comm[EVENT_COMM_SIZE];
+} EventProcess;
+
+typedef struct AlertChange {
+    Alert alert;
+    char name[EVENT_PATH_SIZE + 16]; /* "process java (PID 12)" */
+    const char *ending; /* a constant such as "is gone", for ALERT_NONE; the rest is for the others */
+    double growth_bytes_per_second;
+    double time_to_limit_seconds;
+    char limit_cgroup[EVENT_PATH_SIZE]; /* empty unless the limit is another cgroup's */
+    EventProcess growers[MAX_GROWERS];
+    size_t grower_count;
+} AlertChange;
+
+typedef struct Event {
+    EventKind kind;
+    uint64_t serial; /* of the subject */
+    unsigned count;  /* of kills or errors */
+    LimitKind limit_kind;
+    double limit_bytes;
+    union {
+        AlertChange change;
+        struct {
+            bool exact;            /* the victims were charged to this very cgroup */
+            EventProcess stranger; /* dying there, and too young for any poll to have seen it; or PID 0 */
+        } kill;
+        struct {
+            const char *error;    /* a constant such as "heap" */
+            uint64_t pool_serial; /* of the pool that is full, or 0 */
+        } oom;
+    };
+} Event;
+
+typedef void Subscriber(const Event *event, void *context);
+
+/* Start from `{ 0 }`, and go back to that to end all subscriptions. */
+typedef struct Events {
+    struct {
+        Subscriber *call;
+        void *context;
+    } subscribers[MAX_SUBSCRIBERS];
+    size_t count;
+} Events;
+
+void events_subscribe(Events *events, Subscriber *call, void *context);
+void events_publish(const Events *events, const Event *event);

@@ -1,0 +1,65 @@
+/* The operations of a runtime, which is all that the rest of the daemon knows of one. Each folder in runtime/
+ * fills in a table. */
+#pragma once
+
+#include "base/worker.h"
+#include "model/subject.h"
+#include "wire/table.h"
+
+typedef struct Pool Pool;
+typedef struct Process Process;
+typedef struct Runtime Runtime;
+
+/* The first member of what a runtime keeps about a process that it has recognised. */
+typedef struct RuntimeState {
+    const Runtime *type;
+    Process *process;
+} RuntimeState;
+
+/* For looking into processes that have no agent. */
+typedef struct RuntimeContext {
+    Model *model;
+    Worker *worker; /* apart from the collector's, so that a /tmp that hangs holds up nothing else */
+    int procfs_fd;
+    unsigned logged[AGENT_KINDS]; /* each runtime's own bits, for what is logged only once */
+} RuntimeContext;
+
+enum {
+    MAX_OOM_KINDS = 4
+};
+
+typedef struct OomErrors {
+    const char *kinds[MAX_OOM_KINDS];
+    double counts[MAX_OOM_KINDS];
+    size_t count;
+} OomErrors;
+
+struct Runtime {
+    AgentKind kind;
+    const char *language;     /* the module of its named frames */
+    bool has_survivors;       /* garbage lingers, so growth is judged by what has outlived a collection */
+    const char *second_agent; /* the sentence that refuses one, or NULL if it replaces the first */
+
+    /* Turns the totals of its agent's table into pools, at each poll. */
+    void (*read_table)(Model *model, Process *process, int fd, const TableHeader *header);
+    /* The table has gone, and with it the program that had those pools. */
+    void (*release_table)(Model *model, Process *process);
+    /* Optional. Publishes EVENT_RUNTIME_OOM, after each poll and after a last reading of the table. */
+    void (*publish_errors)(Model *model, Process *process);
+
+    /* A runtime that recognises its processes has all of these. */
+    size_t state_size;
+    void (*consider)(RuntimeContext *context, Process *process,
+                     uint64_t threads); /* after reading its stat */
+    void (*poll)(RuntimeContext *context);
+    const char *(*status)(
+        const Process *process); /* where its figures come from; NULL for another's process */
+    const char *(*problem)(
+        const Process *process); /* why it lacks figures or stacks and what to do, or NULL */
+    double (*beyond_heap)(const Process *process); /* or NAN */
+
+    /* One that names itself in a PoolReport has these. */
+    void (*pool_figures)(const Pool *pool, Figures *figures);
+    void (*revise_outlook)(const Pool *pool, Outlook *outlook);
+    void (*oom_errors)(const Pool *pool, OomErrors *errors);
+};

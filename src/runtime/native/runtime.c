@@ -1,0 +1,61 @@
+/* Any program that calls malloc. A process needs no recognising to be one. */
+#include <math.h>
+
+#include "base/text.h"
+#include "model/pool.h"
+#include "runtime/runtimes.h"
+#include "runtime/table.h"
+
+/* The second reading shows whether a slot changed during the first. */
+static void report_pools(Model *model, Process *process, int fd, const TableHeader *header)
+{
+    TableHeader again;
+
+    if (header->pools[0].sequence == 0 || table_read_header(fd, &again) < 0)
+        return;
+    for (int i = 0; i < TABLE_MAX_POOLS; i++) {
+        TablePool *slot = &again.pools[i];
+        char name[POOL_NAME_SIZE];
+
+        if (slot->sequence == 0 || slot->sequence % 2 != 0 ||
+            memcmp(slot, &header->pools[i], sizeof *slot) != 0)
+            continue;
+        slot->name[sizeof slot->name - 1] = '\0';
+        text_make_valid(name, sizeof name, slot->name);
+        if (name[0] && !streq(name, NATIVE_HEAP_POOL))
+            pool_report(
+                model, process, name,
+                &(PoolReport){ (double)slot->used_bytes, NAN, NAN,
+                               .limit_bytes = slot->limit_bytes > 0 ? (double)slot->limit_bytes : NAN });
+    }
+}
+
+/* While sampling is off, new allocations are not seen, and the figure would be wrong. */
+static void report_heap(Model *model, Process *process, const TableHeader *header)
+{
+    PoolReport report = { table_live_total(header), NAN, NAN, .limit_bytes = NAN };
+
+    if (header->control.enabled)
+        pool_report(model, process, NATIVE_HEAP_POOL, &report);
+    else
+        pool_withdraw(model, process, NATIVE_HEAP_POOL);
+}
+
+static void read_table(Model *model, Process *process, int fd, const TableHeader *header)
+{
+    report_heap(model, process, header);
+    report_pools(model, process, fd, header);
+}
+
+static void release_table(Model *model, Process *process)
+{
+    while (process->pools)
+        pool_free(model, process->pools);
+}
+
+const Runtime native_runtime = {
+    .kind = AGENT_NATIVE,
+    .language = "native",
+    .read_table = read_table,
+    .release_table = release_table,
+};
