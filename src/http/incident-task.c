@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "render/pprof.h"
-
 /* The file's text, its tree, and the reply. */
 enum {
     BYTES_PER_FILE_BYTE = 8
@@ -37,66 +35,32 @@ static Outcome send_reply(Task *task, const Request *request)
     return reply_json(request->connection, &reading->body);
 }
 
-static int print(const cJSON *item, Buffer *output)
+static int write_whole(const Incident *incident, const Viewer *viewer, Buffer *output)
 {
-    CLEANUP(freep) char *text = cJSON_PrintUnformatted(item);
+    Json json = { .output = output };
 
-    if (text)
-        buffer_append_text(output, text);
-    return text && !output->failed ? 0 : -ENOMEM;
-}
-
-static int write_heap(const cJSON *root, IncidentQuery query, Buffer *output)
-{
-    const cJSON *heap = incident_heap_view(root, query.view);
-
-    if (!heap)
-        return -ENODATA;
-    if (!query.pprof)
-        return print(heap, output);
-
-    CLEANUP(profile_freep) Profile *profile = incident_heap_profile(heap);
-    return profile ? pprof_render(profile, (PprofOptions){ .view = query.view }, output) : -ENOMEM;
-}
-
-static void delete_members(cJSON *root, const char *name)
-{
-    while (member(root, name))
-        cJSON_DeleteItemFromObjectCaseSensitive(root, name);
-}
-
-static int write_censored(cJSON *root, const Viewer *viewer, bool sees_stacks, Buffer *output)
-{
-    bool has_heap = cJSON_IsObject(member(root, "heap")), done = true;
-
-    if (!sees_stacks) {
-        delete_members(root, "heap");
-        delete_members(root, "heap_views");
-        done = cJSON_AddNullToObject(root, "heap") && cJSON_AddNullToObject(root, "heap_views") &&
-               (!has_heap || cJSON_AddStringToObject(root, "withheld", viewer_refuse_stacks(viewer).text));
-    } else {
-        delete_members(root, "neighbours");
-        done = cJSON_AddArrayToObject(root, "neighbours") &&
-               cJSON_AddStringToObject(root, "withheld", viewer_refuse_processes(viewer).text);
-    }
-    return done ? print(root, output) : -ENOMEM;
+    if (!viewer_sees_stacks_of(viewer, incident->summary->owner))
+        incident_render(&json, incident, PART_FACTS | PART_NEIGHBOURS,
+                        incident->evidence.heap[VIEW_LIVE].data ? viewer_refuse_stacks(viewer).text : NULL);
+    else if (!viewer->all_processes)
+        incident_render(&json, incident, PART_FACTS | PART_HEAP, viewer_refuse_processes(viewer).text);
+    else
+        incident_render(&json, incident, PARTS_ALL, NULL);
+    return output->failed ? -ENOMEM : 0;
 }
 
 static int make_body(Task *task)
 {
     IncidentTask *reading = (IncidentTask *)task;
-    const Viewer *viewer = &reading->viewer;
-    bool sees_stacks = viewer_sees_stacks_of(viewer, reading->owner);
-    int r = incident_loan_read(&reading->loan, &reading->body, &reading->error);
+    const Incident *incident = reading->loan.incident;
+    IncidentQuery query = reading->query;
+    int r = incident_loan_read(&reading->loan, &reading->error);
 
-    if (r < 0 || (!reading->query.heap && sees_stacks && viewer->all_processes))
+    if (r < 0)
         return r;
-
-    CLEANUP(cJSON_Deletep) cJSON *root = cJSON_Parse(reading->body.data);
-    buffer_done(&reading->body);
-    r = !root                 ? -ENOMEM
-        : reading->query.heap ? write_heap(root, reading->query, &reading->body)
-                              : write_censored(root, viewer, sees_stacks, &reading->body);
+    r = !query.heap   ? write_whole(incident, &reading->viewer, &reading->body)
+        : query.pprof ? incident_render_pprof(incident, query.view, &reading->body)
+                      : incident_render_heap(incident, query.view, &reading->body);
     return r < 0 ? error_set(&reading->error, r, "out of memory") : 0;
 }
 
@@ -123,7 +87,7 @@ static void borrow(Task *task, UNUSED double now)
 
     /* It may have changed hands during the wait for room. */
     task->result = !incident ? -ENOENT
-                   : incident->owner != reading->owner
+                   : incident->summary->owner != reading->owner
                        ? -EAGAIN
                        : archive_lend(reading->archive, incident, &reading->loan);
     if (task->result < 0)
@@ -141,7 +105,7 @@ Outcome incident_task_start(const Archive *archive, Tasks *tasks, const Request 
         return MHD_NO;
     *reading = (IncidentTask){ { .reply = send_reply, .release = release },
                                archive,
-                               .owner = incident->owner,
+                               .owner = incident->summary->owner,
                                query,
                                request->viewer,
                                .loan.folder_fd = -1 };

@@ -32,10 +32,10 @@ static Outcome reply_list(const Archive *archive, const Request *request)
     render_withheld(&json, &request->viewer);
     json_open_array(&json, "incidents");
     for (size_t i = 0; shown < limit && (incident = archive_at(archive, i)); i++)
-        if ((kind < 0 || (int)incident->kind == kind) &&
-            viewer_sees_processes_of(&request->viewer, incident->owner)) {
-            buffer_append_text(&body, shown++ > 0 ? "," : "");
-            incident_render(incident, NULL, &body);
+        if ((kind < 0 || (int)incident->summary->kind == kind) &&
+            viewer_sees_processes_of(&request->viewer, incident->summary->owner)) {
+            incident_render(&json, incident, PART_SUMMARY, NULL);
+            shown++;
         }
     json_close_array(&json);
     json_close_object(&json);
@@ -61,14 +61,14 @@ static Outcome reply_one(const Archive *archive, Tasks *tasks, const Request *re
     if (stray)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "This route takes no parameter \"%.80s\".",
                            stray);
-    if (!viewer_sees_processes_of(viewer, incident ? incident->owner : UID_UNKNOWN))
+    if (!viewer_sees_processes_of(viewer, incident ? incident->summary->owner : UID_UNKNOWN))
         return reply_error(connection, MHD_HTTP_NOT_FOUND, "You have no incident %s. %s", id,
                            viewer_refuse_processes(viewer).text);
     if (!incident)
         return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no incident %s.", id);
     if (api_parse_view(request, &query.view, &error) < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
-    if (query.heap && !viewer_sees_stacks_of(viewer, incident->owner))
+    if (query.heap && !viewer_sees_stacks_of(viewer, incident->summary->owner))
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of incident %s. %s",
                            id, viewer_refuse_stacks(viewer).text);
     return incident_task_start(archive, tasks, request, incident, query);

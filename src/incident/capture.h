@@ -15,7 +15,7 @@ typedef struct Naming {
     char id[INCIDENT_ID_SIZE]; /* empty in a free slot */
     uint64_t ticket;
     bool asks_again;
-    Buffer facts;
+    Evidence facts; /* without the heap */
     HeapViews views;
 } Naming;
 
@@ -31,7 +31,7 @@ typedef struct Recorder {
 /* Stores the names that have come so far. */
 void recorder_done(Recorder *recorder);
 
-/* An CauseHandler, whose context is the recorder. */
+/* A CauseHandler, whose context is the recorder. */
 void recorder_record(const Cause *cause, void *context);
 
 /* Call after each poll, and each time that a look-up of symbols has ended. */

@@ -12,25 +12,19 @@ enum {
     OTHER_BYTES = 128 << 10,
 };
 
-const char *const certainty_names[] = {
-    [VICTIM_UNKNOWN] = "unknown",
-    [VICTIM_INFERRED] = "inferred",
-    [VICTIM_CONFIRMED] = "confirmed",
-};
-
-const char *cause_cgroup_path(const Cause *cause)
+static const char *cause_cgroup_path(const Cause *cause)
 {
     return cause->process  ? process_cgroup_path(cause->process)
            : cause->cgroup ? cause->cgroup->placement->path
                            : "";
 }
 
-const Placement *cause_placement(const Cause *cause)
+static const Placement *cause_placement(const Cause *cause)
 {
     return cause->process ? cause->process->placement : cause->cgroup ? cause->cgroup->placement : NULL;
 }
 
-uid_t cause_owner(const Cause *cause)
+static uid_t cause_owner(const Cause *cause)
 {
     return cause->process ? cause->process->status.owner : 0;
 }
@@ -40,31 +34,34 @@ static const Cgroup *limit_cgroup(const Cause *cause)
     return cause->limit_kind == LIMIT_CGROUP ? (const Cgroup *)cause->limit_owner : NULL;
 }
 
-void evidence_render_head(const Cause *cause, bool has_heap, Buffer *output)
+IncidentSummary evidence_summarize(const Cause *cause)
 {
     Label labels[] = { { "unit", "" }, { "container_id", "" }, { "pod_uid", "" } };
-    Json json = { .output = output };
 
-    json_string(&json, "kind", incident_kind_names[cause->kind]);
-    json_string(&json, "victim", certainty_names[cause->certainty]);
-    json_number(&json, "pid", cause->pid != 0 ? (double)cause->pid : NAN, 0);
-    json_string(&json, "comm", cause->comm);
-    json_string(&json, "group", cause->group);
     workload_labels(cause_placement(cause), labels);
-    for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
-        json_string(&json, labels[i].name, labels[i].value);
-    json_string(&json, "cgroup", cause_cgroup_path(cause));
-    json_number(&json, "consumption_bytes", cause->process ? process_consumption(cause->process) : NAN, 0);
-    json_number(&json, "limit_bytes", cause->limit_bytes, 0);
-    json_string(&json, "limit_kind", limit_kind_name(cause->limit_kind));
-    json_string(&json, "limit_cgroup", limit_cgroup(cause) ? limit_cgroup(cause)->placement->path : NULL);
-    json_string(&json, "oom_error", cause->oom_error);
-    json_number(&json, "owner_uid", cause_owner(cause), 0);
-    json_bool(&json, "has_heap", has_heap);
+    return (IncidentSummary){
+        .kind = cause->kind,
+        .certainty = cause->certainty,
+        .pid = cause->pid,
+        .owner = cause_owner(cause),
+        .time = clock_seconds(CLOCK_REALTIME),
+        .age_seconds = cause->process ? clock_since_boot() - cause->process->start_time : NAN,
+        .consumption_bytes = cause->process ? process_consumption(cause->process) : NAN,
+        .limit_bytes = cause->limit_bytes,
+        .comm = cause->comm,
+        .group = cause->group,
+        .unit = labels[0].value,
+        .container_id = labels[1].value,
+        .pod_uid = labels[2].value,
+        .cgroup = cause_cgroup_path(cause),
+        .limit_kind = limit_kind_name(cause->limit_kind),
+        .limit_cgroup = limit_cgroup(cause) ? limit_cgroup(cause)->placement->path : NULL,
+        .oom_error = cause->oom_error,
+    };
 }
 
-/* Whose growth tells the story. */
-static const Subject *protagonist(const Cause *cause)
+/* Whose growth led to the incident. */
+static const Subject *history_subject(const Cause *cause)
 {
     if (cause->limit_kind == LIMIT_POOL && cause->limit_owner)
         return cause->limit_owner;
@@ -119,10 +116,10 @@ static void render_neighbours(Json *json, const Model *model, const Cause *cause
     json_close_array(json);
 }
 
-void evidence_render_facts(const Model *model, const Cause *cause, Buffer *output)
+void evidence_render_facts(const Model *model, const Cause *cause, Evidence *evidence)
 {
-    const Subject *subject = protagonist(cause);
-    Json json = { .output = output };
+    const Subject *subject = history_subject(cause);
+    Json json = { .output = &evidence->facts };
 
     if (cause->process) {
         json_open_object(&json, "process");
@@ -138,7 +135,7 @@ void evidence_render_facts(const Model *model, const Cause *cause, Buffer *outpu
     json_string(&json, "history_subject", subject ? subject_names[subject->kind].singular : NULL);
     render_points(&json, "history", model, subject);
     render_points(&json, "limit_history", model, cause->limit_owner == subject ? NULL : cause->limit_owner);
-    render_neighbours(&json, model, cause);
+    render_neighbours(&(Json){ .output = &evidence->neighbours }, model, cause);
 }
 
 void heap_views_take(HeapViews *views, const Agents *agents, const Process *process)
@@ -161,31 +158,16 @@ void heap_views_done(HeapViews *views)
     *views = (HeapViews){ 0 };
 }
 
-static void render_view(Json *json, const char *key, const HeapViews *views, HeapView view,
-                        bool symbols_pending)
+void heap_views_render(const HeapViews *views, const Symbols *symbols, Evidence *evidence)
 {
-    Profile selected = *views->profile;
-
-    selected.stacks = views->stacks[view];
-    json_open_object(json, key);
-    render_heap(json, &selected, view, view == VIEW_LIVE ? LIVE_BYTES : OTHER_BYTES);
-    json_bool(json, "symbols_pending", symbols_pending);
-    json_close_object(json);
-}
-
-void heap_views_render(const HeapViews *views, const Symbols *symbols, bool symbols_pending, Buffer *output)
-{
-    Json json = { output, .needs_comma = true };
-
-    if (!views->profile) {
-        json_string(&json, "heap", NULL);
-        json_string(&json, "heap_views", NULL);
+    if (!views->profile)
         return;
-    }
     symbols_attach(symbols, views->profile);
-    render_view(&json, "heap", views, VIEW_LIVE, symbols_pending);
-    json_open_object(&json, "heap_views");
-    for (HeapView view = VIEW_LIVE + 1; view < VIEW_COUNT; view++)
-        render_view(&json, heap_view_names[view], views, view, symbols_pending);
-    json_close_object(&json);
+    for (HeapView view = 0; view < VIEW_COUNT; view++) {
+        Profile selected = *views->profile;
+
+        selected.stacks = views->stacks[view];
+        render_heap(&(Json){ .output = &evidence->heap[view] }, &selected, view,
+                    view == VIEW_LIVE ? LIVE_BYTES : OTHER_BYTES);
+    }
 }

@@ -16,15 +16,15 @@ typedef struct FileName {
     char text[INCIDENT_ID_SIZE + sizeof SUFFIX];
 } FileName;
 
-typedef struct ShelfJob {
+typedef struct FileJob {
     Job job;
-    Shelf *shelf; /* for finish() alone */
+    IncidentFiles *files; /* for finish() alone */
     int fd;
     char id[INCIDENT_ID_SIZE];
     Buffer contents; /* none to remove the file */
     bool last;       /* made at exit */
     int error;
-} ShelfJob;
+} FileJob;
 
 static FileName file_name(const char *id)
 {
@@ -34,33 +34,33 @@ static FileName file_name(const char *id)
     return name;
 }
 
-int shelf_init(Shelf *shelf, const Store *store, const ShelfEvents *events)
+int incident_files_init(IncidentFiles *files, const Store *store, const FileEvents *events)
 {
-    *shelf = (Shelf){ store, *events, FOLDER_CLOSED, .worker = worker_new() };
-    return shelf->worker ? 0 : -ENOMEM;
+    *files = (IncidentFiles){ store, *events, FOLDER_CLOSED, .worker = worker_new() };
+    return files->worker ? 0 : -ENOMEM;
 }
 
-void shelf_done(Shelf *shelf)
+void incident_files_done(IncidentFiles *files)
 {
-    worker_free(shelf->worker);
-    folder_close(&shelf->folder);
-    buffer_done(&shelf->unreadable);
+    worker_free(files->worker);
+    folder_close(&files->folder);
+    buffer_done(&files->unreadable);
 }
 
-void shelf_report(Shelf *shelf, int error)
+void incident_files_report(IncidentFiles *files, int error)
 {
-    if (error < 0 && error != shelf->last_error)
+    if (error < 0 && error != files->last_error)
         log_warning("cannot save an incident in %s/" FOLDER_NAME ", so it is kept in memory for now: %s",
-                    store_path(shelf->store), strerror(-error));
-    shelf->last_error = error;
+                    store_path(files->store), strerror(-error));
+    files->last_error = error;
 }
 
-bool shelf_error_may_pass(int error)
+bool incident_files_error_may_pass(int error)
 {
     return error < 0 && error != -ENOENT && error != -EBADMSG && error != -EPROTONOSUPPORT && error != -EFBIG;
 }
 
-int shelf_read(int folder_fd, const char *id, Incident **ret, Buffer *ret_body, Error *error)
+int incident_files_read(int folder_fd, const char *id, Incident **ret, Evidence *ret_evidence, Error *error)
 {
     CLEANUP(buffer_done) Buffer text = { 0 };
     /* Non-blocking, lest it be a FIFO. */
@@ -73,57 +73,57 @@ int shelf_read(int folder_fd, const char *id, Incident **ret, Buffer *ret_body, 
         return error_set(error, -EBADMSG, "it is not a regular file");
     if (r < 0 || (r = file_read_all(fd, INCIDENT_MAX_BYTES, &text)) < 0)
         return error_set(error, r, "%s", r == -EFBIG ? "it is larger than 8 MiB" : strerror(-r));
-    return incident_parse(id, buffer_text(&text), text.length, ret, ret_body, error);
+    return incident_parse(id, buffer_text(&text), text.length, ret, ret_evidence, error);
 }
 
-static int load_incident(Shelf *shelf, const char *id, Error *error)
+static int load_incident(IncidentFiles *files, const char *id, Error *error)
 {
     Incident *incident = NULL;
-    int r = shelf_read(shelf->folder.fd, id, &incident, NULL, error);
+    int r = incident_files_read(files->folder.fd, id, &incident, NULL, error);
 
-    return r < 0 ? r : shelf->events.loaded(incident, shelf->events.context);
+    return r < 0 ? r : files->events.loaded(incident, files->events.context);
 }
 
 static int load_file(const struct dirent64 *entry, void *context)
 {
-    Shelf *shelf = context;
+    IncidentFiles *files = context;
     const char *suffix = strchr(entry->d_name, '.');
     char id[INCIDENT_ID_SIZE + 1];
     Error error = { "its name is no incident's" };
 
     if (suffix && streq(suffix, SUFFIX ".new"))
-        (void)unlinkat(shelf->folder.fd, entry->d_name, 0); /* left by a crash */
+        (void)unlinkat(files->folder.fd, entry->d_name, 0); /* left by a crash */
     if (!suffix || !streq(suffix, SUFFIX))
         return 0;
     snprintf(id, sizeof id, "%.*s", (int)(suffix - entry->d_name), entry->d_name);
-    int r = incident_id_is_valid(id) ? load_incident(shelf, id, &error) : -EBADMSG;
+    int r = incident_id_is_valid(id) ? load_incident(files, id, &error) : -EBADMSG;
     if (r == 0 || error_is_shortage(r))
         return r;
-    log_warning("skipped %s/" FOLDER_NAME "/%s: %s%s", store_path(shelf->store), entry->d_name, error.message,
-                shelf_error_may_pass(r) ? "; it is loaded once it can be read" : "");
-    if (shelf_error_may_pass(r))
-        buffer_append(&shelf->unreadable, id, strlen(id) + 1);
-    return shelf->unreadable.failed ? -ENOMEM : 0;
+    log_warning("skipped %s/" FOLDER_NAME "/%s: %s%s", store_path(files->store), entry->d_name, error.message,
+                incident_files_error_may_pass(r) ? "; it is loaded once it can be read" : "");
+    if (incident_files_error_may_pass(r))
+        buffer_append(&files->unreadable, id, strlen(id) + 1);
+    return files->unreadable.failed ? -ENOMEM : 0;
 }
 
-static bool load_unreadable(Shelf *shelf)
+static bool load_unreadable(IncidentFiles *files)
 {
-    Buffer *ids = &shelf->unreadable;
+    Buffer *ids = &files->unreadable;
     size_t kept = 0;
     bool any = false;
 
     for (size_t offset = 0, size; offset < ids->length; offset += size) {
         const char *id = ids->data + offset;
         Error error;
-        int r = load_incident(shelf, id, &error);
+        int r = load_incident(files, id, &error);
 
         size = strlen(id) + 1;
         any |= r == 0;
-        if (shelf_error_may_pass(r)) {
+        if (incident_files_error_may_pass(r)) {
             memmove(ids->data + kept, id, size);
             kept += size;
         } else if (r < 0) {
-            log_warning("skipped %s/" FOLDER_NAME "/%s" SUFFIX ": %s", store_path(shelf->store), id,
+            log_warning("skipped %s/" FOLDER_NAME "/%s" SUFFIX ": %s", store_path(files->store), id,
                         error.message);
         }
     }
@@ -131,51 +131,52 @@ static bool load_unreadable(Shelf *shelf)
     return any;
 }
 
-static void report_folder(Shelf *shelf, int error)
+static void report_folder(IncidentFiles *files, int error)
 {
-    if (error < 0 && error != shelf->last_error)
+    if (error < 0 && error != files->last_error)
         log_warning("cannot open %s/" FOLDER_NAME ", so incidents are kept in memory for now: %s",
-                    store_path(shelf->store), strerror(-error));
-    shelf->last_error = error;
+                    store_path(files->store), strerror(-error));
+    files->last_error = error;
 }
 
-static bool open_folder(Shelf *shelf, const Folder *state)
+static bool open_folder(IncidentFiles *files, const Folder *state)
 {
     int made = mkdirat(state->fd, FOLDER_NAME, 0700) < 0 ? -errno : 0;
 
     if (made == 0)
         (void)fsync(state->fd);
-    int r = folder_open(&shelf->folder, state->fd, FOLDER_NAME);
-    report_folder(shelf, r == -ENOENT && made < 0 && made != -EEXIST ? made : r);
-    shelf->state_generation = state->generation;
-    shelf->loaded = false;
+    int r = folder_open(&files->folder, state->fd, FOLDER_NAME);
+    report_folder(files, r == -ENOENT && made < 0 && made != -EEXIST ? made : r);
+    files->state_generation = state->generation;
+    files->loaded = false;
     return r == 0;
 }
 
-bool shelf_tend(Shelf *shelf)
+bool incident_files_update(IncidentFiles *files)
 {
-    const Folder *state = store_folder(shelf->store);
+    const Folder *state = store_folder(files->store);
 
-    if (shelf->jobs > 0)
-        worker_collect(shelf->worker);
-    if (shelf_is_open(shelf) && shelf->jobs == 0 &&
-        (shelf->lost || !folder_is_open(state) || state->generation != shelf->state_generation)) {
-        folder_close(&shelf->folder);
-        shelf->lost = false;
-        shelf->events.lost(shelf->events.context);
+    if (files->jobs > 0)
+        worker_collect(files->worker);
+    if (incident_files_is_open(files) && files->jobs == 0 &&
+        (files->lost || !folder_is_open(state) || state->generation != files->state_generation)) {
+        folder_close(&files->folder);
+        files->lost = false;
+        files->events.lost(files->events.context);
     }
-    if ((!shelf_is_open(shelf) && (!folder_is_open(state) || !open_folder(shelf, state))) || shelf->loaded)
+    if ((!incident_files_is_open(files) && (!folder_is_open(state) || !open_folder(files, state))) ||
+        files->loaded)
         return false;
-    buffer_done(&shelf->unreadable);
-    shelf->loaded = !error_is_shortage(directory_list(shelf->folder.fd, load_file, shelf));
+    buffer_done(&files->unreadable);
+    files->loaded = !error_is_shortage(directory_list(files->folder.fd, load_file, files));
     malloc_trim(0); /* a parsed file takes several times its size */
     return true;
 }
 
-bool shelf_repair(Shelf *shelf)
+bool incident_files_repair(IncidentFiles *files)
 {
-    shelf->lost |= folder_is_lost(&shelf->folder);
-    return shelf_tend(shelf) || (shelf_is_open(shelf) && load_unreadable(shelf));
+    files->lost |= folder_is_lost(&files->folder);
+    return incident_files_update(files) || (incident_files_is_open(files) && load_unreadable(files));
 }
 
 /* A save at exit may meet an earlier one that is still under way, and must win. */
@@ -183,7 +184,7 @@ static void run(Job *job)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool exiting;
-    ShelfJob *task = (ShelfJob *)job;
+    FileJob *task = (FileJob *)job;
     FileName name = file_name(task->id);
 
     pthread_mutex_lock(&lock);
@@ -197,41 +198,41 @@ static void run(Job *job)
 
 static void finish(Job *job)
 {
-    ShelfJob *task = (ShelfJob *)job;
-    Shelf *shelf = task->shelf;
+    FileJob *task = (FileJob *)job;
+    IncidentFiles *files = task->files;
 
-    shelf->jobs--;
+    files->jobs--;
     if (!task->contents.data)
         return;
     if (task->error == -ENOENT)
-        shelf->lost = true;
+        files->lost = true;
     else
-        shelf_report(shelf, task->error);
-    shelf->events.saved(task->id, task->error, shelf->events.context);
+        incident_files_report(files, task->error);
+    files->events.saved(task->id, task->error, files->events.context);
 }
 
 static void release(Job *job)
 {
-    closep(&((ShelfJob *)job)->fd);
-    buffer_done(&((ShelfJob *)job)->contents);
+    closep(&((FileJob *)job)->fd);
+    buffer_done(&((FileJob *)job)->contents);
 }
 
-int shelf_write(Shelf *shelf, const char *id, Buffer *contents, bool wait)
+int incident_files_write(IncidentFiles *files, const char *id, Buffer *contents, bool wait)
 {
-    CLEANUP(closep) int fd = fcntl(shelf->folder.fd, F_DUPFD_CLOEXEC, 0);
+    CLEANUP(closep) int fd = fcntl(files->folder.fd, F_DUPFD_CLOEXEC, 0);
 
     if (fd < 0)
         return -errno;
-    ShelfJob *task = contents->failed ? NULL : malloc(sizeof *task);
+    FileJob *task = contents->failed ? NULL : malloc(sizeof *task);
     if (!task)
         return -ENOMEM;
     *task =
-        (ShelfJob){ { run, finish, release, NULL }, shelf, TAKE_FD(fd), .contents = *contents, .last = wait };
+        (FileJob){ { run, finish, release, NULL }, files, TAKE_FD(fd), .contents = *contents, .last = wait };
     *contents = (Buffer){ 0 };
     snprintf(task->id, sizeof task->id, "%s", id);
     if (!wait) {
-        shelf->jobs++;
-        worker_submit(shelf->worker, &task->job);
+        files->jobs++;
+        worker_submit(files->worker, &task->job);
         return 0;
     }
     run(&task->job);
@@ -240,7 +241,7 @@ int shelf_write(Shelf *shelf, const char *id, Buffer *contents, bool wait)
     return r;
 }
 
-void shelf_remove(Shelf *shelf, const char *id)
+void incident_files_remove(IncidentFiles *files, const char *id)
 {
-    shelf_write(shelf, id, &(Buffer){ 0 }, false);
+    incident_files_write(files, id, &(Buffer){ 0 }, false);
 }

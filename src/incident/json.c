@@ -1,25 +1,26 @@
 #include "incident/json.h"
 
-#include <math.h>
 #include <stdio.h>
 
+#include "base/cjson.h"
 #include "base/text.h"
-#include "render/json.h"
+#include "render/pprof.h"
 
-/* Any other member is part of the head if it is a plain value, and else of the body. */
-static const char *const own_keys[] = { "version", "id", "time", "first_time", "count" };
-static const char *const body_keys[] = { "process", "forecast", "history_subject", "heap", "heap_views" };
+const char *const certainty_names[] = {
+    [VICTIM_UNKNOWN] = "unknown",
+    [VICTIM_INFERRED] = "inferred",
+    [VICTIM_CONFIRMED] = "confirmed",
+};
 
-void incident_free(Incident *incident)
-{
-    if (!incident)
-        return;
-    free(incident->head);
-    free(incident->comm);
-    free(incident->place);
-    buffer_done(&incident->body);
-    free(incident);
-}
+/* Any other member is one of the facts, unless it is a plain value from a later release. */
+static const char *const own_keys[] = {
+    "version",     "id",           "time",         "first_time", "count",
+    "kind",        "victim",       "pid",          "comm",       "group",
+    "unit",        "container_id", "pod_uid",      "cgroup",     "consumption_bytes",
+    "limit_bytes", "limit_kind",   "limit_cgroup", "oom_error",  "owner_uid",
+    "has_heap",    "neighbours",   "heap",         "heap_views",
+};
+static const char *const plain_fact_keys[] = { "process", "forecast", "history_subject" };
 
 static bool is_word(const char *text, const char *letters, size_t size)
 {
@@ -33,45 +34,154 @@ bool incident_id_is_valid(const char *id)
     return is_word(id, "0123456789-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", INCIDENT_ID_SIZE);
 }
 
-void incident_render(const Incident *incident, const Buffer *body, Buffer *output)
+static void write_members(Json *json, const char *members)
 {
-    Json json = { .output = output };
-
-    json_open_object(&json, NULL);
-    json_number(&json, "version", INCIDENT_VERSION, 0);
-    json_string(&json, "id", incident->id);
-    json_number(&json, "time", incident->time, 3);
-    json_number(&json, "first_time", incident->first_time, 3);
-    json_number(&json, "count", incident->count, 0);
-    buffer_printf(output, ",%s", incident->head);
-    if (body && body->length > 0) {
-        buffer_append_text(output, ",");
-        buffer_append(output, body->data, body->length);
-    }
-    json_close_object(&json);
+    if (!members[0])
+        return;
+    buffer_append_text(json->output, json->needs_comma ? "," : "");
+    buffer_append_text(json->output, members);
+    json->needs_comma = true;
 }
 
-static void append_member(Buffer *members, const cJSON *item)
+static void write_summary(Json *json, const IncidentSummary *summary)
 {
-    CLEANUP(freep) char *value = cJSON_PrintUnformatted(item);
+    json_string(json, "kind", incident_kind_names[summary->kind]);
+    json_string(json, "victim", certainty_names[summary->certainty]);
+    json_number(json, "pid", summary->pid != 0 ? (double)summary->pid : NAN, 0);
+    json_string(json, "comm", summary->comm);
+    json_string(json, "group", summary->group);
+    json_string(json, "unit", summary->unit);
+    json_string(json, "container_id", summary->container_id);
+    json_string(json, "pod_uid", summary->pod_uid);
+    json_string(json, "cgroup", summary->cgroup);
+    json_number(json, "consumption_bytes", summary->consumption_bytes, 0);
+    json_number(json, "limit_bytes", summary->limit_bytes, 0);
+    json_string(json, "limit_kind", summary->limit_kind);
+    json_string(json, "limit_cgroup", summary->limit_cgroup);
+    json_string(json, "oom_error", summary->oom_error);
+    if (!summary->owner_is_implied)
+        json_number(json, "owner_uid", summary->owner, 0);
+    json_bool(json, "has_heap", summary->has_heap);
+    write_members(json, summary->later_members);
+}
 
+static void write_view(Json *json, const char *key, const Incident *incident, HeapView view)
+{
+    if (!incident->evidence.heap[view].data)
+        return;
+    json_open_object(json, key);
+    write_members(json, incident->evidence.heap[view].data);
+    json_bool(json, "symbols_pending", incident->symbols_pending);
+    json_close_object(json);
+}
+
+static void write_evidence(Json *json, const Incident *incident, IncidentParts parts)
+{
+    const Evidence *evidence = &incident->evidence;
+
+    write_members(json, buffer_text(&evidence->facts));
+    write_members(json, parts & PART_NEIGHBOURS ? buffer_text(&evidence->neighbours) : "\"neighbours\":[]");
+    if (!(parts & PART_HEAP) || !evidence->heap[VIEW_LIVE].data) {
+        json_string(json, "heap", NULL);
+        json_string(json, "heap_views", NULL);
+        return;
+    }
+    write_view(json, "heap", incident, VIEW_LIVE);
+    json_open_object(json, "heap_views");
+    for (HeapView view = VIEW_LIVE + 1; view < VIEW_COUNT; view++)
+        write_view(json, heap_view_names[view], incident, view);
+    json_close_object(json);
+}
+
+void incident_render(Json *json, const Incident *incident, IncidentParts parts, const char *withheld)
+{
+    json_open_object(json, NULL);
+    json_number(json, "version", INCIDENT_VERSION, 0);
+    json_string(json, "id", incident->id);
+    json_number(json, "time", incident->time, 3);
+    json_number(json, "first_time", incident->first_time, 3);
+    json_number(json, "count", incident->count, 0);
+    write_summary(json, incident->summary);
+    if (parts & PART_FACTS)
+        write_evidence(json, incident, parts);
+    if (withheld)
+        json_string(json, "withheld", withheld);
+    json_close_object(json);
+}
+
+int incident_render_heap(const Incident *incident, HeapView view, Buffer *output)
+{
+    write_view(&(Json){ .output = output }, NULL, incident, view);
+    return !incident->evidence.heap[view].data ? -ENODATA : output->failed ? -ENOMEM : 0;
+}
+
+static void keep_member(Buffer *members, const cJSON *item)
+{
+    if (!item || !is_word(item->string, "abcdefghijklmnopqrstuvwxyz0123456789_", 64))
+        return;
+
+    CLEANUP(freep) char *value = cJSON_PrintUnformatted(item);
     members->failed |= !value;
-    if (value && is_word(item->string, "abcdefghijklmnopqrstuvwxyz0123456789_", 64))
+    if (value)
         buffer_printf(members, "%s\"%s\":%s", members->length > 0 ? "," : "", item->string, value);
 }
 
-/* `body` may be NULL. */
-static void split_members(const cJSON *root, Buffer *head, Buffer *body)
+/* `facts` may be NULL. */
+static void keep_other_members(const cJSON *root, Buffer *later, Buffer *facts)
 {
     const cJSON *item;
 
     cJSON_ArrayForEach (item, root) {
-        bool large = cJSON_IsObject(item) || cJSON_IsArray(item) ||
-                     text_find(item->string, body_keys, ARRAY_SIZE(body_keys)) >= 0;
+        bool is_fact = cJSON_IsObject(item) || cJSON_IsArray(item) ||
+                       text_find(item->string, plain_fact_keys, ARRAY_SIZE(plain_fact_keys)) >= 0;
 
-        if (text_find(item->string, own_keys, ARRAY_SIZE(own_keys)) < 0 && (body || !large))
-            append_member(large ? body : head, item);
+        if (text_find(item->string, own_keys, ARRAY_SIZE(own_keys)) < 0 && (facts || !is_fact))
+            keep_member(is_fact ? facts : later, item);
     }
+}
+
+static void keep_view(Buffer *members, const cJSON *heap)
+{
+    const cJSON *item;
+
+    if (!cJSON_IsObject(heap))
+        return;
+    buffer_append_text(members, ""); /* an empty view is still a view */
+    cJSON_ArrayForEach (item, heap)
+        if (!streq(item->string, "symbols_pending"))
+            keep_member(members, item);
+}
+
+/* The summary points into the tree. */
+static IncidentSummary read_summary(const cJSON *root)
+{
+    const cJSON *process = member(root, "process");
+    bool owner_is_implied = !member(root, "owner_uid");
+    double owner = owner_is_implied ? member_figure(process, "uid") : member_figure(root, "owner_uid");
+    double time = member_figure(root, "time"), pid = member_figure(root, "pid");
+    int certainty = text_find(member_or_empty(root, "victim"), certainty_names, ARRAY_SIZE(certainty_names));
+
+    return (IncidentSummary){
+        .kind = (IncidentKind)incident_kind_from_name(member_or_empty(root, "kind")),
+        .certainty = certainty < 0 ? VICTIM_UNKNOWN : (Certainty)certainty,
+        .pid = pid <= INT32_MAX ? (pid_t)pid : 0,
+        .owner = owner < UID_UNKNOWN ? (uid_t)owner : 0,
+        .owner_is_implied = owner_is_implied,
+        .has_heap = cJSON_IsTrue(member(root, "has_heap")),
+        .time = time,
+        .age_seconds = time - member_figure(process, "start_time_seconds"),
+        .consumption_bytes = member_figure(root, "consumption_bytes"),
+        .limit_bytes = member_figure(root, "limit_bytes"),
+        .comm = member_text(root, "comm"),
+        .group = member_text(root, "group"),
+        .unit = member_text(root, "unit"),
+        .container_id = member_text(root, "container_id"),
+        .pod_uid = member_text(root, "pod_uid"),
+        .cgroup = member_text(root, "cgroup"),
+        .limit_kind = member_text(root, "limit_kind"),
+        .limit_cgroup = member_text(root, "limit_cgroup"),
+        .oom_error = member_text(root, "oom_error"),
+    };
 }
 
 static bool is_valid_text(const char *text, size_t length)
@@ -100,79 +210,48 @@ static int check(const cJSON *root, const char *id, Error *error)
     return 0;
 }
 
-int incident_parse(const char *id, const char *text, size_t length, Incident **ret, Buffer *ret_body,
+int incident_parse(const char *id, const char *text, size_t length, Incident **ret, Evidence *ret_evidence,
                    Error *error)
 {
-    const char *start = skip_prefix(text, "\xef\xbb\xbf") ? text + 3 : text; /* as some editors save it */
     errno = 0; /* cJSON tells a failed allocation from bad text in no other way */
     CLEANUP(cJSON_Deletep)
-    cJSON *root = is_valid_text(text, length) ? cJSON_ParseWithOpts(start, NULL, true) : NULL;
+    cJSON *root = is_valid_text(text, length) ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
     if (!root && errno == ENOMEM)
         return error_set(error, -ENOMEM, "out of memory");
-    CLEANUP(incident_freep) Incident *incident = calloc(1, sizeof *incident);
-    CLEANUP(buffer_done) Buffer head = { 0 };
     int r = check(root, id, error);
-
     if (r < 0)
         return r;
     if (json_escapes_nul(text))
         return error_set(error, -EBADMSG, "a string holds a NUL character");
-    split_members(root, &head, ret_body);
-    if (!incident || head.failed || (ret_body && ret_body->failed))
-        return error_set(error, -ENOMEM, "out of memory");
 
-    const cJSON *process = member(root, "process");
-    const char *pod = member_or_empty(root, "pod_uid");
-    double time = member_figure(root, "time"), pid = member_figure(root, "pid");
-    /* Where the file names no owner, that is the process's user. */
-    double owner =
-        member(root, "owner_uid") ? member_figure(root, "owner_uid") : member_figure(process, "uid");
-    *incident = (Incident){
-        .time = time,
-        .first_time = fmin(member_figure(root, "first_time"), time),
-        .count = member_figure(root, "count"),
-        .head = TAKE_POINTER(head.data),
-        .kind = (IncidentKind)incident_kind_from_name(member_or_empty(root, "kind")),
-        .pid = pid <= INT32_MAX ? (pid_t)pid : 0,
-        .owner = owner >= 0 && owner < UID_UNKNOWN ? (uid_t)owner : 0,
-        .comm = strdup(member_or_empty(root, "comm")),
-        .place = strdup(pod[0] ? pod : member_or_empty(root, "cgroup")),
-        .age_seconds = time - member_figure(process, "start_time_seconds"),
-        .evidence_time = time,
-        .names_pending = cJSON_IsTrue(member(incident_heap_view(root, VIEW_LIVE), "symbols_pending")),
-        .file_bytes = length,
-        .stored = true,
-    };
-    snprintf(incident->id, sizeof incident->id, "%s", id);
-    if (!incident->comm || !incident->place)
-        return error_set(error, -ENOMEM, "out of memory");
-    if (ret)
-        *ret = TAKE_POINTER(incident);
-    return 0;
-}
-
-/* In a string the quotes would be escaped, so only the member itself can match. */
-void incident_end_naming(Buffer *body)
-{
-    static const char pending[] = "\"symbols_pending\":true";
-    const char *rest = buffer_text(body);
-    Buffer ended = { .failed = body->failed };
-
-    for (const char *match; (match = strstr(rest, pending)); rest = match + strlen(pending)) {
-        buffer_append(&ended, rest, (size_t)(match - rest));
-        buffer_append_text(&ended, "\"symbols_pending\":false");
+    CLEANUP(buffer_done) Buffer later = { 0 };
+    CLEANUP(evidence_done) Evidence evidence = { 0 };
+    keep_other_members(root, &later, ret_evidence ? &evidence.facts : NULL);
+    if (ret_evidence) {
+        keep_member(&evidence.neighbours, member(root, "neighbours"));
+        keep_view(&evidence.heap[VIEW_LIVE], member(root, "heap"));
+        for (HeapView view = VIEW_LIVE + 1; view < VIEW_COUNT; view++)
+            keep_view(&evidence.heap[view], member(member(root, "heap_views"), heap_view_names[view]));
     }
-    buffer_append_text(&ended, rest);
-    buffer_done(body);
-    *body = ended;
-}
 
-const cJSON *incident_heap_view(const cJSON *incident, HeapView view)
-{
-    const cJSON *others = member(incident, "heap_views");
-    const cJSON *heap = view == VIEW_LIVE ? member(incident, "heap") : member(others, heap_view_names[view]);
-
-    return cJSON_IsObject(heap) ? heap : NULL;
+    IncidentSummary summary = read_summary(root);
+    summary.later_members = later.data;
+    Incident parsed = {
+        .time = summary.time,
+        .first_time = fmin(member_figure(root, "first_time"), summary.time),
+        .count = member_figure(root, "count"),
+        .symbols_pending = cJSON_IsTrue(member(member(root, "heap"), "symbols_pending")),
+        .summary = &summary,
+        .file_bytes = length,
+    };
+    snprintf(parsed.id, sizeof parsed.id, "%s", id);
+    Incident *incident = later.failed || evidence_failed(&evidence) ? NULL : incident_copy(&parsed);
+    if (!incident)
+        return error_set(error, -ENOMEM, "out of memory");
+    *ret = incident;
+    if (ret_evidence)
+        *ret_evidence = evidence_take(&evidence);
+    return 0;
 }
 
 /* An inlined frame shares its offset with the next, so only a frame with no name keeps that. */
@@ -204,7 +283,9 @@ static int add_stack(Profile *profile, const cJSON *item)
          frame && node >= 0; frame = frame == frames->child ? NULL : frame->prev)
         node = add_frame(profile, node, frame);
     if (node >= 0 && type.function[0]) {
-        int module = profile_module(profile, &(Module){ .named = true, .path = "java" });
+        /* The type has no module of its own, and so joins the frame that allocated it. */
+        const char *path = member_or_empty(cJSON_GetArrayItem(frames, 0), "module");
+        int module = profile_module(profile, &(Module){ .named = true, .path = path });
 
         node = module < 0 ? module
                           : profile_named_node(profile, (uint32_t)node, (uint32_t)module,
@@ -220,19 +301,27 @@ static int add_stack(Profile *profile, const cJSON *item)
     return 0;
 }
 
-Profile *incident_heap_profile(const cJSON *heap)
+int incident_render_pprof(const Incident *incident, HeapView view, Buffer *output)
 {
-    CLEANUP(profile_freep) Profile *profile = profile_new();
+    CLEANUP(buffer_done) Buffer text = { 0 };
+    int r = incident_render_heap(incident, view, &text);
+
+    if (r < 0)
+        return r;
+
+    CLEANUP(cJSON_Deletep) cJSON *heap = cJSON_Parse(text.data);
+    CLEANUP(profile_freep) Profile *profile = profile_new(); /* points into the tree */
     const cJSON *stack;
 
-    if (!profile)
-        return NULL;
+    buffer_done(&text);
+    if (!heap || !profile)
+        return -ENOMEM;
     profile->unix_time = fmin(fmax(member_figure(heap, "time"), 0), UINT32_MAX);
     profile->sample_bytes =
         fmin(fmax(member_figure(heap, "sample_bytes"), 0), (double)TABLE_MAX_SAMPLE_BYTES);
     cJSON_ArrayForEach (stack, member(heap, "stacks"))
         if (add_stack(profile, stack) < 0)
-            return NULL;
+            return -ENOMEM;
     profile_select(profile, VIEW_ALL, SIZE_MAX);
-    return TAKE_POINTER(profile);
+    return pprof_render(profile, (PprofOptions){ .view = view }, output);
 }

@@ -5,6 +5,7 @@ libdaemon_a_SOURCES += \
 	src/incident/detect.c src/incident/detect.h \
 	src/incident/evidence.c src/incident/evidence.h \
 	src/incident/files.c src/incident/files.h \
+	src/incident/incident.c src/incident/incident.h \
 	src/incident/json.c src/incident/json.h \
 	src/incident/reserve.c src/incident/reserve.h \
 	src/incident/store.c src/incident/store.h \

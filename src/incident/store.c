@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "model/model.h"
 #include "incident/files.h"
+#include "model/model.h"
 
 /* Between saves of a count, and between tries on a full disk. */
 #define SAVE_PAUSE_SECONDS 5
@@ -20,8 +20,7 @@ enum {
 
 struct Archive {
     Model *model;
-    const Store *store;
-    Shelf shelf;
+    IncidentFiles files;
     Incident **items; /* newest first */
     size_t count;
     size_t capacity;
@@ -38,81 +37,72 @@ static int compare_incidents(const void *left, const void *right, void *now)
     return a->time != b->time ? (a->time > b->time ? -1 : 1) : strcmp(b->id, a->id);
 }
 
-static void sort(Archive *archive)
+static void sort(Archive *store)
 {
-    if (archive->count > 1)
-        qsort_r(archive->items, archive->count, sizeof(Incident *), compare_incidents,
+    if (store->count > 1)
+        qsort_r(store->items, store->count, sizeof(Incident *), compare_incidents,
                 &(double){ clock_seconds(CLOCK_REALTIME) + 1 });
 }
 
-const Incident *archive_at(const Archive *archive, size_t index)
+const Incident *archive_at(const Archive *store, size_t index)
 {
-    return index < archive->count ? archive->items[index] : NULL;
+    return index < store->count ? store->items[index] : NULL;
 }
 
-Incident *archive_find(const Archive *archive, const char *id)
+Incident *archive_find(const Archive *store, const char *id)
 {
-    for (size_t i = 0; i < archive->count; i++)
-        if (streq(archive->items[i]->id, id))
-            return archive->items[i];
+    for (size_t i = 0; i < store->count; i++)
+        if (streq(store->items[i]->id, id))
+            return store->items[i];
     return NULL;
 }
 
-Incident *archive_find_last(const Archive *archive, IncidentKind kind, const char *comm, const char *place,
-                            double until)
+Incident *archive_find_repeated(const Archive *store, const IncidentSummary *event)
 {
-    for (size_t i = 0; i < archive->count; i++) {
-        Incident *incident = archive->items[i];
-
-        if (incident->time <= until && incident->kind == kind && streq(incident->place, place) &&
-            (!comm[0] || !incident->comm[0] || streq(incident->comm, comm)))
-            return incident;
-    }
+    for (size_t i = 0; i < store->count; i++)
+        if (incident_matches(store->items[i], event))
+            return incident_is_repeated_by(store->items[i], event) ? store->items[i] : NULL;
     return NULL;
 }
 
-static int append(Archive *archive, Incident *incident)
+static int append(Archive *store, Incident *incident)
 {
-    int r = array_reserve(&archive->items, &archive->capacity, archive->count + 1, sizeof(Incident *));
+    int r = array_reserve(&store->items, &store->capacity, store->count + 1, sizeof(Incident *));
 
     if (r == 0)
-        archive->items[archive->count++] = incident;
+        store->items[store->count++] = incident;
     return r;
 }
 
-static int read_whole(int folder_fd, const Incident *incident, Buffer *output, Error *error)
+/* Gives the incident the evidence in its file, unless it has some. */
+static int read_evidence(int folder_fd, Incident *incident, Error *error)
 {
     CLEANUP(incident_freep) Incident *stored = NULL;
-    CLEANUP(buffer_done) Buffer body = { 0 };
-    int r = incident->body.data ? 0 : shelf_read(folder_fd, incident->id, &stored, &body, error);
+    CLEANUP(evidence_done) Evidence evidence = { 0 };
 
+    if (incident_has_evidence(incident))
+        return 0;
+    int r = incident_files_read(folder_fd, incident->id, &stored, &evidence, error);
     if (r < 0)
         return r;
     /* Another user's process may have died in the same loop since. */
-    if (stored && stored->owner != incident->owner)
+    if (stored->summary->owner != incident->summary->owner)
         return error_set(error, -EAGAIN, "it has just been replaced");
-    incident_render(incident, incident->body.data ? &incident->body : &body, output);
-    return output->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
+    incident->evidence = evidence_take(&evidence);
+    return 0;
 }
 
-int archive_lend(const Archive *archive, const Incident *incident, IncidentLoan *loan)
+int archive_lend(const Archive *store, const Incident *incident, IncidentLoan *loan)
 {
-    Incident *copy = malloc(sizeof *copy);
-
-    *loan = (IncidentLoan){ copy, -1 };
-    if (!copy)
+    *loan = (IncidentLoan){ incident_copy(incident), -1 };
+    if (!loan->incident)
         return -ENOMEM;
-    *copy = *incident;
-    copy->head = strdup(incident->head);
-    copy->comm = copy->place = NULL;
-    copy->body = (Buffer){ 0 };
-    if (incident->body.data)
-        buffer_append(&copy->body, incident->body.data, incident->body.length);
-    else if (!shelf_is_open(&archive->shelf))
+    if (incident_has_evidence(incident))
+        return 0;
+    if (!incident_files_is_open(&store->files))
         return -ENOENT;
-    else if ((loan->folder_fd = fcntl(archive->shelf.folder.fd, F_DUPFD_CLOEXEC, 0)) < 0)
-        return -errno;
-    return copy->head && !copy->body.failed ? 0 : -ENOMEM;
+    loan->folder_fd = fcntl(store->files.folder.fd, F_DUPFD_CLOEXEC, 0);
+    return loan->folder_fd < 0 ? -errno : 0;
 }
 
 void incident_loan_done(IncidentLoan *loan)
@@ -121,29 +111,30 @@ void incident_loan_done(IncidentLoan *loan)
     closep(&loan->folder_fd);
 }
 
-int incident_loan_read(const IncidentLoan *loan, Buffer *output, Error *error)
+int incident_loan_read(IncidentLoan *loan, Error *error)
 {
-    return read_whole(loan->folder_fd, loan->incident, output, error);
+    return read_evidence(loan->folder_fd, loan->incident, error);
 }
 
 static bool is_alike(const Incident *a, const Incident *b)
 {
-    return a->kind == b->kind && a->stored == b->stored && streq(a->comm, b->comm);
+    return a->summary->kind == b->summary->kind && a->stored == b->stored &&
+           streq(a->summary->comm, b->summary->comm);
 }
 
 /* The oldest of whichever program has the most, so that one that dies every hour pushes out only its own. */
-static size_t choose_loss(const Archive *archive, const Incident *kept)
+static size_t choose_loss(const Archive *store, const Incident *kept)
 {
-    size_t chosen = archive->count, most = 0;
+    size_t chosen = store->count, most = 0;
 
-    for (size_t i = archive->count; i-- > 0;) {
-        const Incident *incident = archive->items[i];
+    for (size_t i = store->count; i-- > 0;) {
+        const Incident *incident = store->items[i];
         size_t alike = 0;
 
         if (incident == kept || incident->stored != kept->stored)
             continue;
-        for (size_t other = 0; other < archive->count; other++)
-            alike += is_alike(incident, archive->items[other]);
+        for (size_t other = 0; other < store->count; other++)
+            alike += is_alike(incident, store->items[other]);
         if (alike > most) {
             most = alike;
             chosen = i;
@@ -154,40 +145,40 @@ static size_t choose_loss(const Archive *archive, const Incident *kept)
 
 /* Makes room for `kept`. Those on disk and those in memory are bounded apart, so that nothing that is stored
  * gives way to what may never get there. */
-static void enforce_bounds(Archive *archive, const Incident *kept)
+static void enforce_bounds(Archive *store, const Incident *kept)
 {
-    const IncidentSettings *settings = &archive->model->settings->incidents;
+    const IncidentSettings *settings = &store->model->settings->incidents;
     double max_bytes = kept->stored ? settings->max_bytes : MAX_UNSTORED_BYTES;
 
     for (;;) {
         size_t count = 0, bytes = 0;
 
-        for (size_t i = 0; i < archive->count; i++)
-            if (archive->items[i]->stored == kept->stored) {
+        for (size_t i = 0; i < store->count; i++)
+            if (store->items[i]->stored == kept->stored) {
                 count++;
-                bytes += archive->items[i]->file_bytes;
+                bytes += store->items[i]->file_bytes;
             }
         bool over = count > settings->max_count || (double)bytes > max_bytes;
-        size_t index = over ? choose_loss(archive, kept) : SIZE_MAX;
-        if (index >= archive->count)
+        size_t index = over ? choose_loss(store, kept) : SIZE_MAX;
+        if (index >= store->count)
             return;
 
-        Incident *loss = archive->items[index];
-        archive->model->health.bound_hits[BOUND_INCIDENTS]++;
+        Incident *loss = store->items[index];
+        store->model->health.bound_hits[BOUND_INCIDENTS]++;
         if (loss->stored && !loss->saving)
-            shelf_remove(&archive->shelf, loss->id);
-        memmove(archive->items + index, archive->items + index + 1,
-                (--archive->count - index) * sizeof(Incident *));
+            incident_files_remove(&store->files, loss->id);
+        memmove(store->items + index, store->items + index + 1,
+                (--store->count - index) * sizeof(Incident *));
         incident_free(loss);
     }
 }
 
-static void on_saved(const char *id, int error, void *archive)
+static void on_saved(const char *id, int error, void *store)
 {
-    Incident *incident = archive_find(archive, id);
+    Incident *incident = archive_find(store, id);
 
     if (!incident) {
-        shelf_remove(&((Archive *)archive)->shelf, id);
+        incident_files_remove(&((Archive *)store)->files, id);
         return;
     }
     incident->saving = false;
@@ -198,30 +189,37 @@ static void on_saved(const char *id, int error, void *archive)
     }
     incident->stored = true;
     if (!incident->changed)
-        buffer_done(&incident->body);
-    enforce_bounds(archive, incident);
+        evidence_done(&incident->evidence);
+    enforce_bounds(store, incident);
 }
 
-static int on_loaded(Incident *incident, void *archive)
+static int on_loaded(Incident *incident, void *store)
 {
-    bool known = archive_find(archive, incident->id);
-    int r = known ? 0 : append(archive, incident);
+    bool known = archive_find(store, incident->id);
+    int r = known ? 0 : append(store, incident);
 
-    if (known || r < 0)
+    if (known || r < 0) {
         incident_free(incident);
-    return r;
+        return r;
+    }
+    incident->stored = true;
+    incident->save_time = -INFINITY;
+    /* The daemon that was looking up the names has crashed, and the file has no paths to go on with. */
+    incident->changed = incident->symbols_pending;
+    incident->symbols_pending = false;
+    return 0;
 }
 
-/* Those that are whole in memory are saved again. Of the rest there is only a head. */
+/* Those that are whole in memory are saved again. Of the rest there is only a summary. */
 static void on_lost(void *context)
 {
-    Archive *archive = context;
+    Archive *store = context;
     size_t kept = 0, lost = 0;
 
-    for (size_t i = 0; i < archive->count; i++) {
-        Incident *incident = archive->items[i];
+    for (size_t i = 0; i < store->count; i++) {
+        Incident *incident = store->items[i];
 
-        if (!incident->body.data) {
+        if (!incident_has_evidence(incident)) {
             incident_free(incident);
             lost++;
             continue;
@@ -229,43 +227,47 @@ static void on_lost(void *context)
         incident->stored = false;
         incident->changed = true;
         incident->save_time = -INFINITY;
-        archive->items[kept++] = incident;
+        store->items[kept++] = incident;
     }
-    archive->count = kept;
+    store->count = kept;
     log_warning("the folder of incidents in %s has been removed or moved, with %zu of them",
-                store_path(archive->store), lost);
+                store_path(store->files.store), lost);
 }
 
-Archive *archive_new(Model *model, const Store *store)
+Archive *archive_new(Model *model, const Store *state)
 {
-    CLEANUP(freep) Archive *archive = calloc(1, sizeof *archive);
+    CLEANUP(freep) Archive *store = calloc(1, sizeof *store);
 
-    if (!archive ||
-        shelf_init(&archive->shelf, store, &(ShelfEvents){ on_saved, on_loaded, on_lost, archive }) < 0)
+    if (!store ||
+        incident_files_init(&store->files, state, &(FileEvents){ on_saved, on_loaded, on_lost, store }) < 0)
         return NULL;
-    archive->model = model;
-    archive->store = store;
-    return TAKE_POINTER(archive);
+    store->model = model;
+    return TAKE_POINTER(store);
 }
 
-static void save(Archive *archive, Incident *incident, bool wait)
+static void save(Archive *store, Incident *incident, bool wait)
 {
     CLEANUP(buffer_done) Buffer contents = { 0 };
     Error error;
 
-    if (!shelf_is_open(&archive->shelf) || (incident->saving && !wait))
+    if (!incident_files_is_open(&store->files) || (incident->saving && !wait))
         return;
     incident->save_time = clock_since_boot();
-    int r = read_whole(archive->shelf.folder.fd, incident, &contents, &error);
+    bool had_evidence = incident_has_evidence(incident);
+    int r = read_evidence(store->files.folder.fd, incident, &error);
+    if (r == 0)
+        incident_render(&(Json){ .output = &contents }, incident, PARTS_ALL, NULL);
     buffer_append_text(&contents, "\n");
+    if (!had_evidence)
+        evidence_done(&incident->evidence);
     /* Someone has removed or damaged its file, so its count has nowhere to go. */
-    if (r < 0 && !shelf_error_may_pass(r)) {
+    if (r < 0 && !incident_files_error_may_pass(r)) {
         log_warning("cannot update the count in the file of incident %s: %s", incident->id, error.message);
         incident->changed = incident->save_failed = false;
         return;
     }
-    if (r < 0 || (r = shelf_write(&archive->shelf, incident->id, &contents, wait)) < 0) {
-        shelf_report(&archive->shelf, r);
+    if (r < 0 || (r = incident_files_write(&store->files, incident->id, &contents, wait)) < 0) {
+        incident_files_report(&store->files, r);
         incident->save_failed = true;
         return;
     }
@@ -275,74 +277,58 @@ static void save(Archive *archive, Incident *incident, bool wait)
         incident->save_failed = false;
 }
 
-void archive_free(Archive *archive)
+void archive_free(Archive *store)
 {
-    if (!archive)
+    if (!store)
         return;
-    for (size_t i = 0; i < archive->count; i++)
-        incident_free(archive->items[i]);
-    shelf_done(&archive->shelf);
-    free(archive->items);
-    free(archive);
+    for (size_t i = 0; i < store->count; i++)
+        incident_free(store->items[i]);
+    incident_files_done(&store->files);
+    free(store->items);
+    free(store);
 }
 
-/* The daemon that was looking them up has crashed, and the file has no paths to go on with. */
-static void give_up_names(Archive *archive, Incident *incident)
+void archive_tend(Archive *store)
 {
-    CLEANUP(buffer_done) Buffer body = { 0 };
-    Error error;
-    int r = incident->body.data ? -EALREADY
-                                : shelf_read(archive->shelf.folder.fd, incident->id, NULL, &body, &error);
+    bool *failing = &store->model->health.save_failing[SAVED_INCIDENTS];
 
-    incident->names_pending = false;
-    incident_end_naming(&body);
-    if (r == 0 && !body.failed)
-        archive_amend(archive, incident, &body);
-}
+    if (incident_files_update(&store->files))
+        sort(store);
+    *failing = !incident_files_is_open(&store->files);
+    for (size_t i = 0; i < store->count; i++) {
+        Incident *incident = store->items[i];
 
-void archive_tend(Archive *archive)
-{
-    bool *failing = &archive->model->health.save_failing[SAVED_INCIDENTS];
-
-    if (shelf_tend(&archive->shelf))
-        sort(archive);
-    *failing = !shelf_is_open(&archive->shelf);
-    for (size_t i = 0; i < archive->count; i++) {
-        Incident *incident = archive->items[i];
-
-        if (incident->names_pending)
-            give_up_names(archive, incident);
         if (incident->changed && clock_since_boot() - incident->save_time >= SAVE_PAUSE_SECONDS)
-            save(archive, incident, false);
+            save(store, incident, false);
         *failing |= incident->save_failed;
     }
 }
 
-void archive_repair(Archive *archive)
+void archive_repair(Archive *store)
 {
-    if (shelf_repair(&archive->shelf))
-        sort(archive);
+    if (incident_files_repair(&store->files))
+        sort(store);
 }
 
-int archive_save_now(Archive *archive, Error *error)
+int archive_save_now(Archive *store, Error *error)
 {
     unsigned unsaved = 0;
 
-    archive_repair(archive);
-    for (size_t i = 0; i < archive->count; i++)
-        if (archive->items[i]->changed || archive->items[i]->saving) {
-            save(archive, archive->items[i], true);
-            unsaved += archive->items[i]->changed || archive->items[i]->save_failed;
+    archive_repair(store);
+    for (size_t i = 0; i < store->count; i++)
+        if (store->items[i]->changed || store->items[i]->saving) {
+            save(store, store->items[i], true);
+            unsaved += store->items[i]->changed || store->items[i]->save_failed;
         }
     if (unsaved == 0)
         return 0;
     return error_set(error, -EIO, "%u %s lost for want of a save in %.300s", unsaved,
-                     plural(unsaved, "incident is", "incidents are"), store_path(archive->store));
+                     plural(unsaved, "incident is", "incidents are"), store_path(store->files.store));
 }
 
 /* "20261225-163800-1": the time in UTC, and a number that keeps a lost incident's name from being used again.
  */
-static void choose_id(Archive *archive, double unix_time, char ret[static INCIDENT_ID_SIZE])
+static void choose_id(Archive *store, double unix_time, char ret[static INCIDENT_ID_SIZE])
 {
     struct tm parts = { 0 };
 
@@ -350,11 +336,11 @@ static void choose_id(Archive *archive, double unix_time, char ret[static INCIDE
     size_t length = strftime(ret, INCIDENT_ID_SIZE, "%Y%m%d-%H%M%S", &parts);
 
     do
-        snprintf(ret + length, INCIDENT_ID_SIZE - length, "-%u", ++archive->last_number);
-    while (archive_find(archive, ret));
+        snprintf(ret + length, INCIDENT_ID_SIZE - length, "-%u", ++store->last_number);
+    while (archive_find(store, ret));
 }
 
-void archive_count(Archive *archive, Incident *incident, unsigned count, double time)
+void archive_count(Archive *store, Incident *incident, unsigned count, double time)
 {
     size_t place = 0;
 
@@ -364,52 +350,42 @@ void archive_count(Archive *archive, Incident *incident, unsigned count, double 
     incident->changed = true;
 
     /* It is the newest even if the clock has been set back, and so must be the last to give way. */
-    while (archive->items[place] != incident)
+    while (store->items[place] != incident)
         place++;
-    memmove(archive->items + 1, archive->items, place * sizeof(Incident *));
-    archive->items[0] = incident;
+    memmove(store->items + 1, store->items, place * sizeof(Incident *));
+    store->items[0] = incident;
 }
 
-void archive_amend(Archive *archive, Incident *incident, Buffer *body)
+void archive_amend(Archive *store, Incident *incident, Evidence *evidence, bool symbols_pending)
 {
-    /* The margin is for the members before the head. */
-    incident->file_bytes = strlen(incident->head) + body->length + 128;
-    buffer_done(&incident->body);
-    incident->body = *body;
-    *body = (Buffer){ 0 };
+    evidence_done(&incident->evidence);
+    incident->evidence = evidence_take(evidence);
+    incident->symbols_pending = symbols_pending;
+    incident->file_bytes = incident_estimate_bytes(incident);
     incident->changed = true;
     incident->save_time = -INFINITY;
     if (!incident->stored)
-        enforce_bounds(archive, incident);
-    save(archive, incident, false);
+        enforce_bounds(store, incident);
+    save(store, incident, false);
 }
 
-Incident *archive_put(Archive *archive, Incident *loop, const IncidentFacts *facts, unsigned count,
-                      Buffer *head, Buffer *body)
+Incident *archive_put(Archive *store, Incident *repeated, const IncidentSummary *event, unsigned count,
+                      Evidence *evidence, bool symbols_pending)
 {
-    CLEANUP(incident_freep) Incident *added = loop ? NULL : calloc(1, sizeof *added);
-    CLEANUP(freep) char *comm = strdup(facts->comm), *place = strdup(facts->place);
-    Incident *incident = loop ? loop : added;
+    CLEANUP(incident_freep) Incident *added = repeated ? NULL : calloc(1, sizeof *added);
+    CLEANUP(freep) IncidentSummary *summary = incident_summary_copy(event);
+    Incident *incident = repeated ?: added;
 
     if (added) {
-        choose_id(archive, facts->time, added->id);
-        added->first_time = facts->time;
+        choose_id(store, event->time, added->id);
+        added->first_time = event->time;
     }
-    if (!incident || !comm || !place || (added && append(archive, added) < 0))
+    if (!incident || !summary || (added && append(store, added) < 0))
         return NULL;
     added = NULL;
-    free(incident->head);
-    free(incident->comm);
-    free(incident->place);
-    incident->head = TAKE_POINTER(head->data);
-    incident->comm = TAKE_POINTER(comm);
-    incident->place = TAKE_POINTER(place);
-    incident->kind = facts->kind;
-    incident->pid = facts->pid;
-    incident->owner = facts->owner;
-    incident->age_seconds = facts->age_seconds;
-    incident->evidence_time = facts->time;
-    archive_count(archive, incident, count, facts->time);
-    archive_amend(archive, incident, body);
+    free(incident->summary);
+    incident->summary = TAKE_POINTER(summary);
+    archive_count(store, incident, count, event->time);
+    archive_amend(store, incident, evidence, symbols_pending);
     return incident;
 }

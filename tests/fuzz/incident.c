@@ -1,21 +1,24 @@
 /* An incident's file, on through the API's replies and what memmon prints of them. */
 
-#include "cli/heap/formats.h"
+#include "base/cjson.h"
 #include "cli/commands/incident-story.h"
+#include "cli/heap/formats.h"
 #include "fuzz.h"
-#include "render/pprof.h"
 #include "incident/json.h"
 
 #define ID "20261225-173804-1"
 
-static void write_heap(const cJSON *heap, HeapView view)
+static void write_heap(const Incident *incident, HeapView view)
 {
     static HeapFormat *const formats[] = { heap_write_table, heap_write_json, heap_write_csv,
                                            heap_write_folded, heap_write_svg };
-    CLEANUP(profile_freep) Profile *profile = incident_heap_profile(heap);
     CLEANUP(buffer_done) Buffer output = { 0 };
 
-    require(profile && pprof_render(profile, (PprofOptions){ .view = view }, &output) == 0);
+    if (incident_render_heap(incident, view, &output) == -ENODATA)
+        return;
+    CLEANUP(cJSON_Deletep) cJSON *heap = cJSON_Parse(output.data);
+    buffer_clear(&output);
+    require(heap && incident_render_pprof(incident, view, &output) == 0);
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         buffer_clear(&output);
         formats[i](&output, &(HeapReport){ heap, "title", view == VIEW_GROWTH });
@@ -32,34 +35,33 @@ static void print(const Buffer *reply)
 {
     CLEANUP(cJSON_Deletep) cJSON *root = cJSON_Parse(reply->data);
     CLEANUP(buffer_done) Buffer story = { 0 };
-    const cJSON *heap;
 
     incident_write_story(&story, root, 80);
     incident_write_agent_advice(&story, root);
     require(is_printable(buffer_text(&story), "\n"));
-    for (HeapView view = 0; view < VIEW_COUNT; view++)
-        if ((heap = incident_heap_view(root, view)))
-            write_heap(heap, view);
 }
 
 void fuzz_one(char *data, size_t size)
 {
     CLEANUP(incident_freep) Incident *incident = NULL;
     CLEANUP(incident_freep) Incident *again = NULL;
-    CLEANUP(buffer_done) Buffer body = { 0 };
+    CLEANUP(evidence_done) Evidence evidence = { 0 };
     CLEANUP(buffer_done) Buffer reply = { 0 };
     Error error = { "" };
-    int r = incident_parse(ID, data, size, &incident, &body, &error);
+    int r = incident_parse(ID, data, size, &incident, &evidence, &error);
 
     require(r == 0 || ((r == -EBADMSG || r == -EPROTONOSUPPORT) && error.message[0]));
     if (r < 0)
         return;
-    require(incident->first_time <= incident->time && incident->count >= 1 && incident->pid >= 0);
+    require(incident->first_time <= incident->time && incident->count >= 1 && incident->summary->pid >= 0);
 
     /* The reply is also what is saved when the incident recurs. */
-    incident_render(incident, &body, &reply);
+    incident->evidence = evidence_take(&evidence);
+    incident_render(&(Json){ .output = &reply }, incident, PARTS_ALL, NULL);
     require(is_json(&reply));
     require(incident_parse(ID, reply.data, reply.length, &again, NULL, &error) == 0);
-    require(again->kind == incident->kind);
+    require(again->summary->kind == incident->summary->kind);
     print(&reply);
+    for (HeapView view = 0; view < VIEW_COUNT; view++)
+        write_heap(incident, view);
 }

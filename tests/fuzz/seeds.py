@@ -175,7 +175,7 @@ def incident():
             return {key: shorten(member) for key, member in value.items()}
         return [shorten(item) for item in value[:2]] if isinstance(value, list) else value
 
-    golden = shorten(json.loads((ROOT / "tests/unit/store/incident-v1.json").read_text()))
+    golden = shorten(json.loads((ROOT / "tests/unit/incident/incident-v1.json").read_text()))
     head = {key: value for key, value in golden.items() if not isinstance(value, (dict, list))}
     least = {key: golden[key] for key in ("version", "id", "time", "count", "kind")}
     seeds = [{**head, "kind": kind} for kind in ("oom-kill", "jvm-oom", "critical-alert")]

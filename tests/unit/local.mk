@@ -46,6 +46,8 @@ tests_unit_run_SOURCES = \
 	tests/unit/fields/test-fields.c \
 	tests/unit/http/test-hosts.c \
 	tests/unit/http/test-negotiate.c \
+	tests/unit/incident/test-json.c \
+	tests/unit/incident/test-store.c \
 	tests/unit/ingest/test-message.c \
 	tests/unit/ingest/test-table.c \
 	tests/unit/model/stage.h \
@@ -75,8 +77,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-sizing.c \
 	tests/unit/stats/test-trough.c \
 	tests/unit/stats/trial.h \
-	tests/unit/store/test-incident-file.c \
 	tests/unit/store/test-state.c
 endif
 
-EXTRA_DIST += tests/unit/store/incident-v1.json tests/unit/store/state-v1
+EXTRA_DIST += tests/unit/incident/incident-v1.json tests/unit/store/state-v1

@@ -10,7 +10,7 @@ from .boot import FakeClock
 from .cgroupfs import FakeCgroupfs, keyed
 from .daemon import run
 
-GOLDEN = SOURCE / "tests/unit/store/incident-v1.json"
+GOLDEN = SOURCE / "tests/unit/incident/incident-v1.json"
 COUNTER = "memmond_incidents_total"
 SERVICE = "/web.service"
 LIMIT = 64 * MIB
