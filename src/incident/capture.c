@@ -21,12 +21,9 @@ static Naming *find_naming(Recorder *recorder, const char *id)
 
 static int render_evidence(const Recorder *recorder, const Naming *naming, Evidence *evidence)
 {
-    const Evidence *facts = &naming->facts;
-
-    buffer_append_text(&evidence->facts, buffer_text(&facts->facts));
-    buffer_append_text(&evidence->neighbours, buffer_text(&facts->neighbours));
+    *evidence = evidence_copy(&naming->facts);
     heap_views_render(&naming->views, recorder->symbols, evidence);
-    return evidence_failed(facts) || evidence_failed(evidence) ? -ENOMEM : 0;
+    return evidence_failed(evidence) ? -ENOMEM : 0;
 }
 
 /* Returns the incident, which is `loop` if there is one, or NULL when out of memory. */

@@ -60,7 +60,7 @@ bool incident_files_error_may_pass(int error)
     return error < 0 && error != -ENOENT && error != -EBADMSG && error != -EPROTONOSUPPORT && error != -EFBIG;
 }
 
-int incident_files_read(int folder_fd, const char *id, Incident **ret, Evidence *ret_evidence, Error *error)
+int incident_files_read(int folder_fd, const char *id, bool with_evidence, Incident **ret, Error *error)
 {
     CLEANUP(buffer_done) Buffer text = { 0 };
     /* Non-blocking, lest it be a FIFO. */
@@ -73,13 +73,13 @@ int incident_files_read(int folder_fd, const char *id, Incident **ret, Evidence 
         return error_set(error, -EBADMSG, "it is not a regular file");
     if (r < 0 || (r = file_read_all(fd, INCIDENT_MAX_BYTES, &text)) < 0)
         return error_set(error, r, "%s", r == -EFBIG ? "it is larger than 8 MiB" : strerror(-r));
-    return incident_parse(id, buffer_text(&text), text.length, ret, ret_evidence, error);
+    return incident_parse(id, buffer_text(&text), text.length, with_evidence, ret, error);
 }
 
 static int load_incident(IncidentFiles *files, const char *id, Error *error)
 {
     Incident *incident = NULL;
-    int r = incident_files_read(files->folder.fd, id, &incident, NULL, error);
+    int r = incident_files_read(files->folder.fd, id, false, &incident, error);
 
     return r < 0 ? r : files->events.loaded(incident, files->events.context);
 }

@@ -35,8 +35,8 @@ bool incident_files_update(IncidentFiles *files);
  * any. */
 bool incident_files_repair(IncidentFiles *files);
 
-/* On any thread. The outputs are those of incident_parse(). */
-int incident_files_read(int folder_fd, const char *id, Incident **ret, Evidence *ret_evidence, Error *error);
+/* Like incident_parse(), from a file. On any thread. */
+int incident_files_read(int folder_fd, const char *id, bool with_evidence, Incident **ret, Error *error);
 
 /* Whether an error of incident_files_read() may pass, since it says nothing against the file's contents. */
 bool incident_files_error_may_pass(int error);

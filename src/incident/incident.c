@@ -44,28 +44,15 @@ IncidentSummary *incident_summary_copy(const IncidentSummary *summary)
     return copy;
 }
 
-static Buffer copy_part(const Buffer *part)
-{
-    Buffer copy = { 0 };
-
-    if (part->data)
-        buffer_append(&copy, part->data, part->length);
-    return copy;
-}
-
 Incident *incident_copy(const Incident *incident)
 {
     CLEANUP(incident_freep) Incident *copy = malloc(sizeof *copy);
-    const Evidence *evidence = &incident->evidence;
 
     if (!copy)
         return NULL;
     *copy = *incident;
     copy->summary = incident_summary_copy(incident->summary);
-    copy->evidence.facts = copy_part(&evidence->facts);
-    copy->evidence.neighbours = copy_part(&evidence->neighbours);
-    for (HeapView view = 0; view < VIEW_COUNT; view++)
-        copy->evidence.heap[view] = copy_part(&evidence->heap[view]);
+    copy->evidence = evidence_copy(&incident->evidence);
     return copy->summary && !evidence_failed(&copy->evidence) ? TAKE_POINTER(copy) : NULL;
 }
 
@@ -78,31 +65,47 @@ void incident_free(Incident *incident)
     free(incident);
 }
 
-void evidence_done(Evidence *evidence)
+Evidence evidence_copy(const Evidence *evidence)
 {
-    buffer_done(&evidence->facts);
-    buffer_done(&evidence->neighbours);
-    for (HeapView view = 0; view < VIEW_COUNT; view++)
-        buffer_done(&evidence->heap[view]);
+    Evidence copy = *evidence;
+
+    for (size_t i = 0; i < ARRAY_SIZE(copy.parts); i++) {
+        const Buffer *part = &evidence->parts[i];
+
+        copy.parts[i] = (Buffer){ .failed = part->failed };
+        if (part->data)
+            buffer_append(&copy.parts[i], part->data, part->length);
+    }
+    return copy;
 }
 
 bool evidence_failed(const Evidence *evidence)
 {
-    bool failed = evidence->facts.failed || evidence->neighbours.failed;
+    for (size_t i = 0; i < ARRAY_SIZE(evidence->parts); i++)
+        if (evidence->parts[i].failed)
+            return true;
+    return false;
+}
 
-    for (HeapView view = 0; view < VIEW_COUNT; view++)
-        failed |= evidence->heap[view].failed;
-    return failed;
+void evidence_move(Evidence *to, Evidence *from)
+{
+    evidence_done(to);
+    *to = *from;
+    *from = (Evidence){ 0 };
+}
+
+void evidence_done(Evidence *evidence)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(evidence->parts); i++)
+        buffer_done(&evidence->parts[i]);
 }
 
 size_t incident_estimate_bytes(const Incident *incident)
 {
-    const Evidence *evidence = &incident->evidence;
-    /* The margin is for keys and figures. */
-    size_t bytes = 512 + text_bytes(incident->summary) + evidence->facts.length + evidence->neighbours.length;
+    size_t bytes = 512 + text_bytes(incident->summary); /* the margin is for keys and figures */
 
-    for (HeapView view = 0; view < VIEW_COUNT; view++)
-        bytes += evidence->heap[view].length;
+    for (size_t i = 0; i < ARRAY_SIZE(incident->evidence.parts); i++)
+        bytes += incident->evidence.parts[i].length;
     return bytes;
 }
 

@@ -28,9 +28,15 @@ typedef struct IncidentSummary {
 
 /* The large parts, each as members of a JSON object, without braces. Start from `{ 0 }`. */
 typedef struct Evidence {
-    Buffer facts; /* the process, its forecast and its history */
-    Buffer neighbours;
-    Buffer heap[VIEW_COUNT]; /* without data if there is no such view */
+    union {
+        struct {
+            Buffer facts; /* the process, its forecast and its history */
+            Buffer neighbours;
+            Buffer heap[VIEW_COUNT]; /* without data if there is no such view */
+        };
+        Buffer parts[2 + VIEW_COUNT];
+    };
+    bool omits_symbols_pending; /* as its file did */
 } Evidence;
 
 typedef struct Incident {
@@ -58,16 +64,11 @@ Incident *incident_copy(const Incident *incident);
 void incident_free(Incident *incident);
 DEFINE_CLEANUP(Incident *, incident_free)
 
+/* A lack of memory, in making the original or the copy, shows in evidence_failed(). */
+Evidence evidence_copy(const Evidence *evidence);
+bool evidence_failed(const Evidence *evidence);
+void evidence_move(Evidence *to, Evidence *from);
 void evidence_done(Evidence *evidence);
-bool evidence_failed(const Evidence *evidence); /* for lack of memory */
-
-static inline Evidence evidence_take(Evidence *evidence)
-{
-    Evidence taken = *evidence;
-
-    *evidence = (Evidence){ 0 };
-    return taken;
-}
 
 static inline bool incident_has_evidence(const Incident *incident)
 {

@@ -71,7 +71,8 @@ static void write_view(Json *json, const char *key, const Incident *incident, He
         return;
     json_open_object(json, key);
     write_members(json, incident->evidence.heap[view].data);
-    json_bool(json, "symbols_pending", incident->symbols_pending);
+    if (!incident->evidence.omits_symbols_pending)
+        json_bool(json, "symbols_pending", incident->symbols_pending);
     json_close_object(json);
 }
 
@@ -184,6 +185,30 @@ static IncidentSummary read_summary(const cJSON *root)
     };
 }
 
+static int read_incident(const cJSON *root, bool with_evidence, Incident *incident)
+{
+    CLEANUP(buffer_done) Buffer later = { 0 };
+    IncidentSummary summary = read_summary(root);
+    Evidence *evidence = &incident->evidence;
+    const cJSON *pending = member(member(root, "heap"), "symbols_pending");
+
+    keep_other_members(root, &later, with_evidence ? &evidence->facts : NULL);
+    if (with_evidence) {
+        keep_member(&evidence->neighbours, member(root, "neighbours"));
+        keep_view(&evidence->heap[VIEW_LIVE], member(root, "heap"));
+        for (HeapView view = VIEW_LIVE + 1; view < VIEW_COUNT; view++)
+            keep_view(&evidence->heap[view], member(member(root, "heap_views"), heap_view_names[view]));
+        evidence->omits_symbols_pending = !pending;
+    }
+    summary.later_members = later.data;
+    incident->summary = incident_summary_copy(&summary);
+    incident->time = summary.time;
+    incident->first_time = fmin(member_figure(root, "first_time"), summary.time);
+    incident->count = member_figure(root, "count");
+    incident->symbols_pending = cJSON_IsTrue(pending);
+    return !incident->summary || later.failed || evidence_failed(evidence) ? -ENOMEM : 0;
+}
+
 static bool is_valid_text(const char *text, size_t length)
 {
     size_t offset = 0, step;
@@ -210,7 +235,7 @@ static int check(const cJSON *root, const char *id, Error *error)
     return 0;
 }
 
-int incident_parse(const char *id, const char *text, size_t length, Incident **ret, Evidence *ret_evidence,
+int incident_parse(const char *id, const char *text, size_t length, bool with_evidence, Incident **ret,
                    Error *error)
 {
     errno = 0; /* cJSON tells a failed allocation from bad text in no other way */
@@ -224,33 +249,12 @@ int incident_parse(const char *id, const char *text, size_t length, Incident **r
     if (json_escapes_nul(text))
         return error_set(error, -EBADMSG, "a string holds a NUL character");
 
-    CLEANUP(buffer_done) Buffer later = { 0 };
-    CLEANUP(evidence_done) Evidence evidence = { 0 };
-    keep_other_members(root, &later, ret_evidence ? &evidence.facts : NULL);
-    if (ret_evidence) {
-        keep_member(&evidence.neighbours, member(root, "neighbours"));
-        keep_view(&evidence.heap[VIEW_LIVE], member(root, "heap"));
-        for (HeapView view = VIEW_LIVE + 1; view < VIEW_COUNT; view++)
-            keep_view(&evidence.heap[view], member(member(root, "heap_views"), heap_view_names[view]));
-    }
-
-    IncidentSummary summary = read_summary(root);
-    summary.later_members = later.data;
-    Incident parsed = {
-        .time = summary.time,
-        .first_time = fmin(member_figure(root, "first_time"), summary.time),
-        .count = member_figure(root, "count"),
-        .symbols_pending = cJSON_IsTrue(member(member(root, "heap"), "symbols_pending")),
-        .summary = &summary,
-        .file_bytes = length,
-    };
-    snprintf(parsed.id, sizeof parsed.id, "%s", id);
-    Incident *incident = later.failed || evidence_failed(&evidence) ? NULL : incident_copy(&parsed);
-    if (!incident)
+    CLEANUP(incident_freep) Incident *incident = calloc(1, sizeof *incident);
+    if (!incident || read_incident(root, with_evidence, incident) < 0)
         return error_set(error, -ENOMEM, "out of memory");
-    *ret = incident;
-    if (ret_evidence)
-        *ret_evidence = evidence_take(&evidence);
+    snprintf(incident->id, sizeof incident->id, "%s", id);
+    incident->file_bytes = length;
+    *ret = TAKE_POINTER(incident);
     return 0;
 }
 

@@ -31,7 +31,6 @@ void incident_render(Json *json, const Incident *incident, IncidentParts parts, 
 int incident_render_heap(const Incident *incident, HeapView view, Buffer *output);
 int incident_render_pprof(const Incident *incident, HeapView view, Buffer *output);
 
-/* `text` is terminated. The evidence is kept apart from the incident, and only if `ret_evidence` is not NULL.
- * Returns -EBADMSG, -EPROTONOSUPPORT for a later version, or -ENOMEM. */
-int incident_parse(const char *id, const char *text, size_t length, Incident **ret, Evidence *ret_evidence,
+/* `text` is terminated. Returns -EBADMSG, -EPROTONOSUPPORT for a later version, or -ENOMEM. */
+int incident_parse(const char *id, const char *text, size_t length, bool with_evidence, Incident **ret,
                    Error *error);

@@ -78,17 +78,16 @@ static int append(Archive *store, Incident *incident)
 static int read_evidence(int folder_fd, Incident *incident, Error *error)
 {
     CLEANUP(incident_freep) Incident *stored = NULL;
-    CLEANUP(evidence_done) Evidence evidence = { 0 };
 
     if (incident_has_evidence(incident))
         return 0;
-    int r = incident_files_read(folder_fd, incident->id, &stored, &evidence, error);
+    int r = incident_files_read(folder_fd, incident->id, true, &stored, error);
     if (r < 0)
         return r;
     /* Another user's process may have died in the same loop since. */
     if (stored->summary->owner != incident->summary->owner)
         return error_set(error, -EAGAIN, "it has just been replaced");
-    incident->evidence = evidence_take(&evidence);
+    evidence_move(&incident->evidence, &stored->evidence);
     return 0;
 }
 
@@ -358,8 +357,7 @@ void archive_count(Archive *store, Incident *incident, unsigned count, double ti
 
 void archive_amend(Archive *store, Incident *incident, Evidence *evidence, bool symbols_pending)
 {
-    evidence_done(&incident->evidence);
-    incident->evidence = evidence_take(evidence);
+    evidence_move(&incident->evidence, evidence);
     incident->symbols_pending = symbols_pending;
     incident->file_bytes = incident_estimate_bytes(incident);
     incident->changed = true;

@@ -45,10 +45,9 @@ void fuzz_one(char *data, size_t size)
 {
     CLEANUP(incident_freep) Incident *incident = NULL;
     CLEANUP(incident_freep) Incident *again = NULL;
-    CLEANUP(evidence_done) Evidence evidence = { 0 };
     CLEANUP(buffer_done) Buffer reply = { 0 };
     Error error = { "" };
-    int r = incident_parse(ID, data, size, &incident, &evidence, &error);
+    int r = incident_parse(ID, data, size, true, &incident, &error);
 
     require(r == 0 || ((r == -EBADMSG || r == -EPROTONOSUPPORT) && error.message[0]));
     if (r < 0)
@@ -56,10 +55,9 @@ void fuzz_one(char *data, size_t size)
     require(incident->first_time <= incident->time && incident->count >= 1 && incident->summary->pid >= 0);
 
     /* The reply is also what is saved when the incident recurs. */
-    incident->evidence = evidence_take(&evidence);
     incident_render(&(Json){ .output = &reply }, incident, PARTS_ALL, NULL);
     require(is_json(&reply));
-    require(incident_parse(ID, reply.data, reply.length, &again, NULL, &error) == 0);
+    require(incident_parse(ID, reply.data, reply.length, false, &again, &error) == 0);
     require(again->summary->kind == incident->summary->kind);
     print(&reply);
     for (HeapView view = 0; view < VIEW_COUNT; view++)

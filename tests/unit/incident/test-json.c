@@ -28,14 +28,12 @@ static const char *id_of(const cJSON *root)
 static Incident *parse(const char *id, const char *text, size_t length)
 {
     Incident *incident = NULL;
-    Evidence evidence;
     Error error = { "" };
 
-    if (incident_parse(id, text, length, &incident, &evidence, &error) < 0) {
+    if (incident_parse(id, text, length, true, &incident, &error) < 0) {
         assert_that(error.message[0], "a refusal has no cause");
         return NULL;
     }
-    incident->evidence = evidence;
     return incident;
 }
 
@@ -193,10 +191,10 @@ TEST(a_later_version_is_told_from_damage)
     Error error;
 
     for (size_t i = 0; i < ARRAY_SIZE(damaged); i++)
-        ck_assert_msg(incident_parse("a", damaged[i], strlen(damaged[i]), &incident, NULL, &error) ==
+        ck_assert_msg(incident_parse("a", damaged[i], strlen(damaged[i]), false, &incident, &error) ==
                           -EBADMSG,
                       "%s", damaged[i]);
-    ck_assert_int_eq(incident_parse("a", "{\"version\":2}", 13, &incident, NULL, &error), -EPROTONOSUPPORT);
+    ck_assert_int_eq(incident_parse("a", "{\"version\":2}", 13, false, &incident, &error), -EPROTONOSUPPORT);
 }
 
 TEST(an_id_cannot_leave_its_folder)
