@@ -56,7 +56,7 @@ typedef struct Manager {
     Recovery *recovery; /* NULL unless it is under way */
     Symbols *symbols;
     Store *store;
-    Archive *archive;
+    IncidentStore *incident_store;
     Detector *detector;
     Server *server;
     Sockets sockets;
@@ -80,7 +80,7 @@ static void manager_done(Manager *manager)
     server_free(manager->server);
     access_done(&manager->access);
     detector_free(manager->detector);
-    archive_free(manager->archive);
+    incident_store_free(manager->incident_store);
     inbox_free(manager->inbox);
     recovery_free(manager->recovery);
     symbols_free(manager->symbols);
@@ -135,7 +135,7 @@ static void repair(Manager *manager)
         log_error("only systemd can make the state folder again, so the daemon exits to be restarted");
         stop(manager);
     }
-    archive_repair(manager->archive);
+    incident_store_repair(manager->incident_store);
     manager->model->health.missing_sockets = sockets_repair(&manager->sockets, replace_listener, manager);
 
     double pause = fmin(REPAIR_SECONDS, REPAIR_POLLS * manager->settings->interval_seconds);
@@ -160,7 +160,7 @@ static void poll_everything(Manager *manager, uint64_t due_us)
         alerts_list_growing(manager->model);
     detector_end_poll(manager->detector);
     repair(manager);
-    archive_tend(manager->archive);
+    incident_store_update(manager->incident_store);
     server_advance(manager->server);
     health->dropped_log_lines = log_queue_dropped_lines();
     usage_read(&manager->usage, now, &health->own);
@@ -309,7 +309,7 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
                               &manager->access,
                               manager->agents,
                               manager->symbols,
-                              manager->archive,
+                              manager->incident_store,
                               manager->options->procfs_path };
 
     if (!(manager->server = server_new(&options)))
@@ -400,9 +400,9 @@ static int record_incidents(Manager *manager, Error *error)
 {
     int fd = collector_kills_fd(manager->collector), r = 0;
 
-    if (!(manager->archive = archive_new(manager->model, manager->store)) ||
+    if (!(manager->incident_store = incident_store_new(manager->model, manager->store)) ||
         !(manager->detector = detector_new(manager->model, manager->agents, manager->symbols,
-                                           manager->archive, manager->options->procfs_path)))
+                                           manager->incident_store, manager->options->procfs_path)))
         return error_set(error, -ENOMEM, "out of memory");
     manager->model->last_look = on_last_look;
     manager->model->last_look_context = manager;
@@ -481,7 +481,7 @@ static int save_all(Manager *manager, Error *error)
     manager->model->last_look = NULL;
     detector_free(TAKE_POINTER(manager->detector));
 
-    int incidents = archive_save_now(manager->archive, &of_incidents);
+    int incidents = incident_store_save_now(manager->incident_store, &of_incidents);
     if (incidents == 0)
         return r;
     if (r < 0)

@@ -9,7 +9,7 @@ enum {
 
 typedef struct IncidentTask {
     Task task;
-    const Archive *archive;
+    const IncidentStore *incident_store;
     char id[INCIDENT_ID_SIZE];
     uid_t owner;
     IncidentQuery query;
@@ -83,20 +83,20 @@ static void end(Task *task, UNUSED double now)
 static void borrow(Task *task, UNUSED double now)
 {
     IncidentTask *reading = (IncidentTask *)task;
-    const Incident *incident = archive_find(reading->archive, reading->id);
+    const Incident *incident = incident_store_find(reading->incident_store, reading->id);
 
     /* It may have changed hands during the wait for room. */
     task->result = !incident ? -ENOENT
                    : incident->summary->owner != reading->owner
                        ? -EAGAIN
-                       : archive_lend(reading->archive, incident, &reading->loan);
+                       : incident_store_lend(reading->incident_store, incident, &reading->loan);
     if (task->result < 0)
         task->step = end;
     else
         task_work(task, make_body, end);
 }
 
-Outcome incident_task_start(const Archive *archive, Tasks *tasks, const Request *request,
+Outcome incident_task_start(const IncidentStore *incident_store, Tasks *tasks, const Request *request,
                             const Incident *incident, IncidentQuery query)
 {
     IncidentTask *reading = malloc(sizeof *reading);
@@ -104,7 +104,7 @@ Outcome incident_task_start(const Archive *archive, Tasks *tasks, const Request 
     if (!reading)
         return MHD_NO;
     *reading = (IncidentTask){ { .reply = send_reply, .release = release },
-                               archive,
+                               incident_store,
                                .owner = incident->summary->owner,
                                query,
                                request->viewer,

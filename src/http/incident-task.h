@@ -11,5 +11,5 @@ typedef struct IncidentQuery {
 } IncidentQuery;
 
 /* Of a whole incident, it leaves out what the request's viewer may not see. */
-Outcome incident_task_start(const Archive *archive, Tasks *tasks, const Request *request,
+Outcome incident_task_start(const IncidentStore *incident_store, Tasks *tasks, const Request *request,
                             const Incident *incident, IncidentQuery query);

@@ -7,7 +7,7 @@
 #include "http/incident-task.h"
 #include "render/subject.h"
 
-static Outcome reply_list(const Archive *archive, const Request *request)
+static Outcome reply_list(const IncidentStore *incident_store, const Request *request)
 {
     const char *stray = request_stray_parameter(request, (const char *[]){ "kind", "limit", NULL });
     const char *kind_name = request_parameter(request, "kind");
@@ -31,7 +31,7 @@ static Outcome reply_list(const Archive *archive, const Request *request)
     json_number(&json, "time", clock_seconds(CLOCK_REALTIME), 3);
     render_withheld(&json, &request->viewer);
     json_open_array(&json, "incidents");
-    for (size_t i = 0; shown < limit && (incident = archive_at(archive, i)); i++)
+    for (size_t i = 0; shown < limit && (incident = incident_store_at(incident_store, i)); i++)
         if ((kind < 0 || (int)incident->summary->kind == kind) &&
             viewer_sees_processes_of(&request->viewer, incident->summary->owner)) {
             incident_render(&json, incident, PART_SUMMARY, NULL);
@@ -42,8 +42,8 @@ static Outcome reply_list(const Archive *archive, const Request *request)
     return reply_json(request->connection, &body);
 }
 
-static Outcome reply_one(const Archive *archive, Tasks *tasks, const Request *request, const char *path,
-                         bool pprof)
+static Outcome reply_one(const IncidentStore *incident_store, Tasks *tasks, const Request *request,
+                         const char *path, bool pprof)
 {
     const char *rest = strchrnul(path, '/');
     IncidentQuery query = { .heap = streq(rest, pprof ? "/debug/pprof/heap" : "/heap"), .pprof = pprof };
@@ -55,7 +55,7 @@ static Outcome reply_one(const Archive *archive, Tasks *tasks, const Request *re
     Error error;
 
     snprintf(id, sizeof id, "%.*s", (int)(rest - path), path);
-    const Incident *incident = archive_find(archive, id);
+    const Incident *incident = incident_store_find(incident_store, id);
     if (!query.heap && (pprof || *rest))
         return reply_error(connection, MHD_HTTP_NOT_FOUND, "There is no route %.100s.", request->path);
     if (stray)
@@ -71,10 +71,10 @@ static Outcome reply_one(const Archive *archive, Tasks *tasks, const Request *re
     if (query.heap && !viewer_sees_stacks_of(viewer, incident->summary->owner))
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of incident %s. %s",
                            id, viewer_refuse_stacks(viewer).text);
-    return incident_task_start(archive, tasks, request, incident, query);
+    return incident_task_start(incident_store, tasks, request, incident, query);
 }
 
-bool incidents_reply(const Archive *archive, Tasks *tasks, Request *request, Outcome *ret)
+bool incidents_reply(const IncidentStore *incident_store, Tasks *tasks, Request *request, Outcome *ret)
 {
     const char *json = skip_prefix(request->path, API_PREFIX "incidents/"),
                *pprof = skip_prefix(request->path, "/incidents/");
@@ -86,7 +86,7 @@ bool incidents_reply(const Archive *archive, Tasks *tasks, Request *request, Out
     if (problem)
         *ret = reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s", problem);
     else
-        *ret = json || pprof ? reply_one(archive, tasks, request, json ? json : pprof, pprof)
-                             : reply_list(archive, request);
+        *ret = json || pprof ? reply_one(incident_store, tasks, request, json ? json : pprof, pprof)
+                             : reply_list(incident_store, request);
     return true;
 }

@@ -5,4 +5,4 @@
 #include "incident/store.h"
 
 /* Returns whether the path is one of these routes, and if so answers. */
-bool incidents_reply(const Archive *archive, Tasks *tasks, Request *request, Outcome *ret);
+bool incidents_reply(const IncidentStore *incident_store, Tasks *tasks, Request *request, Outcome *ret);

@@ -51,7 +51,7 @@ Outcome routes_reply(Routes *routes, Request *request)
     if (streq(path, "/metrics"))
         return scrape_reply(&routes->scrapes, routes->model, connection);
     if (heap_reply(&routes->heaps, request, &outcome) ||
-        incidents_reply(routes->archive, &routes->tasks, request, &outcome))
+        incidents_reply(routes->incident_store, &routes->tasks, request, &outcome))
         return outcome;
     if (streq(path, API_PREFIX "openapi.json"))
         return openapi_reply(connection);

@@ -3,13 +3,13 @@
 
 #include "http/collect.h"
 #include "http/gate.h"
-#include "http/profiles.h"
 #include "http/incidents.h"
+#include "http/profiles.h"
 #include "http/scrape.h"
 
 typedef struct Routes {
     const Model *model;
-    const Archive *archive;
+    const IncidentStore *incident_store;
     ScrapeCache scrapes;
     Tasks tasks;
     HeapSources heaps;

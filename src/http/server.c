@@ -151,7 +151,7 @@ Server *server_new(const ServerOptions *options)
         (Gate){ model, options->access, server->event_fd, .hidepid = hidepid_watch_new(server->procfs_fd) };
     server->routes = (Routes){
         model,
-        options->archive,
+        options->incident_store,
         .tasks.budget = &server->budget,
         .heaps = { model, options->agents, options->symbols, &server->routes.tasks,
                    .procfs_fd = server->procfs_fd },

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "http/access.h"
+#include "incident/store.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
-#include "incident/store.h"
 
 enum {
     SERVER_MAX_LISTENERS = 16
@@ -22,7 +22,7 @@ typedef struct ServerOptions {
     Access *access;
     Agents *agents;
     Symbols *symbols;
-    const Archive *archive;
+    const IncidentStore *incident_store;
     const char *procfs_path;
 } ServerOptions;
 

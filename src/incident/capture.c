@@ -11,46 +11,47 @@ static void naming_done(Naming *naming)
     *naming = (Naming){ .ticket = 0 };
 }
 
-static Naming *find_naming(Recorder *recorder, const char *id)
+static Naming *find_naming(IncidentCapture *capture, const char *id)
 {
     for (int i = 0; i < MAX_NAMINGS; i++)
-        if (streq(recorder->namings[i].id, id))
-            return &recorder->namings[i];
+        if (streq(capture->namings[i].id, id))
+            return &capture->namings[i];
     return NULL;
 }
 
-static int render_evidence(const Recorder *recorder, const Naming *naming, Evidence *evidence)
+static int render_evidence(const IncidentCapture *capture, const Naming *naming, Evidence *evidence)
 {
     *evidence = evidence_copy(&naming->facts);
-    heap_views_render(&naming->views, recorder->symbols, evidence);
+    heap_views_render(&naming->views, capture->symbols, evidence);
     return evidence_failed(evidence) ? -ENOMEM : 0;
 }
 
 /* Returns the incident, which is `loop` if there is one, or NULL when out of memory. */
-static Incident *store_evidence(Recorder *recorder, const Cause *cause, IncidentSummary *event,
+static Incident *store_evidence(IncidentCapture *capture, const Cause *cause, IncidentSummary *event,
                                 Incident *loop)
 {
     CLEANUP(naming_done) Naming naming = { .ticket = 0 };
     CLEANUP(evidence_done) Evidence evidence = { 0 };
-    Naming *slot = loop ? find_naming(recorder, loop->id) : NULL;
+    Naming *slot = loop ? find_naming(capture, loop->id) : NULL;
 
-    heap_views_take(&naming.views, recorder->agents, cause->process);
+    heap_views_take(&naming.views, capture->agents, cause->process);
     if (cause->process && cause->process->agents && !naming.views.profile)
-        recorder->model->health.bound_hits[BOUND_MEMORY]++;
+        capture->model->health.bound_hits[BOUND_MEMORY]++;
     event->has_heap = naming.views.profile;
-    evidence_render_facts(recorder->model, cause, &naming.facts);
+    evidence_render_facts(capture->model, cause, &naming.facts);
     if (naming.views.profile)
-        naming.ticket = symbols_request(recorder->symbols, naming.views.profile);
-    naming.asks_again = naming.views.profile && symbols_have_gaps(recorder->symbols);
-    bool pending = (naming.asks_again || !symbols_are_ready(recorder->symbols, naming.ticket)) &&
-                   (slot || find_naming(recorder, ""));
-    if (render_evidence(recorder, &naming, &evidence) < 0)
+        naming.ticket = symbols_request(capture->symbols, naming.views.profile);
+    naming.asks_again = naming.views.profile && symbols_have_gaps(capture->symbols);
+    bool pending = (naming.asks_again || !symbols_are_ready(capture->symbols, naming.ticket)) &&
+                   (slot || find_naming(capture, ""));
+    if (render_evidence(capture, &naming, &evidence) < 0)
         return NULL;
 
-    Incident *incident = archive_put(recorder->archive, loop, event, cause->count, &evidence, pending);
+    Incident *incident =
+        incident_store_put(capture->incident_store, loop, event, cause->count, &evidence, pending);
     if (incident && slot)
         naming_done(slot);
-    if (incident && pending && (slot = find_naming(recorder, ""))) {
+    if (incident && pending && (slot = find_naming(capture, ""))) {
         snprintf(naming.id, sizeof naming.id, "%s", incident->id);
         *slot = naming;
         naming = (Naming){ .ticket = 0 };
@@ -58,34 +59,34 @@ static Incident *store_evidence(Recorder *recorder, const Cause *cause, Incident
     return incident;
 }
 
-void recorder_record(const Cause *cause, void *context)
+void capture_record(const Cause *cause, void *context)
 {
-    Recorder *recorder = context;
+    IncidentCapture *capture = context;
     IncidentSummary event = evidence_summarize(cause);
-    Incident *loop = archive_find_repeated(recorder->archive, &event), *incident = NULL;
+    Incident *loop = incident_store_find_repeated(capture->incident_store, &event), *incident = NULL;
 
     /* It would hear of kills in the whole host, and know none of the victims. */
-    if (recorder->model->settings->follow_pid != 0)
+    if (capture->model->settings->follow_pid != 0)
         return;
-    reserve_release(&recorder->reserve);
-    incident_counts_add(recorder->model, cause->group, cause->kind, cause->count);
+    reserve_release(&capture->reserve);
+    incident_counts_add(capture->model, cause->group, cause->kind, cause->count);
     if ((!loop || incident_is_outdated_by(loop, &event)) &&
-        !(incident = store_evidence(recorder, cause, &event, loop)))
-        recorder->model->health.bound_hits[BOUND_MEMORY]++;
+        !(incident = store_evidence(capture, cause, &event, loop)))
+        capture->model->health.bound_hits[BOUND_MEMORY]++;
     if (!incident && (incident = loop))
-        archive_count(recorder->archive, loop, cause->count, event.time);
+        incident_store_count(capture->incident_store, loop, cause->count, event.time);
     announce_incident(&event, cause->count, incident ? incident->id : NULL);
 }
 
-static void finish_naming(Recorder *recorder, Naming *naming)
+static void finish_naming(IncidentCapture *capture, Naming *naming)
 {
     CLEANUP(evidence_done) Evidence evidence = { 0 };
-    Incident *incident = archive_find(recorder->archive, naming->id);
+    Incident *incident = incident_store_find(capture->incident_store, naming->id);
 
-    if (incident && render_evidence(recorder, naming, &evidence) < 0)
+    if (incident && render_evidence(capture, naming, &evidence) < 0)
         return; /* until the next poll */
     if (incident)
-        archive_amend(recorder->archive, incident, &evidence, false);
+        incident_store_amend(capture->incident_store, incident, &evidence, false);
     naming_done(naming);
 }
 
@@ -98,20 +99,20 @@ static bool has_names(Symbols *symbols, Naming *naming)
     return !naming->asks_again && symbols_are_ready(symbols, naming->ticket);
 }
 
-void recorder_tend(Recorder *recorder)
+void capture_update(IncidentCapture *capture)
 {
-    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++)
-        if (naming->id[0] && has_names(recorder->symbols, naming))
-            finish_naming(recorder, naming);
-    reserve_fill(&recorder->reserve);
+    for (Naming *naming = capture->namings; naming < capture->namings + MAX_NAMINGS; naming++)
+        if (naming->id[0] && has_names(capture->symbols, naming))
+            finish_naming(capture, naming);
+    reserve_fill(&capture->reserve);
 }
 
-void recorder_done(Recorder *recorder)
+void capture_done(IncidentCapture *capture)
 {
-    for (Naming *naming = recorder->namings; naming < recorder->namings + MAX_NAMINGS; naming++) {
+    for (Naming *naming = capture->namings; naming < capture->namings + MAX_NAMINGS; naming++) {
         if (naming->id[0])
-            finish_naming(recorder, naming);
+            finish_naming(capture, naming);
         naming_done(naming);
     }
-    reserve_release(&recorder->reserve);
+    reserve_release(&capture->reserve);
 }

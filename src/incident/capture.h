@@ -19,20 +19,20 @@ typedef struct Naming {
     HeapViews views;
 } Naming;
 
-typedef struct Recorder {
+typedef struct IncidentCapture {
     Model *model;
     Agents *agents;
     Symbols *symbols;
-    Archive *archive;
+    IncidentStore *incident_store;
     Reserve reserve;
     Naming namings[MAX_NAMINGS];
-} Recorder;
+} IncidentCapture;
 
 /* Stores the names that have come so far. */
-void recorder_done(Recorder *recorder);
+void capture_done(IncidentCapture *capture);
 
-/* A CauseHandler, whose context is the recorder. */
-void recorder_record(const Cause *cause, void *context);
+/* A CauseHandler, whose context is the capture. */
+void capture_record(const Cause *cause, void *context);
 
 /* Call after each poll, and each time that a look-up of symbols has ended. */
-void recorder_tend(Recorder *recorder);
+void capture_update(IncidentCapture *capture);

@@ -28,7 +28,7 @@ typedef struct OpenKill {
 } OpenKill;
 
 struct Detector {
-    Recorder recorder;
+    IncidentCapture capture;
     VictimSearch search;
     double start_time;
     OpenKill open_kills[MAX_OPEN_KILLS];
@@ -38,19 +38,19 @@ struct Detector {
     uint64_t last_serials[POLLS_TO_RESTORE]; /* of the latest polls, as a ring */
 };
 
-Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *archive,
+Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, IncidentStore *incident_store,
                        const char *procfs_path)
 {
     Detector *detector = calloc(1, sizeof *detector);
 
     if (!detector)
         return NULL;
-    detector->recorder = (Recorder){ model, agents, symbols, .archive = archive };
+    detector->capture = (IncidentCapture){ model, agents, symbols, .incident_store = incident_store };
     detector->search = (VictimSearch){ model, open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC),
-                                   recorder_record, &detector->recorder };
+                                       capture_record, &detector->capture };
     detector->start_time = clock_since_boot();
-    reserve_lock(&detector->recorder.reserve);
-    reserve_fill(&detector->recorder.reserve);
+    reserve_lock(&detector->capture.reserve);
+    reserve_fill(&detector->capture.reserve);
     return detector;
 }
 
@@ -78,7 +78,7 @@ void detector_free(Detector *detector)
     if (!detector)
         return;
     pursue_kills(detector, UINT64_MAX);
-    recorder_done(&detector->recorder);
+    capture_done(&detector->capture);
     closep(&detector->search.procfs_fd);
     free(detector);
 }
@@ -108,7 +108,7 @@ static void record_jvm_error(Detector *detector, const Jvm *jvm, JvmOomKind kind
         cause.limit_owner = &pool->subject;
         cause.limit_bytes = pool->report.limit_bytes;
     }
-    recorder_record(&cause, &detector->recorder);
+    capture_record(&cause, &detector->capture);
 }
 
 static void note_jvm_errors(Detector *detector, Jvm *jvm)
@@ -133,7 +133,7 @@ void detector_last_look(Detector *detector, Process *process)
         (process->agents || process_consumption(process) >= OPEN_KILL_BYTES))
         pursue_kills(detector, 0);
     if (process->agents & 1U << AGENT_JVM)
-        agents_read_now(detector->recorder.agents, process, AGENT_JVM);
+        agents_read_now(detector->capture.agents, process, AGENT_JVM);
     if (process->jvm)
         note_jvm_errors(detector, process->jvm);
 }
@@ -156,7 +156,7 @@ static void record_alert(Detector *detector, const LimitAlert *limit)
     cause.limit_kind = limit->kind;
     cause.limit_owner = owner;
     cause.limit_bytes = limit->limit_bytes;
-    recorder_record(&cause, &detector->recorder);
+    capture_record(&cause, &detector->capture);
 }
 
 /* One for each endangered limit, however many subjects share it. */
@@ -197,10 +197,10 @@ void detector_end_poll(Detector *detector)
     HASHMAP_FOREACH (jvm, &model->jvm_by_serial)
         note_jvm_errors(detector, jvm);
     note_alerts(detector);
-    recorder_tend(&detector->recorder);
+    capture_update(&detector->capture);
 }
 
 void detector_note_symbols(Detector *detector)
 {
-    recorder_tend(&detector->recorder);
+    capture_update(&detector->capture);
 }

@@ -1,15 +1,15 @@
 /* Decides what is an incident: an OOM kill, a JVM's OutOfMemoryError, and the start of a critical alert. */
 #pragma once
 
+#include "incident/store.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
 #include "model/kill.h"
-#include "incident/store.h"
 
 typedef struct Detector Detector;
 
 /* Returns NULL when out of memory. */
-Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *archive,
+Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, IncidentStore *incident_store,
                        const char *procfs_path);
 
 /* Records the kills whose victims were still being looked for. */

@@ -18,7 +18,7 @@ enum {
     MAX_UNSTORED_BYTES = 8 << 20
 };
 
-struct Archive {
+struct IncidentStore {
     Model *model;
     IncidentFiles files;
     Incident **items; /* newest first */
@@ -37,19 +37,19 @@ static int compare_incidents(const void *left, const void *right, void *now)
     return a->time != b->time ? (a->time > b->time ? -1 : 1) : strcmp(b->id, a->id);
 }
 
-static void sort(Archive *store)
+static void sort(IncidentStore *store)
 {
     if (store->count > 1)
         qsort_r(store->items, store->count, sizeof(Incident *), compare_incidents,
                 &(double){ clock_seconds(CLOCK_REALTIME) + 1 });
 }
 
-const Incident *archive_at(const Archive *store, size_t index)
+const Incident *incident_store_at(const IncidentStore *store, size_t index)
 {
     return index < store->count ? store->items[index] : NULL;
 }
 
-Incident *archive_find(const Archive *store, const char *id)
+Incident *incident_store_find(const IncidentStore *store, const char *id)
 {
     for (size_t i = 0; i < store->count; i++)
         if (streq(store->items[i]->id, id))
@@ -57,7 +57,7 @@ Incident *archive_find(const Archive *store, const char *id)
     return NULL;
 }
 
-Incident *archive_find_repeated(const Archive *store, const IncidentSummary *event)
+Incident *incident_store_find_repeated(const IncidentStore *store, const IncidentSummary *event)
 {
     for (size_t i = 0; i < store->count; i++)
         if (incident_matches(store->items[i], event))
@@ -65,7 +65,7 @@ Incident *archive_find_repeated(const Archive *store, const IncidentSummary *eve
     return NULL;
 }
 
-static int append(Archive *store, Incident *incident)
+static int append(IncidentStore *store, Incident *incident)
 {
     int r = array_reserve(&store->items, &store->capacity, store->count + 1, sizeof(Incident *));
 
@@ -91,7 +91,7 @@ static int read_evidence(int folder_fd, Incident *incident, Error *error)
     return 0;
 }
 
-int archive_lend(const Archive *store, const Incident *incident, IncidentLoan *loan)
+int incident_store_lend(const IncidentStore *store, const Incident *incident, IncidentLoan *loan)
 {
     *loan = (IncidentLoan){ incident_copy(incident), -1 };
     if (!loan->incident)
@@ -122,7 +122,7 @@ static bool is_alike(const Incident *a, const Incident *b)
 }
 
 /* The oldest of whichever program has the most, so that one that dies every hour pushes out only its own. */
-static size_t choose_loss(const Archive *store, const Incident *kept)
+static size_t choose_loss(const IncidentStore *store, const Incident *kept)
 {
     size_t chosen = store->count, most = 0;
 
@@ -144,7 +144,7 @@ static size_t choose_loss(const Archive *store, const Incident *kept)
 
 /* Makes room for `kept`. Those on disk and those in memory are bounded apart, so that nothing that is stored
  * gives way to what may never get there. */
-static void enforce_bounds(Archive *store, const Incident *kept)
+static void enforce_bounds(IncidentStore *store, const Incident *kept)
 {
     const IncidentSettings *settings = &store->model->settings->incidents;
     double max_bytes = kept->stored ? settings->max_bytes : MAX_UNSTORED_BYTES;
@@ -174,10 +174,10 @@ static void enforce_bounds(Archive *store, const Incident *kept)
 
 static void on_saved(const char *id, int error, void *store)
 {
-    Incident *incident = archive_find(store, id);
+    Incident *incident = incident_store_find(store, id);
 
     if (!incident) {
-        incident_files_remove(&((Archive *)store)->files, id);
+        incident_files_remove(&((IncidentStore *)store)->files, id);
         return;
     }
     incident->saving = false;
@@ -194,7 +194,7 @@ static void on_saved(const char *id, int error, void *store)
 
 static int on_loaded(Incident *incident, void *store)
 {
-    bool known = archive_find(store, incident->id);
+    bool known = incident_store_find(store, incident->id);
     int r = known ? 0 : append(store, incident);
 
     if (known || r < 0) {
@@ -212,7 +212,7 @@ static int on_loaded(Incident *incident, void *store)
 /* Those that are whole in memory are saved again. Of the rest there is only a summary. */
 static void on_lost(void *context)
 {
-    Archive *store = context;
+    IncidentStore *store = context;
     size_t kept = 0, lost = 0;
 
     for (size_t i = 0; i < store->count; i++) {
@@ -233,9 +233,9 @@ static void on_lost(void *context)
                 store_path(store->files.store), lost);
 }
 
-Archive *archive_new(Model *model, const Store *state)
+IncidentStore *incident_store_new(Model *model, const Store *state)
 {
-    CLEANUP(freep) Archive *store = calloc(1, sizeof *store);
+    CLEANUP(freep) IncidentStore *store = calloc(1, sizeof *store);
 
     if (!store ||
         incident_files_init(&store->files, state, &(FileEvents){ on_saved, on_loaded, on_lost, store }) < 0)
@@ -244,7 +244,7 @@ Archive *archive_new(Model *model, const Store *state)
     return TAKE_POINTER(store);
 }
 
-static void save(Archive *store, Incident *incident, bool wait)
+static void save(IncidentStore *store, Incident *incident, bool wait)
 {
     CLEANUP(buffer_done) Buffer contents = { 0 };
     Error error;
@@ -276,7 +276,7 @@ static void save(Archive *store, Incident *incident, bool wait)
         incident->save_failed = false;
 }
 
-void archive_free(Archive *store)
+void incident_store_free(IncidentStore *store)
 {
     if (!store)
         return;
@@ -287,7 +287,7 @@ void archive_free(Archive *store)
     free(store);
 }
 
-void archive_tend(Archive *store)
+void incident_store_update(IncidentStore *store)
 {
     bool *failing = &store->model->health.save_failing[SAVED_INCIDENTS];
 
@@ -303,17 +303,17 @@ void archive_tend(Archive *store)
     }
 }
 
-void archive_repair(Archive *store)
+void incident_store_repair(IncidentStore *store)
 {
     if (incident_files_repair(&store->files))
         sort(store);
 }
 
-int archive_save_now(Archive *store, Error *error)
+int incident_store_save_now(IncidentStore *store, Error *error)
 {
     unsigned unsaved = 0;
 
-    archive_repair(store);
+    incident_store_repair(store);
     for (size_t i = 0; i < store->count; i++)
         if (store->items[i]->changed || store->items[i]->saving) {
             save(store, store->items[i], true);
@@ -327,7 +327,7 @@ int archive_save_now(Archive *store, Error *error)
 
 /* "20261225-163800-1": the time in UTC, and a number that keeps a lost incident's name from being used again.
  */
-static void choose_id(Archive *store, double unix_time, char ret[static INCIDENT_ID_SIZE])
+static void choose_id(IncidentStore *store, double unix_time, char ret[static INCIDENT_ID_SIZE])
 {
     struct tm parts = { 0 };
 
@@ -336,10 +336,10 @@ static void choose_id(Archive *store, double unix_time, char ret[static INCIDENT
 
     do
         snprintf(ret + length, INCIDENT_ID_SIZE - length, "-%u", ++store->last_number);
-    while (archive_find(store, ret));
+    while (incident_store_find(store, ret));
 }
 
-void archive_count(Archive *store, Incident *incident, unsigned count, double time)
+void incident_store_count(IncidentStore *store, Incident *incident, unsigned count, double time)
 {
     size_t place = 0;
 
@@ -355,7 +355,7 @@ void archive_count(Archive *store, Incident *incident, unsigned count, double ti
     store->items[0] = incident;
 }
 
-void archive_amend(Archive *store, Incident *incident, Evidence *evidence, bool symbols_pending)
+void incident_store_amend(IncidentStore *store, Incident *incident, Evidence *evidence, bool symbols_pending)
 {
     evidence_move(&incident->evidence, evidence);
     incident->symbols_pending = symbols_pending;
@@ -367,8 +367,8 @@ void archive_amend(Archive *store, Incident *incident, Evidence *evidence, bool 
     save(store, incident, false);
 }
 
-Incident *archive_put(Archive *store, Incident *repeated, const IncidentSummary *event, unsigned count,
-                      Evidence *evidence, bool symbols_pending)
+Incident *incident_store_put(IncidentStore *store, Incident *repeated, const IncidentSummary *event,
+                             unsigned count, Evidence *evidence, bool symbols_pending)
 {
     CLEANUP(incident_freep) Incident *added = repeated ? NULL : calloc(1, sizeof *added);
     CLEANUP(freep) IncidentSummary *summary = incident_summary_copy(event);
@@ -383,7 +383,7 @@ Incident *archive_put(Archive *store, Incident *repeated, const IncidentSummary 
     added = NULL;
     free(incident->summary);
     incident->summary = TAKE_POINTER(summary);
-    archive_count(store, incident, count, event->time);
-    archive_amend(store, incident, evidence, symbols_pending);
+    incident_store_count(store, incident, count, event->time);
+    incident_store_amend(store, incident, evidence, symbols_pending);
     return incident;
 }

@@ -5,29 +5,29 @@
 #include "incident/json.h"
 #include "store/store.h"
 
-typedef struct Archive Archive;
+typedef struct IncidentStore IncidentStore;
 
 /* Returns NULL when out of memory. */
-Archive *archive_new(Model *model, const Store *state);
+IncidentStore *incident_store_new(Model *model, const Store *state);
 
-void archive_free(Archive *store);
+void incident_store_free(IncidentStore *store);
 
 /* Saves what is left, and waits for the disk. Call it last, after store_save_now(). */
-int archive_save_now(Archive *store, Error *error);
+int incident_store_save_now(IncidentStore *store, Error *error);
 
 /* Call after store_save_if_due(). The first call that has a folder loads it. */
-void archive_tend(Archive *store);
+void incident_store_update(IncidentStore *store);
 
 /* Call after store_repair(). Makes a removed folder again, and loads the files that could not be read. */
-void archive_repair(Archive *store);
+void incident_store_repair(IncidentStore *store);
 
-/* Newest first; NULL past the last. Pointers hold until the next call of archive_put(), archive_tend() or
- * archive_repair(). */
-const Incident *archive_at(const Archive *store, size_t index);
-Incident *archive_find(const Archive *store, const char *id);
+/* Newest first; NULL past the last. Pointers hold until the next call of incident_store_put(),
+ * incident_store_update() or incident_store_repair(). */
+const Incident *incident_store_at(const IncidentStore *store, size_t index);
+Incident *incident_store_find(const IncidentStore *store, const char *id);
 
 /* The incident that the event repeats, as in a crash loop, or NULL. */
-Incident *archive_find_repeated(const Archive *store, const IncidentSummary *event);
+Incident *incident_store_find_repeated(const IncidentStore *store, const IncidentSummary *event);
 
 /* An incident that can be read on any thread, whatever becomes of the store. */
 typedef struct IncidentLoan {
@@ -36,7 +36,7 @@ typedef struct IncidentLoan {
 } IncidentLoan;
 
 /* Call incident_loan_done() whatever the result. */
-int archive_lend(const Archive *store, const Incident *incident, IncidentLoan *loan);
+int incident_store_lend(const IncidentStore *store, const Incident *incident, IncidentLoan *loan);
 void incident_loan_done(IncidentLoan *loan);
 
 /* Gives the copy its evidence. Call it once. */
@@ -44,11 +44,11 @@ int incident_loan_read(IncidentLoan *loan, Error *error);
 
 /* Adds an incident, or gives `repeated` a new summary and evidence and adds to its count. Takes over the
  * evidence. Returns NULL when out of memory. */
-Incident *archive_put(Archive *store, Incident *repeated, const IncidentSummary *event, unsigned count,
-                      Evidence *evidence, bool symbols_pending);
+Incident *incident_store_put(IncidentStore *store, Incident *repeated, const IncidentSummary *event,
+                             unsigned count, Evidence *evidence, bool symbols_pending);
 
 /* Replaces the evidence alone, likewise. */
-void archive_amend(Archive *store, Incident *incident, Evidence *evidence, bool symbols_pending);
+void incident_store_amend(IncidentStore *store, Incident *incident, Evidence *evidence, bool symbols_pending);
 
 /* Adds to the count alone. That is saved within a few seconds. */
-void archive_count(Archive *store, Incident *incident, unsigned count, double time);
+void incident_store_count(IncidentStore *store, Incident *incident, unsigned count, double time);

@@ -43,7 +43,7 @@ static void attach_table(Agents *agents, Process *process)
     require(agents_attach(agents, process, fd, &(Error){ "" }) == 0);
 }
 
-static Archive *load_archive(Stage *stage)
+static IncidentStore *load_incident_store(Stage *stage)
 {
     Model *model = stage->scene.model;
 
@@ -53,10 +53,10 @@ static Archive *load_archive(Stage *stage)
     require(store_new(model, "state", "/proc", &stage->store, &(Error){ "" }) == 0);
     store_save_if_due(stage->store);
 
-    Archive *archive = archive_new(model, stage->store);
-    archive_tend(archive);
-    require(archive_at(archive, 0));
-    return archive;
+    IncidentStore *incident_store = incident_store_new(model, stage->store);
+    incident_store_update(incident_store);
+    require(incident_store_at(incident_store, 0));
+    return incident_store;
 }
 
 static void listen_on(Server *server, struct sockaddr *address, socklen_t length)
@@ -77,7 +77,7 @@ static void set_up(Stage *stage)
     require(sd_event_new(&options->event) >= 0);
     options->agents = agents_new(options->model, 8);
     options->symbols = symbols_new(options->event, "/proc");
-    options->archive = load_archive(stage);
+    options->incident_store = load_incident_store(stage);
     attach_table(options->agents, stage->scene.process);
     agents_poll(options->agents);
     scene_poll(&stage->scene, 1);

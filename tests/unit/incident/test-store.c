@@ -8,19 +8,19 @@
 
 static Stage stage;
 static Store *state;
-static Archive *store;
+static IncidentStore *store;
 
 /* The store has no folder before its first update, and keeps incidents in memory. */
 static void start(const char *settings)
 {
     stage = stage_new(settings);
     ck_assert_int_eq(store_new(stage.model, test_directory(), "/proc", &state, &(Error){ "" }), 0);
-    store = archive_new(stage.model, state);
+    store = incident_store_new(stage.model, state);
 }
 
 static void stop(void)
 {
-    archive_free(store);
+    incident_store_free(store);
     store_free(state);
     stage_done(&stage);
 }
@@ -36,7 +36,7 @@ static Incident *put(Incident *repeated, IncidentSummary event, int bytes)
     Evidence evidence = { 0 };
 
     buffer_printf(&evidence.facts, "\"history\":[%*d]", bytes, event.pid);
-    Incident *incident = archive_put(store, repeated, &event, 1, &evidence, false);
+    Incident *incident = incident_store_put(store, repeated, &event, 1, &evidence, false);
     ck_assert(incident && !evidence.facts.data);
     return incident;
 }
@@ -45,10 +45,10 @@ static void wait_for_saves(void)
 {
     const Incident *incident;
 
-    for (size_t i = 0; (incident = archive_at(store, i));)
+    for (size_t i = 0; (incident = incident_store_at(store, i));)
         if (incident->saving) {
             usleep(1000);
-            archive_tend(store);
+            incident_store_update(store);
             i = 0;
         } else {
             i++;
@@ -59,14 +59,14 @@ static void assert_pids(const char *expected)
 {
     CLEANUP(buffer_done) Buffer pids = { 0 };
 
-    for (size_t i = 0; archive_at(store, i); i++)
-        buffer_printf(&pids, "%s%d", i > 0 ? " " : "", archive_at(store, i)->summary->pid);
+    for (size_t i = 0; incident_store_at(store, i); i++)
+        buffer_printf(&pids, "%s%d", i > 0 ? " " : "", incident_store_at(store, i)->summary->pid);
     ck_assert_str_eq(buffer_text(&pids), expected);
 }
 
 static Incident *repeated_by(IncidentSummary event)
 {
-    return archive_find_repeated(store, &event);
+    return incident_store_find_repeated(store, &event);
 }
 
 static bool outdates(const Incident *incident, IncidentSummary event)
@@ -79,7 +79,7 @@ TEST(past_the_count_the_program_with_the_most_loses_its_oldest)
     const char *comms[] = { "rare", "often", "often", "often", "new" };
 
     start("incidents: {max_count: 3}");
-    archive_tend(store);
+    incident_store_update(store);
     for (int i = 0; i < 5; i++) {
         put(NULL, kill_of(comms[i], i + 1, i * 3600, 5), 0);
         wait_for_saves();
@@ -92,7 +92,7 @@ TEST(past_the_count_the_program_with_the_most_loses_its_oldest)
 TEST(past_the_bytes_the_oldest_go_but_never_the_newest)
 {
     start("incidents: {max_bytes: 1M}");
-    archive_tend(store);
+    incident_store_update(store);
     for (int i = 1; i <= 4; i++) {
         put(NULL, kill_of("web", i, i * 3600, 5), 400 << 10);
         wait_for_saves();
@@ -119,18 +119,18 @@ TEST(a_stored_incident_leaves_its_evidence_on_disk_and_outlives_a_restart)
     Error error;
 
     start("");
-    archive_tend(store);
+    incident_store_update(store);
     Incident *incident = put(NULL, kill_of("web", 7, 0, 5), 0);
     wait_for_saves();
     ck_assert(incident->stored && !incident_has_evidence(incident));
-    archive_count(store, incident, 2, START + 1);
-    ck_assert_int_eq(archive_save_now(store, &error), 0);
+    incident_store_count(store, incident, 2, START + 1);
+    ck_assert_int_eq(incident_store_save_now(store, &error), 0);
     ck_assert(!incident_has_evidence(incident));
     stop();
 
     start("");
-    archive_tend(store);
-    ck_assert_int_eq(archive_lend(store, archive_at(store, 0), &loan), 0);
+    incident_store_update(store);
+    ck_assert_int_eq(incident_store_lend(store, incident_store_at(store, 0), &loan), 0);
     stop();
     ck_assert_int_eq(incident_loan_read(&loan, &error), 0);
     ck_assert(loan.incident->count == 3 && loan.incident->first_time == START);
