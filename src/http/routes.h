@@ -9,7 +9,7 @@
 
 typedef struct Routes {
     const Model *model;
-    const Archive *archive;
+    const IncidentStore *incident_store;
     ScrapeCache scrapes;
     Tasks tasks;
     HeapSources heaps;

@@ -22,7 +22,7 @@ typedef struct ServerOptions {
     Access *access;
     Agents *agents;
     Symbols *symbols;
-    const Archive *archive;
+    const IncidentStore *incident_store;
     const char *procfs_path;
 } ServerOptions;
 

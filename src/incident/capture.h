@@ -15,24 +15,24 @@ typedef struct Naming {
     char id[INCIDENT_ID_SIZE]; /* empty in a free slot */
     uint64_t ticket;
     bool asks_again;
-    Buffer facts;
+    Evidence facts; /* without the heap */
     HeapViews views;
 } Naming;
 
-typedef struct Recorder {
+typedef struct IncidentCapture {
     Model *model;
     Agents *agents;
     Symbols *symbols;
-    Archive *archive;
+    IncidentStore *incident_store;
     Reserve reserve;
     Naming namings[MAX_NAMINGS];
-} Recorder;
+} IncidentCapture;
 
 /* Stores the names that have come so far. */
-void recorder_done(Recorder *recorder);
+void capture_done(IncidentCapture *capture);
 
-/* An CauseHandler, whose context is the recorder. */
-void recorder_record(const Cause *cause, void *context);
+/* A CauseHandler, whose context is the capture. */
+void capture_record(const Cause *cause, void *context);
 
 /* Call after each poll, and each time that a look-up of symbols has ended. */
-void recorder_tend(Recorder *recorder);
+void capture_update(IncidentCapture *capture);

@@ -23,24 +23,24 @@ typedef struct OpenKill {
 } OpenKill;
 
 struct Detector {
-    Recorder recorder;
+    IncidentCapture capture;
     VictimSearch search;
     OpenKill open_kills[MAX_OPEN_KILLS];
     size_t open_count;
 };
 
-Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *archive,
+Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, IncidentStore *incident_store,
                        const char *procfs_path)
 {
     Detector *detector = calloc(1, sizeof *detector);
 
     if (!detector)
         return NULL;
-    detector->recorder = (Recorder){ model, agents, symbols, .archive = archive };
+    detector->capture = (IncidentCapture){ model, agents, symbols, .incident_store = incident_store };
     detector->search = (VictimSearch){ model, open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC),
-                                       recorder_record, &detector->recorder };
-    reserve_lock(&detector->recorder.reserve);
-    reserve_fill(&detector->recorder.reserve);
+                                       capture_record, &detector->capture };
+    reserve_lock(&detector->capture.reserve);
+    reserve_fill(&detector->capture.reserve);
     return detector;
 }
 
@@ -68,7 +68,7 @@ void detector_free(Detector *detector)
     if (!detector)
         return;
     pursue_kills(detector, UINT64_MAX);
-    recorder_done(&detector->recorder);
+    capture_done(&detector->capture);
     closep(&detector->search.procfs_fd);
     free(detector);
 }
@@ -103,7 +103,7 @@ static void note_runtime_error(Detector *detector, const Event *event, const Pro
     cause.limit_kind = event->limit_kind;
     cause.limit_owner = hashmap_get(&detector->search.model->by_serial, event->oom.pool_serial);
     cause.limit_bytes = event->limit_bytes;
-    recorder_record(&cause, &detector->recorder);
+    capture_record(&cause, &detector->capture);
 }
 
 static void note_limit(Detector *detector, const Event *event, const Subject *owner)
@@ -123,7 +123,7 @@ static void note_limit(Detector *detector, const Event *event, const Subject *ow
     cause.limit_kind = event->limit_kind;
     cause.limit_owner = owner;
     cause.limit_bytes = event->limit_bytes;
-    recorder_record(&cause, &detector->recorder);
+    capture_record(&cause, &detector->capture);
 }
 
 void detector_on_event(const Event *event, void *context)
@@ -144,10 +144,10 @@ void detector_on_event(const Event *event, void *context)
 void detector_end_poll(Detector *detector)
 {
     pursue_kills(detector, detector->search.model->health.polls);
-    recorder_tend(&detector->recorder);
+    capture_update(&detector->capture);
 }
 
 void detector_note_symbols(Detector *detector)
 {
-    recorder_tend(&detector->recorder);
+    capture_update(&detector->capture);
 }

@@ -10,7 +10,7 @@
 typedef struct Detector Detector;
 
 /* Returns NULL when out of memory. */
-Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, Archive *archive,
+Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, IncidentStore *incident_store,
                        const char *procfs_path);
 
 /* Records the kills whose victims were still being looked for. */
