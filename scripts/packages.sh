@@ -4,6 +4,7 @@
 build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
     libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev libdw-dev libiberty-dev
     libseccomp-dev libncurses-dev libjs-dygraphs libgnutls28-dev libcrypt-dev zlib1g-dev)
+test_packages=(check python3 python3-pytest python3-pytest-xdist mount)
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
 declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter
@@ -16,14 +17,16 @@ packages_for() {
     local extra
     case $1 in
     run) extra=() ;;
-    test)
-        extra=(check python3 python3-pytest python3-pytest-xdist prometheus prometheus-process-exporter
-            postgresql-common postgresql-15 golang-go smem dwz strace curl mount systemd tmux
+    test) extra=("${test_packages[@]}") ;;
+    test-all)
+        extra=("${test_packages[@]}" prometheus prometheus-process-exporter
+            postgresql-common postgresql-15 golang-go smem dwz strace curl systemd tmux
             g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
             clang libclang-rt-dev musl-tools libc6-i386
             openssl apache2-utils python3-jsonschema python3-yaml chromium chromium-driver python3-selenium)
         ;;
-    test-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
+    test-long) mapfile -t extra < <(packages_for test-all && packages_for test-vm) ;;
+    test-vm | bench-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     test-cross) extra=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mmdebstrap python3-pytest) ;;
     fuzz) extra=(clang libclang-rt-dev python3) ;;
     package) extra=(build-essential debhelper lintian) ;;
@@ -44,8 +47,8 @@ packages_for() {
         return 2
         ;;
     esac
-    # For the JVM agent, which every build includes. Any JDK will do.
-    command -v javac >/dev/null || extra+=(default-jdk-headless)
+    # For the JVM agent, which a build leaves out if there is no JDK. Any JDK will do.
+    [[ $1 == run || $1 == test ]] || command -v javac >/dev/null || extra+=(default-jdk-headless)
     printf '%s\n' "${build_packages[@]}" "${extra[@]}"
 }
 

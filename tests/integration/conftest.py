@@ -2,6 +2,7 @@
 
     make check && MEMMOND_BUILD=BUILD_FOLDER pytest -n 2
 
+MEMMOND_SUITE=light leaves out the tests that need more than a compiler: see support/suites.py.
 With CI=true, a test that would be skipped fails instead.
 """
 
@@ -24,14 +25,16 @@ from support.procfs import FakeProcfs
 from support.prometheus import Prometheus
 from support.reporters import Reporters
 from support.subject import Subject
+from support.suites import Suites
 
 
-def pytest_configure():
+def pytest_configure(config):
     # ASan cannot see a library use what has been freed, but a library trips over a filling.
     os.environ["ASAN_OPTIONS"] = "max_free_fill_size=65536:" + os.environ.get("ASAN_OPTIONS", "")
     for program in (MEMMOND, SUBJECT):
         if not program.exists():
             raise pytest.UsageError(f"{program} is missing: run 'make check', and set MEMMOND_BUILD")
+    config.pluginmanager.register(Suites(os.environ.get("MEMMOND_SUITE", "all")))
 
 
 def pytest_runtest_setup(item):
@@ -74,7 +77,7 @@ def make_folder(cleanup):
 
 @pytest.fixture
 def require():
-    """require(PROGRAM) skips the test unless that is installed."""
+    """require(PROGRAM) skips the test unless that is installed. This fixture makes a test heavy."""
     def check(program):
         if not shutil.which(program):
             pytest.skip(f"needs {program}")

@@ -21,7 +21,8 @@ from support.host import (AGENT, BLOCK, HOSTS, Profile, children_of, functions_o
                           under_agent)
 
 ONE_BLOCK = 77777
-ALLOCATORS = ["glibc", "jemalloc", "tcmalloc_minimal", "mimalloc"]
+ALLOCATORS = ["glibc", *(pytest.param(name, marks=pytest.mark.heavy)
+                         for name in ("jemalloc", "tcmalloc_minimal", "mimalloc"))]
 
 
 @pytest.fixture
@@ -249,6 +250,7 @@ def test_a_program_that_was_linked_against_the_agents_operators_keeps_them(requi
                                           "MEMMON_RUNTIME_DIR": tmp_path}).returncode == 0
 
 
+@pytest.mark.heavy
 def test_jemallocs_own_functions_are_counted(profile_of):
     assert profile_of("call-jemalloc", beneath=libraries_of("jemalloc")).bytes("call_jemalloc") == 2 * BLOCK
 

@@ -66,8 +66,7 @@ def test_native_profiles_and_their_control_outlast_the_daemon_and_a_later_kill_h
     wait_for(lambda: cached_bytes(whole(daemon, incident)["heap"]) == early_bytes)
 
 
-def test_a_programs_own_pools_come_back(node, require):
-    require("cc")
+def test_a_programs_own_pools_come_back(node):
     library = shutil.copy(BUILD / "libmemmon.so.0", node.folder)
     result = run("cc", "-I", SOURCE / "src/agent/native", "-o", node.folder / "linked",
                  SOURCE / "tests/helpers/linked.c", library)

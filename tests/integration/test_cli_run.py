@@ -234,6 +234,7 @@ def test_a_program_for_musl_runs_without_the_agent(desk, require):
 
 
 if platform.machine() == "x86_64":
+    @pytest.mark.heavy
     def test_a_32_bit_program_runs_without_the_agent(desk):
         desk.compile("-m32", "-nostdlib", "/lib32/libc.so.6",
                      source="void _exit(int); void _start(void) { _exit(7); }")

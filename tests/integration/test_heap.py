@@ -34,10 +34,8 @@ def preload(daemon, cleanup, make_folder):
 
 
 @pytest.fixture
-def linked(require, daemon, cleanup, tmp_path):
+def linked(daemon, cleanup, tmp_path):
     """tests/helpers/linked.c, built as a user would, but with the library not yet installed"""
-    require("cc")
-    require("pkg-config")
     flags = run("pkg-config", "--cflags", "--libs", f"--define-variable=libdir={BUILD}",
                 f"--define-variable=includedir={SOURCE}/src/agent/native", BUILD / "memmon.pc").stdout.split()
     result = run("cc", "-O2", "-Wall", "-o", tmp_path / "linked", SOURCE / "tests/helpers/linked.c", *flags)
