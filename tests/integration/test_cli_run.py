@@ -107,7 +107,8 @@ def test_a_leaking_java_program_has_its_line_named(desk):
     assert "Leak.java:7" in result.stderr.split("Not freed at exit")[1].split("#2")[0]
 
 
-def test_the_peak_keeps_its_stacks_after_they_are_freed_and_both_files_can_be_read(desk):
+def test_the_peak_keeps_its_stacks_after_they_are_freed_and_both_files_can_be_read(desk, require):
+    require("go")
     with desk.start("--output=json", "--series=series.csv", "--profile=peak.pb.gz", "--",
                     "./heap", "peak", "keep 65536 1024") as run:
         def profiled():
