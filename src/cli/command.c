@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/output/output.h"
+#include "runtime/info.h"
 
 static const Option output_option = { "output", "FORMAT", "table (the default), json or csv" };
 static const Option url_option = { "url", "URL", "the daemon to ask: http://..., https://... or unix:PATH" };
@@ -191,8 +192,8 @@ int invocation_agent(const Invocation *invocation, const char **ret, Error *erro
 {
     const char *text = invocation_option(invocation, "agent");
 
-    if (text && !streq(text, "native") && !streq(text, "jvm"))
-        return error_set(error, -EINVAL, "--agent takes native or jvm, not \"%.80s\"", text);
+    if (text && agent_kind_from_name(text) < 0)
+        return error_set(error, -EINVAL, "--agent takes %s, not \"%.80s\"", agent_kind_choices(), text);
     *ret = text;
     return 0;
 }

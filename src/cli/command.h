@@ -64,7 +64,7 @@ int invocation_count(const Invocation *invocation, const char *name, int *ret, E
 /* The value of a label, such as a group's name; NULL if the option was not given. */
 int invocation_label(const Invocation *invocation, const char *name, const char **ret, Error *error);
 
-/* The value of --agent: "native", "jvm", or NULL for every agent. */
+/* The value of --agent: a runtime's name, or NULL for every agent. */
 int invocation_agent(const Invocation *invocation, const char **ret, Error *error);
 
 /* The first operand, as a PID. */

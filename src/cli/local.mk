@@ -35,6 +35,7 @@ libcli_a_SOURCES = \
 	src/cli/heap/table.c \
 	src/cli/jvm/collect.c \
 	src/cli/jvm/collection.c src/cli/jvm/collection.h \
+	src/cli/jvm/doctor-check.c \
 	src/cli/jvm/heap-columns.c src/cli/jvm/heap-columns.h \
 	src/cli/output/columns.c src/cli/output/columns.h \
 	src/cli/output/output.c src/cli/output/output.h \

@@ -8,8 +8,8 @@
 #include "model/process.h"
 #include "procfs/process.h"
 #include "render/daemon.h"
-#include "render/profile.h"
 #include "render/listing.h"
+#include "render/profile.h"
 #include "render/subject.h"
 
 enum {
@@ -219,13 +219,24 @@ Outcome api_reply(const Model *model, Request *request)
     return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "There is no route %.100s.", request->path);
 }
 
+Outcome api_reply_no_agent(const Request *request, const char *kind, const char *key)
+{
+    CLEANUP(buffer_done) Buffer advice = { 0 };
+
+    runtime_write_brief_advice(&advice);
+    if (advice.failed)
+        return MHD_NO;
+    return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "The %s %s has no agent; %s.", kind, key,
+                       buffer_text(&advice));
+}
+
 int api_parse_agents(const Request *request, unsigned *ret, Error *error)
 {
     const char *name = request_parameter(request, "agent");
     int kind = name ? agent_kind_from_name(name) : 0;
 
     if (kind < 0)
-        return error_set(error, -EINVAL, "The agent \"%.80s\" is not native or jvm.", name);
+        return error_set(error, -EINVAL, "The agent \"%.80s\" is not %s.", name, agent_kind_choices());
     *ret = name ? 1U << kind : ALL_AGENTS;
     return 0;
 }

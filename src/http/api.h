@@ -6,14 +6,11 @@
 #include "model/model.h"
 #include "model/profile.h"
 #include "runtime/info.h"
-#include "runtime/jvm/state.h"
 
 #define API_PREFIX "/api/v1/"
 
-/* Takes the kind of subject and its key. */
-#define NO_AGENT_SENTENCE \
-    "The %s %s has no agent; start it with LD_PRELOAD=libmemmon.so, or a JVM with " \
-    "-agentpath:" JVM_AGENT_PATH "."
+/* For http/collect.c. */
+#define JVM_AGENT_PATH LIBDIR "/libmemmon-jvm.so"
 
 /* For any path that starts with API_PREFIX. */
 Outcome api_reply(const Model *model, Request *request);
@@ -21,6 +18,9 @@ Outcome api_reply(const Model *model, Request *request);
 /* Returns the subject if the viewer may see it, or answers with an error and returns NULL. */
 const Subject *api_find(const Model *model, const Request *request, SubjectKind kind, const char *key,
                         Outcome *ret_outcome);
+
+/* Answers that the process or group has no agent, and how to give it one. */
+Outcome api_reply_no_agent(const Request *request, const char *kind, const char *key);
 
 /* Reads the parameter "agent" into a bit for each AgentKind; without it, all. */
 int api_parse_agents(const Request *request, unsigned *ret, Error *error);

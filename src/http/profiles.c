@@ -110,7 +110,7 @@ static Outcome begin(HeapSources *sources, Request *request, const Target *targe
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of %s %.100s. %s",
                            kind, target->key, viewer_refuse_stacks(&request->viewer).text);
     if (sum.count == 0)
-        return reply_error(connection, MHD_HTTP_NOT_FOUND, NO_AGENT_SENTENCE, kind, target->key);
+        return api_reply_no_agent(request, kind, target->key);
     return heap_task_start(sources, request, &query, &sum);
 }
 

@@ -72,8 +72,7 @@ Outcome sampling_reply(const Agents *agents, Request *request, const Action *act
         return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s",
                            problem ? problem : error.message);
     if (!(kinds & process->agents))
-        return reply_error(request->connection, MHD_HTTP_NOT_FOUND, NO_AGENT_SENTENCE, "process",
-                           action->pid);
+        return api_reply_no_agent(request, "process", action->pid);
     for (AgentKind kind = 0; kind < AGENT_KINDS && status == MHD_HTTP_OK; kind++)
         if (kinds & process->agents & 1U << kind)
             status = switch_agent(agents_find(agents, process, kind), request, &control, &error);

@@ -1,8 +1,32 @@
 #include "render/daemon.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <sys/utsname.h>
 
-#include "runtime/jvm/state.h"
+#include "runtime/info.h"
+
+static void render_runtimes(Json *json)
+{
+    char text[PATH_MAX];
+
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        snprintf(text, sizeof text, "%s_agent_path", runtime_infos[kind]->name);
+        json_string(json, text, runtime_infos[kind]->library);
+    }
+    json_open_array(json, "runtimes");
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        const RuntimeInfo *info = runtime_infos[kind];
+
+        snprintf(text, sizeof text, "%s=%s%s", info->variable, info->prefix, info->library);
+        json_open_object(json, NULL);
+        json_string(json, "name", info->name);
+        json_string(json, "language", info->language);
+        json_string(json, "agent_environment", text);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
 
 void render_daemon(Json *json, const Model *model, UNUSED const Viewer *viewer)
 {
@@ -12,6 +36,5 @@ void render_daemon(Json *json, const Model *model, UNUSED const Viewer *viewer)
     json_string(json, "hostname", uname(&system) == 0 ? system.nodename : NULL);
     json_number(json, "interval_seconds", model->settings->interval_seconds, 3);
     json_number(json, "horizon_seconds", model->settings->forecast.horizon_seconds, 3);
-    json_string(json, "native_agent_path", LIBDIR "/libmemmon.so");
-    json_string(json, "jvm_agent_path", JVM_AGENT_PATH);
+    render_runtimes(json);
 }

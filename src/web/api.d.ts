@@ -36,8 +36,8 @@ interface Subject extends Labels, Limit, Forecast {
     [field: `${string}_${'bytes' | 'seconds' | 'total' | 'processes'}`]: Figure | undefined;
     processes?: Figure;
     user?: string | null;
+    runtime?: string;
     agent?: string | null;
-    jvm_status?: string | null;
     jvm_problem?: string | null;
     sparkline?: number[];
 }
@@ -49,8 +49,7 @@ interface Daemon {
     version: string;
     hostname: string | null;
     horizon_seconds: number;
-    native_agent_path: string;
-    jvm_agent_path: string;
+    runtimes: { name: string; language: string; agent_environment: string }[];
 }
 
 interface Alert extends Labels, Limit {

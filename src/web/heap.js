@@ -31,11 +31,11 @@ export function kept(heap, whyNot) {
 }
 
 /**
- * The native agent cannot see into a Java heap.
+ * Only the agent of a process's runtime can see into that runtime's heap.
  * @param {Subject} process
  */
-export function lacksAgent({ agent, jvm_status: jvm }) {
-    return !agent || (Boolean(jvm) && !agent.includes('jvm'));
+export function lacksAgent({ agent, runtime }) {
+    return !agent || !agent.split(',').includes(runtime || '');
 }
 
 /** @param {Heap} heap */
@@ -108,25 +108,27 @@ export function heapCards(title, path, replyFor) {
 }
 
 /**
- * The line to add to get a profile.
+ * The line to add to get a profile; one for each runtime if the subject does not name one.
  * @param {string} title
  * @param {string} lack
  * @param {Subject} subject
  */
-export function agentAdvice(title, lack, { jvm_status: jvm, unit, container_id: container }) {
+export function agentAdvice(title, lack, { runtime, unit, container_id: container }) {
     const daemon = watchDaemon();
     if (!daemon)
         return null;
 
-    const variable = jvm ? `JAVA_TOOL_OPTIONS=-agentpath:${daemon.jvm_agent_path}`
-        : `LD_PRELOAD=${daemon.native_agent_path}`;
+    const known = daemon.runtimes.filter(({ name }) => name === runtime);
+    const choices = known.length > 0 ? known : daemon.runtimes;
     const service = !container && unit && unit.endsWith('.service');
     return card(title, null,
         h('p', null, `${lack} To see which code allocates the memory, `, service
             ? ['add this to ', h('code', null, visible(unit)), ' with ', h('code', null, 'systemctl edit'),
                 ', and restart it:']
             : 'start it with this in its environment:'),
-        h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : variable),
+        choices.map(({ language, agent_environment: variable }) => [
+            choices.length > 1 && h('p.muted', null, `For a ${language} program:`),
+            h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : variable)]),
         container && h('p.muted', null,
             'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
 }
@@ -160,12 +162,14 @@ export function liveHeap(kind, subject, gone) {
     const path = kind === 'group' ? `groups/${encodeURIComponent(group)}` : `processes/${subject.pid}`;
     const replyFor = (/** @type {string} */ view) =>
         watch(`${path} ${view}`, gone ? null : `${path}/heap?view=${view}`, SLOW_MS);
-    const javaAdvice = kind === 'process' && !gone && lacksAgent(subject) &&
-        agentAdvice('Java heap profile', 'Its native agent cannot see into the Java heap.', subject);
+    const daemon = kind === 'process' && !gone && lacksAgent(subject) && watchDaemon();
+    const runtime = daemon && daemon.runtimes.find(({ name }) => name === subject.runtime);
+    const advice = runtime && agentAdvice(`${runtime.language} heap profile`,
+        `Its ${subject.agent} agent cannot see into the ${runtime.language} heap.`, subject);
 
     if (!profiled)
         return profiled !== null && !gone && (kind === 'group' ? groupAdvice(title, group)
             : agentAdvice(title, 'This process has no agent.', subject));
-    return [javaAdvice, heapCards(title, gone ? null : path, (view) =>
+    return [advice, heapCards(title, gone ? null : path, (view) =>
         gone ? kept(replyFor(view).data, 'This view went with the process.') : replyFor(view))];
 }

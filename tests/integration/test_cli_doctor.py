@@ -82,8 +82,8 @@ def start_heap(cleanup, namespace):
 @pytest.fixture
 def serve(cleanup):
     """serve(metrics, *processes) gives the URL of a server that has only those."""
-    def start(metrics, *processes):
-        routes = {"/metrics": metrics}
+    def start(metrics, *processes, interval=1):
+        routes = {"/metrics": metrics, "/api/v1/daemon": json.dumps({"interval_seconds": interval})}
         if processes:
             routes["/api/v1/processes"] = json.dumps({"processes": processes})
 
@@ -186,11 +186,10 @@ def test_another_server_is_not_taken_for_the_daemon(serve):
     assert "is not memmond" in only(serve("up 1\n"), "daemon")["finding"]
 
 
-@pytest.mark.parametrize("polls, status", [(3000, "problem"), (6, "ok")])
-def test_figures_are_stale_only_if_old_for_their_interval(serve, polls, status):
+@pytest.mark.parametrize("interval, status", [(1, "problem"), (600, "ok")])
+def test_figures_are_stale_only_if_old_for_their_interval(serve, interval, status):
     url = serve(f'#\nmemmond_build_info{{version="1"}} 1\nmemmond_snapshot_age_seconds 300\n'
-                f"memmond_polls_total {polls}\nmemmond_missed_polls_total 0\n"
-                f"process_start_time_seconds {time.time() - 3300}\n")
+                "memmond_polls_total 6\nmemmond_missed_polls_total 0\n", interval=interval)
 
     assert "5m" in only(url, "polls", status)["finding"]
     assert "does not report" in only(url, "cgroups", "unknown")["finding"]

@@ -131,12 +131,16 @@ def test_the_daemon_describes_itself(start_daemon):
     daemon = start_daemon(settings="forecast: {horizon: 2h}", interval="150ms")
     found = daemon.tcp.json("/api/v1/daemon")
     native, jvm = found.pop("native_agent_path"), found.pop("jvm_agent_path")
+    runtimes = found.pop("runtimes")
 
     assert found.pop("version") in run(MEMMOND, "--version").stdout.split()
     assert found == {"time": pytest.approx(time.time(), abs=60), "hostname": socket.gethostname(),
                      "interval_seconds": 0.15, "horizon_seconds": 7200}
     assert os.path.isabs(native) and native.endswith("/libmemmon.so")
     assert jvm == native.replace("libmemmon.so", "libmemmon-jvm.so")
+    assert runtimes == [
+        {"name": "native", "language": "native", "agent_environment": f"LD_PRELOAD={native}"},
+        {"name": "jvm", "language": "Java", "agent_environment": f"JAVA_TOOL_OPTIONS=-agentpath:{jvm}"}]
 
 
 def test_an_endangered_limit_is_one_alert_with_its_growers(scene):

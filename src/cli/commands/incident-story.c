@@ -2,9 +2,10 @@
 
 #include <math.h>
 
-#include "cli/output/plot.h"
 #include "cli/heap/stacks.h"
+#include "cli/output/plot.h"
 #include "cli/output/writer.h"
+#include "runtime/info.h"
 
 /* A process that holds less of what counts against its limit does not explain the incident alone. */
 #define MAJOR_SHARE 0.75
@@ -227,7 +228,6 @@ void incident_write_story(Buffer *output, const cJSON *incident, int width)
 void incident_write_agent_advice(Buffer *output, const cJSON *incident)
 {
     const cJSON *process = member(incident, "process");
-    bool is_jvm = has(incident, "kind", "jvm-oom") || member_text(process, "jvm_status");
     bool is_service =
         !member_text(incident, "container_id") && strstr(member_or_empty(incident, "unit"), ".service");
 
@@ -237,14 +237,8 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
         buffer_append_text(output, "Its stacks were kept, but are not yours to see.\n");
     } else if (member_text(process, "agent")) {
         buffer_append_text(output, "There are no stacks: it had an agent, but no profile could be kept.\n");
-    } else if (is_jvm) {
-        buffer_append_text(output,
-                           "There are no stacks, since it had no agent. To have them next time, give java:\n"
-                           "    -agentpath:" LIBDIR "/libmemmon-jvm.so\n");
     } else {
-        buffer_printf(output,
-                      "There are no stacks, since it had no agent. To have them next time, %s:\n    "
-                      "%sLD_PRELOAD=" LIBDIR "/libmemmon.so\n",
-                      is_service ? "add under [Service]" : "start it with", is_service ? "Environment=" : "");
+        buffer_append_text(output, "There are no stacks, since it had no agent. To have them next time, ");
+        runtime_write_advice(output, member_or_empty(process, "runtime"), is_service ? "" : NULL);
     }
 }

@@ -4,8 +4,8 @@
 
 #include "base/paths.h"
 #include "base/text.h"
-#include "cli/doctor/survey.h"
 #include "cli/doctor/doctor.h"
+#include "cli/doctor/survey.h"
 
 enum {
     MAX_SECOND_LOOKS = 100,
@@ -14,36 +14,34 @@ enum {
 
 typedef struct Census {
     ProcessNames states[SURVEY_STATES];
-    ProcessNames native, jvm, no_table;
+    ProcessNames unconnected[AGENT_KINDS], no_table;
+    int problems;
     int connected;
     int second_looks;
 } Census;
 
-static bool has_agent(const cJSON *process, const char *kind)
+/* A forked child may rightly have no table. */
+static bool lacks(const Sighting *seen, const cJSON *process, AgentKind kind)
 {
-    return strstr(member_or_empty(process, "agent"), kind);
-}
+    const RuntimeInfo *info = runtime_infos[kind];
+    bool expected = seen->loaded[kind] && (!seen->forked || (info->survives_fork && seen->table));
 
-/* A forked child may rightly have no table, and the JVM agent's thread does not survive. */
-static bool lacks(const Sighting *seen, const cJSON *process, const char *kind)
-{
-    bool expected =
-        streq(kind, "jvm") ? seen->jvm && !seen->forked : seen->native && (seen->table || !seen->forked);
-
-    return expected && !seen->under_run && !has_agent(process, kind);
+    return expected && !seen->under_run && !strstr(member_or_empty(process, "agent"), info->name);
 }
 
 static void count_sighting(Doctor *doctor, Census *census, const Sighting *seen)
 {
     CLEANUP(cJSON_Deletep) cJSON *fresh = NULL;
     const cJSON *process = seen->process;
+    bool lacks_any = false;
     Error error;
 
     process_names_add(&census->states[seen->state], process);
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
+        lacks_any |= lacks(seen, process, kind);
 
     /* It may have been connecting just as the list was made. */
-    if ((lacks(seen, process, "native") || lacks(seen, process, "jvm")) &&
-        census->second_looks < MAX_SECOND_LOOKS) {
+    if (lacks_any && census->second_looks < MAX_SECOND_LOOKS) {
         if (census->second_looks++ == 0)
             usleep(GRACE_MICROSECONDS);
         int r = client_get_process(doctor->client, listed_pid(process), &fresh, &error);
@@ -53,10 +51,11 @@ static void count_sighting(Doctor *doctor, Census *census, const Sighting *seen)
             census->second_looks = MAX_SECOND_LOOKS;
         process = fresh ?: process;
     }
-    if (lacks(seen, process, "native"))
-        process_names_add(seen->table ? &census->native : &census->no_table, process);
-    if (lacks(seen, process, "jvm"))
-        process_names_add(seen->table ? &census->jvm : &census->no_table, process);
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
+        if (lacks(seen, process, kind)) {
+            process_names_add(seen->table ? &census->unconnected[kind] : &census->no_table, process);
+            census->problems++;
+        }
     census->connected += *member_or_empty(process, "agent") != '\0';
 }
 
@@ -80,25 +79,22 @@ static void report_unconnected(Doctor *doctor, const Census *census)
     ShellWord folder = runtime_directory(doctor);
     Report *report = &doctor->report;
 
-    if (census->native.count > 0) {
-        report_add(report, VERDICT_PROBLEM, "the native agent has not reached this daemon from %s",
-                   process_names_text(&census->native).text);
-        report_remedy(report,
-                      "It tries once, when the program starts. A container needs %s/" AGENT_SOCKET_FOLDER
-                      " mounted. Restart the program now that the daemon runs:",
-                      folder.text);
-        report_command(report, "MEMMON_RUNTIME_DIR=%s LD_PRELOAD=%s PROGRAM", folder.text,
-                       shell_word(LIBDIR "/libmemmon.so").text);
-    }
-    if (census->jvm.count > 0) {
-        report_add(report, VERDICT_PROBLEM, "the JVM agent has not reached this daemon from %s",
-                   process_names_text(&census->jvm).text);
-        report_remedy(report,
-                      "It keeps trying, so it looks elsewhere or may not connect. A container needs "
-                      "%s/" AGENT_SOCKET_FOLDER " mounted. Otherwise restart the JVM:",
-                      folder.text);
-        report_command(report, "java -agentpath:%s=runtime_dir=%s ARGUMENTS",
-                       shell_word(LIBDIR "/libmemmon-jvm.so").text, folder.text);
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        const RuntimeInfo *info = runtime_infos[kind];
+        ShellWord library = shell_word(info->library);
+
+        if (census->unconnected[kind].count == 0)
+            continue;
+        report_add(report, VERDICT_PROBLEM, "the %s agent has not reached this daemon from %s", info->title,
+                   process_names_text(&census->unconnected[kind]).text);
+        report_remedy(report, "%s A container needs %s/" AGENT_SOCKET_FOLDER " mounted. %s", info->connects,
+                      folder.text, info->restart);
+        if (info->launcher)
+            report_command(report, "%s %s%s%s%s ARGUMENTS", info->launcher, info->prefix, library.text,
+                           info->folder_option, folder.text);
+        else
+            report_command(report, "MEMMON_RUNTIME_DIR=%s %s=%s%s PROGRAM", folder.text, info->variable,
+                           info->prefix, library.text);
     }
     if (census->no_table.count > 0) {
         report_add(report, VERDICT_PROBLEM, "an agent is loaded but has made no table in %s",
@@ -117,7 +113,7 @@ static void report_unconnected(Doctor *doctor, const Census *census)
 static void report_unseen(Doctor *doctor, const Census *census)
 {
     const ProcessNames *denied = &census->states[SURVEY_DENIED], *stuck = &census->states[SURVEY_WAITING],
-                *skipped = &census->states[SURVEY_SKIPPED];
+                       *skipped = &census->states[SURVEY_SKIPPED];
     const Endpoint *endpoint = client_endpoint(doctor->client);
     Report *report = &doctor->report;
 
@@ -131,7 +127,8 @@ static void report_unseen(Doctor *doctor, const Census *census)
         }
     }
     if (stuck->count > 0)
-        report_add(report, VERDICT_UNKNOWN, "gave up waiting for the mappings of %s", process_names_text(stuck).text);
+        report_add(report, VERDICT_UNKNOWN, "gave up waiting for the mappings of %s",
+                   process_names_text(stuck).text);
     if (skipped->count > 0)
         report_add(report, VERDICT_UNKNOWN, "no time or room to look for agents in %s",
                    process_names_text(skipped).text);
@@ -163,7 +160,7 @@ void doctor_check_agents(Doctor *doctor)
         return;
     }
     int read = census.states[SURVEY_READ].count;
-    if (census.native.count + census.jvm.count + census.no_table.count == 0 && read > 0)
+    if (census.problems == 0 && read > 0)
         report_add(report, VERDICT_OK, "%d connected, and none astray in %d %s", census.connected, read,
                    plural(read, "process", "processes"));
     report_unconnected(doctor, &census);

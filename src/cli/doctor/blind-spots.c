@@ -2,7 +2,7 @@
 
 #include "cli/doctor/doctor.h"
 
-static ProcessNames processes_with(const Doctor *doctor, const char *key, const char *value)
+ProcessNames doctor_processes_with(const Doctor *doctor, const char *key, const char *value)
 {
     ProcessNames names = { 0 };
     const cJSON *process;
@@ -62,10 +62,10 @@ void doctor_check_cgroups(Doctor *doctor)
 
 void doctor_check_pss(Doctor *doctor)
 {
-    ProcessNames denied = processes_with(doctor, "pss_status", "denied"),
-          large = processes_with(doctor, "pss_status", "too-large");
-    int read = processes_with(doctor, "pss_status", "ok").count,
-        pending = processes_with(doctor, "pss_status", "pending").count;
+    ProcessNames denied = doctor_processes_with(doctor, "pss_status", "denied"),
+                 large = doctor_processes_with(doctor, "pss_status", "too-large");
+    int read = doctor_processes_with(doctor, "pss_status", "ok").count,
+        pending = doctor_processes_with(doctor, "pss_status", "pending").count;
     Report *report = &doctor->report;
 
     if (denied.count > 0) {
@@ -86,47 +86,4 @@ void doctor_check_pss(Doctor *doctor)
         report_add(report, VERDICT_UNKNOWN, "enabled, but none has been read yet");
     else
         report_add(report, VERDICT_OK, "not enabled, so it needs no privilege");
-}
-
-void doctor_check_jvms(Doctor *doctor)
-{
-    static const struct {
-        const char *status, *finding, *remedy;
-    } causes[] = {
-        { "missing", "there is no counter file for",
-          "Restart without -XX:+PerfDisableSharedMem and -XX:-UsePerfData, and with a writable /tmp" },
-        { "stale", "an earlier process left the counter file of",
-          "Restart without -XX:+PerfDisableSharedMem and -XX:-UsePerfData" },
-        { "malformed", "the counter file is damaged, or is not a plain file, for", "Restart the JVM" },
-    };
-    ProcessNames denied = processes_with(doctor, "jvm_status", "denied"),
-          pending = processes_with(doctor, "jvm_status", "pending");
-    int read =
-        processes_with(doctor, "jvm_status", "agent").count + processes_with(doctor, "jvm_status", "counters").count;
-    int unread = denied.count + pending.count;
-    Report *report = &doctor->report;
-
-    if (denied.count > 0) {
-        report_add(report, VERDICT_PROBLEM,
-                   "the daemon may not read the counters of %s; the JVM agent would need no privilege",
-                   process_names_text(&denied).text);
-        doctor_advise_privilege(doctor, "jvm-counters.conf");
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
-        ProcessNames names = processes_with(doctor, "jvm_status", causes[i].status);
-
-        if (names.count == 0)
-            continue;
-        unread += names.count;
-        report_add(report, VERDICT_PROBLEM, "%s %s", causes[i].finding, process_names_text(&names).text);
-        report_remedy(report, "%s, or load the agent, as the JVM's user:", causes[i].remedy);
-        report_command(report, "jcmd %d JVMTI.agent_load %s", names.first,
-                       shell_word(LIBDIR "/libmemmon-jvm.so").text);
-    }
-    if (pending.count > 0)
-        report_add(report, VERDICT_UNKNOWN, "not read yet: %s", process_names_text(&pending).text);
-    if (unread == 0 && read == 0)
-        report_add(report, VERDICT_OK, "none is running");
-    else if (unread == 0)
-        report_add(report, VERDICT_OK, "%d running, with heap figures", read);
 }

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/paths.h"
 #include "cli/doctor/doctor.h"
 
@@ -177,19 +176,14 @@ bool doctor_check_daemon(Doctor *doctor)
     return true;
 }
 
-/* An older daemon does not serve its interval. No process is read more often for long, and the polls so far
- * give its mean. */
-static double longest_interval(const Doctor *doctor, double age, double polls)
+static double poll_interval(const Doctor *doctor)
 {
-    double start = doctor_metric(doctor, "process_start_time_seconds");
-    double longest = NAN;
-    const cJSON *process;
+    CLEANUP(cJSON_Deletep) cJSON *daemon = NULL;
+    Error error;
 
-    cJSON_ArrayForEach (process, doctor->processes)
-        longest = fmax(longest, member_number(process, "poll_interval_seconds"));
-    if (isnan(longest) && polls > 1)
-        longest = (clock_seconds(CLOCK_REALTIME) - age - start) / (polls - 1);
-    return longest;
+    return client_get(doctor->client, "/api/v1/daemon", &daemon, &error) < 0
+               ? NAN
+               : member_number(daemon, "interval_seconds");
 }
 
 void doctor_check_polls(Doctor *doctor)
@@ -201,7 +195,7 @@ void doctor_check_polls(Doctor *doctor)
         !doctor_require_metric(doctor, "memmond_polls_total", &polls) ||
         !doctor_require_metric(doctor, "memmond_missed_polls_total", &missed))
         return;
-    double interval = longest_interval(doctor, age, polls + missed);
+    double interval = poll_interval(doctor);
 
     if (age > STALE_AFTER_SECONDS && isnan(interval)) {
         report_add(report, VERDICT_UNKNOWN, "the latest was %s ago, and the interval is not known",

@@ -31,6 +31,7 @@ double doctor_metric(const Doctor *doctor, const char *series);
 /* The same, but a missing series is reported as a check that could not be made. */
 bool doctor_require_metric(Doctor *doctor, const char *series, double *ret);
 
+ProcessNames doctor_processes_with(const Doctor *doctor, const char *key, const char *value);
 const cJSON *doctor_find_daemon(const Doctor *doctor);
 
 /* Whether the daemon runs under the shipped unit, which decides how it is mended. */

@@ -75,12 +75,15 @@ static SurveyState look_at(Look *look)
     if (r < 0)
         return procfs_denied(r) ? SURVEY_DENIED : procfs_gone(r) ? SURVEY_GONE : SURVEY_SKIPPED;
     const char *text = buffer_text(&maps);
-    seen->native = strstr(text, "/libmemmon.so") || strstr(text, "/libmemmon-malloc.so");
-    seen->jvm = strstr(text, "/libmemmon-jvm.so");
     seen->table = strstr(text, "/memfd:memmon ");
-    if (seen->native || seen->jvm) {
-        seen->forked = stat.forked;
-        seen->under_run = descends_from_memmon(stat);
+    seen->forked = stat.forked;
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        const RuntimeInfo *info = runtime_infos[kind];
+
+        seen->loaded[kind] = strstr(text, strrchr(info->library, '/')) ||
+                             (info->former_library && strstr(text, info->former_library));
+        if (seen->loaded[kind])
+            seen->under_run = descends_from_memmon(stat);
     }
     return SURVEY_READ;
 }

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "runtime/info.h"
+
 typedef enum SurveyState {
     SURVEY_SKIPPED, /* for lack of time or room */
     SURVEY_WAITING, /* stuck, if it is so at the end */
@@ -18,7 +20,7 @@ typedef enum SurveyState {
 typedef struct Sighting {
     const cJSON *process;
     SurveyState state;
-    bool native, jvm; /* the libraries */
+    bool loaded[AGENT_KINDS];
     bool table;
     bool forked;    /* and has not called exec since */
     bool under_run; /* of memmon run, whose daemon is a private one */

@@ -13,14 +13,13 @@
 /* See src/agent/preload.mk. */
 #define PRELOAD_FOLDER "libmemmon-preload"
 
-/* `separators` are what the variable that takes the path has no way to quote. */
-static int find_agent(const char *name, const char *separators, char ret[static PATH_MAX], Error *error)
+static int find_agent(const RuntimeInfo *info, char ret[static PATH_MAX], Error *error)
 {
-    if (!product_find(name, LIBDIR, ret))
-        return error_set(error, -ENOENT, "%s is not in " LIBDIR, name);
-    if (strpbrk(ret, separators))
+    if (!product_find(basename(info->library), LIBDIR, ret))
+        return error_set(error, -ENOENT, "%s is not in " LIBDIR, basename(info->library));
+    if (strpbrk(ret, info->unquotable))
         return error_set(error, -EINVAL, "the path of an agent may have none of \"%s\", and is %.300s",
-                         separators, ret);
+                         info->unquotable, ret);
     return 0;
 }
 
@@ -42,12 +41,12 @@ static void prefer_path_by_platform(char path[static PATH_MAX])
 static int choose_native(RunAgents *agents)
 {
     char path[PATH_MAX];
-    int r = find_agent("libmemmon.so", " :$", path, &agents->obstacle);
+    int r = find_agent(&native_info, path, &agents->obstacle);
 
     if (r < 0 || (r = trial_native_agent(path, &agents->obstacle)) < 0)
         return r;
     prefer_path_by_platform(path);
-    memcpy(agents->preload, path, sizeof path);
+    memcpy(agents->words[AGENT_NATIVE], path, sizeof path);
     return 0;
 }
 
@@ -56,33 +55,35 @@ static bool is_foreign(ProgramKind kind)
     return kind == PROGRAM_OTHER_PROCESSOR || kind == PROGRAM_OTHER_LIBC;
 }
 
-/* A JVM that cannot load an agent does not start. These are the ones that a script would pick. */
-static int check_usual_jvms(Error *error)
+/* A runtime that cannot load its agent does not start. These are the launchers that a script would pick. */
+static int check_usual_launchers(const RuntimeInfo *info, Error *error)
 {
-    const char *home = getenv("JAVA_HOME");
+    const char *home = getenv(info->home_variable);
     char launcher[PATH_MAX];
 
-    snprintf(launcher, sizeof launcher, "%s/bin/java", home ?: "/usr");
-    if (is_foreign(program_classify("java")) || (home && is_foreign(program_classify(launcher))))
-        return error_set(error, -ENOTSUP, "java is for another architecture or C library than the JVM agent");
+    snprintf(launcher, sizeof launcher, "%s/bin/%s", home ?: "/usr", info->launcher);
+    if (is_foreign(program_classify(info->launcher)) || (home && is_foreign(program_classify(launcher))))
+        return error_set(error, -ENOTSUP, "%s is for another architecture or C library than the %s agent",
+                         info->launcher, info->title);
     return 0;
 }
 
-static void choose_jvm(RunAgents *agents, const char *program)
+static void choose_for_launcher(RunAgents *agents, AgentKind kind, const char *program)
 {
-    bool is_java = streq(basename(program), "java");
-    char path[PATH_MAX];
+    const RuntimeInfo *info = runtime_infos[kind];
+    bool is_launcher = streq(basename(program), info->launcher);
+    char path[PATH_MAX], *word = agents->words[kind];
     Error error;
 
-    int r = find_agent("libmemmon-jvm.so", " =$'\"", path, &error);
-    snprintf(agents->jvm_option, sizeof agents->jvm_option, "-agentpath:%s", path);
+    int r = find_agent(info, path, &error);
+    snprintf(word, sizeof agents->words[kind], "%s%s", info->prefix, path);
     if (r == 0)
-        r = is_java ? trial_jvm_agent(program, agents->jvm_option, &error) : check_usual_jvms(&error);
+        r = is_launcher ? trial_launcher(info, program, word, &error) : check_usual_launchers(info, &error);
     if (r == 0)
         return;
-    agents->jvm_option[0] = '\0';
-    if (is_java || r != -ENOENT)
-        log_warning("there will be no Java stacks, because %s", error.message);
+    word[0] = '\0';
+    if (is_launcher || r != -ENOENT)
+        log_warning("there will be no %s stacks, because %s", info->language, error.message);
 }
 
 /* A static or setuid program ignores the variables, and what it starts may still use them. */
@@ -92,8 +93,11 @@ void run_agents_choose(RunAgents *agents, const char *program)
 
     if (kind != PROGRAM_ORDINARY)
         error_set(&agents->obstacle, 0, "%s", program_obstacle(kind));
-    if (!is_foreign(kind) && kind != PROGRAM_SANITIZED && choose_native(agents) == 0)
-        choose_jvm(agents, program);
+    if (is_foreign(kind) || kind == PROGRAM_SANITIZED || choose_native(agents) < 0)
+        return;
+    for (AgentKind other = 0; other < AGENT_KINDS; other++)
+        if (runtime_infos[other]->launcher)
+            choose_for_launcher(agents, other, program);
 }
 
 static void prepend(const char *name, const char *word, const char *separator)
@@ -108,12 +112,12 @@ static void prepend(const char *name, const char *word, const char *separator)
 
 void run_agents_export(const RunAgents *agents, const char *folder)
 {
-    if (!agents->preload[0])
+    if (!agents->words[AGENT_NATIVE][0])
         return;
     setenv("MEMMON_RUNTIME_DIR", folder, true);
-    prepend("LD_PRELOAD", agents->preload, " ");
     /* The agent asks for the same, but a program with default options of its own overrides that. */
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":");
-    if (agents->jvm_option[0])
-        prepend("JAVA_TOOL_OPTIONS", agents->jvm_option, " ");
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
+        if (agents->words[kind][0])
+            prepend(runtime_infos[kind]->variable, agents->words[kind], " ");
 }

@@ -4,10 +4,10 @@
 #include <limits.h>
 
 #include "base/error.h"
+#include "runtime/info.h"
 
 typedef struct RunAgents {
-    char preload[PATH_MAX]; /* each is empty if that agent is left out */
-    char jvm_option[PATH_MAX + sizeof "-agentpath:"];
+    char words[AGENT_KINDS][PATH_MAX + 32]; /* for each runtime's variable; empty if its agent is left out */
     Error obstacle; /* why the program itself will have no stacks; its message is empty if none is known */
 } RunAgents;
 

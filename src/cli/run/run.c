@@ -26,9 +26,6 @@
 /* A new high is worth a profile if it is this much above the last that had one. */
 #define NEW_HIGH_RATIO 1.02
 
-/* About the most that a JVM takes from malloc() for itself. */
-#define JVM_NATIVE_BYTES (128 * MIB)
-
 enum {
     DEFAULT_STACKS = 3
 };
@@ -81,15 +78,24 @@ static cJSON *fetch_heap(const Run *run, const char *agent, bool exited, int sta
     return client_get(run->daemon.client, route, &heap, &error) < 0 ? NULL : heap;
 }
 
-/* A JVM's own native stacks would bury those of its program, but a JVM may be a small part of the run. */
+static double live_bytes(const Run *run, const RuntimeInfo *info, bool exited)
+{
+    CLEANUP(cJSON_Deletep) cJSON *heap = fetch_heap(run, info->name, exited, 0);
+
+    return member_or_zero(heap, "live_bytes");
+}
+
+/* A runtime's own native stacks would bury those of its program, but it may be a small part of the run. */
 static const char *choose_agent(const Run *run, bool exited)
 {
-    CLEANUP(cJSON_Deletep) cJSON *java = fetch_heap(run, "jvm", exited, 0);
-    double java_bytes = member_or_zero(java, "live_bytes");
-    CLEANUP(cJSON_Deletep) cJSON *native = java_bytes > 0 ? fetch_heap(run, "native", exited, 0) : NULL;
+    for (AgentKind kind = AGENT_NATIVE + 1; kind < AGENT_KINDS; kind++) {
+        const RuntimeInfo *info = runtime_infos[kind];
+        double bytes = live_bytes(run, info, exited);
 
-    return java_bytes > 0 && member_or_zero(native, "live_bytes") < java_bytes + JVM_NATIVE_BYTES ? "jvm"
-                                                                                                  : "native";
+        if (bytes > 0 && live_bytes(run, &native_info, exited) < bytes + info->own_native_bytes)
+            return info->name;
+    }
+    return native_info.name;
 }
 
 static bool take_snapshot(const Run *run, bool exited, Snapshot *snapshot)

@@ -23,7 +23,7 @@ enum {
 };
 
 /* The result of `attempt` is its exit status. Returns a status as from wait(), or a negative errno. */
-static int try_in_child(int (*attempt)(const char *const *words), const char *const *words)
+static int try_in_child(int (*attempt)(const void *context), const void *context)
 {
     pid_t pid = fork();
     int status;
@@ -32,12 +32,12 @@ static int try_in_child(int (*attempt)(const char *const *words), const char *co
         setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
         setenv("MEMMON_RUNTIME_DIR", NO_DAEMON, true);
         alarm(PATIENCE_SECONDS);
-        _exit(attempt(words));
+        _exit(attempt(context));
     }
     return pid < 0 || waitpid(pid, &status, 0) < 0 ? -errno : status;
 }
 
-static int use_socket(UNUSED const char *const *words)
+static int use_socket(UNUSED const void *context)
 {
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
@@ -104,9 +104,9 @@ int trial_daemon(Error *error)
 }
 
 /* Any of the agent's functions that needs the table says why there is none. */
-static int load_agent(const char *const *words)
+static int load_agent(const void *path)
 {
-    void *library = dlopen(words[0], RTLD_NOW);
+    void *library = dlopen(path, RTLD_NOW);
     int (*disable_sampling)(void) = library ? dlsym(library, "memmon_disable_sampling") : NULL;
 
     return disable_sampling ? -disable_sampling() : EXIT_NOT_LOADED;
@@ -114,7 +114,7 @@ static int load_agent(const char *const *words)
 
 int trial_native_agent(const char *library, Error *error)
 {
-    int status = try_in_child(load_agent, &library);
+    int status = try_in_child(load_agent, library);
 
     switch (status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 0) {
     case EXIT_NOT_LOADED:
@@ -126,23 +126,33 @@ int trial_native_agent(const char *library, Error *error)
     }
 }
 
-static int start_jvm(const char *const *words)
+typedef struct Launch {
+    const RuntimeInfo *info;
+    const char *program, *word;
+} Launch;
+
+static int start_launcher(const void *context)
 {
+    const Launch *launch = context;
+    const RuntimeInfo *info = launch->info;
+    const char *argv[1 + ARRAY_SIZE(info->trial_arguments)] = { launch->program };
     int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null_fd, fd);
     /* The user's options may open ports or write files. */
-    unsetenv("JDK_JAVA_OPTIONS");
-    unsetenv("_JAVA_OPTIONS");
-    setenv("JAVA_TOOL_OPTIONS", words[1], true);
-    execlp(words[0], words[0], "-Xmx16m", "-version", NULL);
+    for (const char *const *name = info->other_variables; *name; name++)
+        unsetenv(*name);
+    setenv(info->variable, launch->word, true);
+    memcpy(argv + 1, info->trial_arguments, sizeof info->trial_arguments);
+    execvp(launch->program, (char *const *)argv);
     return errno;
 }
 
-int trial_jvm_agent(const char *launcher, const char *option, Error *error)
+int trial_launcher(const RuntimeInfo *info, const char *program, const char *word, Error *error)
 {
-    if (try_in_child(start_jvm, (const char *[]){ launcher, option }) != 0)
-        return error_set(error, -ENOTSUP, "this JVM does not start with the JVM agent");
+    if (try_in_child(start_launcher, &(Launch){ info, program, word }) != 0)
+        return error_set(error, -ENOTSUP, "this %s does not start with the %s agent", info->title,
+                         info->title);
     return 0;
 }

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "runtime/info.h"
 
 /* Whether a private daemon can be talked to, and leaves the program enough processes. */
 int trial_daemon(Error *error);
 
 int trial_native_agent(const char *library, Error *error);
 
-/* Starts the launcher with this option and "-version". */
-int trial_jvm_agent(const char *launcher, const char *option, Error *error);
+/* Starts a launcher of the runtime, with `word` in the variable that loads its agent. */
+int trial_launcher(const RuntimeInfo *info, const char *program, const char *word, Error *error);

@@ -6,8 +6,9 @@
 #include "base/text.h"
 #include "cli/heap/formats.h"
 #include "cli/output/plot.h"
-#include "cli/top/figures.h"
 #include "cli/output/writer.h"
+#include "cli/top/figures.h"
+#include "runtime/info.h"
 
 enum {
     PLOT_STEPS = 480, /* several for each column of the widest plot */
@@ -88,20 +89,13 @@ static void write_growers(Buffer *text, const cJSON *cgroup)
 static void write_how_to_get_stacks(Buffer *text, const cJSON *process)
 {
     const char *unit = member_or_empty(process, "unit");
-    bool is_jvm = member_text(process, "jvm_status"),
-         is_service = streq(strrchr(unit, '.') ?: "", ".service");
+    bool is_service = streq(strrchr(unit, '.') ?: "", ".service");
+    CLEANUP(buffer_done) Buffer place = { 0 };
 
-    buffer_append_text(text, "There are no stacks, since it has no agent.\n");
-    if (!is_jvm && is_service) {
-        buffer_append_text(text, "To get them, add under [Service] in ");
-        append_printable(text, unit);
-        buffer_append_text(text, ":\n    Environment=LD_PRELOAD=" LIBDIR "/libmemmon.so\n");
-    } else if (!is_jvm) {
-        buffer_append_text(text, "To get them, start it with:\n    LD_PRELOAD=" LIBDIR "/libmemmon.so\n");
-    }
-    if (is_jvm || !process)
-        buffer_printf(text, "%s give java:\n    -agentpath:" LIBDIR "/libmemmon-jvm.so\n",
-                      is_jvm ? "To get them," : "or");
+    buffer_append_text(&place, " in ");
+    append_printable(&place, unit);
+    buffer_append_text(text, "There are no stacks, since it has no agent.\nTo get them, ");
+    runtime_write_advice(text, member_or_empty(process, "runtime"), is_service ? buffer_text(&place) : NULL);
 }
 
 static void write_stacks(Buffer *text, const TopSnapshot *snapshot)

@@ -2,5 +2,16 @@
 
 const RuntimeInfo native_info = {
     .name = "native",
+    .title = "native",
+    .language = "native",
+
     .library = LIBDIR "/libmemmon.so",
+    .variable = "LD_PRELOAD",
+    .prefix = "",
+    .unquotable = " :$",
+
+    .former_library = "/libmemmon-malloc.so",
+    .connects = "It tries once, when the program starts.",
+    .restart = "Restart the program now that the daemon runs:",
+    .survives_fork = true,
 };
