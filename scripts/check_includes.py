@@ -1,6 +1,8 @@
-"""Check that includes between the folders of src/ follow the table in the architecture page."""
+"""Check that includes between the folders of src/ follow the table in the architecture page,
+and that no modules include each other in a circle. x.c and x.h are one module."""
 
 import argparse
+import graphlib
 import re
 import sys
 from collections.abc import Iterator
@@ -9,6 +11,7 @@ from pathlib import Path
 # | `model` | subjects, history | base, stats, fields |
 ROW = re.compile(r"^\| *`([a-z]+)/?` *\|.*\|([^|]*)\| *$", re.MULTILINE)
 INCLUDE = re.compile(r'\s*#\s*include\s*"([^"/]+)/')
+HEADER = re.compile(r'^\s*#\s*include\s*"([^"]+)\.h"', re.MULTILINE)
 
 
 def read_table(page: Path) -> dict[str, set[str]]:
@@ -34,6 +37,17 @@ def find_forbidden_includes(file: Path, allowed: set[str]) -> Iterator[str]:
             yield f"{file}:{number}: includes {match[1]}/, but may include only {', '.join(sorted(allowed))}"
 
 
+def find_circle(sources: Path) -> Iterator[str]:
+    included: dict[str, set[str]] = {}
+    for file in sorted(sources.rglob("*.[ch]")):
+        module = str(file.relative_to(sources).with_suffix(""))
+        included.setdefault(module, set()).update(set(HEADER.findall(file.read_text())) - {module})
+    try:
+        graphlib.TopologicalSorter({module: sorted(others) for module, others in included.items()}).prepare()
+    except graphlib.CycleError as error:
+        yield f"{sources}: these include each other in a circle: {' -> '.join(reversed(error.args[1]))}"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page", type=Path, help="the Markdown page that holds the table")
@@ -41,7 +55,7 @@ def main() -> int:
     arguments = parser.parse_args()
 
     try:
-        violations = list(find_violations(arguments.page, arguments.sources))
+        violations = [*find_violations(arguments.page, arguments.sources), *find_circle(arguments.sources)]
     except OSError as error:
         violations = [str(error)]
     for violation in violations:

@@ -50,6 +50,7 @@ libcli_a_SOURCES = \
 	src/cli/replay/formats.h \
 	src/cli/replay/heading.c src/cli/replay/heading.h \
 	src/cli/replay/input.c src/cli/replay/input.h \
+	src/cli/replay/point.h \
 	src/cli/replay/prometheus.c \
 	src/cli/replay/replay.c \
 	src/cli/replay/series.c src/cli/replay/series.h \

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/cjson.h"
 #include "base/text.h"
-#include "cli/doctor/doctor.h"
 
 enum {
     NAMES_SHOWN = 3,

@@ -7,7 +7,6 @@
 
 #include "base/units.h"
 #include "cli/replay/date.h"
-#include "cli/replay/formats.h"
 
 enum {
     MAX_NUMBER_LENGTH = 63

@@ -2,7 +2,10 @@
  * -EBADMSG with the cause and the cure in `error`. */
 #pragma once
 
-#include "cli/replay/series.h"
+#include "cli/replay/point.h"
+
+/* Keeps a message to one line, whatever a file holds. */
+#define QUOTED "\"%.60s\""
 
 /* The year 2286. Larger numbers are Unix times in a smaller unit. */
 #define SERIES_MAX_SECONDS 1e10

@@ -6,9 +6,6 @@
 #include "cli/replay/cells.h"
 #include "cli/replay/input.h"
 
-/* Keeps a message to one line, whatever a file holds. */
-#define QUOTED "\"%.60s\""
-
 typedef struct Series {
     const SeriesRequest *request;
     Input input;

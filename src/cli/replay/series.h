@@ -1,30 +1,7 @@
 /* A recorded series of consumption figures: CSV, which is streamed, or a reply of Prometheus. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "base/error.h"
-
-typedef enum TimeStyle {
-    TIME_NUMBER,
-    TIME_ZONED,
-    TIME_ZONELESS, /* a date that is taken as UTC */
-} TimeStyle;
-
-typedef struct SeriesPoint {
-    double seconds; /* never less than the last point's */
-    double bytes;   /* NAN where the recording has no value */
-    TimeStyle style;
-} SeriesPoint;
-
-typedef struct SeriesRequest {
-    const char *name; /* of the file, for messages */
-    bool si;          /* kB, MB, GB and TB are powers of 1000 */
-
-    /* A negative result ends the reading, and is returned as it is. */
-    int (*visit)(const SeriesPoint *point, void *context, Error *error);
-    void *context;
-} SeriesRequest;
+#include "cli/replay/point.h"
 
 /* Visits each point in turn. Returns 0, or a negative errno with `error` set: -EBADMSG for bad input, which
  * includes input without a value. */
