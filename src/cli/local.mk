@@ -10,23 +10,23 @@ libcli_a_SOURCES = \
 	src/cli/client/endpoint.c src/cli/client/endpoint.h \
 	src/cli/command.c src/cli/command.h \
 	src/cli/commands/heap.c \
-	src/cli/commands/incident-story.c src/cli/commands/incident-story.h \
+	src/cli/commands/incident-report.c src/cli/commands/incident-report.h \
 	src/cli/commands/incidents.c \
 	src/cli/commands/list.c \
 	src/cli/commands/sampling.c \
 	src/cli/commands/show.c \
 	src/cli/commands/watch.c \
+	src/cli/doctor/agent-scan.c src/cli/doctor/agent-scan.h \
 	src/cli/doctor/agents.c \
 	src/cli/doctor/blind-spots.c \
 	src/cli/doctor/daemon.c \
 	src/cli/doctor/doctor.c src/cli/doctor/doctor.h \
 	src/cli/doctor/report.c src/cli/doctor/report.h \
-	src/cli/doctor/survey.c src/cli/doctor/survey.h \
 	src/cli/doctor/symbols.c \
 	src/cli/eat/child.c src/cli/eat/child.h \
 	src/cli/eat/eat.c \
+	src/cli/eat/oom-counter.c src/cli/eat/oom-counter.h \
 	src/cli/eat/shapes.c src/cli/eat/shapes.h \
-	src/cli/eat/witness.c src/cli/eat/witness.h \
 	src/cli/heap/data.c \
 	src/cli/heap/formats.h \
 	src/cli/heap/options.c src/cli/heap/options.h \

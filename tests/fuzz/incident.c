@@ -1,10 +1,10 @@
 /* An incident's file, on through the API's replies and what memmon prints of them. */
 
+#include "cli/commands/incident-report.h"
 #include "cli/heap/formats.h"
-#include "cli/commands/incident-story.h"
 #include "fuzz.h"
-#include "render/pprof.h"
 #include "incident/json.h"
+#include "render/pprof.h"
 
 #define ID "20261225-173804-1"
 
@@ -31,12 +31,12 @@ static void write_heap(const cJSON *heap, HeapView view)
 static void print(const Buffer *reply)
 {
     CLEANUP(cJSON_Deletep) cJSON *root = cJSON_Parse(reply->data);
-    CLEANUP(buffer_done) Buffer story = { 0 };
+    CLEANUP(buffer_done) Buffer report = { 0 };
     const cJSON *heap;
 
-    incident_write_story(&story, root, 80);
-    incident_write_agent_advice(&story, root);
-    require(is_printable(buffer_text(&story), "\n"));
+    incident_write_report(&report, root, 80);
+    incident_write_agent_advice(&report, root);
+    require(is_printable(buffer_text(&report), "\n"));
     for (HeapView view = 0; view < VIEW_COUNT; view++)
         if ((heap = incident_heap_view(root, view)))
             write_heap(heap, view);

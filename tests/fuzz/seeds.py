@@ -15,7 +15,7 @@ SOURCES = {
     "settings": ["config/*.c"],
     "message": ["ingest/message.c", "model/pool.h"],
     "hsperf": ["procfs/hsperf.c"],
-    "incident": ["incident/json.c", "cli/commands/incident-story.c", "model/kill.c"],
+    "incident": ["incident/json.c", "cli/commands/incident-report.c", "model/kill.c"],
     "replay": ["cli/replay/*.c"],
     "http": ["http/*.c", "fields/fields.c", "model/profile.c"],
     "words": ["http/negotiate.c", "agent/jvm/options.c", "agent/jvm/names.c", "base/units.c"],

@@ -10,55 +10,54 @@ enum {
     TABLE_STACKS = 10
 };
 
-typedef struct Question {
+typedef struct Query {
     pid_t pid;         /* 0 for a group */
     const char *group; /* NULL for a process */
     const char *agent; /* NULL for all */
     const View *view;
     const Format *format;
     int limit;
-} Question;
+} Query;
 
-static int parse_question(const Invocation *invocation, Question *question, Error *error)
+static int parse_query(const Invocation *invocation, Query *query, Error *error)
 {
-    int r = invocation_label(invocation, "group", &question->group, error);
+    int r = invocation_label(invocation, "group", &query->group, error);
 
-    if (r >= 0 && !question->group == (invocation->operand_count == 0))
+    if (r >= 0 && !query->group == (invocation->operand_count == 0))
         return error_set(error, -EINVAL, "heap needs either a PID or --group");
-    if (r >= 0 && !question->group)
-        r = invocation_pid(invocation, &question->pid, error);
+    if (r >= 0 && !query->group)
+        r = invocation_pid(invocation, &query->pid, error);
     if (r >= 0)
-        r = invocation_agent(invocation, &question->agent, error);
+        r = invocation_agent(invocation, &query->agent, error);
     if (r >= 0)
-        r = heap_parse_view(invocation_option(invocation, "view"), &question->view, error);
+        r = heap_parse_view(invocation_option(invocation, "view"), &query->view, error);
     if (r >= 0)
-        r = heap_parse_format(invocation_option(invocation, "output"), &question->format, error);
+        r = heap_parse_format(invocation_option(invocation, "output"), &query->format, error);
     if (r >= 0)
-        r = invocation_count(invocation, "limit", &question->limit, error);
-    if (r >= 0 && question->limit == 0)
-        question->limit = question->format->write == heap_write_table ? TABLE_STACKS : INT32_MAX;
+        r = invocation_count(invocation, "limit", &query->limit, error);
+    if (r >= 0 && query->limit == 0)
+        query->limit = query->format->write == heap_write_table ? TABLE_STACKS : INT32_MAX;
     return r;
 }
 
-static void build_route(Buffer *route, const Invocation *invocation, const Question *question)
+static void build_route(Buffer *route, const Invocation *invocation, const Query *query)
 {
-    bool pprof = !question->format->write;
+    bool pprof = !query->format->write;
 
     buffer_append_text(route, pprof ? "" : "/api/v1");
-    if (question->group) {
+    if (query->group) {
         buffer_append_text(route, "/groups");
-        route_add_segment(route, question->group);
+        route_add_segment(route, query->group);
     } else {
-        buffer_printf(route, "/processes/%d", question->pid);
+        buffer_printf(route, "/processes/%d", query->pid);
     }
-    buffer_printf(route, "%s/heap?limit=%d", pprof ? "/debug/pprof" : "", question->limit);
-    route_add_parameter(route, "agent", question->agent);
+    buffer_printf(route, "%s/heap?limit=%d", pprof ? "/debug/pprof" : "", query->limit);
+    route_add_parameter(route, "agent", query->agent);
     /* With no view named, pprof gets the four values of a Go heap profile. */
     route_add_parameter(route, "view", invocation_option(invocation, "view"));
 }
 
-static int fetch_pprof(Client *client, const Question *question, const char *route, Buffer *output,
-                       Error *error)
+static int fetch_pprof(Client *client, const Query *query, const char *route, Buffer *output, Error *error)
 {
     int r = heap_check_pprof_output(error);
 
@@ -66,12 +65,11 @@ static int fetch_pprof(Client *client, const Question *question, const char *rou
         return r;
     do
         r = client_get_gzip(client, route, output, error);
-    while (client_wait_for_newborn(r, question->pid));
+    while (client_wait_for_newborn(r, query->pid));
     return r;
 }
 
-static int fetch_report(Client *client, const Question *question, const char *route, Buffer *output,
-                        Error *error)
+static int fetch_report(Client *client, const Query *query, const char *route, Buffer *output, Error *error)
 {
     CLEANUP(cJSON_Deletep) cJSON *heap = NULL;
     CLEANUP(buffer_done) Buffer title = { 0 };
@@ -79,31 +77,31 @@ static int fetch_report(Client *client, const Question *question, const char *ro
 
     do
         r = client_get(client, route, &heap, error);
-    while (client_wait_for_newborn(r, question->pid));
+    while (client_wait_for_newborn(r, query->pid));
     if (r < 0)
         return r;
 
-    buffer_printf(&title, "%s of %s ", question->view->title, question->group ? "group" : "process");
-    if (question->group)
-        append_printable(&title, question->group);
+    buffer_printf(&title, "%s of %s ", query->view->title, query->group ? "group" : "process");
+    if (query->group)
+        append_printable(&title, query->group);
     else
-        buffer_printf(&title, "%d", question->pid);
-    return heap_write(output, heap, buffer_text(&title), question->view, question->format, error);
+        buffer_printf(&title, "%d", query->pid);
+    return heap_write(output, heap, buffer_text(&title), query->view, query->format, error);
 }
 
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(buffer_done) Buffer route = { 0 }, output = { 0 };
-    Question question = { .view = heap_views, .format = heap_formats };
+    Query query = { .view = heap_views, .format = heap_formats };
 
-    int r = parse_question(invocation, &question, error);
+    int r = parse_query(invocation, &query, error);
     if (r < 0)
         return r;
-    build_route(&route, invocation, &question);
+    build_route(&route, invocation, &query);
     if (route.failed)
         return error_set(error, -ENOMEM, "out of memory");
-    r = (question.format->write ? fetch_report : fetch_pprof)(invocation->client, &question, route.data,
-                                                              &output, error);
+    r = (query.format->write ? fetch_report : fetch_pprof)(invocation->client, &query, route.data, &output,
+                                                           error);
     return r < 0 ? r : output_flush(&output, error);
 }
 

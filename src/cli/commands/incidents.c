@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/commands/incident-report.h"
 #include "cli/heap/options.h"
-#include "cli/commands/incident-story.h"
 #include "cli/output/output.h"
 #include "cli/output/plot.h"
 
@@ -14,14 +14,14 @@ enum {
     MAX_ID_BYTES = 80,
 };
 
-typedef struct Question {
+typedef struct Query {
     const char *id;   /* NULL for the list */
     const char *kind; /* NULL for all */
     const View *view;
     const Format *format;
     const Writer *writer; /* NULL if only the stacks are wanted */
     int limit;            /* 0 if none was given */
-} Question;
+} Query;
 
 static const Column table_columns[] = {
     { "time", "time", COLUMN_DATE },     { "kind", "kind", COLUMN_TEXT },
@@ -47,53 +47,52 @@ static Columns columns_for(const Writer *writer)
     return columns;
 }
 
-static int check_kind(const Question *question, Error *error)
+static int check_kind(const Query *query, Error *error)
 {
     static const char *const kinds[] = { "oom-kill", "jvm-oom", "critical-alert" };
 
-    if (question->kind && text_find(question->kind, kinds, ARRAY_SIZE(kinds)) < 0)
+    if (query->kind && text_find(query->kind, kinds, ARRAY_SIZE(kinds)) < 0)
         return error_set(error, -EINVAL, "--kind takes oom-kill, jvm-oom or critical-alert, not \"%.80s\"",
-                         question->kind);
+                         query->kind);
     return 0;
 }
 
-static int check_one(const Question *question, Error *error)
+static int check_one(const Query *query, Error *error)
 {
-    size_t length = strspn(question->id, "0123456789-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
-    bool prints_stacks =
-        question->writer ? question->writer == &table_writer : question->format->write != NULL;
+    size_t length = strspn(query->id, "0123456789-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    bool prints_stacks = query->writer ? query->writer == &table_writer : query->format->write != NULL;
 
-    if (length == 0 || length > MAX_ID_BYTES || question->id[length])
+    if (length == 0 || length > MAX_ID_BYTES || query->id[length])
         return error_set(error, -EINVAL,
                          "\"%.80s\" is not the ID of an incident, which is like 20260131-140500-1",
-                         question->id);
-    if (question->kind)
+                         query->id);
+    if (query->kind)
         return error_set(error, -EINVAL, "--kind is for the list, and does not go with an ID");
-    if (question->limit > 0 && !prints_stacks)
+    if (query->limit > 0 && !prints_stacks)
         return error_set(error, -EINVAL,
                          "with an ID, --limit counts stacks, and this output is always whole");
     return 0;
 }
 
-static int parse_question(const Invocation *invocation, Question *question, Error *error)
+static int parse_query(const Invocation *invocation, Query *query, Error *error)
 {
     const char *view = invocation_option(invocation, "view");
 
-    question->id = invocation->operand_count > 0 ? invocation->operands[0] : NULL;
-    question->kind = invocation_option(invocation, "kind");
-    if (view && !question->id)
+    query->id = invocation->operand_count > 0 ? invocation->operands[0] : NULL;
+    query->kind = invocation_option(invocation, "kind");
+    if (view && !query->id)
         return error_set(error, -EINVAL, "--view needs the ID of an incident");
 
-    int r = heap_parse_view(view, &question->view, error);
+    int r = heap_parse_view(view, &query->view, error);
     if (r >= 0)
-        r = heap_parse_format(invocation_option(invocation, "output"), &question->format, error);
+        r = heap_parse_format(invocation_option(invocation, "output"), &query->format, error);
     if (r >= 0)
-        r = invocation_count(invocation, "limit", &question->limit, error);
+        r = invocation_count(invocation, "limit", &query->limit, error);
     if (r < 0)
         return r;
-    bool stacks_only = view && question->format->write != heap_write_table;
-    question->writer = stacks_only ? NULL : writer_from_name(question->format->name);
-    return question->id ? check_one(question, error) : check_kind(question, error);
+    bool stacks_only = view && query->format->write != heap_write_table;
+    query->writer = stacks_only ? NULL : writer_from_name(query->format->name);
+    return query->id ? check_one(query, error) : check_kind(query, error);
 }
 
 static int fetch(Client *client, const Buffer *route, cJSON **ret, Error *error)
@@ -102,15 +101,15 @@ static int fetch(Client *client, const Buffer *route, cJSON **ret, Error *error)
                          : client_get(client, route->data, ret, error);
 }
 
-static int write_list(Client *client, const Question *question, Buffer *output, Error *error)
+static int write_list(Client *client, const Query *query, Buffer *output, Error *error)
 {
     CLEANUP(buffer_done) Buffer route = { 0 };
     CLEANUP(cJSON_Deletep) cJSON *document = NULL;
 
-    if (!question->writer)
-        return error_set(error, -EINVAL, "--output %s needs the ID of an incident", question->format->name);
-    buffer_printf(&route, "/api/v1/incidents?limit=%d", question->limit ?: INT32_MAX);
-    route_add_parameter(&route, "kind", question->kind);
+    if (!query->writer)
+        return error_set(error, -EINVAL, "--output %s needs the ID of an incident", query->format->name);
+    buffer_printf(&route, "/api/v1/incidents?limit=%d", query->limit ?: INT32_MAX);
+    route_add_parameter(&route, "kind", query->kind);
     int r = fetch(client, &route, &document, error);
     if (r < 0)
         return r;
@@ -119,11 +118,11 @@ static int write_list(Client *client, const Question *question, Buffer *output, 
     if (!cJSON_IsArray(rows))
         return error_set(error, -EBADMSG, "the reply has no list of incidents; is that memmond?");
 
-    Columns columns = columns_for(question->writer);
-    if (rows->child || question->writer != &table_writer)
-        question->writer->write_list(output, &columns, document, rows);
-    else if (question->kind)
-        buffer_printf(output, "No incidents of kind %s are on record.\n", question->kind);
+    Columns columns = columns_for(query->writer);
+    if (rows->child || query->writer != &table_writer)
+        query->writer->write_list(output, &columns, document, rows);
+    else if (query->kind)
+        buffer_printf(output, "No incidents of kind %s are on record.\n", query->kind);
     else
         buffer_append_text(output,
                            "No incidents are on record: no OOM kill, OutOfMemoryError or critical alert.\n");
@@ -138,65 +137,65 @@ static cJSON *stored_view(const cJSON *incident, const View *view)
     return cJSON_IsObject(heap) ? (cJSON *)heap : NULL;
 }
 
-static int write_stacks(const Question *question, cJSON *heap, Buffer *output, Error *error)
+static int write_stacks(const Query *query, cJSON *heap, Buffer *output, Error *error)
 {
     CLEANUP(buffer_done) Buffer title = { 0 };
     cJSON *stacks = member(heap, "stacks");
-    int limit = question->limit ?: question->writer ? TABLE_STACKS : INT32_MAX;
+    int limit = query->limit ?: query->writer ? TABLE_STACKS : INT32_MAX;
     int left_out = cJSON_GetArraySize(stacks) - limit;
 
     for (int i = 0; i < left_out; i++)
         cJSON_DeleteItemFromArray(stacks, limit);
-    buffer_printf(&title, "%s at incident %s", question->view->title, question->id);
-    int r = heap_write(output, heap, buffer_text(&title), question->view, question->format, error);
-    if (question->writer && left_out > 0)
+    buffer_printf(&title, "%s at incident %s", query->view->title, query->id);
+    int r = heap_write(output, heap, buffer_text(&title), query->view, query->format, error);
+    if (query->writer && left_out > 0)
         buffer_printf(output, "\n%d more; see them with --limit %d.\n", left_out, limit + left_out);
     return r;
 }
 
-static int write_one(Client *client, const Question *question, Buffer *output, Error *error)
+static int write_one(Client *client, const Query *query, Buffer *output, Error *error)
 {
     CLEANUP(buffer_done) Buffer route = { 0 };
     CLEANUP(cJSON_Deletep) cJSON *incident = NULL;
 
-    buffer_printf(&route, "/api/v1/incidents/%s", question->id);
+    buffer_printf(&route, "/api/v1/incidents/%s", query->id);
     int r = fetch(client, &route, &incident, error);
     if (r < 0)
         return r;
     if (!member_text(incident, "kind"))
         return error_set(error, -EBADMSG, "the reply is not an incident; is that memmond?");
 
-    if (question->writer && question->writer != &table_writer) {
-        Columns columns = columns_for(question->writer);
-        question->writer->write_one(output, &columns, incident);
+    if (query->writer && query->writer != &table_writer) {
+        Columns columns = columns_for(query->writer);
+        query->writer->write_one(output, &columns, incident);
         return 0;
     }
-    if (question->writer) {
-        incident_write_story(output, incident, plot_width_for(STDOUT_FILENO));
+    if (query->writer) {
+        incident_write_report(output, incident, plot_width_for(STDOUT_FILENO));
         buffer_append_text(output, "\n");
     }
 
-    cJSON *heap = stored_view(incident, question->view);
+    cJSON *heap = stored_view(incident, query->view);
     if (heap)
-        return write_stacks(question, heap, output, error);
-    if (!question->writer && cJSON_IsTrue(member(incident, "has_heap")) && client_withheld(client))
+        return write_stacks(query, heap, output, error);
+    if (!query->writer && cJSON_IsTrue(member(incident, "has_heap")) && client_withheld(client))
         return error_set(error, -EPERM, "%s", client_withheld(client));
-    if (!question->writer)
+    if (!query->writer)
         return error_set(error, -ENOENT,
-                         "the incident %s has no heap profile; \"memmon incidents %s\" says why",
-                         question->id, question->id);
+                         "the incident %s has no heap profile; \"memmon incidents %s\" says why", query->id,
+                         query->id);
     incident_write_agent_advice(output, incident);
     return 0;
 }
 
-static int write_pprof(Client *client, const Question *question, Buffer *output, Error *error)
+static int write_pprof(Client *client, const Query *query, Buffer *output, Error *error)
 {
     CLEANUP(buffer_done) Buffer route = { 0 };
 
     int r = heap_check_pprof_output(error);
     if (r < 0)
         return r;
-    buffer_printf(&route, "/incidents/%s/debug/pprof/heap?view=%s", question->id, question->view->name);
+    buffer_printf(&route, "/incidents/%s/debug/pprof/heap?view=%s", query->id, query->view->name);
     return route.failed ? error_set(error, -ENOMEM, "out of memory")
                         : client_get_gzip(client, route.data, output, error);
 }
@@ -204,17 +203,17 @@ static int write_pprof(Client *client, const Question *question, Buffer *output,
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(buffer_done) Buffer output = { 0 };
-    Question question = { .view = heap_views, .format = heap_formats };
+    Query query = { .view = heap_views, .format = heap_formats };
 
-    int r = parse_question(invocation, &question, error);
+    int r = parse_query(invocation, &query, error);
     if (r < 0)
         return r;
-    if (!question.id)
-        r = write_list(invocation->client, &question, &output, error);
-    else if (question.format->write)
-        r = write_one(invocation->client, &question, &output, error);
+    if (!query.id)
+        r = write_list(invocation->client, &query, &output, error);
+    else if (query.format->write)
+        r = write_one(invocation->client, &query, &output, error);
     else
-        r = write_pprof(invocation->client, &question, &output, error);
+        r = write_pprof(invocation->client, &query, &output, error);
     return r < 0 ? r : output_flush(&output, error);
 }
 

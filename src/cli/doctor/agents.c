@@ -4,24 +4,24 @@
 
 #include "base/paths.h"
 #include "base/text.h"
+#include "cli/doctor/agent-scan.h"
 #include "cli/doctor/doctor.h"
-#include "cli/doctor/survey.h"
 
 enum {
     MAX_SECOND_LOOKS = 100,
     GRACE_MICROSECONDS = 300000,
 };
 
-typedef struct Census {
-    ProcessNames states[SURVEY_STATES];
+typedef struct AgentCounts {
+    ProcessNames states[SCAN_STATES];
     ProcessNames unconnected[AGENT_KINDS], no_table;
     int problems;
     int connected;
     int second_looks;
-} Census;
+} AgentCounts;
 
 /* A forked child may rightly have no table. */
-static bool lacks(const Sighting *seen, const cJSON *process, AgentKind kind)
+static bool lacks(const ProcessScan *seen, const cJSON *process, AgentKind kind)
 {
     const RuntimeInfo *info = runtime_infos[kind];
     bool expected = seen->loaded[kind] && (!seen->forked || (info->survives_fork && seen->table));
@@ -29,34 +29,34 @@ static bool lacks(const Sighting *seen, const cJSON *process, AgentKind kind)
     return expected && !seen->under_run && !strstr(member_or_empty(process, "agent"), info->name);
 }
 
-static void count_sighting(Doctor *doctor, Census *census, const Sighting *seen)
+static void count_process(Doctor *doctor, AgentCounts *counts, const ProcessScan *seen)
 {
     CLEANUP(cJSON_Deletep) cJSON *fresh = NULL;
     const cJSON *process = seen->process;
     bool lacks_any = false;
     Error error;
 
-    process_names_add(&census->states[seen->state], process);
+    process_names_add(&counts->states[seen->state], process);
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
         lacks_any |= lacks(seen, process, kind);
 
     /* It may have been connecting just as the list was made. */
-    if (lacks_any && census->second_looks < MAX_SECOND_LOOKS) {
-        if (census->second_looks++ == 0)
+    if (lacks_any && counts->second_looks < MAX_SECOND_LOOKS) {
+        if (counts->second_looks++ == 0)
             usleep(GRACE_MICROSECONDS);
         int r = client_get_process(doctor->client, listed_pid(process), &fresh, &error);
         if (r == -ENOENT)
             return;
         if (r < 0)
-            census->second_looks = MAX_SECOND_LOOKS;
+            counts->second_looks = MAX_SECOND_LOOKS;
         process = fresh ?: process;
     }
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
         if (lacks(seen, process, kind)) {
-            process_names_add(seen->table ? &census->unconnected[kind] : &census->no_table, process);
-            census->problems++;
+            process_names_add(seen->table ? &counts->unconnected[kind] : &counts->no_table, process);
+            counts->problems++;
         }
-    census->connected += *member_or_empty(process, "agent") != '\0';
+    counts->connected += *member_or_empty(process, "agent") != '\0';
 }
 
 /* The folder of the socket that answered; over TCP, the usual one. */
@@ -74,7 +74,7 @@ static ShellWord runtime_directory(const Doctor *doctor)
     return shell_word(realpath(folder, resolved) ?: folder);
 }
 
-static void report_unconnected(Doctor *doctor, const Census *census)
+static void report_unconnected(Doctor *doctor, const AgentCounts *counts)
 {
     ShellWord folder = runtime_directory(doctor);
     Report *report = &doctor->report;
@@ -83,10 +83,10 @@ static void report_unconnected(Doctor *doctor, const Census *census)
         const RuntimeInfo *info = runtime_infos[kind];
         ShellWord library = shell_word(info->library);
 
-        if (census->unconnected[kind].count == 0)
+        if (counts->unconnected[kind].count == 0)
             continue;
         report_add(report, VERDICT_PROBLEM, "the %s agent has not reached this daemon from %s", info->title,
-                   process_names_text(&census->unconnected[kind]).text);
+                   process_names_text(&counts->unconnected[kind]).text);
         report_remedy(report, "%s A container needs %s/" AGENT_SOCKET_FOLDER " mounted. %s", info->connects,
                       folder.text, info->restart);
         if (info->launcher)
@@ -96,9 +96,9 @@ static void report_unconnected(Doctor *doctor, const Census *census)
             report_command(report, "MEMMON_RUNTIME_DIR=%s %s=%s%s PROGRAM", folder.text, info->variable,
                            info->prefix, library.text);
     }
-    if (census->no_table.count > 0) {
+    if (counts->no_table.count > 0) {
         report_add(report, VERDICT_PROBLEM, "an agent is loaded but has made no table in %s",
-                   process_names_text(&census->no_table).text);
+                   process_names_text(&counts->no_table).text);
         report_remedy(
             report,
             "It needs memfd_create, a file size limit of 16 MiB and 3 MiB of free address space. It stays "
@@ -106,14 +106,14 @@ static void report_unconnected(Doctor *doctor, const Census *census)
             "another that had the agent. Look for a filter or a limit, lift it, and restart the program:");
         report_command(report,
                        "grep -E 'Seccomp:|file size|data size|address space' /proc/%d/status /proc/%d/limits",
-                       census->no_table.first, census->no_table.first);
+                       counts->no_table.first, counts->no_table.first);
     }
 }
 
-static void report_unseen(Doctor *doctor, const Census *census)
+static void report_unseen(Doctor *doctor, const AgentCounts *counts)
 {
-    const ProcessNames *denied = &census->states[SURVEY_DENIED], *stuck = &census->states[SURVEY_WAITING],
-                       *skipped = &census->states[SURVEY_SKIPPED];
+    const ProcessNames *denied = &counts->states[SCAN_DENIED], *stuck = &counts->states[SCAN_WAITING],
+                       *skipped = &counts->states[SCAN_SKIPPED];
     const Endpoint *endpoint = client_endpoint(doctor->client);
     Report *report = &doctor->report;
 
@@ -137,32 +137,32 @@ static void report_unseen(Doctor *doctor, const Census *census)
 void doctor_check_agents(Doctor *doctor)
 {
     size_t count = 0, total = (size_t)cJSON_GetArraySize(doctor->processes);
-    CLEANUP(freep) Sighting *sightings = calloc(total + 1, sizeof *sightings);
+    CLEANUP(freep) ProcessScan *scans = calloc(total + 1, sizeof *scans);
     Report *report = &doctor->report;
-    Census census = { 0 };
+    AgentCounts counts = { 0 };
     const cJSON *process;
 
-    if (!sightings) {
+    if (!scans) {
         report->failed = true;
         return;
     }
     if (client_endpoint(doctor->client)->is_local)
         cJSON_ArrayForEach (process, doctor->processes)
-            sightings[count++].process = process;
-    survey_processes(sightings, count);
+            scans[count++].process = process;
+    scan_processes(scans, count);
     for (size_t i = 0; i < count; i++)
-        count_sighting(doctor, &census, &sightings[i]);
+        count_process(doctor, &counts, &scans[i]);
 
     /* A daemon lists at least itself, so if all have gone, they were never here. */
-    if ((size_t)census.states[SURVEY_GONE].count == count) {
+    if ((size_t)counts.states[SCAN_GONE].count == count) {
         report_add(report, VERDICT_UNKNOWN,
                    "the daemon's processes are not in sight; run this on its host, in its PID namespace");
         return;
     }
-    int read = census.states[SURVEY_READ].count;
-    if (census.problems == 0 && read > 0)
-        report_add(report, VERDICT_OK, "%d connected, and none astray in %d %s", census.connected, read,
+    int read = counts.states[SCAN_READ].count;
+    if (counts.problems == 0 && read > 0)
+        report_add(report, VERDICT_OK, "%d connected, and none astray in %d %s", counts.connected, read,
                    plural(read, "process", "processes"));
-    report_unconnected(doctor, &census);
-    report_unseen(doctor, &census);
+    report_unconnected(doctor, &counts);
+    report_unseen(doctor, &counts);
 }

@@ -15,16 +15,16 @@ enum {
     MAX_STACKS = 200,
 };
 
-typedef struct Nameless {
+typedef struct UnnamedModule {
     char module[NAME_MAX + 1];
     char build_id[129];
     ProcessNames users;
     const cJSON *latest_user;
     bool in_container;
-} Nameless;
+} UnnamedModule;
 
 typedef struct Search {
-    Nameless modules[MAX_MODULES];
+    UnnamedModule modules[MAX_MODULES];
     int module_count;
     bool more_modules;
     int with_stacks;
@@ -47,7 +47,7 @@ static bool is_runtime(const char *module)
 static void note_frame(Search *search, const cJSON *process, const cJSON *frame)
 {
     const char *module = member_or_empty(frame, "module"), *build_id = member_or_empty(frame, "build_id");
-    Nameless key = { 0 }, *entry = search->modules, *end = entry + search->module_count;
+    UnnamedModule key = { 0 }, *entry = search->modules, *end = entry + search->module_count;
 
     /* Code that a JIT made has no module, and no file that could name it. */
     if (*member_or_empty(frame, "function") || !*module || is_runtime(module))
@@ -95,7 +95,7 @@ static void search_profile(Doctor *doctor, Search *search, const cJSON *process)
     }
 }
 
-static void report_module(Doctor *doctor, const Nameless *entry)
+static void report_module(Doctor *doctor, const UnnamedModule *entry)
 {
     Report *report = &doctor->report;
 

@@ -40,31 +40,31 @@ static void volunteer_as_victim(void)
 }
 
 /* The most to take at once: little enough for the rate to look smooth, and whole pages if it can be. */
-static size_t step_for(const Meal *meal)
+static size_t step_for(const EatOptions *options)
 {
-    size_t bytes = (size_t)fmin(meal->bytes_per_second / STEPS_PER_SECOND, MAX_CHUNK_BYTES);
+    size_t bytes = (size_t)fmin(options->bytes_per_second / STEPS_PER_SECOND, MAX_CHUNK_BYTES);
     size_t page = (size_t)sysconf(_SC_PAGESIZE), unit = bytes >= page ? page : MIN_STEP_BYTES;
 
     return MAX(bytes / unit, 1) * unit;
 }
 
 /* Goes on until --max, the deadline, or the refusal of the smallest chunk. */
-static void eat(const Meal *meal, Hoard *hoard, volatile uint64_t *refusals, uint64_t max_bytes,
+static void eat(const EatOptions *options, Allocations *held, volatile uint64_t *refusals, uint64_t max_bytes,
                 double deadline)
 {
-    size_t step = step_for(meal), chunk = step;
+    size_t step = step_for(options), chunk = step;
     unsigned successes = 0;
     double due = now();
 
-    while (*hoard->obtained_bytes < max_bytes) {
-        uint64_t before = *hoard->obtained_bytes;
+    while (*held->obtained_bytes < max_bytes) {
+        uint64_t before = *held->obtained_bytes;
         size_t bytes = (size_t)MIN(chunk, max_bytes - before);
 
-        sleep_until(fmin(due + (double)bytes / meal->bytes_per_second, deadline));
+        sleep_until(fmin(due + (double)bytes / options->bytes_per_second, deadline));
         if (now() >= deadline)
             return;
-        bool taken = meal->shape->take(hoard, bytes);
-        due += (double)(*hoard->obtained_bytes - before) / meal->bytes_per_second;
+        bool taken = options->shape->take(held, bytes);
+        due += (double)(*held->obtained_bytes - before) / options->bytes_per_second;
         due = fmax(due, now() - MAX_LAG_SECONDS);
 
         if (taken) {
@@ -81,23 +81,24 @@ static void eat(const Meal *meal, Hoard *hoard, volatile uint64_t *refusals, uin
     }
 }
 
-void eat_as_child(const Meal *meal, Progress *progress, pid_t parent)
+void eat_as_child(const EatOptions *options, Progress *progress, pid_t parent)
 {
     /* The seed differs between eaters, or KSM would merge them with each other. */
-    Hoard hoard = { &progress->obtained_bytes, .noise = (uint64_t)getpid() << 40 ^ (uint64_t)(now() * 1e9) };
+    Allocations held = { &progress->obtained_bytes,
+                         .noise = (uint64_t)getpid() << 40 ^ (uint64_t)(now() * 1e9) };
 
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(EXIT_FAILURE);
     volunteer_as_victim();
-    eat(meal, &hoard, &progress->refusals, meal->max_bytes, INFINITY);
+    eat(options, &held, &progress->refusals, options->max_bytes, INFINITY);
 
-    double deadline = now() + meal->hold_seconds;
+    double deadline = now() + options->hold_seconds;
     progress->holding = true;
-    if (!meal->shape->grows) {
+    if (!options->shape->grows) {
         uint64_t uncounted = 0;
 
-        hoard.obtained_bytes = &uncounted;
-        eat(meal, &hoard, &progress->refusals, UINT64_MAX, deadline);
+        held.obtained_bytes = &uncounted;
+        eat(options, &held, &progress->refusals, UINT64_MAX, deadline);
     }
     sleep_until(deadline);
     _exit(EXIT_SUCCESS);

@@ -12,7 +12,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/eat/child.h"
-#include "cli/eat/witness.h"
+#include "cli/eat/oom-counter.h"
 #include "cli/output/output.h"
 
 #define CLEAR_LINE "\r\033[K"
@@ -39,34 +39,34 @@ static int parse_bytes(const char *option, const char *text, double *ret, Error 
     return 0;
 }
 
-static int parse_meal(const Invocation *invocation, Meal *meal, Error *error)
+static int parse_options(const Invocation *invocation, EatOptions *options, Error *error)
 {
     const char *max = invocation_option(invocation, "max"), *hold = invocation_option(invocation, "hold"),
                *shape = invocation_option(invocation, "shape");
     double max_bytes = 0;
 
-    *meal = (Meal){ .shape = shape_from_name(shape), .bytes_per_second = INFINITY };
+    *options = (EatOptions){ .shape = shape_from_name(shape), .bytes_per_second = INFINITY };
     if (!max)
         return error_set(error, -EINVAL, "eat needs --max SIZE, the most that it may take");
-    if (!meal->shape)
+    if (!options->shape)
         return error_set(error, -EINVAL, "--shape takes array, string, list, tree or garbage, not \"%.80s\"",
                          shape);
-    if (hold && parse_duration(hold, &meal->hold_seconds) < 0)
+    if (hold && parse_duration(hold, &options->hold_seconds) < 0)
         return error_set(error, -EINVAL, "--hold takes a duration, such as 30s or 10m, not \"%.80s\"", hold);
 
     int r = parse_bytes("max", max, &max_bytes, error);
     if (r < 0)
         return r;
-    meal->max_bytes = (uint64_t)max_bytes;
-    return parse_bytes("rate", invocation_option(invocation, "rate"), &meal->bytes_per_second, error);
+    options->max_bytes = (uint64_t)max_bytes;
+    return parse_bytes("rate", invocation_option(invocation, "rate"), &options->bytes_per_second, error);
 }
 
-static void show_progress(const Meal *meal, const Progress *progress, double seconds)
+static void show_progress(const EatOptions *options, const Progress *progress, double seconds)
 {
-    const char *activity = !meal->shape->grows ? "churning" : progress->holding ? "holding" : "eating";
+    const char *activity = !options->shape->grows ? "churning" : progress->holding ? "holding" : "eating";
 
     fprintf(stderr, CLEAR_LINE "%s: %s of %s, %" PRIu64 " refused, %s", activity,
-            format_size((double)progress->obtained_bytes).text, format_size((double)meal->max_bytes).text,
+            format_size((double)progress->obtained_bytes).text, format_size((double)options->max_bytes).text,
             progress->refusals, format_duration(floor(seconds)).text);
 }
 
@@ -88,16 +88,16 @@ static bool progress_is_seen(void)
     return isatty(STDERR_FILENO) && (foreground <= 0 || foreground == getpgrp());
 }
 
-static void await_child(const Meal *meal, const Progress *progress, const sigset_t *signals, Witness *witness,
-                        Ending *ending)
+static void await_child(const EatOptions *options, const Progress *progress, const sigset_t *signals,
+                        OomCounter *counter, Ending *ending)
 {
     double start = clock_seconds(CLOCK_MONOTONIC);
     bool shown = false;
 
     while (waitpid(ending->child, &ending->status, WNOHANG) == 0) {
-        witness_look(witness, ending->child);
+        oom_counter_update(counter, ending->child);
         if (progress_is_seen()) {
-            show_progress(meal, progress, clock_seconds(CLOCK_MONOTONIC) - start);
+            show_progress(options, progress, clock_seconds(CLOCK_MONOTONIC) - start);
             shown = true;
         }
 
@@ -112,17 +112,17 @@ static void await_child(const Meal *meal, const Progress *progress, const sigset
         fputs(CLEAR_LINE, stderr);
     ending->seconds = clock_seconds(CLOCK_MONOTONIC) - start;
     ending->interruption = is_interruption(fatal_signal(ending)) ? fatal_signal(ending) : 0;
-    ending->oom_killed = fatal_signal(ending) == SIGKILL && witness_saw_oom_kill(witness);
+    ending->oom_killed = fatal_signal(ending) == SIGKILL && oom_counter_has_risen(counter);
     ending->progress = *progress;
 }
 
 /* Leaves the signals blocked, so that none cuts the report short. */
-static int supervise(const Meal *meal, Progress *progress, Ending *ending, Error *error)
+static int supervise(const EatOptions *options, Progress *progress, Ending *ending, Error *error)
 {
     static const int awaited[] = { SIGINT, SIGTERM, SIGCHLD };
     pid_t parent = getpid();
     sigset_t signals;
-    Witness witness;
+    OomCounter counter;
 
     sigemptyset(&signals);
     for (size_t i = 0; i < ARRAY_SIZE(awaited); i++) {
@@ -130,20 +130,20 @@ static int supervise(const Meal *meal, Progress *progress, Ending *ending, Error
         signal(awaited[i], SIG_DFL);
     }
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    witness_start(&witness);
+    oom_counter_start(&counter);
 
     if ((ending->child = fork()) < 0)
         return error_set(error, -ECHILD, "cannot start the eater: %m");
     if (ending->child == 0) {
         sigprocmask(SIG_UNBLOCK, &signals, NULL);
-        eat_as_child(meal, progress, parent);
+        eat_as_child(options, progress, parent);
     }
-    await_child(meal, progress, &signals, &witness, ending);
+    await_child(options, progress, &signals, &counter, ending);
     return 0;
 }
 
 /* The reserve is room for the report, whoever has taken the rest by then. The child gets no copy of it. */
-static int eat_with_reserve(const Meal *meal, Ending *ending, Error *error)
+static int eat_with_reserve(const EatOptions *options, Ending *ending, Error *error)
 {
     int access = PROT_READ | PROT_WRITE, flags = MAP_ANONYMOUS | MAP_POPULATE, r;
     Progress *progress = mmap(NULL, sizeof *progress, access, flags | MAP_SHARED, -1, 0);
@@ -154,7 +154,7 @@ static int eat_with_reserve(const Meal *meal, Ending *ending, Error *error)
                       format_size(RESERVE_BYTES).text);
     } else {
         madvise(reserve, RESERVE_BYTES, MADV_DONTFORK);
-        r = supervise(meal, progress, ending, error);
+        r = supervise(options, progress, ending, error);
     }
     if (reserve != MAP_FAILED)
         munmap(reserve, RESERVE_BYTES);
@@ -163,16 +163,16 @@ static int eat_with_reserve(const Meal *meal, Ending *ending, Error *error)
     return r;
 }
 
-static const char *outcome_of(const Meal *meal, const Ending *ending)
+static const char *outcome_of(const EatOptions *options, const Ending *ending)
 {
     if (ending->interruption)
         return "interrupted";
     if (ending->status != 0)
         return ending->oom_killed ? "oom-killed" : fatal_signal(ending) ? "killed" : "failed";
-    return ending->progress.obtained_bytes < meal->max_bytes ? "out-of-room" : "reached-max";
+    return ending->progress.obtained_bytes < options->max_bytes ? "out-of-room" : "reached-max";
 }
 
-static int report(const Writer *writer, const Meal *meal, const Ending *ending, Error *error)
+static int report(const Writer *writer, const EatOptions *options, const Ending *ending, Error *error)
 {
     static const Column items[] = {
         { "outcome", "outcome", COLUMN_TEXT },   { "obtained_bytes", "obtained", COLUMN_BYTES },
@@ -184,11 +184,11 @@ static int report(const Writer *writer, const Meal *meal, const Ending *ending, 
     CLEANUP(buffer_done) Buffer text = { 0 };
     Columns columns = { 0 };
 
-    text.failed = !cJSON_AddStringToObject(row, "outcome", outcome_of(meal, ending)) ||
+    text.failed = !cJSON_AddStringToObject(row, "outcome", outcome_of(options, ending)) ||
                   !cJSON_AddNumberToObject(row, "obtained_bytes", (double)ending->progress.obtained_bytes) ||
-                  !cJSON_AddNumberToObject(row, "max_bytes", (double)meal->max_bytes) ||
+                  !cJSON_AddNumberToObject(row, "max_bytes", (double)options->max_bytes) ||
                   !cJSON_AddNumberToObject(row, "refusals", (double)ending->progress.refusals) ||
-                  !cJSON_AddStringToObject(row, "shape", meal->shape->name) ||
+                  !cJSON_AddStringToObject(row, "shape", options->shape->name) ||
                   !cJSON_AddNumberToObject(row, "seconds", round(ending->seconds * 1000) / 1000) ||
                   !cJSON_AddNumberToObject(row, "pid", ending->child);
     columns_add_each(&columns, items, ARRAY_SIZE(items));
@@ -210,13 +210,13 @@ static void die_of(int signal_number)
 static int run(const Invocation *invocation, Error *error)
 {
     Ending ending = { 0 };
-    Meal meal;
+    EatOptions options;
 
-    int r = parse_meal(invocation, &meal, error);
+    int r = parse_options(invocation, &options, error);
     if (r >= 0)
-        r = eat_with_reserve(&meal, &ending, error);
+        r = eat_with_reserve(&options, &ending, error);
     if (r >= 0)
-        r = report(invocation->writer, &meal, &ending, error);
+        r = report(invocation->writer, &options, &ending, error);
     if (r < 0 || ending.status == 0)
         return r;
 

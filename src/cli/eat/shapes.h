@@ -9,7 +9,7 @@ typedef struct ListNode ListNode;
 typedef struct TreeNode TreeNode;
 
 /* Start from `{ .obtained_bytes = ... }`. */
-typedef struct Hoard {
+typedef struct Allocations {
     /* Rises as memory is touched, so that it is right whenever a kill comes. It includes malloc's own
      * headers, since they take room too. */
     volatile uint64_t *obtained_bytes;
@@ -17,14 +17,14 @@ typedef struct Hoard {
     ListNode *newest; /* of the arrays, strings or list nodes */
     TreeNode *root;
     uint64_t tree_nodes;
-} Hoard;
+} Allocations;
 
 typedef struct Shape {
     const char *name;
     bool grows;
 
     /* Takes one chunk. Returns false if malloc refuses, keeping what it had given until then. */
-    bool (*take)(Hoard *hoard, size_t bytes);
+    bool (*take)(Allocations *held, size_t bytes);
 } Shape;
 
 /* NULL names the default. Returns NULL for an unknown name. */

@@ -65,7 +65,7 @@ static void remove_folder(const char *folder)
 }
 
 /* It holds none of the program's descriptors, and no signal that is meant for the program ends it. */
-static void keep(const char *program, const char *folder, int leash_fd, int log_fd)
+static void supervise(const char *program, const char *folder, int stop_fd, int log_fd)
 {
     char byte;
     pid_t followed = getppid();
@@ -85,7 +85,7 @@ static void keep(const char *program, const char *folder, int leash_fd, int log_
     if (daemon == 0)
         run_daemon(program, folder, followed);
     close(STDERR_FILENO); /* so that the log ends with the daemon */
-    while (daemon > 0 && read(leash_fd, &byte, 1) < 0 && errno == EINTR)
+    while (daemon > 0 && read(stop_fd, &byte, 1) < 0 && errno == EINTR)
         continue;
     if (daemon > 0) {
         kill(-daemon, SIGKILL); /* with its symbolizer */
@@ -131,27 +131,27 @@ static int make_folder(PrivateDaemon *daemon, Error *error)
 }
 
 /* Returns a descriptor for the daemon's complaints. */
-static int start_keeper(PrivateDaemon *daemon, const char *program, Error *error)
+static int start_supervisor(PrivateDaemon *daemon, const char *program, Error *error)
 {
-    int leash[2] = { -1, -1 }, log[2] = { -1, -1 };
-    pid_t keeper = pipe2(leash, O_CLOEXEC) < 0 || pipe2(log, O_CLOEXEC) < 0 ? -1 : fork();
+    int stop_pipe[2] = { -1, -1 }, log[2] = { -1, -1 };
+    pid_t supervisor = pipe2(stop_pipe, O_CLOEXEC) < 0 || pipe2(log, O_CLOEXEC) < 0 ? -1 : fork();
 
-    if (keeper == 0) {
-        close(leash[1]);
+    if (supervisor == 0) {
+        close(stop_pipe[1]);
         close(log[0]);
-        keep(program, daemon->folder, leash[0], log[1]);
+        supervise(program, daemon->folder, stop_pipe[0], log[1]);
     }
-    int r = keeper < 0 ? error_set(error, -EIO, "the private daemon did not start: %m") : 0;
-    closep(&leash[0]);
+    int r = supervisor < 0 ? error_set(error, -EIO, "the private daemon did not start: %m") : 0;
+    closep(&stop_pipe[0]);
     closep(&log[1]);
     if (r < 0) {
-        closep(&leash[1]);
+        closep(&stop_pipe[1]);
         closep(&log[0]);
         remove_folder(daemon->folder);
         return r;
     }
-    daemon->keeper = keeper;
-    daemon->leash_fd = leash[1];
+    daemon->supervisor = supervisor;
+    daemon->stop_fd = stop_pipe[1];
     return log[0];
 }
 
@@ -164,7 +164,7 @@ int private_daemon_start(PrivateDaemon *daemon, Error *error)
     if (make_folder(daemon, error) < 0)
         return -EIO;
 
-    CLEANUP(closep) int log_fd = start_keeper(daemon, program, error);
+    CLEANUP(closep) int log_fd = start_supervisor(daemon, program, error);
     snprintf(url, sizeof url, "unix:%s/" API_SOCKET_NAME, daemon->folder);
     return log_fd < 0 || client_new(url, &daemon->client, error) < 0 ? -EIO
                                                                      : await_ready(daemon, log_fd, error);
@@ -174,12 +174,12 @@ void private_daemon_stop(PrivateDaemon *daemon)
 {
     if (daemon->client)
         client_free(TAKE_POINTER(daemon->client));
-    if (daemon->keeper == 0)
+    if (daemon->supervisor == 0)
         return;
-    close(daemon->leash_fd);
-    while (waitpid(daemon->keeper, NULL, 0) < 0 && errno == EINTR)
+    close(daemon->stop_fd);
+    while (waitpid(daemon->supervisor, NULL, 0) < 0 && errno == EINTR)
         continue;
-    daemon->keeper = 0;
+    daemon->supervisor = 0;
 }
 
 int private_daemon_read(const PrivateDaemon *daemon, cJSON **ret, Error *error)

@@ -1,4 +1,4 @@
-/* The private daemon of memmon run. A keeper process owns it and its folder, and removes both when memmon
+/* The private daemon of memmon run. A supervisor process owns it and its folder, and removes both when memmon
  * ends, in whatever way. */
 #pragma once
 
@@ -7,9 +7,9 @@
 #include "cli/client/client.h"
 
 typedef struct PrivateDaemon {
-    char folder[80]; /* short, since it holds sockets */
-    pid_t keeper;    /* 0 if there is none */
-    int leash_fd;
+    char folder[80];  /* short, since it holds sockets */
+    pid_t supervisor; /* 0 if there is none */
+    int stop_fd;
     Client *client; /* NULL unless it was started */
 } PrivateDaemon;
 

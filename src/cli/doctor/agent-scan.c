@@ -1,4 +1,4 @@
-#include "cli/doctor/survey.h"
+#include "cli/doctor/agent-scan.h"
 
 #include <math.h>
 
@@ -8,7 +8,7 @@
 #include "cli/doctor/doctor.h"
 #include "procfs/process.h"
 
-#define SURVEY_SECONDS 5
+#define SCAN_SECONDS 5
 #define SILENCE_SECONDS 1.5
 #define START_SLACK_SECONDS 0.5
 
@@ -24,14 +24,14 @@ typedef struct Progress {
     double time;
 } Progress;
 
-typedef struct Look {
+typedef struct ScanJob {
     Job job;
     pid_t pid;
     double start_unix_time;
-    Sighting seen;
-    Sighting *destination; /* for finish() alone, as is the next */
+    ProcessScan seen;
+    ProcessScan *destination; /* for finish() alone, as is the next */
     Progress *progress;
-} Look;
+} ScanJob;
 
 static bool descends_from_memmon(ProcStat stat)
 {
@@ -57,23 +57,23 @@ static int read_maps(int fd, Buffer *maps)
     return thread_fd < 0 ? thread_fd : file_read_all_at(thread_fd, "maps", MAX_MAPS_BYTES, maps);
 }
 
-static SurveyState look_at(Look *look)
+static ScanState read_process(ScanJob *task)
 {
-    CLEANUP(closep) int fd = proc_open_local(look->pid);
+    CLEANUP(closep) int fd = proc_open_local(task->pid);
     CLEANUP(buffer_done) Buffer maps = { 0 };
-    Sighting *seen = &look->seen;
+    ProcessScan *seen = &task->seen;
     ProcStat stat = { 0 };
 
     /* Under hidepid, a process that exists has no folder, or a closed one. */
     if (fd < 0 || proc_stat_read(fd, &stat) < 0)
-        return getsid(look->pid) >= 0 ? SURVEY_DENIED : SURVEY_GONE;
-    if (!(fabs(clock_boot_unix_time() + proc_start_time(&stat) - look->start_unix_time) <
+        return getsid(task->pid) >= 0 ? SCAN_DENIED : SCAN_GONE;
+    if (!(fabs(clock_boot_unix_time() + proc_start_time(&stat) - task->start_unix_time) <
           START_SLACK_SECONDS))
-        return SURVEY_GONE;
+        return SCAN_GONE;
 
     int r = read_maps(fd, &maps);
     if (r < 0)
-        return procfs_denied(r) ? SURVEY_DENIED : procfs_gone(r) ? SURVEY_GONE : SURVEY_SKIPPED;
+        return procfs_denied(r) ? SCAN_DENIED : procfs_gone(r) ? SCAN_GONE : SCAN_SKIPPED;
     const char *text = buffer_text(&maps);
     seen->table = strstr(text, "/memfd:memmon ");
     seen->forked = stat.forked;
@@ -85,54 +85,54 @@ static SurveyState look_at(Look *look)
         if (seen->loaded[kind])
             seen->under_run = descends_from_memmon(stat);
     }
-    return SURVEY_READ;
+    return SCAN_READ;
 }
 
 static void run(Job *job)
 {
-    Look *look = (Look *)job;
+    ScanJob *task = (ScanJob *)job;
 
-    look->seen.state = look_at(look);
+    task->seen.state = read_process(task);
 }
 
 static void finish(Job *job)
 {
-    Look *look = (Look *)job;
+    ScanJob *task = (ScanJob *)job;
 
-    *look->destination = look->seen;
-    look->progress->finished++;
-    look->progress->time = clock_since_boot();
+    *task->destination = task->seen;
+    task->progress->finished++;
+    task->progress->time = clock_since_boot();
 }
 
-static bool submit(Worker *worker, Sighting *sighting, Progress *progress)
+static bool submit(Worker *worker, ProcessScan *scan, Progress *progress)
 {
-    Look *look = malloc(sizeof *look);
+    ScanJob *task = malloc(sizeof *task);
 
-    if (!look)
+    if (!task)
         return false;
-    sighting->state = SURVEY_WAITING;
-    *look = (Look){
+    scan->state = SCAN_WAITING;
+    *task = (ScanJob){
         .job = { .run = run, .finish = finish },
-        .pid = listed_pid(sighting->process),
-        .start_unix_time = member_number(sighting->process, "start_time_seconds"),
-        .seen = *sighting,
-        .destination = sighting,
+        .pid = listed_pid(scan->process),
+        .start_unix_time = member_number(scan->process, "start_time_seconds"),
+        .seen = *scan,
+        .destination = scan,
         .progress = progress,
     };
-    worker_submit(worker, &look->job);
+    worker_submit(worker, &task->job);
     return true;
 }
 
-void survey_processes(Sighting *sightings, size_t count)
+void scan_processes(ProcessScan *scans, size_t count)
 {
     Progress progress = { .time = clock_since_boot() };
-    double deadline = progress.time + SURVEY_SECONDS;
+    double deadline = progress.time + SCAN_SECONDS;
     Worker *worker = worker_new();
     size_t submitted = 0;
 
     while (worker && clock_since_boot() < progress.time + SILENCE_SECONDS) {
         while (submitted < count && submitted - progress.finished < MAX_WAITING &&
-               clock_since_boot() < deadline && submit(worker, &sightings[submitted], &progress))
+               clock_since_boot() < deadline && submit(worker, &scans[submitted], &progress))
             submitted++;
         if (progress.finished == submitted)
             break;

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 
 /* All but the stacks. `width` is the terminal's. */
-void incident_write_story(Buffer *output, const cJSON *incident, int width);
+void incident_write_report(Buffer *output, const cJSON *incident, int width);
 
 /* Why an incident has no stacks, and how the next can have them. */
 void incident_write_agent_advice(Buffer *output, const cJSON *incident);

@@ -8,23 +8,23 @@
 
 #include "runtime/info.h"
 
-typedef enum SurveyState {
-    SURVEY_SKIPPED, /* for lack of time or room */
-    SURVEY_WAITING, /* stuck, if it is so at the end */
-    SURVEY_GONE,    /* or it is not the process that has that PID here */
-    SURVEY_DENIED,
-    SURVEY_READ,
-    SURVEY_STATES,
-} SurveyState;
+typedef enum ScanState {
+    SCAN_SKIPPED, /* for lack of time or room */
+    SCAN_WAITING, /* stuck, if it is so at the end */
+    SCAN_GONE,    /* or it is not the process that has that PID here */
+    SCAN_DENIED,
+    SCAN_READ,
+    SCAN_STATES,
+} ScanState;
 
-typedef struct Sighting {
+typedef struct ProcessScan {
     const cJSON *process;
-    SurveyState state;
+    ScanState state;
     bool loaded[AGENT_KINDS];
     bool table;
     bool forked;    /* and has not called exec since */
     bool under_run; /* of memmon run, whose daemon is a private one */
-} Sighting;
+} ProcessScan;
 
 /* Fills in all but `process`, within a few seconds. */
-void survey_processes(Sighting *sightings, size_t count);
+void scan_processes(ProcessScan *scans, size_t count);

@@ -7,17 +7,17 @@
 
 #include "procfs/cgroup.h"
 
-typedef struct Witness {
+typedef struct OomCounter {
     CgroupVersion version; /* CGROUP_NONE if only the host's count can be read */
     char folder[PATH_MAX];
     double kills_before;
     double kills_latest;
-} Witness;
+} OomCounter;
 
 /* Before the child is started, in the same cgroup. */
-void witness_start(Witness *witness);
+void oom_counter_start(OomCounter *counter);
 
 /* Now and then, so that kills which the child has outlived are not taken for its own. */
-void witness_look(Witness *witness, pid_t child);
+void oom_counter_update(OomCounter *counter, pid_t child);
 
-bool witness_saw_oom_kill(const Witness *witness);
+bool oom_counter_has_risen(const OomCounter *counter);

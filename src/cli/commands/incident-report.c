@@ -1,4 +1,4 @@
-#include "cli/commands/incident-story.h"
+#include "cli/commands/incident-report.h"
 
 #include <math.h>
 
@@ -214,7 +214,7 @@ static void write_neighbours(Buffer *output, const cJSON *incident)
     table_writer.write_list(output, &columns, incident, neighbours);
 }
 
-void incident_write_story(Buffer *output, const cJSON *incident, int width)
+void incident_write_report(Buffer *output, const cJSON *incident, int width)
 {
     write_headline(output, incident);
     buffer_append_text(output, certainty_of(incident));
