@@ -31,13 +31,14 @@ libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/api.c \
 	src/agent/native/confinement.c src/agent/native/confinement.h \
 	src/agent/native/exports.c src/agent/native/exports.h \
+	src/agent/native/fast-state.c src/agent/native/fast-state.h \
 	src/agent/native/hooks.h \
 	src/agent/native/host.c src/agent/native/host.h \
 	src/agent/native/malloc.c \
 	src/agent/native/mallocx.c \
 	src/agent/native/next.c src/agent/native/next.h \
-	src/agent/native/operators.c src/agent/native/operators.h \
-	src/agent/native/restrictions.c src/agent/native/restrictions.h \
+	src/agent/native/operators.c \
+	src/agent/native/restrictions.c \
 	src/agent/native/sampling.c src/agent/native/sampling.h \
 	src/agent/native/sanitizer.c src/agent/native/sanitizer.h \
 	src/agent/native/session.c src/agent/native/session.h \

@@ -5,9 +5,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-#include "agent/native/operators.h"
-#include "agent/native/restrictions.h"
-#include "agent/native/sampling.h"
+#include "agent/native/fast-state.h"
 #include "agent/native/sanitizer.h"
 
 enum {

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include "agent/common/attributes.h"
+#include "agent/native/exports.h"
 
 typedef struct NextAllocator {
     bool resolved;
@@ -37,6 +38,11 @@ extern HIDDEN NextAllocator next;
 /* Other libraries allocate before the agent's constructor runs, so any hook may be the one to call this. From
  * within itself it returns at once. */
 void next_resolve(void);
+
+/* next_resolve() calls these. The files that define them replace further functions, and so depend on this
+ * one. */
+void operators_resolve(const SymbolTable *exports);
+void restrictions_resolve(void);
 
 static ALWAYS_INLINE void next_ensure(void)
 {

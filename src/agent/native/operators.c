@@ -1,4 +1,6 @@
-/* The operators are written in C, so that a C host is not made to load a C++ runtime. Exceptions pass through
+/* C++'s operators new and delete, which jemalloc, tcmalloc and mimalloc define without calling malloc().
+ *
+ * The operators are written in C, so that a C host is not made to load a C++ runtime. Exceptions pass through
  * by the unwind tables, as nothing here has anything to undo. There are three cases:
  *
  * - The next operators are a C++ runtime's, which only call malloc() and free(). The agent takes that short
@@ -7,8 +9,6 @@
  * that is known not to count twice.
  * - There are none. The agent withdraws its own, so C++ that comes in by dlopen() keeps its operators and is
  * seen at malloc(). Only code that was bound to the agent's at start-up still calls them. */
-#include "agent/native/operators.h"
-
 #include <string.h>
 
 #include "agent/native/hooks.h"

@@ -1,4 +1,5 @@
-#include "agent/native/restrictions.h"
+/* The C library's functions by which a host restricts itself, with a seccomp filter or a limit on memory. The
+ * agent takes note, and passes each call on unchanged. */
 
 #include <dlfcn.h>
 #include <linux/prctl.h>
@@ -8,6 +9,7 @@
 #include <sys/types.h>
 
 #include "agent/native/confinement.h"
+#include "agent/native/next.h"
 #include "agent/native/session.h"
 
 typedef int Prctl(int option, long a, long b, long c, long d);

@@ -11,8 +11,9 @@
 
 #include "agent/common/footprint.h"
 #include "agent/native/confinement.h"
+#include "agent/native/fast-state.h"
 #include "agent/native/host.h"
-#include "agent/native/sampling.h"
+#include "agent/native/next.h"
 #include "agent/native/unwind.h"
 
 /* The steps of starting and of opening. A negative errno is final. */
