@@ -28,7 +28,7 @@ check_PROGRAMS += tests/helpers/eat
 tests_helpers_eat_SOURCES = tests/helpers/eat.c \
 	src/base/buffer.c src/base/error.c src/base/file.c src/base/log.c src/base/paths.c src/base/text.c \
 	src/base/units.c src/cli/client/client.c src/cli/output/columns.c src/cli/command.c src/cli/eat/eat.c src/cli/eat/child.c \
-	src/cli/eat/shapes.c src/cli/eat/witness.c src/cli/client/endpoint.c src/cli/output/output.c src/cli/output/writer.c \
+	src/cli/eat/shapes.c src/cli/eat/oom-counter.c src/cli/client/endpoint.c src/cli/output/output.c src/cli/output/writer.c \
 	src/cli/output/writer-csv.c src/cli/output/writer-json.c src/cli/output/writer-table.c src/fields/fields.c \
 	src/procfs/cgroup.c src/procfs/fate.c src/procfs/mountinfo.c src/procfs/process.c src/procfs/scan.c
 tests_helpers_eat_CFLAGS = $(helper_cflags)

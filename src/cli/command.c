@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/output/output.h"
-#include "runtime/info.h"
 
 static const Option output_option = { "output", "FORMAT", "table (the default), json or csv" };
 static const Option url_option = { "url", "URL", "the daemon to ask: http://..., https://... or unix:PATH" };
@@ -184,16 +183,6 @@ int invocation_label(const Invocation *invocation, const char *name, const char 
 
     if (text && strlen(text) > MAX_LABEL_BYTES)
         return error_set(error, -EINVAL, "the value of --%s is longer than %d bytes", name, MAX_LABEL_BYTES);
-    *ret = text;
-    return 0;
-}
-
-int invocation_agent(const Invocation *invocation, const char **ret, Error *error)
-{
-    const char *text = invocation_option(invocation, "agent");
-
-    if (text && agent_kind_from_name(text) < 0)
-        return error_set(error, -EINVAL, "--agent takes %s, not \"%.80s\"", agent_kind_choices(), text);
     *ret = text;
     return 0;
 }

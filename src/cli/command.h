@@ -64,8 +64,5 @@ int invocation_count(const Invocation *invocation, const char *name, int *ret, E
 /* The value of a label, such as a group's name; NULL if the option was not given. */
 int invocation_label(const Invocation *invocation, const char *name, const char **ret, Error *error);
 
-/* The value of --agent: a runtime's name, or NULL for every agent. */
-int invocation_agent(const Invocation *invocation, const char **ret, Error *error);
-
 /* The first operand, as a PID. */
 int invocation_pid(const Invocation *invocation, pid_t *ret, Error *error);

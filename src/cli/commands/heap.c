@@ -27,8 +27,9 @@ static int parse_query(const Invocation *invocation, Query *query, Error *error)
         return error_set(error, -EINVAL, "heap needs either a PID or --group");
     if (r >= 0 && !query->group)
         r = invocation_pid(invocation, &query->pid, error);
+    query->agent = invocation_option(invocation, "agent");
     if (r >= 0)
-        r = invocation_agent(invocation, &query->agent, error);
+        r = heap_check_agent(query->agent, error);
     if (r >= 0)
         r = heap_parse_view(invocation_option(invocation, "view"), &query->view, error);
     if (r >= 0)

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/heap/options.h"
 #include "cli/output/output.h"
 
 static const Columns columns = {
@@ -21,7 +22,8 @@ static const Columns columns = {
 static int build_route(const Invocation *invocation, pid_t pid, Buffer *route, Error *error)
 {
     const char *state = invocation->operands[1], *size = invocation_option(invocation, "sample-bytes"),
-               *garbage = invocation_option(invocation, "garbage"), *agent = NULL;
+               *garbage = invocation_option(invocation, "garbage"),
+               *agent = invocation_option(invocation, "agent");
     uint64_t count;
     double bytes;
 
@@ -31,7 +33,7 @@ static int build_route(const Invocation *invocation, pid_t pid, Buffer *route, E
         return error_set(error, -EINVAL, "--sample-bytes takes a size such as 512K, not \"%.80s\"", size);
     if (garbage && parse_unsigned(garbage, INT_MAX, &count) < 0)
         return error_set(error, -EINVAL, "--garbage takes a whole number, not \"%.80s\"", garbage);
-    int r = invocation_agent(invocation, &agent, error);
+    int r = heap_check_agent(agent, error);
     if (r < 0)
         return r;
 

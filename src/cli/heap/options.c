@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "runtime/info.h"
 
 const View heap_views[] = {
     { "live", "Live heap" },
@@ -61,5 +62,12 @@ int heap_write(Buffer *output, const cJSON *heap, const char *title, const View 
         return error_set(error, -EBADMSG, "the reply has no list of stacks; is that memmond?");
     warn_of_gaps(heap, format);
     format->write(output, &(HeapReport){ heap, title, streq(view->name, "growth") });
+    return 0;
+}
+
+int heap_check_agent(const char *name, Error *error)
+{
+    if (name && agent_kind_from_name(name) < 0)
+        return error_set(error, -EINVAL, "--agent takes %s, not \"%.80s\"", agent_kind_choices(), name);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* --view and --output, for the commands that print a heap view. */
+/* --view, --output and --agent, for the commands that are about heap views. */
 #pragma once
 
 #include "base/error.h"
@@ -27,3 +27,6 @@ int heap_check_pprof_output(Error *error);
 /* Appends a view from the API, and warns of what it lacks. The title must be printable. */
 int heap_write(Buffer *output, const cJSON *heap, const char *title, const View *view, const Format *format,
                Error *error);
+
+/* Takes a runtime's name, or NULL for every agent. */
+int heap_check_agent(const char *name, Error *error);
