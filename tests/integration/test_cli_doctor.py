@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import threading
-import time
 
 import pytest
 
@@ -188,7 +187,7 @@ def test_another_server_is_not_taken_for_the_daemon(serve):
 
 @pytest.mark.parametrize("interval, status", [(1, "problem"), (600, "ok")])
 def test_figures_are_stale_only_if_old_for_their_interval(serve, interval, status):
-    url = serve(f'#\nmemmond_build_info{{version="1"}} 1\nmemmond_snapshot_age_seconds 300\n'
+    url = serve('#\nmemmond_build_info{version="1"} 1\nmemmond_snapshot_age_seconds 300\n'
                 "memmond_polls_total 6\nmemmond_missed_polls_total 0\n", interval=interval)
 
     assert "5m" in only(url, "polls", status)["finding"]

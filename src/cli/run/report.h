@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/output/plot.h"
-#include "cli/run/child.h"
 #include "cli/output/writer.h"
+#include "cli/run/child.h"
 
 typedef struct Snapshot {
     cJSON *heap; /* NULL if there is none */

@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
+#include "cli/output/writer.h"
 #include "cli/top/detail.h"
 #include "cli/top/figures.h"
 #include "cli/top/table.h"
 #include "cli/top/top.h"
-#include "cli/output/writer.h"
 
 enum {
     BODY_Y = 2,
