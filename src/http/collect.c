@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "http/api.h"
 #include "render/json.h"
+#include "runtime/info.h"
 #include "runtime/jvm/table.h"
 
 #define DEFAULT_TIMEOUT_SECONDS 10
@@ -120,7 +121,7 @@ static Outcome begin(CollectRoute *route, Request *request, const Action *action
         return reply_error(
             connection, MHD_HTTP_NOT_FOUND,
             "The process %s has no JVM agent. If it is a JVM, attach one: jcmd %s JVMTI.agent_load %s",
-            action->pid, action->pid, JVM_AGENT_PATH);
+            action->pid, action->pid, jvm_info.library);
     if (!(waiter = find_room(route, action->caller)))
         return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
                            "Too many collections are being waited for.");

@@ -1,7 +1,7 @@
 /* An incident's file, on through the API's replies and what memmon prints of them. */
 
 #include "base/cjson.h"
-#include "cli/commands/incident-story.h"
+#include "cli/commands/incident-report.h"
 #include "cli/heap/formats.h"
 #include "fuzz.h"
 #include "incident/json.h"
@@ -35,11 +35,11 @@ static void write_heap(const Incident *incident, HeapView view)
 static void print(const Buffer *reply)
 {
     CLEANUP(cJSON_Deletep) cJSON *root = cJSON_Parse(reply->data);
-    CLEANUP(buffer_done) Buffer story = { 0 };
+    CLEANUP(buffer_done) Buffer report = { 0 };
 
-    incident_write_story(&story, root, 80);
-    incident_write_agent_advice(&story, root);
-    require(is_printable(buffer_text(&story), "\n"));
+    incident_write_report(&report, root, 80);
+    incident_write_agent_advice(&report, root);
+    require(is_printable(buffer_text(&report), "\n"));
 }
 
 void fuzz_one(char *data, size_t size)
