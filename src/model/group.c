@@ -49,12 +49,18 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
         rollup_figures(&sums->rollup, sums->rollups > 0 ? model->time - sums->rollup_time : NAN, figures);
 }
 
+static void describe(const Subject *subject, char *text, size_t size)
+{
+    snprintf(text, size, "group %s", ((const Group *)subject)->name);
+}
+
 const SubjectType group_type = {
     .kind = SUBJECT_GROUP,
     .size = sizeof(Group),
     .label_names = { "group" },
     .read_labels = read_labels,
     .read_figures = read_figures,
+    .describe = describe,
 };
 
 static Group *group_new(Model *model, const char *name)

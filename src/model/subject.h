@@ -54,10 +54,9 @@ struct SubjectType {
     const char *label_names[MAX_LABELS]; /* the first identifies a subject; a pool needs its last too */
     void (*read_labels)(const Subject *subject, Labels *labels);
     void (*read_figures)(const Model *model, const Subject *subject, Figures *figures);
-    /* A kind has both of these or neither. Without a limit there is no alert. */
-    Headroom (*headroom)(const Model *model, const Subject *subject, bool for_forecast);
-    void (*describe)(const Subject *subject, char *text, size_t size);
+    void (*describe)(const Subject *subject, char *text, size_t size); /* for the log */
     /* The rest are optional. */
+    Headroom (*headroom)(const Model *model, const Subject *subject, bool for_forecast);
     void (*revise_outlook)(const Subject *subject, Outlook *outlook);
     void (*release)(Subject *subject); /* frees what it alone points to */
 };

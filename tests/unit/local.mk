@@ -49,12 +49,12 @@ tests_unit_run_SOURCES = \
 	tests/unit/incident/test-json.c \
 	tests/unit/incident/test-store.c \
 	tests/unit/ingest/test-message.c \
-	tests/unit/ingest/test-table.c \
 	tests/unit/model/stage.h \
-	tests/unit/model/test-danger.c \
+	tests/unit/model/test-events.c \
 	tests/unit/model/test-groups.c \
+	tests/unit/model/test-headroom.c \
 	tests/unit/model/test-history.c \
-	tests/unit/model/test-room.c \
+	tests/unit/model/test-limit-alert.c \
 	tests/unit/procfs/test-cgroup.c \
 	tests/unit/procfs/test-fate.c \
 	tests/unit/procfs/test-hidepid.c \
@@ -65,6 +65,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-process.c \
 	tests/unit/procfs/test-scan.c \
 	tests/unit/render/test-listing.c \
+	tests/unit/runtime/test-table.c \
 	tests/unit/stats/test-average.c \
 	tests/unit/stats/test-ceiling.c \
 	tests/unit/stats/test-climb.c \

@@ -6,7 +6,7 @@ typedef struct Scene {
     Stage stage;
     Cgroup *slice, *service;
     Process *leak, *neighbour;
-    LimitAlerts dangers;
+    LimitAlerts limits;
 } Scene;
 
 static void scene_done(Scene *scene)
@@ -35,7 +35,7 @@ static void play(Scene *scene, const char *settings)
         scene->leak->status.anon_bytes = 100 * MIB + 2.6 * GIB * second / 7200;
         stage_poll(stage, 5);
     }
-    limit_alerts_find(stage->model, &scene->dangers);
+    limit_alerts_find(stage->model, &scene->limits);
 }
 
 TEST(one_leak_endangers_one_limit_and_is_named)
@@ -46,7 +46,7 @@ TEST(one_leak_endangers_one_limit_and_is_named)
     const Model *model = scene.stage.model;
     ck_assert(subject_alert(&scene.leak->subject) && subject_alert(&scene.service->subject));
     ck_assert(subject_alert(&model->host->subject));
-    ck_assert(scene.dangers.count == 1 && scene.dangers.items[0].owner == &scene.slice->subject);
+    ck_assert(scene.limits.count == 1 && scene.limits.items[0].owner == &scene.slice->subject);
 
     Growers growers = growers_in(model, &scene.slice->subject);
     ck_assert(growers.count == 1 && growers.processes[0] == scene.leak);
@@ -81,7 +81,7 @@ TEST(a_limit_that_another_cgroup_is_filling_is_no_echo_of_a_tighter_one)
     CLEANUP(stage_done) Stage stage = stage_new("forecast: {overrides: [{group: slow, alerts: false}]}");
     Cgroup *top = stage_cgroup(&stage, NULL, "/top", 1000 * MIB, 0);
     Process *slow = stage_start(&stage, 1, "slow", 0), *fast = stage_start(&stage, 2, "fast", 0);
-    LimitAlerts dangers;
+    LimitAlerts limits;
 
     process_place(stage.model, slow, stage_cgroup(&stage, top, "/top/a", 115 * MIB, 0), NULL);
     process_place(stage.model, fast, stage_cgroup(&stage, top, "/top/b", INFINITY, 0), NULL);
@@ -91,8 +91,8 @@ TEST(a_limit_that_another_cgroup_is_filling_is_no_echo_of_a_tighter_one)
         stage_poll(&stage, 5);
     }
     fast->subject.alert = ALERT_NONE; /* as when the growth is in tmpfs */
-    limit_alerts_find(stage.model, &dangers);
-    ck_assert(dangers.count == 1 && dangers.items[0].owner == &top->subject);
+    limit_alerts_find(stage.model, &limits);
+    ck_assert(limits.count == 1 && limits.items[0].owner == &top->subject);
 }
 
 TEST(an_rlimit_is_in_danger_only_while_the_address_space_grows)
