@@ -24,6 +24,7 @@ static int parse_pool(const cJSON *pool, NamedReport *ret, Error *error)
     const char *name = member_text(pool, "name");
     PoolReport *report = &ret->report;
 
+    *report = (PoolReport){ 0 };
     text_make_valid(ret->name, sizeof ret->name, name ? name : "");
     if (!name || !name[0] || !streq(name, ret->name))
         return error_set(error, -EINVAL, "A pool needs a \"name\" of 1 to %d bytes of UTF-8.",

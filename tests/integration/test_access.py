@@ -77,7 +77,7 @@ def test_stacks_are_for_the_owner_and_root(daemon, users, way):
         assert SECRET in text_of(root.request(route)) and SECRET in text_of(alice.request(route))
         assert_error(bob.request(route), 403, REMEDY)
     assert bob.json(f"/api/v1/processes/{program.pid}")["uid"] == ALICE
-    assert bob.metrics().value("memmond_agents") == 1
+    wait_for(lambda: bob.metrics().value("memmond_agents") == 1, "the next poll")
 
 
 @pytest.mark.parametrize("address", ["[::1]:0", "127.0.0.2:0"])
@@ -309,7 +309,7 @@ def test_the_group_that_hidepid_exempts_sees_processes_but_no_stacks(daemon, use
     remount_proc(users.namespace, f"hidepid=2,gid={PROC_GROUP}")
     bob = UserClient(getattr(daemon, way), BOB)
 
-    assert bob.metrics().value("memmond_agents") == 1
+    wait_for(lambda: bob.metrics().value("memmond_agents") == 1, "the next poll")
     assert not sees_stacks(bob, program)
 
 

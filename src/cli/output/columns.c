@@ -41,9 +41,10 @@ static const struct {
 };
 
 /* These follow the fields. */
-static const Column jvm_state_columns[] = {
+static const Column runtime_columns[] = {
     { "jvm_status", "JVM status", COLUMN_TEXT },
     { "jvm_problem", "JVM problem", COLUMN_TEXT },
+    { "runtime", "runtime", COLUMN_TEXT },
 };
 
 static const Column oom_columns[] = {
@@ -123,7 +124,7 @@ void columns_add_all(Columns *columns, SubjectKind kind)
         if (field_applies(id, kind))
             columns_add_field(columns, id);
     if (kind == SUBJECT_PROCESS)
-        columns_add_each(columns, jvm_state_columns, ARRAY_SIZE(jvm_state_columns));
+        columns_add_each(columns, runtime_columns, ARRAY_SIZE(runtime_columns));
     if (kind == SUBJECT_POOL)
         columns_add_each(columns, oom_columns, ARRAY_SIZE(oom_columns));
 }
