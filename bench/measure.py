@@ -20,6 +20,7 @@ from report import Result
 from servers import BenchError, Memmond, Server, run_memmond, run_peer, wait_until
 
 MIB = 1 << 20
+SEARCHED_PER_POLL = 128
 # The slab objects and the page of read buffer behind an open statm file.
 KERNEL_BYTES_PER_DESCRIPTOR = 4400
 # What memmond is built to keep: see docs/architecture.md.
@@ -122,6 +123,8 @@ def measure_poll(trial: Trial) -> Iterator[Result]:
 def measure_idle(trial: Trial) -> Iterator[Result]:
     with run_memmond(trial.build, {}) as daemon:
         wait_for_interval(daemon, trial.size, DEFAULT_MAX_INTERVAL_SECONDS)
+        # The search for running agents belongs to the start.
+        daemon.wait_for_polls(trial.size // SEARCHED_PER_POLL + 2 - daemon.polls())
         seconds = cpu_seconds_per_poll(daemon)
     yield Result("CPU, idle second", trial.size, "ms", seconds * 1000,
                  trial.peer.collection_cpu_seconds * 1000, 1 / 150)
