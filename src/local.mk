@@ -14,6 +14,7 @@ libcommon_a_SOURCES = \
 	src/base/macros.h \
 	src/base/paths.c src/base/paths.h \
 	src/base/text.c src/base/text.h \
+	src/base/thread.h \
 	src/base/units.c src/base/units.h \
 	src/base/worker.c src/base/worker.h \
 	src/fields/fields.c src/fields/fields.h \

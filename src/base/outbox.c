@@ -6,10 +6,10 @@
 #include <time.h>
 
 #include "base/macros.h"
+#include "base/thread.h"
 
 enum {
     BATCH_BYTES = 256 << 10,
-    STACK_BYTES = 256 << 10,
 };
 
 /* Each message follows its length. Pages that no burst has reached take no memory. */
@@ -62,21 +62,13 @@ static void *thread_main(void *argument)
 /* With every signal blocked: they are the loop's, and SIGTTOU from a terminal would stop the process. */
 static int start_thread(Outbox *outbox)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
     sigset_t all, before;
-    int r = pthread_attr_init(&attributes);
 
-    if (r != 0)
-        return -r;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    r = pthread_create(&thread, &attributes, thread_main, outbox);
+    int r = thread_start(thread_main, outbox);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return -r;
+    return r;
 }
 
 int outbox_new(OutboxDeliver *deliver, OutboxGap *gap, Outbox **ret)

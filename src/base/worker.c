@@ -5,11 +5,11 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/thread.h"
 
 enum {
     MAX_THREADS = 16,
     MAX_JOBS = 2048,
-    STACK_BYTES = 256 << 10, /* NSS modules are the deepest users */
 };
 
 /* With no job started for this long while others wait, every thread is taken to be stuck. */
@@ -116,18 +116,12 @@ static void *thread_main(void *argument)
 /* Returns false if a thread is needed and cannot be had. */
 static bool ensure_progress(Worker *worker)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-
     if (!worker->waiting.first || worker->idle_threads > 0 ||
         (worker->threads > 0 && clock_since_boot() - worker->progress_time < STUCK_SECONDS))
         return true;
-    if (worker->threads == MAX_THREADS || pthread_attr_init(&attributes) != 0)
+    if (worker->threads == MAX_THREADS)
         return false;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    bool started = pthread_create(&thread, &attributes, thread_main, worker) == 0;
-    pthread_attr_destroy(&attributes);
+    bool started = thread_start(thread_main, worker) == 0;
     worker->threads += started;
     worker->progress_time = clock_since_boot();
     return started;
