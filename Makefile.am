@@ -9,6 +9,7 @@ AM_LDFLAGS = -Wl,--as-needed $(HARDENING_LDFLAGS)
 
 bin_PROGRAMS =
 sbin_PROGRAMS =
+pkglibexec_PROGRAMS =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
 noinst_LIBRARIES =
@@ -18,9 +19,11 @@ EXTRA_DIST = LICENSE
 
 # Fills in the installation's paths: $(substitute) TEMPLATE >OUTPUT
 substitute = $(SED) -e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g' \
+	-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|g' \
 	-e 's|@sysconfdir[@]|$(sysconfdir)|g' -e 's|@docdir[@]|$(docdir)|g' -e 's|@VERSION[@]|$(VERSION)|g'
 
 include src/local.mk
+include src/helper/local.mk
 include src/http/local.mk
 include src/incident/local.mk
 include src/web/local.mk

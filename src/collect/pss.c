@@ -2,9 +2,10 @@
 
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "helper/client.h"
+#include "helper/operations/rollup.h"
 #include "model/process.h"
 
 /* Measured with 4 KiB pages. The estimate is charged first, and corrected once the read is done. */
@@ -27,11 +28,10 @@ typedef struct PssJob {
 static void run(Job *job)
 {
     PssJob *read = (PssJob *)job;
-    double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
-    CLEANUP(closep) int fd = proc_open(read->procfs_fd, &read->identity);
+    HelperCall call = { read->procfs_fd, read->identity, .result = &read->rollup };
 
-    read->error = fd < 0 ? fd : proc_rollup_read(fd, &read->rollup);
-    read->cpu_seconds = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start;
+    read->error = helper_call(&rollup_operation, &call);
+    read->cpu_seconds = call.cpu_seconds;
 }
 
 static void finish(Job *job)

@@ -17,6 +17,7 @@
 #include "daemon/sockets.h"
 #include "daemon/usage.h"
 #include "events/alert-log.h"
+#include "helper/client.h"
 #include "http/server.h"
 #include "incident/detect.h"
 #include "ingest/inbox.h"
@@ -441,6 +442,8 @@ static int start(Manager *manager, Error *error)
     manager->listening = manager->settings->web.listen;
     if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
         return r;
+    if (options->runtime_directory)
+        helper_use_folder(options->runtime_directory);
     if (!(manager->model = model_new(manager->settings)))
         return error_set(error, -ENOMEM, "out of memory");
     r = store_new(manager->model, options->state_directory, options->procfs_path, &manager->store, error);

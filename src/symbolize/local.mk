@@ -1,4 +1,4 @@
-pkglibexec_PROGRAMS = memmond-symbolize
+pkglibexec_PROGRAMS += memmond-symbolize
 
 memmond_symbolize_CPPFLAGS = $(AM_CPPFLAGS) $(SYMBOLIZE_CFLAGS)
 memmond_symbolize_LDADD = libcommon.a $(SYMBOLIZE_LIBS) -liberty -lm

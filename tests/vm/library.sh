@@ -32,7 +32,7 @@ run_test() (
 )
 
 reset_guest() {
-    systemctl stop memmond.socket memmond-{agent,api}.socket memmond.service test.slice
+    systemctl stop memmond.socket memmond-{agent,api,helper}.socket memmond{,-helper}.service test.slice
     swapoff --all
     # Also forgets how often the units were started, which would otherwise reach the start limit.
     systemctl reset-failed
