@@ -26,6 +26,7 @@ include src/local.mk
 include src/helper/local.mk
 include src/http/local.mk
 include src/incident/local.mk
+include src/why/local.mk
 include src/web/local.mk
 include src/cli/local.mk
 include src/agent/local.mk

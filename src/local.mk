@@ -27,6 +27,7 @@ libcommon_a_SOURCES = \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/hsperf.c src/procfs/hsperf.h \
 	src/procfs/jvm.c src/procfs/jvm.h \
+	src/procfs/maps.c src/procfs/maps.h \
 	src/procfs/memfd.c src/procfs/memfd.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
 	src/procfs/process.c src/procfs/process.h \
@@ -101,6 +102,7 @@ libdaemon_a_SOURCES = \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \
 	src/model/alerts.c src/model/alerts.h \
+	src/model/breakdown.c src/model/breakdown.h \
 	src/model/cgroup.c src/model/cgroup.h \
 	src/model/export.c src/model/export.h \
 	src/model/group-sums.c src/model/group-sums.h \
@@ -134,6 +136,7 @@ libdaemon_a_SOURCES = \
 	src/render/profile.c src/render/profile.h \
 	src/render/stream.c src/render/stream.h \
 	src/render/subject.c src/render/subject.h \
+	src/render/why.c src/render/why.h \
 	src/runtime/jvm/counters.c src/runtime/jvm/counters.h \
 	src/runtime/jvm/runtime.c \
 	src/runtime/jvm/state.c src/runtime/jvm/state.h \

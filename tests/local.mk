@@ -24,6 +24,10 @@ check_PROGRAMS += tests/helpers/heap
 tests_helpers_heap_SOURCES = tests/helpers/heap.c
 tests_helpers_heap_CFLAGS = $(helper_cflags) -O2 -g -fomit-frame-pointer
 
+check_PROGRAMS += tests/helpers/grow
+tests_helpers_grow_SOURCES = tests/helpers/grow.c
+tests_helpers_grow_CFLAGS = $(helper_cflags) -g -fno-builtin
+
 check_PROGRAMS += tests/helpers/eat
 tests_helpers_eat_SOURCES = tests/helpers/eat.c \
 	src/base/buffer.c src/base/error.c src/base/file.c src/base/log.c src/base/paths.c src/base/text.c \

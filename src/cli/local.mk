@@ -16,6 +16,7 @@ libcli_a_SOURCES = \
 	src/cli/commands/sampling.c \
 	src/cli/commands/show.c \
 	src/cli/commands/watch.c \
+	src/cli/commands/why.c \
 	src/cli/doctor/agent-scan.c src/cli/doctor/agent-scan.h \
 	src/cli/doctor/agents.c \
 	src/cli/doctor/blind-spots.c \
@@ -40,6 +41,7 @@ libcli_a_SOURCES = \
 	src/cli/output/columns.c src/cli/output/columns.h \
 	src/cli/output/output.c src/cli/output/output.h \
 	src/cli/output/plot.c src/cli/output/plot.h \
+	src/cli/output/why.c src/cli/output/why.h \
 	src/cli/output/writer-csv.c \
 	src/cli/output/writer-json.c \
 	src/cli/output/writer-table.c \

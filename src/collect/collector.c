@@ -76,7 +76,7 @@ int collector_new(Model *model, const CollectorOptions *options, Collector **ret
             .model = model,
             .procfs_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
             .max_held = MIN(options->spare_descriptors, MAX_HELD_DESCRIPTORS),
-            .host_files = { -1, -1, -1, -1 },
+            .host_files = { -1, -1, -1, -1, -1 },
             .kills.inotify_fd = -1,
             .hierarchy.root_fd = -1,
         },

@@ -11,6 +11,7 @@ typedef struct HostFiles {
     int vmstat_fd;
     int pressure_fd;
     int swappiness_fd;
+    int sockstat_fd;
 } HostFiles;
 
 typedef struct Kills {

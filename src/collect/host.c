@@ -14,6 +14,7 @@ int host_files_open(HostFiles *files, int procfs_fd)
     files->vmstat_fd = openat(procfs_fd, "vmstat", O_RDONLY | O_CLOEXEC);
     files->pressure_fd = openat(procfs_fd, "pressure/memory", O_RDONLY | O_CLOEXEC);
     files->swappiness_fd = openat(procfs_fd, "sys/vm/swappiness", O_RDONLY | O_CLOEXEC);
+    files->sockstat_fd = openat(procfs_fd, "net/sockstat", O_RDONLY | O_CLOEXEC);
     files->meminfo_fd = openat(procfs_fd, "meminfo", O_RDONLY | O_CLOEXEC);
     return files->meminfo_fd < 0 ? -errno : 0;
 }
@@ -24,6 +25,7 @@ void host_files_close(HostFiles *files)
     closep(&files->vmstat_fd);
     closep(&files->pressure_fd);
     closep(&files->swappiness_fd);
+    closep(&files->sockstat_fd);
 }
 
 /* Unlike the other files, vmstat comes a page at a time. */
@@ -70,6 +72,8 @@ void host_poll(CollectContext *context, double oom_kills)
     int r = length < 0 ? (int)length : meminfo_parse(text, &memory);
     if (r < 0)
         health_count_failure(&model->health, SOURCE_MEMINFO, r);
+    else if (file_read_once(files->sockstat_fd, text, sizeof text) > 0)
+        memory.kinds.socket_bytes = sockstat_parse_pages(text) * (double)sysconf(_SC_PAGESIZE);
     host_sample(model, r < 0 ? NULL : &memory);
 
     urgent_consider(&context->urgent, model, &model->host->subject);

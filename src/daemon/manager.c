@@ -25,6 +25,7 @@
 #include "model/alerts.h"
 #include "model/lifecycle.h"
 #include "store/store.h"
+#include "why/why.h"
 
 /* Between looks for folders, files and sockets that have gone or come back, whichever is sooner. A look costs
  * 0.1 ms, which at every poll would be a fifth of an idle host's. */
@@ -58,6 +59,7 @@ typedef struct Manager {
     Inbox *inbox;       /* may be NULL */
     Recovery *recovery; /* NULL unless it is under way */
     Symbols *symbols;
+    Surveyor *surveyor;
     Store *store;
     IncidentStore *incident_store;
     Detector *detector;
@@ -86,6 +88,7 @@ static void manager_done(Manager *manager)
     incident_store_free(manager->incident_store);
     inbox_free(manager->inbox);
     recovery_free(manager->recovery);
+    surveyor_free(manager->surveyor);
     symbols_free(manager->symbols);
     agents_free(manager->agents);
     sockets_done(&manager->sockets);
@@ -163,6 +166,8 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     agents_publish_errors(manager->agents);
     alerts_settle_limits(manager->model);
     detector_end_poll(manager->detector);
+    if (!manager->settings->policies.skips_incidents)
+        surveyor_poll(manager->surveyor);
     repair(manager);
     incident_store_update(manager->incident_store);
     server_advance(manager->server);
@@ -314,7 +319,8 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
                               manager->agents,
                               manager->symbols,
                               manager->incident_store,
-                              manager->options->procfs_path };
+                              manager->options->procfs_path,
+                              manager->surveyor };
 
     if (!(manager->server = server_new(&options)))
         return error_set(error, -ENOMEM, "out of memory");
@@ -377,6 +383,7 @@ static void subscribe(Manager *manager)
         events_subscribe(events, detector_on_event, manager->detector);
     events_subscribe(events, agents_on_event, manager->agents);
     events_subscribe(events, alert_log_on_event, NULL);
+    events_subscribe(events, why_log_on_event, manager->model);
 }
 
 /* Incidents first, since the server may have the symbols forgotten. */
@@ -409,7 +416,8 @@ static int record_incidents(Manager *manager, Error *error)
 {
     int fd = collector_kills_fd(manager->collector), r = 0;
 
-    if (!(manager->incident_store = incident_store_new(manager->model, manager->store)) ||
+    if (!(manager->surveyor = surveyor_new(manager->model, manager->options->procfs_path)) ||
+        !(manager->incident_store = incident_store_new(manager->model, manager->store)) ||
         !(manager->detector = detector_new(manager->model, manager->agents, manager->symbols,
                                            manager->incident_store, manager->options->procfs_path)))
         return error_set(error, -ENOMEM, "out of memory");

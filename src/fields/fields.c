@@ -56,10 +56,10 @@ const Field fields[FIELD_COUNT] = {
                       "0 for no alert, 1 for a warning, 2 for critical." },
     [FIELD_RESIDENT] = { "resident_bytes", UNIT_BYTES, PROCESS | GROUP, "resident",
                          "Resident memory: anonymous, file and shared." },
-    [FIELD_ANON] = { "anon_bytes", UNIT_BYTES, PROCESS | GROUP, "anonymous", "Resident anonymous memory." },
+    [FIELD_ANON] = { "anon_bytes", UNIT_BYTES, ALL & ~POOL, "anonymous", "Resident anonymous memory." },
     [FIELD_FILE] = { "file_bytes", UNIT_BYTES, PROCESS | GROUP, "file", "Resident pages of mapped files." },
-    [FIELD_SHMEM] = { "shmem_bytes", UNIT_BYTES, PROCESS | GROUP, "shared",
-                      "Resident shared memory and mapped tmpfs files." },
+    [FIELD_SHMEM] = { "shmem_bytes", UNIT_BYTES, ALL & ~POOL, "shared",
+                      "Resident shared memory and tmpfs files; for a process, those that it maps." },
     [FIELD_SWAP] = { "swap_bytes", UNIT_BYTES, ALL & ~POOL, "swap", "Swap in use." },
     [FIELD_HUGETLB] = { "hugetlb_bytes", UNIT_BYTES, PROCESS | GROUP, "hugetlb",
                         "Mapped hugetlb pages, which are not counted as resident." },
@@ -115,6 +115,10 @@ const Field fields[FIELD_COUNT] = {
                                  "Garbage collections that stopped the program for the whole heap." },
     [FIELD_OOM_ERRORS] = { "oom_errors_total", UNIT_COUNT, POOL, "OOM errors",
                            "OutOfMemoryErrors that the JVM raised." },
+    [FIELD_KERNEL] = { "kernel_bytes", UNIT_BYTES, CGROUP | HOST, "kernel",
+                       "Memory that the kernel uses for itself and cannot drop." },
+    [FIELD_SOCKET] = { "socket_bytes", UNIT_BYTES, CGROUP | HOST, "sockets",
+                       "Buffers of TCP and UDP sockets." },
 };
 
 int field_from_name(const char *name)

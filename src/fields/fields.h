@@ -66,6 +66,8 @@ typedef enum FieldId {
     FIELD_COLLECTIONS,
     FIELD_FULL_COLLECTIONS,
     FIELD_OOM_ERRORS,
+    FIELD_KERNEL,
+    FIELD_SOCKET,
     FIELD_COUNT,
 } FieldId;
 

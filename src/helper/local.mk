@@ -2,7 +2,10 @@ libdaemon_a_SOURCES += \
 	src/helper/client.c src/helper/client.h \
 	src/helper/operation.c src/helper/operation.h \
 	src/helper/operations.c src/helper/operations.h \
+	src/helper/operations/descriptors.c src/helper/operations/descriptors.h \
+	src/helper/operations/pages.c src/helper/operations/pages.h \
 	src/helper/operations/rollup.c src/helper/operations/rollup.h \
+	src/helper/operations/tmpfs.c src/helper/operations/tmpfs.h \
 	src/helper/protocol.c src/helper/protocol.h \
 	src/helper/server.c src/helper/server.h
 

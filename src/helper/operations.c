@@ -1,8 +1,10 @@
 #include "helper/operations.h"
 
+#include "helper/operations/descriptors.h"
+#include "helper/operations/pages.h"
 #include "helper/operations/rollup.h"
+#include "helper/operations/tmpfs.h"
 
 const HelperOperation *const helper_operations[] = {
-    &rollup_operation,
-    NULL,
+    &descriptors_operation, &pages_operation, &rollup_operation, &tmpfs_operation, NULL,
 };

@@ -96,19 +96,42 @@ const Subject *api_find(const Model *model, const Request *request, SubjectKind 
     return NULL;
 }
 
-static Outcome reply_subject(const Model *model, const Request *request, SubjectKind kind, const char *key,
+const Subject *api_find_by_labels(const Model *model, const Request *request, SubjectKind kind,
+                                  Outcome *ret_outcome)
+{
+    CLEANUP(buffer_done) Buffer key = { 0 };
+    const char *name = subject_names[kind].singular;
+    const char *needed[] = { subject_types[kind]->label_names[0], kind == SUBJECT_POOL ? "pool" : NULL };
+
+    for (size_t i = 0; i < request->count; i++) {
+        const char *label = request->parameters[i].name;
+        if (streq(label, "subject") || subject_label_index(kind, label) >= 0)
+            continue;
+        *ret_outcome = reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
+                                   "The parameter \"%.80s\" is not a label of a %s.", label, name);
+        return NULL;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(needed) && needed[i]; i++) {
+        const char *value = request_parameter(request, needed[i]);
+        if (!value) {
+            *ret_outcome = reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
+                                       "A %s needs the parameter \"%s\".", name, needed[i]);
+            return NULL;
+        }
+        buffer_printf(&key, "%s%s", i > 0 ? "/" : "", value);
+    }
+    return key.failed ? NULL : api_find(model, request, kind, buffer_text(&key), ret_outcome);
+}
+
+static Outcome reply_subject(const Model *model, const Request *request, const Subject *subject,
                              SubjectRenderer *render)
 {
     CLEANUP(buffer_done) Buffer body = { 0 };
     Json json = { .output = &body };
-    Outcome outcome = MHD_NO;
-    const Subject *subject = api_find(model, request, kind, key, &outcome);
 
-    if (!subject)
-        return outcome;
     json_open_object(&json, NULL);
     render_time(&json, model);
-    if (kind == SUBJECT_HOST || kind == SUBJECT_CGROUP)
+    if (subject->kind == SUBJECT_HOST || subject->kind == SUBJECT_CGROUP)
         render_withheld(&json, &request->viewer);
     render(&json, model, &request->viewer, subject);
     json_close_object(&json);
@@ -123,31 +146,15 @@ static void render_own_history(Json *json, const Model *model, UNUSED const View
 
 static Outcome reply_history(const Model *model, const Request *request)
 {
-    CLEANUP(buffer_done) Buffer key = { 0 };
-    Connection *connection = request->connection;
     const char *name = request_parameter(request, "subject");
     int kind = name ? subject_kind_from_name(name) : -1;
+    Outcome outcome = MHD_NO;
 
     if (kind < 0)
-        return reply_error(connection, MHD_HTTP_BAD_REQUEST,
+        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
                            "The parameter \"subject\" must be process, group, cgroup, pool or host.");
-
-    /* All of a subject's labels may be passed back, though those that identify it are enough. */
-    for (size_t i = 0; i < request->count; i++) {
-        const char *label = request->parameters[i].name;
-        if (!streq(label, "subject") && subject_label_index(kind, label) < 0)
-            return reply_error(connection, MHD_HTTP_BAD_REQUEST,
-                               "The parameter \"%.80s\" is not a label of a %s.", label, name);
-    }
-    const char *needed[] = { subject_types[kind]->label_names[0], kind == SUBJECT_POOL ? "pool" : NULL };
-    for (size_t i = 0; i < ARRAY_SIZE(needed) && needed[i]; i++) {
-        const char *value = request_parameter(request, needed[i]);
-        if (!value)
-            return reply_error(connection, MHD_HTTP_BAD_REQUEST,
-                               "The history of a %s needs the parameter \"%s\".", name, needed[i]);
-        buffer_printf(&key, "%s%s", i > 0 ? "/" : "", value);
-    }
-    return key.failed ? MHD_NO : reply_subject(model, request, kind, buffer_text(&key), render_own_history);
+    const Subject *subject = api_find_by_labels(model, request, kind, &outcome);
+    return subject ? reply_subject(model, request, subject, render_own_history) : outcome;
 }
 
 static Outcome refuse_parameters(const Request *request)
@@ -158,9 +165,12 @@ static Outcome refuse_parameters(const Request *request)
 
 static Outcome reply_one(const Model *model, const Request *request, SubjectKind kind, const char *key)
 {
+    Outcome outcome = MHD_NO;
+
     if (request->count > 0)
         return refuse_parameters(request);
-    return reply_subject(model, request, kind, key, render_subject_in_full);
+    const Subject *subject = api_find(model, request, kind, key, &outcome);
+    return subject ? reply_subject(model, request, subject, render_subject_in_full) : outcome;
 }
 
 static Outcome reply_object(const Model *model, const Request *request,

@@ -16,6 +16,10 @@ Outcome api_reply(const Model *model, Request *request);
 const Subject *api_find(const Model *model, const Request *request, SubjectKind kind, const char *key,
                         Outcome *ret_outcome);
 
+/* Likewise by the parameters, which may hold all of its labels, though those that identify it are enough. */
+const Subject *api_find_by_labels(const Model *model, const Request *request, SubjectKind kind,
+                                  Outcome *ret_outcome);
+
 /* Answers that the process or group has no agent, and how to give it one. */
 Outcome api_reply_no_agent(const Request *request, const char *kind, const char *key);
 

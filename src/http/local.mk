@@ -27,4 +27,5 @@ libdaemon_a_SOURCES += \
 	src/http/server.c src/http/server.h \
 	src/http/tasks.c src/http/tasks.h \
 	src/http/tls.c src/http/tls.h \
-	src/http/tunnel.c src/http/tunnel.h
+	src/http/tunnel.c src/http/tunnel.h \
+	src/http/why.c src/http/why.h

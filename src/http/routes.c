@@ -13,7 +13,8 @@ static bool is_for_scrapers(const char *path)
 /* To err here keeps something from those who may see it, and gives nothing away. */
 Secrecy routes_secrecy(const char *path)
 {
-    if (strstr(path, "/heap") || strstr(path, "/debug/pprof/") || strstr(path, "/incidents/"))
+    if (strstr(path, "/heap") || strstr(path, "/debug/pprof/") || strstr(path, "/incidents/") ||
+        streq(path, API_PREFIX "why") || streq(path, API_PREFIX "alerts"))
         return SECRECY_STACKS;
     return streq(path, "/metrics") || skip_prefix(path, API_PREFIX) ? SECRECY_PROCESSES : SECRECY_NONE;
 }
@@ -53,6 +54,8 @@ Outcome routes_reply(Routes *routes, Request *request)
     if (heap_reply(&routes->heaps, request, &outcome) ||
         incidents_reply(routes->incident_store, &routes->tasks, request, &outcome))
         return outcome;
+    if (streq(path, API_PREFIX "why"))
+        return why_reply(routes->model, routes->surveyor, &routes->tasks, request);
     if (streq(path, API_PREFIX "openapi.json"))
         return openapi_reply(connection);
     if (skip_prefix(path, API_PREFIX))

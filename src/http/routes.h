@@ -6,10 +6,12 @@
 #include "http/incidents.h"
 #include "http/profiles.h"
 #include "http/scrape.h"
+#include "http/why.h"
 
 typedef struct Routes {
     const Model *model;
     const IncidentStore *incident_store;
+    Surveyor *surveyor;
     ScrapeCache scrapes;
     Tasks tasks;
     HeapSources heaps;

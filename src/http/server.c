@@ -152,6 +152,7 @@ Server *server_new(const ServerOptions *options)
     server->routes = (Routes){
         model,
         options->incident_store,
+        options->surveyor,
         .tasks.budget = &server->budget,
         .heaps = { model, options->agents, options->symbols, &server->routes.tasks,
                    .procfs_fd = server->procfs_fd },

@@ -9,6 +9,7 @@
 #include "incident/store.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
+#include "why/surveyor.h"
 
 enum {
     SERVER_MAX_LISTENERS = 16
@@ -24,6 +25,7 @@ typedef struct ServerOptions {
     Symbols *symbols;
     const IncidentStore *incident_store;
     const char *procfs_path;
+    Surveyor *surveyor;
 } ServerOptions;
 
 Server *server_new(const ServerOptions *options);

@@ -40,6 +40,7 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     values[FIELD_SWAP] = cgroup->usage.swap_bytes;
     values[FIELD_OWN_LIMIT] = isinf(cgroup->limits.max_bytes) ? NAN : cgroup->limits.max_bytes;
     values[FIELD_HIGH] = isinf(cgroup->limits.high_bytes) ? NAN : cgroup->limits.high_bytes;
+    memory_kinds_figures(&cgroup->usage.kinds, figures);
     memory_events_figures(&cgroup->events, figures);
 }
 
@@ -148,6 +149,7 @@ void cgroup_sample(Model *model, Cgroup *cgroup)
 {
     cgroup->subject.unlisted = false;
     subject_sample(model, &cgroup->subject, cgroup_consumption(cgroup));
+    breakdowns_add(&cgroup->breakdowns, &cgroup->subject, &cgroup->usage.kinds, cgroup->usage.swap_bytes);
 }
 
 void cgroup_unlist(Cgroup *cgroup)

@@ -2,6 +2,7 @@
  * it is the root, lacks the controller or has been removed, is unlisted. */
 #pragma once
 
+#include "model/breakdown.h"
 #include "model/placement.h"
 #include "model/subject.h"
 #include "procfs/cgroup.h"
@@ -35,6 +36,7 @@ struct Cgroup {
     Placement *placement;
     unsigned references; /* from processes and child cgroups */
     CgroupUsage usage;
+    Breakdowns breakdowns;
     CgroupLimits limits;
     MemoryEvents events;
     KillWatch kills;

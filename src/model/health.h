@@ -47,6 +47,7 @@ typedef enum Bound {
     BOUND_WORKERS,
     BOUND_USERS,
     BOUND_MEMORY,
+    BOUND_SURVEYS,
     BOUND_COUNT,
 } Bound;
 

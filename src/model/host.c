@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static const Meminfo unknown_memory = { NAN, NAN, NAN, NAN, NAN, NAN };
+static const Meminfo unknown_memory = { NAN, NAN, NAN, NAN, NAN, NAN, { NAN, NAN, NAN, NAN } };
 
 static double swap_used(const Meminfo *memory)
 {
@@ -35,6 +35,7 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     figures->values[FIELD_GROWING_PROCESSES] = (double)model->growing.count;
     figures->values[FIELD_USAGE] = usage;
     figures->values[FIELD_WORKING_SET] = usage - host->memory.inactive_file_bytes;
+    memory_kinds_figures(&host->memory.kinds, figures);
     memory_events_figures(&host->events, figures);
 }
 
@@ -84,4 +85,6 @@ void host_sample(Model *model, const Meminfo *memory)
 {
     model->host->memory = memory ? *memory : unknown_memory;
     subject_sample(model, &model->host->subject, consumption(&model->host->memory));
+    if (memory)
+        breakdowns_add(&model->host->breakdowns, &model->host->subject, &memory->kinds, swap_used(memory));
 }

@@ -1,13 +1,14 @@
 /* The host as a subject. There is always exactly one. */
 #pragma once
 
-#include "model/subject.h"
+#include "model/breakdown.h"
 #include "procfs/cgroup.h"
 #include "procfs/host.h"
 
 typedef struct Host {
     Subject subject;
     Meminfo memory; /* NAN while it cannot be read */
+    Breakdowns breakdowns;
     MemoryEvents events;
     double swappiness;
     size_t processes;

@@ -56,6 +56,7 @@ struct Model {
     Hashmap placement_by_path;
     Hashmap user_by_uid;
     Hashmap runtime_by_serial; /* that of its process */
+    Hashmap survey_by_serial;  /* the Surveyor's */
     Hashmap incident_counts_by_group;
     SerialList growing; /* processes, as of the latest poll */
     struct Host *host;

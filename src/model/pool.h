@@ -21,6 +21,7 @@ typedef struct PoolReport {
     double limit_bytes;
     double unusable_bytes;  /* the part of the limit that must stay empty */
     const Runtime *runtime; /* NULL if it comes from the program, which may use the same names */
+    double sample_bytes;    /* the mean distance between samples, if the use is estimated from them */
 } PoolReport;
 
 struct Pool {

@@ -131,6 +131,7 @@ bool process_update(Process *process, const ProcStat *stat)
     char comm[sizeof process->comm];
 
     process->parent = stat->parent;
+    process->forked = stat->forked;
     process->faults.minor = MAX(process->faults.minor, stat->minor_faults);
     process->faults.major = MAX(process->faults.major, stat->major_faults);
 

@@ -73,6 +73,7 @@ struct Process {
     uint64_t policy_key; /* tells when forecast.overrides must be matched again */
     double warmup_seconds;
     bool exported_for_agent;
+    bool forked;               /* and has run no other program since */
     uint8_t agents;            /* a bit for each AgentKind */
     bool blamed;               /* for an OOM kill */
     uint16_t threads_searched; /* for those of a runtime */

@@ -15,6 +15,12 @@ typedef struct Stat {
     double slab_reclaimable;
     double swap_cached;
     double swap;
+    double kernel;
+    double kernel_stack;
+    double page_tables;
+    double per_cpu;
+    double slab_unreclaimable;
+    MemoryKinds kinds;
 } Stat;
 
 enum {
@@ -48,25 +54,42 @@ void cgroup_parse_stat(const char *text, CgroupVersion version, double kernel_by
 {
     /* Not "file", which includes tmpfs and locked pages: those cannot be dropped. */
     static const ScanKey v2_keys[] = {
-        SCAN_KEY("active_file ", Stat, active_file), SCAN_KEY("inactive_file ", Stat, inactive_file),
+        SCAN_KEY("active_file ", Stat, active_file),
+        SCAN_KEY("inactive_file ", Stat, inactive_file),
         SCAN_KEY("slab_reclaimable ", Stat, slab_reclaimable),
         SCAN_KEY("swapcached ", Stat, swap_cached), /* charged to both memory and swap */
+        SCAN_KEY("anon ", Stat, kinds.anon_bytes),
+        SCAN_KEY("shmem ", Stat, kinds.shmem_bytes),
+        SCAN_KEY("sock ", Stat, kinds.socket_bytes),
+        SCAN_KEY("kernel ", Stat, kernel),
+        SCAN_KEY("kernel_stack ", Stat, kernel_stack),
+        SCAN_KEY("pagetables ", Stat, page_tables),
+        SCAN_KEY("percpu ", Stat, per_cpu),
+        SCAN_KEY("slab_unreclaimable ", Stat, slab_unreclaimable),
     };
     static const ScanKey v1_keys[] = {
         SCAN_KEY("total_active_file ", Stat, active_file),
         SCAN_KEY("total_inactive_file ", Stat, inactive_file),
         SCAN_KEY("total_swap ", Stat, swap),
+        SCAN_KEY("total_rss ", Stat, kinds.anon_bytes),
+        SCAN_KEY("total_shmem ", Stat, kinds.shmem_bytes),
     };
     Stat stat = { 0 };
 
     if (version == CGROUP_V2) {
         scan_keys(text, v2_keys, ARRAY_SIZE(v2_keys), &stat);
+        /* The total is new in Linux 5.18. */
+        stat.kinds.kernel_bytes = isnan(stat.kernel) ? stat.kernel_stack + stat.slab_unreclaimable +
+                                                           or_zero(stat.page_tables) + or_zero(stat.per_cpu)
+                                                     : not_negative(stat.kernel - stat.slab_reclaimable);
     } else {
         scan_keys(text, v1_keys, ARRAY_SIZE(v1_keys), &stat);
         usage->swap_bytes = stat.swap;
         /* v1 does not split kernel memory. Where there is much of it, it is cached dentries and inodes. */
-        stat.slab_reclaimable = kernel_bytes;
+        stat.slab_reclaimable = stat.kinds.kernel_bytes = kernel_bytes;
+        stat.kinds.socket_bytes = NAN;
     }
+    usage->kinds = stat.kinds;
     usage->working_set_bytes = not_negative(usage->usage_bytes - stat.inactive_file);
     usage->pinned_bytes = not_negative(usage->usage_bytes - stat.inactive_file - stat.active_file -
                                        or_zero(stat.slab_reclaimable) - or_zero(stat.swap_cached));

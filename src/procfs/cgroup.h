@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#include "procfs/host.h"
+
 typedef enum CgroupVersion {
     CGROUP_NONE,
     CGROUP_V1,
@@ -15,6 +17,7 @@ typedef struct CgroupUsage {
     double working_set_bytes; /* less the inactive file cache */
     double pinned_bytes;      /* less all that the kernel can drop */
     double swap_bytes;
+    MemoryKinds kinds;
 } CgroupUsage;
 
 typedef struct CgroupLimits {
@@ -36,7 +39,8 @@ typedef struct MemoryEvents {
 /* A number of bytes, "max", or v1's huge stand-in for it. NAN for anything else. */
 double cgroup_parse_bytes(const char *text);
 
-/* Fills in the working set and pinned bytes, and for v1 swap, from `usage_bytes` and memory.stat. */
+/* Fills in the working set, the pinned bytes and their kinds, and for v1 swap, from `usage_bytes` and
+ * memory.stat. */
 void cgroup_parse_stat(const char *text, CgroupVersion version, double kernel_bytes, CgroupUsage *usage);
 
 void pressure_parse(const char *text, MemoryEvents *events);

@@ -3,6 +3,14 @@
 
 #include <sys/types.h>
 
+/* Resident memory that the kernel cannot drop, by what it is for. Cgroups have these too. */
+typedef struct MemoryKinds {
+    double anon_bytes;
+    double shmem_bytes; /* tmpfs included */
+    double kernel_bytes;
+    double socket_bytes; /* the buffers of TCP and UDP */
+} MemoryKinds;
+
 typedef struct Meminfo {
     double total_bytes;
     double available_bytes;
@@ -10,9 +18,14 @@ typedef struct Meminfo {
     double swap_free_bytes;
     double free_bytes;
     double inactive_file_bytes;
+    MemoryKinds kinds;
 } Meminfo;
 
+/* Leaves the sockets' share unknown. */
 int meminfo_parse(const char *text, Meminfo *ret);
+
+/* The pages that /proc/net/sockstat charges to TCP and UDP, in all network namespaces, or NAN. */
+double sockstat_parse_pages(const char *text);
 
 /* The PID most recently handed out in the reader's PID namespace. */
 int loadavg_parse_last_pid(const char *text, pid_t *ret);

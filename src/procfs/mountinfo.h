@@ -24,6 +24,11 @@ int mountinfo_read(int procfs_fd, Buffer *contents);
 /* Parses the next well-formed line in place, and returns false after the last. */
 bool mountinfo_next(char **cursor, Mount *ret);
 
+static inline bool mount_is_in_memory(const Mount *mount)
+{
+    return streq(mount->type, "tmpfs") || streq(mount->type, "devtmpfs");
+}
+
 /* Whether a comma-separated list holds `name` or `name=VALUE`. */
 bool options_contain(const char *options, const char *name);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "model/limit-alert.h"
+#include "render/why.h"
 #include "runtime/info.h"
 #include "runtime/runtimes.h"
 
@@ -115,6 +116,9 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
     json_string(json, "comm", process ? process->comm : NULL);
     json_string(json, "pool", pool ? pool->name : NULL);
     render_growers(json, model, viewer, owner);
+    json_open_object(json, "why");
+    render_why(json, model, owner, &(Question){ viewer, false });
+    json_close_object(json);
     json_close_object(json);
 }
 

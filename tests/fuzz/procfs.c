@@ -11,6 +11,7 @@
 #include "procfs/cgroup.h"
 #include "procfs/fate.h"
 #include "procfs/host.h"
+#include "procfs/maps.h"
 #include "procfs/memfd.h"
 #include "procfs/mountinfo.h"
 #include "procfs/slow.h"
@@ -67,11 +68,15 @@ static void fuzz_tables(char *text, UNUSED size_t size)
     ProcStatus status;
     ProcLimits limits;
     ProcRollup rollup;
+    Mapping mapping;
     Meminfo host;
 
     proc_status_parse(text, &status);
     require(status.namespace_pid >= 0 && is_figure(status.anon_bytes) && is_figure(status.swap_bytes));
     proc_status_shows_kill(text);
+    require(!(sockstat_parse_pages(text) < 0));
+    if (mapping_parse(text, &mapping))
+        require(mapping.start < mapping.end);
     if (proc_limits_parse(text, &limits) == 0)
         require(limits.address_space_bytes >= 0 && limits.data_bytes >= 0);
     if (proc_rollup_parse(text, &rollup) == 0)

@@ -22,6 +22,7 @@ from support.scene import CRITICAL_BY_SECONDS, Scene
 API = "/api/v1"
 DESCRIPTION = f"{API}/openapi.json"
 HISTORY = f"{API}/history"
+WHY = f"{API}/why"
 COLLECT = f"{API}/processes/{{pid}}/collect"
 SAMPLING = f"{API}/processes/{{pid}}/sampling"
 LISTS = {"cgroups": "cgroup", "groups": "group", "processes": "process", "pools": "pool"}
@@ -134,6 +135,9 @@ def check_lists(api, daemon):
         for item in api.call(daemon.tcp, path, sparkline=8, limit=20)[plural][:3]:
             api.call(daemon.tcp, HISTORY, (200, 404), subject=kind,
                      **{name: item[name] or "" for name in labels})
+            if kind != "group" and item["trend"] != "growing":
+                api.call(daemon.tcp, WHY, (200, 404), subject=kind,
+                         **{name: item[name] or "" for name in labels & api.parameters(WHY).keys()})
     api.call(daemon.tcp, HISTORY, subject="host")
     api.call(daemon.tcp, HISTORY, [404], subject="group", group="no such group")
 
@@ -145,10 +149,12 @@ def check_a_leak_under_a_limit(api, scene):
     incident = wait_for_incident(daemon, kind="critical-alert", has_heap=False)
 
     for path in api.operations:
-        if "{" not in path and path != HISTORY:
+        if "{" not in path and path not in (HISTORY, WHY):
             api.call_with_each_parameter(daemon.tcp, path)
         elif "{id}" in path:
             api.call(daemon.tcp, path, [404 if path.endswith("/heap") else 200], id=incident["id"])
+    api.call(daemon.tcp, WHY)
+    api.call(daemon.tcp, WHY, [404], subject="cgroup", unit="no such unit")
     api.call(daemon.tcp, "/metrics", headers={"Accept": "application/openmetrics-text"})
     check_lists(api, daemon)
 

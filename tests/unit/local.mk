@@ -60,6 +60,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-hidepid.c \
 	tests/unit/procfs/test-host.c \
 	tests/unit/procfs/test-hsperf.c \
+	tests/unit/procfs/test-maps.c \
 	tests/unit/procfs/test-memfd.c \
 	tests/unit/procfs/test-mountinfo.c \
 	tests/unit/procfs/test-process.c \
@@ -78,7 +79,8 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-sizing.c \
 	tests/unit/stats/test-trough.c \
 	tests/unit/stats/trial.h \
-	tests/unit/store/test-state.c
+	tests/unit/store/test-state.c \
+	tests/unit/why/test-rise.c
 endif
 
 EXTRA_DIST += tests/unit/incident/incident-v1.json tests/unit/store/state-v1

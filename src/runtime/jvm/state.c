@@ -52,7 +52,7 @@ static void report_space(Model *model, Process *process, const char *name, const
 {
     const Pool *pool = pool_find(process, name);
     PoolReport report = { space->used_bytes,  consumption_bytes, space->committed_bytes,
-                          space->limit_bytes, unusable_bytes,    &jvm_runtime };
+                          space->limit_bytes, unusable_bytes,    .runtime = &jvm_runtime };
 
     if (!isnan(space->used_bytes) && (!pool || pool->report.runtime))
         pool_report(model, process, name, &report);

@@ -33,7 +33,8 @@ static void report_pools(Model *model, Process *process, int fd, const TableHead
 /* While sampling is off, new allocations are not seen, and the figure would be wrong. */
 static void report_heap(Model *model, Process *process, const TableHeader *header)
 {
-    PoolReport report = { table_live_total(header), NAN, NAN, .limit_bytes = NAN };
+    PoolReport report = { table_live_total(header), NAN, NAN, .limit_bytes = NAN,
+                          .sample_bytes = (double)header->control.sample_bytes };
 
     if (header->control.enabled)
         pool_report(model, process, NATIVE_HEAP_POOL, &report);

@@ -59,3 +59,26 @@ TEST(this_kernels_meminfo_and_loadavg_parse)
     ck_assert_int_gt(file_read_once_at(AT_FDCWD, "/proc/loadavg", text, sizeof text), 0);
     ck_assert_int_eq(loadavg_parse_last_pid(text, &pid), 0);
 }
+
+TEST(the_kernel_s_own_memory_counts_its_stacks_once)
+{
+    Meminfo info;
+
+    ck_assert_int_eq(
+        meminfo_parse("MemTotal: 99 kB\nMemAvailable: 5 kB\nSwapTotal: 0 kB\nSwapFree: 0 kB\n"
+                      "AnonPages: 7 kB\nShmem: 6 kB\nSReclaimable: 50 kB\nSUnreclaim: 1 kB\n"
+                      "KernelStack: 2 kB\nPageTables: 8 kB\nVmallocUsed: 4 kB\nShmemHugePages: 0 kB\n",
+                      &info),
+        0);
+    ck_assert_double_eq(info.kinds.anon_bytes, 7 * 1024);
+    ck_assert_double_eq(info.kinds.shmem_bytes, 6 * 1024);
+    ck_assert_double_eq(info.kinds.kernel_bytes, 13 * 1024);
+}
+
+TEST(socket_buffers_are_those_of_tcp_and_udp)
+{
+    ck_assert_double_eq(sockstat_parse_pages("sockets: used 13\nTCP: inuse 1 orphan 0 tw 0 alloc 1 mem "
+                                             "206\nUDP: inuse 0 mem 4\nFRAG: inuse 0 memory 9\n"),
+                        210);
+    ck_assert_double_nan(sockstat_parse_pages("TCP: inuse 1\nUDP: inuse 0 mem 4\n"));
+}
