@@ -3,10 +3,6 @@ dist_systemdsystemunit_DATA = systemd/memmond-agent.socket systemd/memmond-api.s
 	systemd/memmond-helper.socket systemd/memmond.slice
 dist_sysusers_DATA = systemd/sysusers.d/memmond.conf
 
-# Examples only: the operator decides whether to grant them.
-unitexampledir = $(docdir)/examples
-dist_unitexample_DATA = systemd/jvm-counters.conf systemd/privileged.conf
-
 EXTRA_DIST += systemd/memmond.service.in systemd/memmond-helper.service.in
 CLEANFILES += $(nodist_systemdsystemunit_DATA)
 

@@ -36,6 +36,28 @@ spec:
       tolerations: [{operator: Exists}]
       nodeSelector: {kubernetes.io/os: linux}
       automountServiceAccountToken: false
+      # Kubernetes makes the node's folders for root, and fsGroup does not apply to them.
+      initContainers:
+        - name: folders
+          image: localhost/memmond:0.1.0
+          # The sockets' folders stay root's, and sticky, so that the daemon cannot replace what pods mount.
+          command:
+            - sh
+            - -ec
+            - |
+              mkdir -p /run/memmond/agent
+              chown -hR 65530:65530 /run/memmond /var/lib/memmond
+              chown -h 0 /run/memmond /run/memmond/agent
+              chmod 1775 /run/memmond /run/memmond/agent
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            capabilities: {drop: [ALL], add: [CHOWN, DAC_READ_SEARCH]}
+          volumeMounts:
+            - {name: sockets, mountPath: /run/memmond}
+            - {name: state, mountPath: /var/lib/memmond}
       containers:
         - name: memmond
           image: localhost/memmond:0.1.0
@@ -60,31 +82,47 @@ spec:
             # The symbolizer takes at most half of what is left under this, and large programs need that much.
             limits: {memory: 1280Mi}
           securityContext:
-            # Kubernetes gives capabilities to no other user, and makes the node's folders for this one.
+            # An ID that no account on the node should have.
+            runAsUser: 65530
+            runAsGroup: 65530
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/memmond, readOnly: true}
+            - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
+            - {name: sockets, mountPath: /run/memmond}
+            - {name: state, mountPath: /var/lib/memmond}
+        # Without this container the daemon still has every figure, forecast and incident; see memmond(8).
+        - name: helper
+          image: localhost/memmond:0.1.0
+          command: [/usr/libexec/memmond/memmond-helper]
+          args:
+            - --listen=/run/memmond/helper.sock
+            - --user=65530
+          resources:
+            requests: {cpu: 5m, memory: 16Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            # Kubernetes gives capabilities to no other user.
             runAsUser: 0
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}
             capabilities:
               drop: [ALL]
-              # With these, whoever took control of the daemon should be taken for root on the node. Without any,
-              # it still has every figure, forecast and incident, but no symbols, no JVM that lacks the agent,
-              # and after an update only the profiles of JVMs and of programs with MEMMON_RECONNECT.
               add:
-                # To open other containers' programs and JVM counters.
+                # To read other containers' mappings, programs and JVM counters.
                 - SYS_PTRACE
                 - DAC_READ_SEARCH
-                # With those, to find the agents' tables again after an update. Before Linux 5.9: SYS_ADMIN.
+                # To find the agents' tables again after an update. Before Linux 5.9: SYS_ADMIN.
                 - CHECKPOINT_RESTORE
-                # For the symbolizer to become nobody, and for the daemon to end it then.
-                - SETUID
-                - SETGID
-                - KILL
+                # To give its socket to the daemon's user. It gives this one up before it takes a request.
+                - CHOWN
           volumeMounts:
-            - {name: settings, mountPath: /etc/memmond, readOnly: true}
-            - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
             - {name: sockets, mountPath: /run/memmond}
-            - {name: state, mountPath: /var/lib/memmond}
       volumes:
         - {name: settings, configMap: {name: memmond}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}

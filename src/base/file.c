@@ -63,6 +63,20 @@ int file_read_all_at(int directory_fd, const char *path, size_t max_bytes, Buffe
     return fd < 0 ? -errno : file_read_all(fd, max_bytes, contents);
 }
 
+static FileOpener *privileged_opener;
+
+void file_set_opener(FileOpener *opener)
+{
+    privileged_opener = opener;
+}
+
+int file_open_named(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+
+    return fd >= 0 ? fd : errno == EACCES && privileged_opener ? privileged_opener(path) : -errno;
+}
+
 static int write_and_sync(int fd, const char *data, size_t length)
 {
     for (ssize_t written; length > 0; data += written, length -= (size_t)written)

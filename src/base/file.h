@@ -21,6 +21,12 @@ void *file_read_array(int fd, size_t offset, size_t count, size_t size);
 int file_read_all(int fd, size_t max_bytes, Buffer *contents);
 int file_read_all_at(int directory_fd, const char *path, size_t max_bytes, Buffer *contents);
 
+/* Opens a file that the operator has named, for reading and without blocking. If this user may not, the
+ * opener that was set, if any, is asked. Set it before there are threads. */
+typedef int FileOpener(const char *path);
+int file_open_named(const char *path);
+void file_set_opener(FileOpener *opener);
+
 /* Writes NAME.new, syncs it and renames it, so that a crash leaves the old file or the new one. */
 int file_replace(int directory_fd, const char *name, const void *data, size_t length);
 

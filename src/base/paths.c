@@ -1,6 +1,7 @@
 #include "base/paths.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -27,6 +28,17 @@ int runtime_directory_check_owner(const char *path, Error *error)
     return 0;
 }
 
+static const char *held_name;
+static int held_fd = -1;
+
+void product_hold(const char *name, const char *folder)
+{
+    char path[PATH_MAX];
+
+    if (product_find(name, folder, path) && (held_fd = open(path, O_PATH | O_CLOEXEC)) >= 0)
+        held_name = name;
+}
+
 bool product_find(const char *name, const char *folder, char ret[static PATH_MAX])
 {
     ssize_t length = readlink("/proc/self/exe", ret, PATH_MAX - strlen(name) - 1);
@@ -34,7 +46,11 @@ bool product_find(const char *name, const char *folder, char ret[static PATH_MAX
 
     if (slash)
         memcpy(slash + 1, name, strlen(name) + 1);
-    if (!slash || access(ret, F_OK) < 0)
+    if (slash && access(ret, F_OK) == 0)
+        return true;
+    if (!slash || errno != EACCES || !held_name)
         snprintf(ret, PATH_MAX, "%s/%s", folder, name);
+    if (access(ret, F_OK) < 0 && held_name && streq(name, held_name))
+        snprintf(ret, PATH_MAX, "/proc/self/fd/%d", held_fd);
     return access(ret, F_OK) == 0;
 }

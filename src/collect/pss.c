@@ -12,6 +12,9 @@
 #define SECONDS_PER_READ 100e-6
 #define SECONDS_PER_GIB 12e-3
 
+/* A helper that fails this soon has died, and is asked again at once. Later, the process has hung it. */
+#define RETRY_WITHIN_SECONDS 10
+
 typedef struct PssJob {
     Job job;
     CollectContext *context; /* for finish() alone */
@@ -42,7 +45,7 @@ static void finish(Job *job)
     Process *process = hashmap_get(&model->by_serial, read->serial);
 
     context->pss_credit_seconds += read->estimated_seconds - read->cpu_seconds;
-    if (read->error < 0)
+    if (read->error < 0 && read->error != -EAGAIN)
         health_count_failure(&model->health, SOURCE_SMAPS_ROLLUP, read->error);
     if (!process)
         return;
@@ -55,6 +58,8 @@ static void finish(Job *job)
         pss->state = PSS_READ;
         pss->rollup = read->rollup;
         pss->time = pss->asked_time;
+    } else if (read->error == -EAGAIN && model->time - pss->asked_time < RETRY_WITHIN_SECONDS) {
+        pss->asked_time = -INFINITY;
     } else if (procfs_denied(read->error)) {
         pss->state = PSS_DENIED;
         if (!context->pss_denial_logged)

@@ -192,10 +192,12 @@ int access_settings_parse(const char *name, const char *text, size_t length, Acc
 /* These are read again while the daemon runs, so a pipe would be empty by then, or hang the loop. */
 static int read_regular_file(const char *path, Buffer *text, Error *error)
 {
-    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    CLEANUP(closep) int fd = file_open_named(path);
     struct stat status;
 
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fd < 0)
+        return error_set(error, fd, "%s: %s", path, strerror(-fd));
+    if (fstat(fd, &status) < 0)
         return error_set(error, -errno, "%s: %m", path);
     if (!S_ISREG(status.st_mode))
         return error_set(error, -EINVAL, "%s: not a regular file", path);
@@ -205,15 +207,36 @@ static int read_regular_file(const char *path, Buffer *text, Error *error)
     return r < 0 ? error_set(error, r, "%s: %s", path, strerror(-r)) : 0;
 }
 
+static void locate_pem(const Pem *pem, const char *beside, Buffer *path)
+{
+    if (pem->path.data[0] != '/')
+        buffer_append(path, beside, (size_t)(path_last_component(beside) - beside));
+    buffer_append_text(path, pem->path.data);
+}
+
+bool access_settings_name_file(const AccessSettings *settings, const char *beside, const char *wanted)
+{
+    const Pem *pems[] = { &settings->tls.certificate, &settings->tls.key, &settings->tls.client_ca };
+
+    for (size_t i = 0; i < ARRAY_SIZE(pems); i++) {
+        CLEANUP(buffer_done) Buffer path = { 0 };
+
+        if (pems[i]->path.length == 0)
+            continue;
+        locate_pem(pems[i], beside, &path);
+        if (!path.failed && streq(path.data, wanted))
+            return true;
+    }
+    return false;
+}
+
 static int read_pem(AccessSettings *settings, const char *beside, const char *key, Pem *pem, Error *error)
 {
     CLEANUP(buffer_done) Buffer path = { 0 };
 
     if (pem->path.length == 0)
         return 0;
-    if (pem->path.data[0] != '/')
-        buffer_append(&path, beside, (size_t)(path_last_component(beside) - beside));
-    buffer_append_text(&path, pem->path.data);
+    locate_pem(pem, beside, &path);
     buffer_clear(&pem->text);
 
     int r = path.failed ? error_set(error, -ENOMEM, "out of memory")

@@ -85,3 +85,6 @@ static inline bool pem_is_given(const Pem *pem)
 {
     return pem->path.length > 0 || pem->text.length > 0;
 }
+
+/* Whether these settings, read from the path `beside`, have a certificate or key at the path `wanted`. */
+bool access_settings_name_file(const AccessSettings *settings, const char *beside, const char *wanted);

@@ -278,8 +278,8 @@ int settings_load(const char *path, const Overrides *overrides, Settings **ret, 
     const char *name = path ? path : settings_default_path;
 
     /* Opening a FIFO with no writer would otherwise hang a reload. A pipe that has one is still read. */
-    CLEANUP(closep) int fd = open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    int r = fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? -errno : file_read_all(fd, DOCUMENT_MAX_BYTES, &text);
+    CLEANUP(closep) int fd = file_open_named(name);
+    int r = fd < 0 ? fd : fcntl(fd, F_SETFL, 0) < 0 ? -errno : file_read_all(fd, DOCUMENT_MAX_BYTES, &text);
 
     if (r == -EFBIG)
         return error_set(error, r, "%s: larger than %s", name, format_size(DOCUMENT_MAX_BYTES).text);

@@ -49,14 +49,11 @@ static void tune_allocator(void)
 #endif
 }
 
-static int run(const Options *options, Error *error)
+static int run(Options *options, Error *error)
 {
     tune_allocator();
 
-    int r = log_queue_start();
-    if (r < 0 || (r = notify_start()) < 0)
-        return error_set(error, r, "cannot start a thread: %s", strerror(-r));
-    r = manager_run(options, error);
+    int r = manager_run(options, error);
     notify_flush();
     return r;
 }

@@ -1,6 +1,7 @@
 #include "daemon/manager.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
@@ -13,8 +14,11 @@
 #include "base/log.h"
 #include "base/notify.h"
 #include "collect/collector.h"
+#include "collect/visibility.h"
 #include "config/user-check.h"
+#include "daemon/keeper.h"
 #include "daemon/sockets.h"
+#include "daemon/step-down.h"
 #include "daemon/usage.h"
 #include "events/alert-log.h"
 #include "helper/client.h"
@@ -48,7 +52,7 @@ enum {
 };
 
 typedef struct Manager {
-    const Options *options;
+    Options *options;
     Settings *settings;
     AddressList listening; /* as at the start */
     Access access;
@@ -63,6 +67,7 @@ typedef struct Manager {
     Detector *detector;
     Server *server;
     Sockets sockets;
+    Addressee addressee;
     UsageReader usage;
     sd_event *event;
     sd_event_source *poll_timer;
@@ -97,6 +102,7 @@ static void manager_done(Manager *manager)
     sd_event_source_disable_unref(manager->poll_timer);
     sd_event_source_disable_unref(manager->watchdog_timer);
     sd_event_unref(manager->event);
+    keeper_stop();
 }
 
 static uint64_t microseconds(double seconds)
@@ -127,12 +133,27 @@ static int replace_listener(int old_fd, int fd, void *context)
                : server_replace_listener(manager->server, old_fd, fd);
 }
 
+/* A remount can bring hidepid at any time. */
+static void check_visibility(Manager *manager)
+{
+    CLEANUP(closep) int fd = open(manager->options->procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    Health *health = &manager->model->health;
+    bool hidden = fd < 0 ? health->processes_hidden : procfs_hides_processes(fd);
+
+    if (hidden && !health->processes_hidden)
+        log_warning("hidepid now hides other users' processes; a restart may get past it");
+    health->processes_hidden = hidden;
+}
+
 static void repair(Manager *manager)
 {
     double began = clock_seconds(CLOCK_MONOTONIC);
 
     if (began < manager->repair_due_time)
         return;
+    keeper_check();
+    helper_look();
+    check_visibility(manager);
     if (!store_repair(manager->store)) {
         log_error("only systemd can make the state folder again, so the daemon exits to be restarted");
         stop(manager);
@@ -336,7 +357,7 @@ static int find_process(pid_t pid, void *collector, Process **ret)
 static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
 {
     const char *procfs_path = manager->options->procfs_path;
-    Addressee addressee = addressee_from_socket(manager->sockets.agent_fd, manager->sockets.agents_expected);
+    Addressee addressee = manager->addressee;
 
     manager->agents = agents_new(manager->model, descriptors / 2);
     manager->symbols = symbols_new(manager->event, procfs_path);
@@ -424,6 +445,23 @@ static int record_incidents(Manager *manager, Error *error)
     return r < 0 ? error_set(error, r, "cannot watch for OOM kills: %s", strerror(-r)) : 0;
 }
 
+/* All that is done with the rights that the daemon was started with. There is no thread yet. */
+static int open_and_step_down(Manager *manager, Error *error)
+{
+    Options *options = manager->options;
+    int r;
+
+    if ((r = step_down_prepare(options, error)) < 0 ||
+        (r = settings_load(options->config_path, &options->overrides, &manager->settings, error)) < 0 ||
+        (r = access_open(&manager->access, options->access_path, error)) < 0)
+        return r;
+    manager->listening = manager->settings->web.listen;
+    if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
+        return r;
+    manager->addressee = addressee_from_socket(manager->sockets.agent_fd, manager->sockets.agents_expected);
+    return step_down(options, error);
+}
+
 static int start(Manager *manager, Error *error)
 {
     const Options *options = manager->options;
@@ -435,15 +473,11 @@ static int start(Manager *manager, Error *error)
     int r = open_loop(manager);
     if (r < 0)
         return error_set(error, r, "cannot set up the event loop: %s", strerror(-r));
-    if ((r = settings_load(options->config_path, &options->overrides, &manager->settings, error)) < 0 ||
-        (r = access_open(&manager->access, options->access_path, error)) < 0)
+    if ((r = open_and_step_down(manager, error)) < 0)
         return r;
+    if ((r = log_queue_start()) < 0 || (r = notify_start()) < 0)
+        return error_set(error, r, "cannot start a thread: %s", strerror(-r));
     rules_check_users(manager->settings->rules, 0);
-    manager->listening = manager->settings->web.listen;
-    if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
-        return r;
-    if (options->runtime_directory)
-        helper_use_folder(options->runtime_directory);
     if (!(manager->model = model_new(manager->settings)))
         return error_set(error, -ENOMEM, "out of memory");
     r = store_new(manager->model, options->state_directory, options->procfs_path, &manager->store, error);
@@ -498,7 +532,7 @@ static int save_all(Manager *manager, Error *error)
     return incidents;
 }
 
-int manager_run(const Options *options, Error *error)
+int manager_run(Options *options, Error *error)
 {
     CLEANUP(manager_done)
     Manager manager = { .options = options, .sockets = SOCKETS_NONE, .usage = { -1, -1, 0 } };

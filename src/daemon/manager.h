@@ -4,4 +4,4 @@
 #include "daemon/options.h"
 
 /* Runs until SIGTERM or SIGINT. A negative errno means that it could not start or go on. */
-int manager_run(const Options *options, Error *error);
+int manager_run(Options *options, Error *error);

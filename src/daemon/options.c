@@ -36,6 +36,8 @@ static const Flag flags[] = {
       .path_offset = offsetof(Options, runtime_directory) },
     { "--state-dir", "DIR", "for what outlasts a restart (STATE_DIRECTORY, or under XDG_STATE_HOME)",
       .path_offset = offsetof(Options, state_directory) },
+    { "--user", "NAME|UID", "whom to become if root starts it (memmond, or an ID of no account)",
+      .path_offset = offsetof(Options, user) },
     { "--path.procfs", "DIR", "where proc is mounted (/proc)",
       .path_offset = offsetof(Options, procfs_path) },
     { "--path.cgroupfs", "DIR", "where cgroups are mounted (found in mountinfo)",

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "daemon/keeper.h"
 
 /* A socket that nobody answers on was left by a crash. */
 static int remove_stale_socket(const struct sockaddr_un *address, Error *error)
@@ -39,11 +40,22 @@ static int make_folder(const char *path, Error *error)
                : 0;
 }
 
+static int look_up(const SocketFile *file, struct stat *ret)
+{
+    if (lstat(file->address.sun_path, ret) == 0)
+        return 0;
+    if (errno != EACCES || file->passed)
+        return -errno;
+
+    CLEANUP(closep) int fd = keeper_ask(KEEPER_FIND_SOCKET, file->name);
+    return fd < 0 ? fd : fstat(fd, ret) < 0 ? -errno : 0;
+}
+
 static bool identify(SocketFile *file)
 {
     struct stat status;
 
-    if (lstat(file->address.sun_path, &status) < 0)
+    if (look_up(file, &status) < 0)
         return false;
     file->device = status.st_dev;
     file->inode = status.st_ino;
@@ -86,6 +98,22 @@ int socket_file_listen(const char *given_directory, const char *name, SocketFile
     return TAKE_FD(fd);
 }
 
+int socket_file_listen_again(const SocketFile *old, SocketFile *ret, Error *error)
+{
+    int fd = keeper_ask(KEEPER_MAKE_SOCKET, old->name);
+
+    if (fd == -ENOTCONN)
+        return socket_file_listen(old->directory, old->name, ret, error);
+    if (fd < 0)
+        return error_set(error, fd, "cannot listen on %s: %s", old->address.sun_path,
+                         fd == -EEXIST       ? "it exists and is not a socket"
+                         : fd == -EADDRINUSE ? "it is in use (is another memmond running?)"
+                                             : strerror(-fd));
+    *ret = (SocketFile){ old->address, fd, .directory = old->directory, .name = old->name };
+    identify(ret);
+    return fd;
+}
+
 bool socket_file_adopt(int fd, SocketFile *ret)
 {
     SocketFile file = { .fd = fd, .passed = true };
@@ -104,14 +132,18 @@ bool socket_file_adopt(int fd, SocketFile *ret)
 bool socket_file_is_missing(const SocketFile *file)
 {
     struct stat status;
+    int r = look_up(file, &status);
 
-    if (lstat(file->address.sun_path, &status) < 0)
-        return errno == ENOENT || errno == ENOTDIR;
+    if (r < 0)
+        return r == -ENOENT || r == -ENOTDIR;
     return status.st_dev != file->device || status.st_ino != file->inode;
 }
 
 void socket_file_remove(const SocketFile *file)
 {
-    if (!file->passed && !socket_file_is_missing(file))
-        (void)unlink(file->address.sun_path);
+    if (file->passed || socket_file_is_missing(file) || unlink(file->address.sun_path) == 0)
+        return;
+
+    int fd = keeper_ask(KEEPER_REMOVE_SOCKET, file->name);
+    closep(&fd);
 }

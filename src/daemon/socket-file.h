@@ -21,6 +21,9 @@ typedef struct SocketFile {
  * must last. */
 int socket_file_listen(const char *given_directory, const char *name, SocketFile *ret, Error *error);
 
+/* The same for one whose file has been removed, through the keeper if there is one. */
+int socket_file_listen_again(const SocketFile *old, SocketFile *ret, Error *error);
+
 /* Describes a socket that was passed in. Returns false if it has no file that this process could see. */
 bool socket_file_adopt(int fd, SocketFile *ret);
 

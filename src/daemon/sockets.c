@@ -184,7 +184,7 @@ static int make_again(SocketFile *file, SocketReplacer *replace, void *context, 
         return error_set(error, -EPERM,
                          "only the service manager can make it again: systemctl restart " SOCKET_UNITS);
 
-    int fd = socket_file_listen(file->directory, file->name, &fresh, error);
+    int fd = socket_file_listen_again(file, &fresh, error);
     if (fd < 0)
         return fd;
     int r = replace(file->fd, fd, context);

@@ -1,8 +1,10 @@
 #include "helper/client.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/un.h>
 
+#include "base/error.h"
 #include "helper/protocol.h"
 
 /* Long enough to start the helper on a host that is short of memory. */
@@ -12,6 +14,27 @@ enum {
 
 static struct sockaddr_un helper_address;
 static int helper_fd = -1;
+static atomic_bool present;
+
+bool helper_is_present(void)
+{
+    return present;
+}
+
+void helper_look(void)
+{
+    if (helper_address.sun_family != AF_UNIX)
+        return;
+
+    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd >= 0)
+        present = connect(fd, (struct sockaddr *)&helper_address, sizeof helper_address) == 0;
+}
+
+void helper_lose_socket(void)
+{
+    present = false;
+}
 
 void helper_use_folder(const char *runtime_directory)
 {
@@ -20,19 +43,14 @@ void helper_use_folder(const char *runtime_directory)
     if (snprintf(address.sun_path, sizeof address.sun_path, "%s/" HELPER_SOCKET_NAME, runtime_directory) <
         (int)sizeof address.sun_path)
         helper_address = address;
-}
-
-static int limit_waiting(int fd, int option)
-{
-    struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
-
-    return setsockopt(fd, SOL_SOCKET, option, &patience, sizeof patience) < 0 ? -errno : 0;
+    helper_look();
 }
 
 void helper_use_socket(int fd)
 {
     helper_fd = fd;
-    limit_waiting(fd, SO_SNDTIMEO);
+    present = true;
+    socket_limit_waiting(fd, PATIENCE_SECONDS);
 }
 
 static int deliver(const Packet *packet)
@@ -41,7 +59,7 @@ static int deliver(const Packet *packet)
         return packet_send(helper_fd, NULL, 0, packet);
 
     CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    int r = fd < 0 ? -errno : limit_waiting(fd, SO_SNDTIMEO);
+    int r = fd < 0 ? -errno : socket_limit_waiting(fd, PATIENCE_SECONDS);
     return r < 0 ? r : packet_send(fd, (struct sockaddr *)&helper_address, sizeof helper_address, packet);
 }
 
@@ -62,7 +80,7 @@ static int send_request(const HelperOperation *operation, const HelperCall *call
                       .fd_count = 1 };
 
     snprintf(header.operation, sizeof header.operation, "%s", operation->name);
-    int r = limit_waiting(ours, SO_RCVTIMEO);
+    int r = socket_limit_waiting(ours, PATIENCE_SECONDS);
     return r < 0 || (r = deliver(&packet)) < 0 ? r : TAKE_FD(ours);
 }
 
@@ -94,5 +112,8 @@ int helper_call(const HelperOperation *operation, HelperCall *call)
 
     if (fd >= 0)
         return receive_reply(fd, operation, call);
-    return fd == -EAGAIN ? fd : helper_operation_run(operation, call);
+    if (fd == -EAGAIN || error_is_shortage(fd))
+        return fd;
+    /* One that was there a moment ago is probably being restarted. */
+    return present ? -EAGAIN : helper_operation_run(operation, call);
 }

@@ -1,5 +1,7 @@
 #include "helper/protocol.h"
 
+#include <fcntl.h>
+
 typedef union Control {
     struct cmsghdr header;
     char bytes[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(HELPER_MAX_FDS * sizeof(int))];
@@ -74,4 +76,25 @@ void packet_close_fds(Packet *packet)
 {
     while (packet->fd_count > 0)
         closep(&packet->fds[--packet->fd_count]);
+}
+
+bool is_reply_socket(int fd, uid_t client_uid)
+{
+    struct ucred peer;
+    int type;
+
+    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof type }) == 0 &&
+           type == SOCK_SEQPACKET &&
+           getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0 &&
+           peer.uid == client_uid && fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
+int socket_limit_waiting(int fd, int seconds)
+{
+    struct timeval patience = { .tv_sec = seconds };
+
+    return setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+                   setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0
+               ? -errno
+               : 0;
 }

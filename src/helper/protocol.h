@@ -46,3 +46,10 @@ int packet_send(int fd, const struct sockaddr *address, socklen_t length, const 
  * were lost, or the kernel's error. Whatever it returns, the descriptors are the caller's to close. */
 int packet_receive(int fd, Packet *packet);
 void packet_close_fds(Packet *packet);
+
+/* A reply is written with our credentials, so it goes only where it cannot pass for a request to someone
+ * else, and never waits for a reader. */
+bool is_reply_socket(int fd, uid_t client_uid);
+
+/* For sending and receiving alike. */
+int socket_limit_waiting(int fd, int seconds);

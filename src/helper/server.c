@@ -1,16 +1,17 @@
 #include "helper/server.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "helper/operations.h"
 
 enum {
-    MAX_RUNNING = 64
+    MAX_RUNNING = 64,
+    STUCK_SECONDS = 30,
 };
 
 typedef struct Request {
@@ -21,6 +22,7 @@ typedef struct Request {
 } Request;
 
 static atomic_uint running;
+static double last_start_time;
 
 const HelperOperation *request_operation(const RequestHeader *header, size_t argument_bytes)
 {
@@ -64,20 +66,8 @@ static void *answer(void *argument)
     return NULL;
 }
 
-/* A reply is written with our credentials, so it goes only where it cannot pass for a request to someone
- * else, and never waits for a reader. */
-static bool is_reply_socket(int fd, uid_t client_uid)
-{
-    struct ucred peer;
-    int type;
-
-    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof type }) == 0 &&
-           type == SOCK_SEQPACKET &&
-           getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0 &&
-           peer.uid == client_uid && fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
-}
-
-/* Returns 0, -EPROTO for a daemon of another build, or the socket's error. */
+/* Returns 0, -EPROTO for a daemon of another build, -EBUSY if every thread is stuck, which only a new
+ * helper mends, or the socket's error. */
 static int take_request(const HelperServer *server)
 {
     CLEANUP(request_freep) Request *request = calloc(1, sizeof *request);
@@ -108,11 +98,13 @@ static int take_request(const HelperServer *server)
                                   .result = malloc(request->operation->result_bytes + 1) };
     if (++running <= MAX_RUNNING && request->call.result && thread_start(answer, request) == 0) {
         request = NULL;
+        last_start_time = clock_seconds(CLOCK_MONOTONIC);
         return 0;
     }
     running--;
     send_reply(request, -EAGAIN);
-    return 0;
+    return running >= MAX_RUNNING && clock_seconds(CLOCK_MONOTONIC) - last_start_time > STUCK_SECONDS ? -EBUSY
+                                                                                                      : 0;
 }
 
 int helper_server_run(const HelperServer *server)

@@ -6,11 +6,7 @@
 #include <sys/un.h>
 
 #include "base/error.h"
-#include "base/file.h"
-#include "procfs/authority.h"
 #include "runtime/table.h"
-
-#define STAMP_OFFSET offsetof(Table, nodes[0].frame)
 
 /* FNV-1a, since it must be the same in every run and version. The inode changes with each start, and the path
  * alone is the same for a daemon in a container. */
@@ -46,40 +42,4 @@ void addressee_stamp_table(const Addressee *addressee, int table_fd)
         return;
     /* A table that cannot be written to is still found by its sockets. */
     UNUSED ssize_t written = pwrite(table_fd, &addressee->stamp, sizeof addressee->stamp, STAMP_OFFSET);
-}
-
-/* The agent would take the first socket that is there. */
-static int comes_first(const Addressee *addressee, TableSockets *sockets, int process_fd)
-{
-    for (size_t i = 0; i < TABLE_MAX_SOCKETS; i++) {
-        struct stat status;
-
-        sockets->paths[i][TABLE_SOCKET_PATH_SIZE - 1] = '\0';
-        int r = sockets->paths[i][0] ? proc_stat_path(process_fd, sockets->paths[i], &status) : -ENOENT;
-        if (error_is_shortage(r))
-            return r;
-        if (r == 0 && S_ISSOCK(status.st_mode))
-            return status.st_dev == addressee->device && status.st_ino == addressee->inode;
-    }
-    return 0;
-}
-
-int addressee_owns_table(const Addressee *addressee, int table_fd, int procfs_fd,
-                         const ProcIdentity *identity)
-{
-    TableSockets sockets;
-    uint64_t stamp;
-
-    if (file_read_exactly(table_fd, &stamp, sizeof stamp, STAMP_OFFSET) < 0 ||
-        file_read_exactly(table_fd, &sockets, sizeof sockets, offsetof(Table, paths)) < 0)
-        return 0;
-    if (stamp == addressee->stamp)
-        return 1;
-    if (memcmp(sockets.mark, TABLE_SOCKETS_MARK, sizeof sockets.mark) != 0)
-        return stamp == 0 && addressee->takes_unnamed;
-
-    CLEANUP(closep) int process_fd = proc_open(procfs_fd, identity);
-    if (process_fd < 0)
-        return error_is_shortage(process_fd) ? process_fd : 0;
-    return comes_first(addressee, &sockets, process_fd);
 }

@@ -1,19 +1,30 @@
 #include "ingest/recovery.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/worker.h"
-#include "procfs/authority.h"
-#include "procfs/memfd.h"
+#include "helper/client.h"
+#include "helper/operations/tables.h"
+#include "runtime/table.h"
 
 enum {
     /* Under way at once, and so in each poll. That also bounds the descriptors that wait for the loop. */
     MAX_LOOKS = 128,
-    /* An agent has two tables for a moment while it reconnects. */
-    MAX_MEMFDS = 2 * AGENT_KINDS,
+    /* A helper that has died is soon back, but a process that made it hang would do so again. */
+    MAX_FAILURES = 5,
 };
+
+typedef struct Candidate {
+    uint64_t serial;
+    unsigned failures;
+} Candidate;
+
+/* The last comes first. Each has room for all the processes. */
+typedef struct Candidates {
+    Candidate *items;
+    size_t count;
+} Candidates;
 
 struct Recovery {
     Model *model;
@@ -23,109 +34,151 @@ struct Recovery {
     int procfs_fd;
     unsigned looks;
     unsigned found;
-    uint64_t shortages; /* the daemon's count of them, as of the poll before */
-    size_t count;
-    uint64_t *serials; /* of the processes that are left; the last comes first. NULL until they are listed */
+    uint64_t shortages;  /* the daemon's count of them, as of the poll before */
+    Candidates likely;   /* to be looked at one by one; no items until the processes are listed */
+    Candidates unlikely; /* to be screened first */
 };
 
 typedef struct Look {
     Job job;
     Recovery *recovery; /* for finish() alone */
-    uint64_t serial;
-    int procfs_fd;
-    ProcIdentity identity;
+    Candidate candidate;
     Addressee addressee;
-
+    HelperCall call;
     int result;
-    int table_fds[AGENT_KINDS];
 } Look;
 
-/* A server may map a memfd that its client made, as those of displays do. That is no table of the server's.
- */
-static bool is_own(const Look *look, int fd)
-{
-    struct stat status;
+typedef struct Screening {
+    Job job;
+    Recovery *recovery; /* likewise */
+    int procfs_fd;
+    size_t count;
+    uint64_t serials[MAX_SCREENED];
+    TableScreening arguments;
+    uint64_t possible;
+} Screening;
 
-    return fstat(fd, &status) == 0 &&
-           (status.st_uid == 0 || proc_is_under_user(look->procfs_fd, &look->identity, status.st_uid));
+static void push(Candidates *candidates, Candidate candidate)
+{
+    candidates->items[candidates->count++] = candidate;
 }
 
-static void run(Job *job)
+static void run_look(Job *job)
 {
     Look *look = (Look *)job;
-    int fds[MAX_MEMFDS];
-    Error error;
-    int count = proc_memfds_open(look->procfs_fd, &look->identity, TABLE_MEMFD_NAME, fds, MAX_MEMFDS);
 
-    look->result = count;
-    for (int i = 0; i < count; i++) {
-        TableFile file;
-        int kind = table_check(fds[i], &file, &error) < 0 ? -1 : (int)file.kind, r = 0;
-
-        if (kind >= 0 && look->table_fds[kind] < 0 && is_own(look, fds[i]))
-            r = addressee_owns_table(&look->addressee, fds[i], look->procfs_fd, &look->identity);
-        if (r < 0)
-            look->result = r;
-        if (r > 0)
-            look->table_fds[kind] = fds[i];
-        else
-            close(fds[i]);
-    }
+    look->result = helper_call(&tables_operation, &look->call);
 }
 
-static void finish(Job *job)
+static void finish_look(Job *job)
 {
     Look *look = (Look *)job;
     Recovery *recovery = look->recovery;
-    Process *process = hashmap_get(&recovery->model->by_serial, look->serial);
+    Process *process = hashmap_get(&recovery->model->by_serial, look->candidate.serial);
+    bool unanswered = look->result == -EAGAIN || (look->result < 0 && !look->call.by_helper);
     Error error;
 
     recovery->looks--;
-    if (error_is_shortage(look->result) || (look->result > 0 && agents_reserve(recovery->agents) < 0))
-        recovery->serials[recovery->count++] = look->serial;
+    if (error_is_shortage(look->result) || (unanswered && ++look->candidate.failures < MAX_FAILURES) ||
+        (look->call.fd_count > 0 && agents_reserve(recovery->agents) < 0))
+        push(&recovery->likely, look->candidate);
 
     /* A table that was handed over meanwhile is the newer. */
-    for (AgentKind kind = 0; process && kind < AGENT_KINDS; kind++)
-        if (look->table_fds[kind] >= 0 && !(process->agents & 1U << kind))
+    for (size_t i = 0; process && i < look->call.fd_count; i++) {
+        TableFile file;
+
+        if (table_check(look->call.fds[i], &file, &error) == 0 && !(process->agents & 1U << file.kind))
             recovery->found +=
-                agents_attach(recovery->agents, process, TAKE_FD(look->table_fds[kind]), &error) == 0;
+                agents_attach(recovery->agents, process, TAKE_FD(look->call.fds[i]), &error) == 0;
+    }
 }
 
-static void release(Job *job)
+static void release_look(Job *job)
 {
-    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
-        closep(&((Look *)job)->table_fds[kind]);
+    helper_call_close_fds(&((Look *)job)->call);
 }
 
-static int submit(Recovery *recovery, const Process *process)
+/* Takes the next of the likely ones. Returns false if memory is short. */
+static bool start_look(Recovery *recovery)
 {
     Look *look = malloc(sizeof *look);
 
     if (!look)
-        return -ENOMEM;
-    *look = (Look){ { run, finish, release, NULL },
-                    recovery,
-                    process->subject.serial,
-                    recovery->procfs_fd,
-                    .identity = process_identity(process),
-                    .addressee = recovery->addressee };
-    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
-        look->table_fds[kind] = -1;
+        return false;
+    Candidate candidate = recovery->likely.items[--recovery->likely.count];
+    const Process *process = hashmap_get(&recovery->model->by_serial, candidate.serial);
+    if (!process) {
+        free(look);
+        return true;
+    }
+    *look =
+        (Look){ { run_look, finish_look, release_look, NULL },
+                recovery,
+                candidate,
+                recovery->addressee,
+                .call = { recovery->procfs_fd, process_identity(process), .arguments = &look->addressee } };
     recovery->looks++;
     worker_submit(recovery->worker, &look->job);
-    return 0;
+    return true;
+}
+
+static void run_screening(Job *job)
+{
+    Screening *screening = (Screening *)job;
+    HelperCall call = { screening->procfs_fd, .arguments = &screening->arguments,
+                        .result = &screening->possible };
+
+    if (helper_call(&table_screening_operation, &call) < 0 || !call.by_helper)
+        screening->possible = UINT64_MAX;
+}
+
+static void finish_screening(Job *job)
+{
+    Screening *screening = (Screening *)job;
+
+    screening->recovery->looks -= MAX_SCREENED;
+    for (size_t i = 0; i < screening->count; i++)
+        if (screening->possible >> i & 1)
+            push(&screening->recovery->likely, (Candidate){ .serial = screening->serials[i] });
+}
+
+/* Takes the next few of the unlikely ones. Returns false if memory is short. */
+static bool start_screening(Recovery *recovery)
+{
+    Screening *screening = malloc(sizeof *screening);
+
+    if (!screening)
+        return false;
+    *screening = (Screening){ { .run = run_screening, .finish = finish_screening },
+                              recovery,
+                              .procfs_fd = recovery->procfs_fd };
+    while (recovery->unlikely.count > 0 && screening->count < MAX_SCREENED) {
+        uint64_t serial = recovery->unlikely.items[--recovery->unlikely.count].serial;
+        const Process *process = hashmap_get(&recovery->model->by_serial, serial);
+
+        if (process) {
+            screening->arguments.processes[screening->count] = process_identity(process);
+            screening->serials[screening->count++] = serial;
+        }
+    }
+    recovery->looks += MAX_SCREENED;
+    worker_submit(recovery->worker, &screening->job);
+    return true;
 }
 
 /* A table counts as shared memory, but it may be swapped out, and the kernel's count lags by some pages. So
- * that sets the order, and only a process that maps nothing but data is left out. */
+ * only a process that maps nothing but data is left out. One that hangs would hold up those that are screened
+ * with it, so screening is only for where it saves much. */
 static void list_processes(Recovery *recovery, bool with_shared_memory)
 {
+    bool screened = !with_shared_memory && recovery->model->subjects[SUBJECT_PROCESS].count > MAX_LOOKS;
     const Process *process;
 
     SUBJECT_FOREACH (process, recovery->model, SUBJECT_PROCESS)
         if ((process->status.shmem_bytes > 0) == with_shared_memory &&
             !(process->status.virtual_bytes <= process->status.data_bytes))
-            recovery->serials[recovery->count++] = process->subject.serial;
+            push(screened ? &recovery->unlikely : &recovery->likely,
+                 (Candidate){ .serial = process->subject.serial });
 }
 
 /* A poll that was short of memory may have left processes out. */
@@ -133,11 +186,12 @@ static bool make_list(Recovery *recovery)
 {
     const Model *model = recovery->model;
     uint64_t before = recovery->shortages;
+    size_t room = model->subjects[SUBJECT_PROCESS].count + 1;
 
     recovery->shortages = model->health.bound_hits[BOUND_MEMORY];
-    if (recovery->shortages != before ||
-        !(recovery->serials = calloc(model->subjects[SUBJECT_PROCESS].count + 1, sizeof(uint64_t))))
+    if (recovery->shortages != before || !(recovery->likely.items = calloc(2 * room, sizeof(Candidate))))
         return false;
+    recovery->unlikely.items = recovery->likely.items + room;
     list_processes(recovery, false);
     list_processes(recovery, true);
     return true;
@@ -146,7 +200,7 @@ static bool make_list(Recovery *recovery)
 int recovery_new(Model *model, Agents *agents, const Addressee *addressee, const char *procfs_path,
                  Recovery **ret)
 {
-    if (addressee->stamp == 0 || !memfds_may_be_opened()) {
+    if (addressee->stamp == 0) {
         *ret = NULL;
         return 0;
     }
@@ -169,7 +223,7 @@ Recovery *recovery_free(Recovery *recovery)
     if (recovery) {
         worker_free(recovery->worker);
         closep(&recovery->procfs_fd);
-        free(recovery->serials);
+        free(recovery->likely.items);
     }
     free(recovery);
     return NULL;
@@ -179,20 +233,18 @@ bool recovery_advance(Recovery *recovery)
 {
     Model *model = recovery->model;
 
-    if (!recovery->serials && !make_list(recovery))
+    /* In a pod, the helper may start after the daemon. */
+    if (!recovery->likely.items && (!helper_is_present() || !make_list(recovery)))
         return true;
     /* Makes room for this poll's share. */
     model->health.bound_hits[BOUND_WORKERS] += !worker_collect(recovery->worker);
-    for (; recovery->count > 0 && recovery->looks < MAX_LOOKS; recovery->count--) {
-        const Process *process = hashmap_get(&model->by_serial, recovery->serials[recovery->count - 1]);
-
-        if (process && submit(recovery, process) < 0)
-            break;
-    }
+    for (bool started = helper_is_present(); started && recovery->looks < MAX_LOOKS;)
+        started = recovery->likely.count > 0 ? start_look(recovery)
+                                             : recovery->unlikely.count > 0 && start_screening(recovery);
     /* Only the first poll waits for answers, so that profiles are usually back when the daemon is ready. */
     if (model->health.polls == 0)
         worker_collect(recovery->worker);
-    if (recovery->count > 0 || recovery->looks > 0)
+    if (recovery->likely.count + recovery->unlikely.count + recovery->looks > 0)
         return true;
     log_info("looked for the tables of agents that were running already, and found %u", recovery->found);
     return false;

@@ -7,7 +7,7 @@
 
 typedef struct Recovery Recovery;
 
-/* Gives NULL without the privilege, or without a socket that agents could mean. */
+/* Gives NULL without a socket that agents could mean. It begins once there is a helper. */
 int recovery_new(Model *model, Agents *agents, const Addressee *addressee, const char *procfs_path,
                  Recovery **ret);
 

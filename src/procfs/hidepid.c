@@ -26,7 +26,7 @@ void hidepid_watch_done(HidepidWatch *watch)
 }
 
 /* "rw,gid=115,hidepid=invisible". The kernel leaves out hidepid=off and gid=0. */
-static Hidepid parse_options(const char *options)
+Hidepid hidepid_parse_options(const char *options)
 {
     const char *group = options_find(options, "gid");
 
@@ -40,9 +40,9 @@ Hidepid hidepid_parse(char *mounts, dev_t device)
 
     for (char *cursor = mounts; mountinfo_next(&cursor, &mount);) {
         if (streq(mount.point, "/proc"))
-            usual = parse_options(mount.options);
+            usual = hidepid_parse_options(mount.options);
         if (mount.device == device)
-            read = parse_options(mount.options);
+            read = hidepid_parse_options(mount.options);
     }
     return usual.on ? usual : read;
 }

@@ -30,3 +30,4 @@ Hidepid hidepid_read(HidepidWatch *watch, double now);
 
 /* Judges the text of a mountinfo, which it spoils, by the topmost mount at /proc and by any of `device`. */
 Hidepid hidepid_parse(char *mounts, dev_t device);
+Hidepid hidepid_parse_options(const char *options);

@@ -104,7 +104,7 @@ static int visit_folder(const struct dirent64 *entry, void *context)
 
     if (++search->entries > MAX_ENTRIES_SEARCHED)
         return GIVE_UP;
-    if (!skip_prefix(entry->d_name, "hsperfdata_") ||
+    if (!skip_prefix(entry->d_name, JVM_FOLDER_PREFIX) ||
         fstatat(search->fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
         status.st_uid != search->file->uid)
         return 0;

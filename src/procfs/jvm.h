@@ -7,6 +7,8 @@
 #include "procfs/hsperf.h"
 #include "procfs/process.h"
 
+#define JVM_FOLDER_PREFIX "hsperfdata_"
+
 /* The JVM starts its own threads first. */
 enum {
     JVM_MAX_THREADS_SEARCHED = 256

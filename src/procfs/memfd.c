@@ -2,19 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
-
-/* Linux 5.9 split it off CAP_SYS_ADMIN. */
-#ifndef CAP_CHECKPOINT_RESTORE
-#define CAP_CHECKPOINT_RESTORE 40
-#endif
 
 enum {
     /* Sixteen times the kernel's default limit. A process that keeps mapping could go on for ever. */
@@ -44,16 +37,6 @@ bool memfd_mapping_parse(const char *line, const char *name, MemfdMapping *ret)
         return false;
     *ret = (MemfdMapping){ start, end, makedev(major, minor), inode };
     return true;
-}
-
-bool memfds_may_be_opened(void)
-{
-    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-    return syscall(SYS_capget, &header, held) == 0 &&
-           (held[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN) ||
-            held[CAP_TO_INDEX(CAP_CHECKPOINT_RESTORE)].effective & CAP_TO_MASK(CAP_CHECKPOINT_RESTORE));
 }
 
 /* All memfds are on one device, where nobody can make any other file. */
@@ -139,6 +122,13 @@ static int find_mappings(int directory_fd, const char *name, MemfdMapping *ret, 
         count += ret[count].device == device;
     }
     return (int)count;
+}
+
+int proc_maps_memfd(int procfs_fd, const ProcIdentity *identity, const char *name)
+{
+    CLEANUP(closep) int fd = proc_open(procfs_fd, identity);
+
+    return fd < 0 ? fd : find_mappings(fd, name, &(MemfdMapping){ 0 }, 1);
 }
 
 int proc_memfds_open(int procfs_fd, const ProcIdentity *identity, const char *name, int *ret_fds, size_t max)

@@ -15,8 +15,8 @@ typedef struct MemfdMapping {
  * named to look like one. */
 bool memfd_mapping_parse(const char *line, const char *name, MemfdMapping *ret);
 
-/* Whether this process has a capability that following a link in map_files takes. */
-bool memfds_may_be_opened(void);
+/* Returns 1 if the process has such a mapping, and 0 if not. */
+int proc_maps_memfd(int procfs_fd, const ProcIdentity *identity, const char *name);
 
 /* Opens up to `max` of those that the process may write and did not get from its parent, and returns how
  * many.

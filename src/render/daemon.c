@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
+#include "helper/client.h"
 #include "runtime/info.h"
 
 static void render_runtimes(Json *json)
@@ -28,6 +29,23 @@ static void render_runtimes(Json *json)
     json_close_array(json);
 }
 
+static void render_helper(Json *json)
+{
+    static const char *const needs[] = {
+        "other users' PSS, mappings and JVM counters",
+        "names from closed folders and containers",
+        "the kernel's and the journal's reports of kills",
+        "profiles after a restart without systemd",
+    };
+    bool present = helper_is_present();
+
+    json_bool(json, "helper", present);
+    json_open_array(json, "missing_without_helper");
+    for (size_t i = 0; !present && i < ARRAY_SIZE(needs); i++)
+        json_string(json, NULL, needs[i]);
+    json_close_array(json);
+}
+
 void render_daemon(Json *json, const Model *model, UNUSED const Viewer *viewer)
 {
     struct utsname system;
@@ -36,5 +54,6 @@ void render_daemon(Json *json, const Model *model, UNUSED const Viewer *viewer)
     json_string(json, "hostname", uname(&system) == 0 ? system.nodename : NULL);
     json_number(json, "interval_seconds", model->settings->interval_seconds, 3);
     json_number(json, "horizon_seconds", model->settings->forecast.horizon_seconds, 3);
+    render_helper(json);
     render_runtimes(json);
 }

@@ -16,12 +16,18 @@ static void locate(int fd, char ret[static PATH_MAX])
     ret[MAX(length, 0)] = '\0';
 }
 
+void folder_adopt(Folder *folder, int fd)
+{
+    folder->fd = fd;
+    folder->generation++;
+    locate(fd, folder->location);
+}
+
 int folder_open(Folder *folder, int parent_fd, const char *path)
 {
     if ((folder->fd = openat(parent_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return -errno;
-    folder->generation++;
-    locate(folder->fd, folder->location);
+    folder_adopt(folder, folder->fd);
     return 0;
 }
 

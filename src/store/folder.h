@@ -14,6 +14,7 @@ typedef struct Folder {
 
 /* Returns 0 or a negative errno. */
 int folder_open(Folder *folder, int parent_fd, const char *path);
+void folder_adopt(Folder *folder, int fd);
 void folder_close(Folder *folder);
 
 /* It asks only the kernel's cache of names, so a file system that hangs cannot hold it up. */

@@ -50,11 +50,21 @@ typedef struct SaveJob {
     int error;
 } SaveJob;
 
-static void default_directory(char ret[static PATH_MAX])
+static StoreOpener *privileged_opener;
+
+void store_set_opener(StoreOpener *opener)
+{
+    privileged_opener = opener;
+}
+
+void store_locate(const char *directory, char ret[static PATH_MAX])
 {
     const char *systemd = getenv("STATE_DIRECTORY"), *xdg = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
 
-    if (systemd && systemd[0])
+    ret[0] = '\0';
+    if (directory)
+        snprintf(ret, PATH_MAX, "%s", directory);
+    else if (systemd && systemd[0])
         snprintf(ret, PATH_MAX, "%.*s", (int)strcspn(systemd, ":"), systemd);
     else if (xdg && xdg[0] == '/')
         snprintf(ret, PATH_MAX, "%s/memmond", xdg);
@@ -77,8 +87,12 @@ static int take_folder(Store *store, Error *error)
     if (folder_is_open(&store->folder))
         return 0;
 
-    int r = directory_create(store->directory, 0700);
-    if (r < 0 || (r = folder_open(&store->folder, AT_FDCWD, store->directory)) < 0)
+    int r = privileged_opener ? privileged_opener() : -ENOTCONN;
+    if (r >= 0)
+        folder_adopt(&store->folder, r);
+    else if (r == -ENOTCONN && (r = directory_create(store->directory, 0700)) >= 0)
+        r = folder_open(&store->folder, AT_FDCWD, store->directory);
+    if (r < 0)
         return fail(store, r, "", error);
     /* Some filesystems have no locks, which is no reason to do without the state. */
     if (flock(store->folder.fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
@@ -107,10 +121,7 @@ int store_new(Model *model, const char *directory, const char *procfs_path, Stor
     store->model = model;
     store->folder = FOLDER_CLOSED;
     store->made_by_unit = !directory && getenv(SHIPPED_UNIT_VARIABLE);
-    if (directory)
-        snprintf(store->directory, sizeof store->directory, "%s", directory);
-    else
-        default_directory(store->directory);
+    store_locate(directory, store->directory);
 
     /* Other failures may pass, and the figures are worth serving meanwhile. */
     if (take_folder(store, error) == -EWOULDBLOCK) {

@@ -25,3 +25,10 @@ const char *store_path(const Store *store);
 
 /* Saves at once, and waits for the disk. */
 int store_save_now(Store *store, Error *error);
+
+/* The folder that store_new() would use; empty if there is none. */
+void store_locate(const char *directory, char ret[static PATH_MAX]);
+
+/* Has another process make and open the folder. It returns a descriptor, or -ENOTCONN to leave that to us. */
+typedef int StoreOpener(void);
+void store_set_opener(StoreOpener *opener);

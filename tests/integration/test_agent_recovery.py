@@ -249,10 +249,7 @@ def test_without_one_of_the_capabilities_it_finds_nothing_and_complains_of_nothi
     after = node.start_native()
     daemon.wait_for_process(after.pid, agent="native")
 
-    if lacking == "checkpoint_restore":
-        assert not re.search(FINISHED, daemon.log)
-    else:
-        assert found(daemon) == 0
+    assert found(daemon) == 0
     assert daemon.process(before.pid)["agent"] is None
     assert "map" not in daemon.log
 

@@ -18,7 +18,8 @@ from support.daemon import SANITIZER_REPORT, at_least, environment
 from support.host import AGENT, under_agent
 from support.jvm import needs_agent, needs_jdk
 
-CHECKS = ["daemon", "polls", "settings", "files", "processes", "cgroups", "pss", "jvms", "agents", "symbols"]
+CHECKS = ["daemon", "polls", "settings", "files", "helper", "processes", "cgroups", "pss", "jvms", "agents",
+          "symbols"]
 HEAP = BUILD / "tests/helpers/heap"
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
@@ -255,17 +256,19 @@ def test_agents_are_not_looked_for_in_another_hosts_pids(procfs, start_daemon):
     assert "not in sight" in only(daemon, "agents", "unknown")["finding"]
 
 
-def test_pss_that_is_denied_names_the_drop_in(namespace, start_daemon):
+def test_pss_that_is_denied_names_the_helper(namespace, start_daemon):
     daemon = start_daemon(namespace=namespace, user=NOBODY, settings="pss: {enabled: true}")
     daemon.wait_for_process(1, pss_status="denied")
 
     row = only(daemon, "pss")
 
     assert "init (1)" in row["finding"]
-    assert f"{installed('docdir')}/examples/privileged.conf" in row["remedy"]
+    assert "helper" in row["remedy"]
+    assert "PSS" in only(daemon, "helper", "unknown")["finding"]
 
 
-@pytest.mark.parametrize("unit, uid, start", [("memmond.service", 999, "sudo install "), (None, 0, "grep ")])
+@pytest.mark.parametrize("unit, uid, start", [("memmond.service", 999, "sudo systemctl unmask "),
+                                              (None, 999, "sudo /")])
 def test_the_remedy_for_privilege_fits_how_the_daemon_runs(serve, unit, uid, start):
     url = serve('#\nmemmond_build_info{version="1"} 1\nprocess_start_time_seconds 1000.3\n',
                 {"pid": os.getpid(), "comm": "memmond", "start_time_seconds": 1000, "unit": unit, "uid": uid,
@@ -274,7 +277,6 @@ def test_the_remedy_for_privilege_fits_how_the_daemon_runs(serve, unit, uid, sta
     command = only(url, "pss")["command"]
 
     assert command.startswith(start)
-    assert f" {installed('docdir')}/examples/privileged.conf" in command
 
 
 @needs_jdk
@@ -287,7 +289,7 @@ def test_jvms_without_figures_are_listed_by_cause(namespace, start_daemon, start
 
     denied, missing = findings(daemon, "jvms", "problem")
 
-    assert closed.name in denied["finding"] and "jvm-counters.conf" in denied["remedy"]
+    assert closed.name in denied["finding"] and "helper" in denied["remedy"]
     assert silent.name in missing["finding"]
     assert missing["command"] == \
         f"jcmd {silent.namespace_pid} JVMTI.agent_load {installed('libdir')}/libmemmon-jvm.so"

@@ -106,7 +106,7 @@ def test_an_unprivileged_daemon_reads_only_the_jvms_of_its_own_user(start_daemon
     own, other = (start_jvm(wrapper=PRIVATE_TMP, user=user) for user in (NOBODY, 0))
 
     wait_for_figures(daemon, own.pid)
-    assert "jvm-counters.conf" in wait_for_refusal(daemon, other.pid, "denied")
+    assert "helper" in wait_for_refusal(daemon, other.pid, "denied")
     assert daemon.metric("memmond_denied_reads_total", file="hsperfdata") > 0
 
 

@@ -1,15 +1,16 @@
 """The manifests in etc/kubernetes: their flags, settings, mounts and probes, put to the real daemon."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import MEMMOND, MIB, SOURCE
+from support import HELPER, MEMMOND, MIB, SOURCE
 from support.cgroupfs import FakeCgroupfs
-from support.daemon import run
-from support.kubernetes import DAEMON, DAEMON_POD, OBJECTS
-from support.node import Node, cached_bytes, found
+from support.daemon import Daemon, run
+from support.kubernetes import DAEMON, DAEMON_POD, HELPER_CONTAINER, INIT_CONTAINER, OBJECTS
+from support.node import Node, found
 
 FLAGS = dict(argument.split("=") for argument in DAEMON["args"])
 APPLICATION_POD = OBJECTS["Pod"]["spec"]
@@ -73,18 +74,38 @@ def test_the_state_is_left_on_the_node(daemon):
     assert (daemon.root / FLAGS["--state-dir"][1:] / "state").stat().st_size > 0
 
 
-def test_its_capabilities_bring_a_profile_and_its_symbols_through_an_update(cleanup, namespace, make_folder):
+def as_container(container, folder):
+    """Its command with its capabilities, and with the node's folders under the test's."""
+    added = container["securityContext"]["capabilities"]["add"]
+    words = [word.replace("/run/memmond", f"{folder}/run").replace("/var/lib/memmond", f"{folder}/state")
+             .replace("/usr/libexec/memmond", str(HELPER.parent))
+             for word in container["command"] + container.get("args", [])]
+    return ["setpriv", "--bounding-set=-all" + "".join(f",+{name.lower()}" for name in added), *words]
+
+
+def test_its_containers_take_over_from_a_root_daemon_and_keep_a_profile(cleanup, namespace, make_folder):
     node = Node(cleanup, namespace, make_folder())
-    capabilities = [name.lower() for name in DAEMON["securityContext"]["capabilities"]["add"]]
-    old = node.start_daemon(capabilities=capabilities)
+    old = node.start_daemon("--user", "root")
     application = node.start_native(MEMMON_SAMPLE_BYTES=0)
     size = application.command(f"cache {MIB}")
     old.wait_for_process(application.pid, agent="native")
     assert old.stop() == 0
+    (node.folder / "log").unlink()
 
-    new = node.start_daemon(capabilities=capabilities)
+    context = DAEMON["securityContext"]
+    assert context["capabilities"] == {"drop": ["ALL"]} and context["runAsUser"] != 0
+    subprocess.run(as_container(INIT_CONTAINER, node.folder), check=True)
+    new = Daemon(node.folder, namespace=namespace, user=context["runAsUser"])
+    cleanup.callback(new.close)
+    new.wait_until_ready()
+    assert not new.unix.json("/api/v1/daemon")["helper"]
+
+    helper = namespace.popen(as_container(HELPER_CONTAINER, node.folder))
+    cleanup.callback(helper.wait)
+    cleanup.callback(helper.kill)
     assert found(new) == 1
-    assert cached_bytes(new.heap(application.pid)) == size
+    assert sum(stack["bytes"] for stack in new.heap(application.pid)["stacks"]) >= size
+    assert "cannot save" not in new.log and new.stop() == 0
 
 
 def test_the_images_are_of_this_release():

@@ -33,6 +33,9 @@ run_test() (
 
 reset_guest() {
     systemctl stop memmond.socket memmond-{agent,api,helper}.socket memmond{,-helper}.service test.slice
+    if [[ -L /run/systemd/system/memmond-helper.socket ]]; then
+        systemctl unmask --quiet --runtime memmond-helper.socket
+    fi
     swapoff --all
     # Also forgets how often the units were started, which would otherwise reach the start limit.
     systemctl reset-failed
@@ -86,11 +89,9 @@ override_service() {
     systemctl daemon-reload
 }
 
-# grant_privilege [DROP-IN]
-grant_privilege() {
-    install -D --mode=644 --target-directory="$drop_in_folder" \
-        "/usr/local/share/doc/memmond/examples/${1:-privileged.conf}"
-    systemctl daemon-reload
+# mask_helper: until the test ends
+mask_helper() {
+    systemctl mask --quiet --runtime --now memmond-helper.socket
 }
 
 # memory_is_protected: in the daemon's cgroup and each above it, while other services get nothing more

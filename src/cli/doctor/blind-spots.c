@@ -71,7 +71,7 @@ void doctor_check_pss(Doctor *doctor)
     if (denied.count > 0) {
         report_add(report, VERDICT_PROBLEM, "the daemon may not read the PSS of %s",
                    process_names_text(&denied).text);
-        doctor_advise_privilege(doctor, "privileged.conf");
+        doctor_advise_privilege(doctor);
     }
     if (large.count > 0) {
         report_add(report, VERDICT_PROBLEM, "too large to read: %s", process_names_text(&large).text);

@@ -8,7 +8,6 @@
 #include "cli/doctor/doctor.h"
 
 #define UNIT "memmond.service"
-#define DROP_IN_FOLDER "/etc/systemd/system/" UNIT ".d"
 
 /* The start that the daemon reports is when it had set itself up; the kernel's is the fork, and rounded. */
 #define SET_UP_SECONDS 10
@@ -67,30 +66,49 @@ bool doctor_is_service(const Doctor *doctor)
     return streq(member_or_empty(doctor->daemon, "unit"), UNIT);
 }
 
-void doctor_advise_privilege(Doctor *doctor, const char *drop_in)
+void doctor_advise_privilege(Doctor *doctor)
 {
-    ShellWord examples = shell_word(DOCDIR "/examples");
+    Report *report = &doctor->report;
 
-    if (!doctor_is_service(doctor) && member_number(doctor->daemon, "uid") == 0) {
-        report_remedy(&doctor->report,
-                      "It runs as root, so a container or a security module holds it back. Grant it the "
-                      "capabilities that these lines name, as with Docker's --cap-add:");
-        report_command(&doctor->report, "grep ^Ambient %s/%s", examples.text, drop_in);
+    if (doctor->has_helper) {
+        report_remedy(report, "A container or a security module holds the helper back. It needs these "
+                              "capabilities, as from Docker's --cap-add:");
+        report_command(report, "man memmond | grep CAP_");
+    } else if (doctor_is_service(doctor)) {
+        report_remedy(report, "Unless it is meant to be off, switch the helper on:");
+        report_command(report, "sudo systemctl unmask memmond-helper.socket && "
+                               "sudo systemctl restart memmond-helper.socket");
+    } else {
+        report_remedy(report, "For a helper, use the systemd unit, or stop this daemon and start it as root, "
+                              "with the same flags:");
+        report_command(report, "sudo %s", shell_word(SBINDIR "/memmond").text);
+    }
+}
+
+void doctor_check_helper(Doctor *doctor)
+{
+    CLEANUP(cJSON_Deletep) cJSON *daemon = NULL;
+    CLEANUP(buffer_done) Buffer missing = { 0 };
+    const cJSON *item;
+    Error error;
+
+    if (client_get(doctor->client, "/api/v1/daemon", &daemon, &error) < 0 ||
+        !cJSON_IsBool(member(daemon, "helper"))) {
+        report_add(&doctor->report, VERDICT_UNKNOWN, "the daemon does not say whether it has one");
         return;
     }
-    if (!doctor_is_service(doctor)) {
-        report_remedy(&doctor->report,
-                      "Use the systemd unit with the drop-in %s/%s, or stop this daemon and "
-                      "start it as root, with the same flags:",
-                      examples.text, drop_in);
-        report_command(&doctor->report, "sudo %s", shell_word(SBINDIR "/memmond").text);
+    doctor->has_helper = cJSON_IsTrue(member(daemon, "helper"));
+    if (doctor->has_helper) {
+        report_add(&doctor->report, VERDICT_OK, "there to read what takes privilege");
         return;
     }
-    report_remedy(&doctor->report, "Read what %s exposes, and then install it:", drop_in);
-    report_command(&doctor->report,
-                   "sudo install -D -m 644 -t " DROP_IN_FOLDER " %s/%s && sudo systemctl daemon-reload && "
-                   "sudo systemctl restart memmond",
-                   examples.text, drop_in);
+    cJSON_ArrayForEach (item, member(daemon, "missing_without_helper"))
+        if (cJSON_IsString(item))
+            buffer_printf(&missing, "%s%s", missing.length > 0 ? "; " : "", item->valuestring);
+    /* Doing without is a fair choice. What it costs at this moment, the later checks count as problems. */
+    report_add(&doctor->report, VERDICT_UNKNOWN, "there is none, so these are missing: %s",
+               buffer_text(&missing));
+    doctor_advise_privilege(doctor);
 }
 
 static void advise_new_sockets(Report *report)

@@ -10,6 +10,7 @@ typedef struct Doctor {
     Buffer metrics;
     const cJSON *processes; /* the daemon's list, largest first */
     const cJSON *daemon;    /* its own entry there, or NULL */
+    bool has_helper;
 } Doctor;
 
 /* The first returns whether a daemon answered, and leaves its metrics. */
@@ -17,6 +18,7 @@ bool doctor_check_daemon(Doctor *doctor);
 void doctor_check_polls(Doctor *doctor);
 void doctor_check_settings(Doctor *doctor);
 void doctor_check_files(Doctor *doctor);
+void doctor_check_helper(Doctor *doctor);
 
 void doctor_check_processes(Doctor *doctor);
 void doctor_check_cgroups(Doctor *doctor);
@@ -37,5 +39,5 @@ const cJSON *doctor_find_daemon(const Doctor *doctor);
 /* Whether the daemon runs under the shipped unit, which decides how it is mended. */
 bool doctor_is_service(const Doctor *doctor);
 
-/* The remedy for a lack of privilege: that drop-in under systemd, and otherwise root. */
-void doctor_advise_privilege(Doctor *doctor, const char *drop_in);
+/* The remedy for a lack of privilege: a helper, or more capabilities for it. */
+void doctor_advise_privilege(Doctor *doctor);

@@ -25,7 +25,7 @@ void doctor_check_jvms(Doctor *doctor)
         report_add(report, VERDICT_PROBLEM,
                    "the daemon may not read the counters of %s; the JVM agent would need no privilege",
                    process_names_text(&denied).text);
-        doctor_advise_privilege(doctor, "jvm-counters.conf");
+        doctor_advise_privilege(doctor);
     }
     for (size_t i = 0; i < ARRAY_SIZE(causes); i++) {
         ProcessNames names = doctor_processes_with(doctor, "jvm_status", causes[i].status);

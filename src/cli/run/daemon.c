@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -81,6 +82,7 @@ static void supervise(const char *program, const char *folder, int stop_fd, int 
     dup2(log_fd, STDERR_FILENO);
     close(log_fd);
 
+    prctl(PR_SET_CHILD_SUBREAPER, 1UL); /* for the daemon's children */
     pid_t daemon = fork();
     if (daemon == 0)
         run_daemon(program, folder, followed);
@@ -88,9 +90,10 @@ static void supervise(const char *program, const char *folder, int stop_fd, int 
     while (daemon > 0 && read(stop_fd, &byte, 1) < 0 && errno == EINTR)
         continue;
     if (daemon > 0) {
-        kill(-daemon, SIGKILL); /* with its symbolizer */
+        kill(-daemon, SIGKILL); /* with its symbolizer, keeper and helper */
         kill(daemon, SIGKILL);
-        waitpid(daemon, NULL, 0);
+        while (wait(NULL) > 0)
+            continue;
     }
     remove_folder(folder);
     _exit(EXIT_SUCCESS);

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "helper/client.h"
+#include "helper/operations/jvm-counters.h"
 #include "runtime/jvm/state.h"
 
 enum {
@@ -24,7 +26,7 @@ typedef struct JvmJob {
 
     int result;
     CounterFile file;
-    Hsperf counters;
+    JvmCounters read;
 } JvmJob;
 
 static bool submit(RuntimeContext *context, const Process *process, Job job)
@@ -78,9 +80,9 @@ void jvms_consider(RuntimeContext *context, Process *process, uint64_t threads)
 static void run_read(Job *job)
 {
     JvmJob *task = (JvmJob *)job;
-    CLEANUP(closep) int fd = proc_open(task->procfs_fd, &task->identity);
+    HelperCall call = { task->procfs_fd, task->identity, &task->file, .result = &task->read };
 
-    task->result = fd < 0 ? fd : jvm_counters_read(fd, &task->file, &task->counters);
+    task->result = helper_call(&jvm_counters_operation, &call);
 }
 
 static void note_failure(RuntimeContext *context, Jvm *jvm, int error)
@@ -110,7 +112,7 @@ static void finish_read(Job *job)
     Model *model = task->context->model;
     const Process *process = hashmap_get(&model->by_serial, task->serial);
     Jvm *jvm = process ? jvm_of(process) : NULL;
-    const JvmReading *reading = &task->counters.reading;
+    const JvmReading *reading = &task->read.counters.reading;
 
     if (!jvm)
         return;
@@ -122,9 +124,9 @@ static void finish_read(Job *job)
         return;
     }
     jvm->failures = 0;
-    jvm->file = task->file;
+    jvm->file = task->read.file;
     TroughInput input = { model->time, reading->collections, reading->heap.used_bytes,
-                          task->counters.tenured_bytes };
+                          task->read.counters.tenured_bytes };
     jvm_report(model, jvm, JVM_FROM_COUNTERS, reading, trough_sample(&jvm->trough, &input));
 }
 
@@ -132,9 +134,6 @@ static void start_read(RuntimeContext *context, Jvm *jvm)
 {
     const Process *process = jvm->state.process;
 
-    jvm->file.uid = process->status.uid;
-    jvm->file.namespace_pid =
-        process->status.namespace_pid > 0 ? process->status.namespace_pid : process->pid;
     jvm->file.start_unix_time = context->model->boot_unix_time + process->start_time;
     jvm->running = submit(context, process, (Job){ .run = run_read, .finish = finish_read });
 }

@@ -13,8 +13,8 @@ static const struct {
     [JVM_PENDING] = { "pending", NULL },
     [JVM_FROM_AGENT] = { "agent", NULL },
     [JVM_FROM_COUNTERS] = { "counters", NULL },
-    [JVM_DENIED] = { "denied", "The daemon may not read this JVM's counters; install the drop-in "
-                               "jvm-counters.conf, or " AGENT_CURE },
+    [JVM_DENIED] = { "denied", "The daemon may not read this JVM's counters; give it its helper, as "
+                               "PRIVILEGES in memmond(8) says, or " AGENT_CURE },
     [JVM_MISSING] = { "missing", "This JVM has no counter file in its /tmp/hsperfdata_USER. It may run with "
                                  "-XX:+PerfDisableSharedMem or -XX:-UsePerfData, or its /tmp is read-only or "
                                  "was cleaned; mend that and restart it, or " AGENT_CURE },

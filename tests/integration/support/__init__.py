@@ -9,6 +9,7 @@ SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("MEMMOND_BUILD", SOURCE)).resolve()
 MEMMOND = BUILD / "memmond"
 MEMMON = BUILD / "memmon"
+HELPER = BUILD / "memmond-helper"
 SUBJECT = BUILD / "tests/helpers/subject"
 
 KIB = 1 << 10

@@ -1,4 +1,4 @@
-"""Privileged daemons that replace one another with no systemd, as on a node of Kubernetes."""
+"""Daemons that root starts, and that replace one another with no systemd."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from .heap import AGENT, HEAP_PROGRAM, Profiled, line_of
 from .script import Script
 
 NEEDED = ("sys_ptrace", "checkpoint_restore", "dac_read_search")
-FOR_SYMBOLS = ("setuid", "setgid")
+TO_STEP_DOWN = ("setuid", "setgid", "chown", "dac_override", "kill")
 AS_NOBODY = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups")
 FINISHED = r"looked for the tables .* found (\d+)"
 
@@ -26,7 +26,7 @@ class Node:
         self.agent = shutil.copy(AGENT, folder)
         self.program = shutil.copy(HEAP_PROGRAM, folder)
 
-    def start_daemon(self, *flags, capabilities=(*NEEDED, *FOR_SYMBOLS), **options):
+    def start_daemon(self, *flags, capabilities=(*NEEDED, *TO_STEP_DOWN), **options):
         (self.folder / "log").unlink(missing_ok=True)
         wrapper = ["setpriv", "--bounding-set=-all" + "".join(f",+{name}" for name in capabilities)]
         daemon = Daemon(self.folder, *flags, namespace=self.namespace, wrapper=wrapper, **options)

@@ -29,7 +29,7 @@ class Stall:
     def cover(self, namespace, path):
         """Whoever then looks at that file in the namespace waits."""
         fd = self._device.fileno()
-        options = f"fd={fd},rootmode={stat.S_IFREG:o},user_id=0,group_id=0"
+        options = f"fd={fd},rootmode={stat.S_IFREG:o},user_id=0,group_id=0,allow_other"
         mount = namespace.popen(["mount", "-ic", "-t", "fuse", "-o", options, "silent", path], pass_fds=[fd])
         assert mount.wait(PATIENCE_SECONDS) == 0
 

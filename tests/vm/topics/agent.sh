@@ -85,14 +85,14 @@ test_store_is_emptied_when_the_process_exits() {
     eventually stores 0
 }
 
-test_program_in_a_private_mount_namespace_has_no_symbols_without_the_drop_in() {
+test_program_in_a_private_mount_namespace_has_no_symbols_without_the_helper() {
+    mask_helper
     systemctl start memmond
     start_hidden
     expect "$(heap_of hidden)" "($has_cache) and $has_no_names"
 }
 
-test_program_in_a_private_mount_namespace_has_symbols_with_the_drop_in() {
-    grant_privilege
+test_program_in_a_private_mount_namespace_has_symbols_with_the_helper() {
     systemctl start memmond
     start_hidden
     expect "$(heap_of hidden)" "$has_names"

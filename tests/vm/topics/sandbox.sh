@@ -37,9 +37,10 @@ test_sandbox_causes_no_warning() {
 
 test_systemd_finds_no_fault_in_the_units() {
     # It exits 0 on a line that it ignores, so any output counts. The guest has no man program.
-    equals "$(systemd-analyze verify --man=no memmond.{service,slice,socket} memmond-{agent,api}.socket 2>&1)" ""
+    equals "$(systemd-analyze verify --man=no memmond.{service,slice,socket} memmond-helper.service \
+        memmond-{agent,api,helper}.socket 2>&1)" ""
 }
 
-test_exposure_score_is_at_most_two() {
-    systemd-analyze security --threshold=20 memmond.service | grep -o 'Overall exposure.*[0-9]'
+test_exposure_score_is_at_most_one_and_a_half() {
+    systemd-analyze security --threshold=15 memmond.service | grep -o 'Overall exposure.*[0-9]'
 }
