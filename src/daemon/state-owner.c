@@ -79,13 +79,20 @@ static int move_entry(const struct dirent64 *entry, void *context)
     return 0;
 }
 
+/* As /tmp is, or a new tmpfs. The daemon needs only its own files there. */
+static bool is_open_to_all(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && (status.st_mode & S_IRWXO) == S_IRWXO;
+}
+
 static bool is_shared(int fd, const Login *user)
 {
     struct stat status;
 
     return fstat(fd, &status) < 0 || faccessat(fd, INNER_FOLDER, F_OK, 0) == 0 ||
-           (status.st_uid != user->uid &&
-            (status.st_mode & S_ISVTX || directory_list(fd, find_other, NULL) != 0));
+           (status.st_uid != user->uid && !is_open_to_all(fd) && directory_list(fd, find_other, NULL) != 0);
 }
 
 /* The daemon will find that too, and refuse to start. */
@@ -118,7 +125,8 @@ int state_folder_hand_over(const char *path, const Login *user)
 
         fd = open_inner(outer_fd, path);
     }
-    if (fd >= 0 && !is_in_use(fd) && directory_list(fd, give_entry, &(Listing){ fd, -1, user }) == 0)
+    if (fd >= 0 && !is_in_use(fd) && directory_list(fd, give_entry, &(Listing){ fd, -1, user }) == 0 &&
+        !is_open_to_all(fd))
         give(fd, user);
     return fd;
 }

@@ -3,42 +3,27 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/mount.h>
-#include <pwd.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/notify.h"
 #include "base/paths.h"
 #include "collect/visibility.h"
 #include "daemon/keeper.h"
+#include "daemon/login.h"
 #include "daemon/path-walk.h"
 #include "helper/client.h"
 #include "store/store.h"
 
 enum {
-    /* Neither distributions nor systemd hand these out, and a container's 65,536 IDs include them. */
-    LAST_SPARE_ID = 65530,
-    FIRST_SPARE_ID = 65520,
-    MAX_GROUPS = 256,
     FD_PATH_SIZE = 32,
 };
 
+static FullLogin login;
 static KeeperFiles files;
-
-/* Not nobody, whose other processes could signal the daemon and would be shown every stack. */
-static Login default_user(void)
-{
-    uid_t id = LAST_SPARE_ID;
-    Login user;
-
-    if (user_parse(DAEMON_USER, &user, &(Error){ "" }) == 0)
-        return user;
-    while (id > FIRST_SPARE_ID && (getpwuid(id) || getgrgid(id)))
-        id--;
-    return (Login){ id, id, "" };
-}
 
 /* The capability may be missing, or the user namespace may not map the IDs. */
 static bool can_become(const Login *user)
@@ -58,17 +43,19 @@ static bool can_hand_over_files(void)
 
 static int choose_user(const char *wanted, Login *ret, Error *error)
 {
-    if (wanted && user_parse(wanted, ret, error) < 0)
-        return error_prefix(error, -EINVAL, "--user: ");
+    if (!wanted && geteuid() != 0)
+        return 0;
+
+    int r = login_find(wanted, &login, error);
+    if (r < 0)
+        return wanted ? error_prefix(error, r, "--user: ") : r;
+    *ret = login.user;
     if (wanted && ret->uid != geteuid() && (geteuid() != 0 || !can_become(ret)))
         return error_set(error, -EPERM,
                          "cannot become user %s: that takes root with CAP_SETUID and CAP_SETGID, "
                          "in a user namespace that has this user",
                          wanted);
-    if (wanted || geteuid() != 0)
-        return 0;
-    *ret = default_user();
-    if (!can_become(ret) || !can_hand_over_files()) {
+    if (!wanted && (!can_become(ret) || !can_hand_over_files())) {
         log_info("cannot become user %u here, so staying user 0, without any capability", ret->uid);
         *ret = (Login){ 0, getegid(), "" };
     }
@@ -113,11 +100,9 @@ static int open_own_procfs(int usual_fd)
 static int become(const Login *user, int procfs_fd)
 {
     Hidepid hidepid = procfs_hidepid(procfs_fd);
-    gid_t groups[MAX_GROUPS + 1];
-    int count = MAX_GROUPS;
+    gid_t *groups = login.groups;
+    int count = login.group_count;
 
-    if (!user->name[0] || getgrouplist(user->name, user->gid, groups, &count) < 0)
-        count = 0;
     if (hidepid.on)
         groups[count++] = hidepid.exempt_group;
     /* A user namespace may forbid setgroups() altogether. */
@@ -169,6 +154,7 @@ static int leave_root(Options *options, Error *error)
         return error_set(error, r, "cannot start memmond-keeper: %s", strerror(-r));
     file_set_opener(open_file);
     store_set_opener(open_state);
+    notify_connect();
     product_hold("memmond-symbolize", PKGLIBEXECDIR);
 
     int procfs_fd = open(options->procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC);

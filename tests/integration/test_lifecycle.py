@@ -47,8 +47,8 @@ def test_exits_in_mid_read_are_no_errors_and_leak_no_descriptors(start_daemon, n
     churn = "for i in $(seq 150); do sleep 0.01 & sleep 0.02 & /bin/true; done; wait"
     assert namespace.popen(["sh", "-c", churn]).wait() == 0
 
-    wait_for(lambda: len(daemon.pids()) == 2)
-    wait_for(lambda: daemon.metric("process_open_fds") <= before.value("process_open_fds") + 2)
+    wait_for(lambda: len(daemon.pids() - daemon.child_pids()) == 2)
+    wait_for(lambda: daemon.metric("process_open_fds") <= before.value("process_open_fds") + 3)
     for counter in ("memmond_denied_reads_total", "memmond_malformed_reads_total"):
         assert not any(daemon.metrics().by("file", counter).values())
     assert "warning" not in daemon.log

@@ -48,7 +48,7 @@ def has_ended(pid):
 
 
 def test_root_is_given_up_and_a_killed_helper_loses_only_a_moment(start_daemon, spawn):
-    daemon = start_daemon(settings=PSS)
+    daemon = start_daemon("--follow", str(os.getpid()), settings=PSS)
     daemon.wait_for_process(spawn(touch=MIB).pid, pss_status="ok")
     keeper = first_child(daemon.pid)
     helper = first_child(keeper)
@@ -170,7 +170,13 @@ def test_links_of_the_daemons_user_are_not_followed(start_daemon, make_folder):
 def test_tables_are_found_among_many_processes(cleanup, namespace, make_folder):
     node = Node(cleanup, namespace, make_folder())
     program = node.start_native()
-    assert namespace.popen(["sh", "-c", "for i in $(seq 150); do sleep 1000 & done"]).wait() == 0
+    node.start_script("""
+        for _ in range(150):
+            if os.fork() == 0:
+                wait()
+                os._exit(0)
+        say(None)
+    """).hear()
 
     daemon = node.start_daemon()
 

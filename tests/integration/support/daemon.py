@@ -167,6 +167,11 @@ class Daemon:
     def pids(self):
         return {process["pid"] for process in self.processes()}
 
+    def child_pids(self):
+        """Those of the keeper and the helper."""
+        return {process["pid"] for process in self.processes()
+                if process["comm"] in ("memmond-keeper", "memmond-helper")}
+
     def process(self, pid):
         """None if the daemon does not know it."""
         response = self.unix.request(f"/api/v1/processes/{pid}")

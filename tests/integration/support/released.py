@@ -92,6 +92,7 @@ class ReleaseScene(Troubles):
             answers[f"group {process['group']}"] = self.daemon.group(process["group"])
         # The host's is the real one.
         answers["host"] = {key: value for key, value in answers["host"].items() if "pressure" not in key}
+        answers["host"]["processes"] -= len(self.daemon.child_pids())
         for labels in HISTORIES:
             name = " ".join(map(str, labels.values()))
             history = answers[f"history of {name}"] = self.daemon.history(**labels)
