@@ -236,7 +236,7 @@ def http():
 
 def helper():
     """More numbers than there are operations, each with zeros and with text for its arguments."""
-    screening = struct.pack("=II16siiQ", 1, 8, b"table-screening", 0, 0, 0) + struct.pack("=iiQ", 1, 0, 0) * 64
+    screening = struct.pack("=II16s16x", 1, 8, b"table-screening") + struct.pack("=iiQ", 1, 0, 0) * 64
     return parts([screening], [bytes([number]) + arguments for number in range(32)
                                for arguments in (bytes(64), bytes(16) + b"hsperfdata_root")])
 

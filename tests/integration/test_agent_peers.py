@@ -48,6 +48,7 @@ def test_a_table_stays_its_makers_whoever_passes_it(start_daemon, make_folder, s
     folder = make_folder()
     (folder / "memmond-symbolize").write_text(f"#!/bin/sh\necho $4 >{folder}/uid\n")
     (folder / "memmond-symbolize").chmod(0o755)
+    folder.chmod(0o1777)
     daemon = start_daemon(program=shutil.copy(MEMMOND, folder))
     script = start_script(f"""
         os.seteuid({NOBODY})

@@ -4,7 +4,8 @@ import contextlib
 import itertools
 import json
 import os
-import resource
+import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -38,18 +39,25 @@ class Scraper:
         wait_for(lambda: self.metric("memmond_polls_total") >= target, f"{count} polls")
 
 
+def limit_descriptors(daemon, soft):
+    """As the daemon's user, since root in a container may not change another's limits."""
+    own = re.findall(r"^[UG]id:\s+(\d+)", Path(f"/proc/{daemon.pid}/status").read_text(), re.MULTILINE)
+    subprocess.run(["prlimit", f"--pid={daemon.pid}", f"--nofile={soft}:"], user=int(own[0]),
+                   group=int(own[1]), check=True)
+
+
 @contextlib.contextmanager
 def descriptors_left(daemon, count):
-    soft, hard = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
+    soft = re.search(r"open files +(\d+)", Path(f"/proc/{daemon.pid}/limits").read_text())[1]
     with daemon.stopped():
         taken = set(map(int, os.listdir(f"/proc/{daemon.pid}/fd")))
         free = (number for number in itertools.count() if number not in taken)
         limit = next(itertools.islice(free, count, None)) if count else 3
-        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (limit, hard))
+        limit_descriptors(daemon, limit)
     try:
         yield
     finally:
-        resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (soft, hard))
+        limit_descriptors(daemon, soft)
 
 
 def busy_share(pid):

@@ -37,7 +37,8 @@ def test_a_thousand_short_lived_processes_a_second(start_daemon, namespace, spaw
         assert churn.returncode == 0
         print(f"reached {int(churn.stdout.read())} processes a second")
 
-    daemon.wait_for_members({"init": 1, "memmond": 1, steady.name: 1})
+    lasting = {"init": 1, "memmond": 1, "memmond-keeper": 1, steady.name: 1}
+    wait_for(lambda: daemon.members() in (lasting, lasting | {"memmond-helper": 1}))
     wait_for(lambda: daemon.metric("process_open_fds") <= before.value("process_open_fds") + 2)
     assert daemon.group("brief-0") and daemon.process(steady.pid)["peak_bytes"] == size
     for counter in ("memmond_denied_reads_total", "memmond_malformed_reads_total"):

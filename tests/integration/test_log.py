@@ -137,6 +137,7 @@ def test_a_stalled_journal_holds_up_no_incident(start_daemon, procfs, make_folde
     (run / "systemd/journal").mkdir(parents=True)
     journal = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
     journal.bind(str(run / "systemd/journal/socket"))
+    (run / "systemd/journal/socket").chmod(0o666)
     journal.settimeout(PATIENCE_SECONDS)
     fill_socket(cleanup, journal)
     namespace.cover("/run", run)
