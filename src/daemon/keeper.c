@@ -17,7 +17,6 @@
 #define HELPER_PROGRAM "memmond-helper"
 
 enum {
-    PATIENCE_SECONDS = 5,
     /* Between starts of the helper, lest one that fails at once keep a core busy. */
     RESTART_PAUSE_MS = 100,
 
@@ -155,37 +154,13 @@ int keeper_start(const KeeperFiles *files, const char *procfs_path)
         helper_use_socket(TAKE_FD(helper_ends[0]));
     if (r == 0) {
         task_fd = TAKE_FD(task_ends[0]);
-        socket_limit_waiting(task_fd, PATIENCE_SECONDS);
+        keeper_use_socket(task_fd);
     }
     for (int i = 0; i < 2; i++) {
         closep(&helper_ends[i]);
         closep(&task_ends[i]);
     }
     return r;
-}
-
-int keeper_ask(KeeperTask task, const char *name)
-{
-    uint32_t number = task;
-    int ends[2], status;
-
-    if (task_fd < 0)
-        return -ENOTCONN;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return -errno;
-
-    CLEANUP(closep) int ours = ends[0];
-    CLEANUP(packet_close_fds) Packet reply = { .header = { &status, sizeof status } };
-    Packet request = {
-        { &number, sizeof number }, { (void *)name, strlen(name) }, .fds = { ends[1] }, .fd_count = 1
-    };
-    int r = packet_send(task_fd, NULL, 0, &request);
-
-    packet_close_fds(&request);
-    if (r < 0 || (r = socket_limit_waiting(ours, PATIENCE_SECONDS)) < 0 ||
-        (r = packet_receive(ours, &reply)) < 0)
-        return r == -EAGAIN ? -ETIMEDOUT : r == -EPIPE || r == -ECONNRESET ? -ENOTCONN : r;
-    return status < 0 ? status : TAKE_FD(reply.fds[0]);
 }
 
 void keeper_check(void)

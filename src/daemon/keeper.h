@@ -7,9 +7,6 @@
 /* Call before there are threads. Returns 0 or a negative errno. */
 int keeper_start(const KeeperFiles *files, const char *procfs_path);
 
-/* Returns a descriptor, the keeper's error, or -ENOTCONN if there is no keeper. Any thread may ask. */
-int keeper_ask(KeeperTask task, const char *name);
-
 /* Notices if it has been killed. */
 void keeper_check(void);
 

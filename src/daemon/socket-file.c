@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "daemon/keeper.h"
+#include "daemon/keeper-client.h"
 
 /* A socket that nobody answers on was left by a crash. */
 static int remove_stale_socket(const struct sockaddr_un *address, Error *error)
