@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import gzip
 import os
+import re
 import random
 import shutil
 import signal
@@ -40,7 +41,9 @@ def descriptors(daemon):
     for link in Path(f"/proc/{daemon.pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             targets.append(os.readlink(link))
-    return sorted(target for target in targets if not target.startswith(("/proc", "/sys", "socket:")))
+    # A /proc that is mounted nowhere shows as "/".
+    ignored = r"/proc|/sys|socket:|/(\d+(/.*)?|meminfo|vmstat|loadavg|pressure/memory)?$"
+    return sorted(target for target in targets if not re.match(ignored, target))
 
 
 def test_a_frame_without_symbols_is_a_module_and_an_offset(daemon, table):
