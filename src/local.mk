@@ -88,6 +88,13 @@ libdaemon_a_SOURCES = \
 	src/daemon/options.c src/daemon/options.h \
 	src/daemon/socket-file.c src/daemon/socket-file.h \
 	src/daemon/sockets.c src/daemon/sockets.h \
+	src/daemon/keeper.c src/daemon/keeper.h \
+	src/daemon/keeper-client.c src/daemon/keeper-client.h \
+	src/daemon/keeper-files.c src/daemon/keeper-files.h \
+	src/daemon/login.c src/daemon/login.h \
+	src/daemon/path-walk.c src/daemon/path-walk.h \
+	src/daemon/state-owner.c src/daemon/state-owner.h \
+	src/daemon/step-down.c src/daemon/step-down.h \
 	src/daemon/usage.c src/daemon/usage.h \
 	src/events/alert-log.c src/events/alert-log.h \
 	src/events/events.c src/events/events.h \

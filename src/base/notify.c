@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/error.h"
@@ -20,14 +22,45 @@ typedef struct Notification {
 } Notification;
 
 static Outbox *outbox;
+static int connected_fd = -1;
+
+void notify_connect(void)
+{
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+    if (!path || path[0] != '/')
+        return;
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    connected_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (connect(connected_fd, (struct sockaddr *)&address, sizeof address) < 0)
+        closep(&connected_fd);
+}
+
+static int send_once(Notification *notification)
+{
+    int r = sd_pid_notify_with_fds(0, false, notification->state, &notification->fd, notification->fd >= 0);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
+    struct iovec text = { notification->state, strlen(notification->state) };
+    struct msghdr message = { .msg_iov = &text,
+                              .msg_iovlen = 1,
+                              .msg_control = control,
+                              .msg_controllen = notification->fd >= 0 ? sizeof control : 0 };
+
+    if (r != -EACCES || connected_fd < 0)
+        return r;
+    memcpy(control, &(struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS },
+           sizeof(struct cmsghdr));
+    memcpy(control + CMSG_LEN(0), &notification->fd, sizeof(int));
+    return sendmsg(connected_fd, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
 
 static void deliver(const char *message, size_t length)
 {
     Notification notification;
 
     memcpy(&notification, message, length);
-    while (error_is_shortage(
-        sd_pid_notify_with_fds(0, false, notification.state, &notification.fd, notification.fd >= 0)))
+    while (error_is_shortage(send_once(&notification)))
         usleep(SHORTAGE_PAUSE_US);
     closep(&notification.fd);
 }

@@ -4,6 +4,9 @@
 
 #include "base/macros.h"
 
+/* Connects now, in case the socket is closed to the user whom we are about to become. */
+void notify_connect(void);
+
 /* Returns 0 or a negative errno. */
 int notify_start(void);
 

@@ -178,13 +178,16 @@ static void try_given_folder(Hierarchy *hierarchy, const char *path, const char 
     Mount mount;
 
     snprintf(joined, sizeof joined, "%s/%s", path, subfolder);
-    if (!realpath(joined, folder) || stat(folder, &status) < 0)
+    /* A folder above it may be closed to the daemon's user. */
+    if (!realpath(joined, folder))
+        folder[0] = '\0';
+    if (stat(joined, &status) < 0)
         return;
     for (char *cursor = lines; mountinfo_next(&cursor, &mount);)
         if (is_cgroup_mount(&mount) && mount.device == status.st_dev && path_below(folder, mount.point))
             snprintf(root, sizeof root, "%s%s", streq(mount.root, "/") ? "" : mount.root,
                      path_below(folder, mount.point));
-    try_folder(hierarchy, folder, root);
+    try_folder(hierarchy, joined, root);
 }
 
 int hierarchy_open(Hierarchy *hierarchy, int procfs_fd, const char *path, Error *error)

@@ -3,6 +3,9 @@ libdaemon_a_SOURCES += \
 	src/helper/operation.c src/helper/operation.h \
 	src/helper/operations.c src/helper/operations.h \
 	src/helper/operations/rollup.c src/helper/operations/rollup.h \
+	src/helper/operations/jvm-counters.c src/helper/operations/jvm-counters.h \
+	src/helper/operations/tables.c src/helper/operations/tables.h \
+	src/helper/privilege.c src/helper/privilege.h \
 	src/helper/protocol.c src/helper/protocol.h \
 	src/helper/server.c src/helper/server.h
 

@@ -139,7 +139,7 @@ void doctor_check_symbols(Doctor *doctor)
     if (in_container && member_number(doctor->daemon, "uid") != 0) {
         report_add(report, VERDICT_UNKNOWN,
                    "some of those are in containers, whose files the daemon opens only with privilege");
-        doctor_advise_privilege(doctor, "privileged.conf");
+        doctor_advise_privilege(doctor);
     }
 
     if (profiles == 0)
