@@ -1,10 +1,13 @@
 #include "helper/operations.h"
 
 #include "helper/operations/descriptors.h"
+#include "helper/operations/jvm-counters.h"
 #include "helper/operations/pages.h"
 #include "helper/operations/rollup.h"
+#include "helper/operations/tables.h"
 #include "helper/operations/tmpfs.h"
 
 const HelperOperation *const helper_operations[] = {
-    &descriptors_operation, &pages_operation, &rollup_operation, &tmpfs_operation, NULL,
+    &descriptors_operation,     &jvm_counters_operation, &pages_operation, &rollup_operation,
+    &table_screening_operation, &tables_operation,       &tmpfs_operation, NULL,
 };
