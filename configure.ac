@@ -18,7 +18,8 @@ m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing: install it, the
 PKG_CHECK_MODULES([DAEMON], [libmicrohttpd >= 0.9.74 libsystemd >= 246 yaml-0.1 libpcre2-8 libdeflate zlib libcjson
   gnutls >= 3.6.3 libxcrypt])
 PKG_CHECK_MODULES([CLI], [libcurl libcjson ncursesw])
-PKG_CHECK_MODULES([SYMBOLIZE], [libdw >= 0.176 libelf libseccomp])
+PKG_CHECK_MODULES([SYMBOLIZE], [libdw >= 0.176 libelf libseccomp liblzma libzstd])
+PKG_CHECK_MODULES([DEBUGINFOD], [libdebuginfod])
 AC_CHECK_LIB([iberty], [cplus_demangle], [:],
   [AC_MSG_ERROR([libiberty, which demangles C++ and Rust names, was not found])])
 PKG_CHECK_MODULES([CHECK], [check libcjson], [have_check=yes], [have_check=no])

@@ -24,6 +24,9 @@ enum {
 
 typedef struct KnownModule {
     Hashmap symbol_by_offset;
+    MissingNames missing;
+    unsigned waiting; /* look-ups */
+    pid_t pid;        /* whose files were tried last */
     char key[];
 } KnownModule;
 
@@ -31,6 +34,7 @@ typedef struct LookUp {
     struct LookUp *next;
     KnownModule *known;
     Module module;
+    Binary *held;
     Buffer addresses;
 } LookUp;
 
@@ -42,6 +46,7 @@ struct Symbols {
     double fresh_time; /* when it was last empty */
 
     Symbolizer symbolizer;
+    bool is_running;
     LookUp *first; /* the one that is running */
     LookUp *last;
     uint64_t requested;
@@ -54,6 +59,16 @@ struct Symbols {
 
 /* Stands for an address that has been asked about, and has no name or none yet. */
 static Symbol nameless;
+
+/* Stands for one whose file was not to be had, and that is worth asking about again. */
+static Symbol unasked;
+
+static Symbol *find_symbol(const KnownModule *known, uint64_t offset)
+{
+    Symbol *symbol = hashmap_get(&known->symbol_by_offset, offset);
+
+    return symbol == &unasked ? NULL : symbol;
+}
 
 static KnownModule *find_module(const Symbols *symbols, const Module *module)
 {
@@ -83,7 +98,7 @@ static void forget(Symbols *symbols)
         Hashmap *map = &known->symbol_by_offset;
 
         for (size_t i = 0; i < map->capacity; i++)
-            if ((symbol = map->slots[i].value) != &nameless)
+            if ((symbol = map->slots[i].value) != &nameless && symbol != &unasked)
                 symbol_unref(symbol);
         hashmap_done(map);
         free(known);
@@ -161,23 +176,33 @@ static void drop_first(Symbols *symbols)
 
     symbols->first = look_up->next;
     symbols->finished++;
+    look_up->known->waiting--;
+    binary_unref(look_up->held);
     buffer_done(&look_up->addresses);
     free(look_up);
 }
 
+static void note_failure(Symbols *symbols, int error)
+{
+    symbols->has_gaps |= error_is_shortage(error);
+    if (!symbols->failure_logged)
+        log_warning("cannot run memmond-symbolize, so frames have no names: %s", strerror(-error));
+    symbols->failure_logged = true;
+    symbols->first->known->missing = MISSING_FAILED;
+}
+
 static void start_next(Symbols *symbols)
 {
-    while (symbols->first && !symbols->symbolizer.child) {
+    while (symbols->first && !symbols->is_running) {
         LookUp *look_up = symbols->first;
+
+        symbols->symbolizer.held = look_up->held;
         int r = symbolizer_start(&symbols->symbolizer, symbols->event, symbols->procfs_path, &look_up->module,
                                  &look_up->addresses);
-
+        symbols->is_running = r == 0;
         if (r == 0)
             return;
-        symbols->has_gaps |= error_is_shortage(r);
-        if (!symbols->failure_logged)
-            log_warning("cannot run memmond-symbolize, so frames have no names: %s", strerror(-r));
-        symbols->failure_logged = true;
+        note_failure(symbols, r);
         drop_first(symbols);
     }
 }
@@ -186,6 +211,11 @@ static void on_done(Buffer *output, void *context)
 {
     Symbols *symbols = context;
 
+    symbols->is_running = false;
+    if (symbols->symbolizer.error < 0)
+        note_failure(symbols, symbols->symbolizer.error);
+    else if (symbols->symbolizer.missing != MISSING_NOTHING)
+        symbols->first->known->missing = symbols->symbolizer.missing;
     symbols->has_gaps |= output->failed || symbols->first->addresses.failed;
     parse_output(symbols, symbols->first->known, output->data);
     drop_first(symbols);
@@ -211,7 +241,21 @@ void symbols_free(Symbols *symbols)
     while (symbols->first)
         drop_first(symbols);
     forget(symbols);
+    free(symbols->symbolizer.download_folder);
     free(symbols);
+}
+
+int symbols_use(Symbols *symbols, Holders *holders, const char *state_path)
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    char *folder = NULL;
+
+    if (servers && servers[0] && state_path && state_path[0] &&
+        asprintf(&folder, "%s/debuginfod", state_path) < 0)
+        return -ENOMEM;
+    symbols->symbolizer.holders = holders;
+    symbols->symbolizer.download_folder = folder;
+    return 0;
 }
 
 void symbols_on_progress(Symbols *symbols, void (*progress)(void *context), void *context)
@@ -235,6 +279,10 @@ static LookUp *enqueue(Symbols *symbols, KnownModule *known, const Module *modul
     *(symbols->first ? &symbols->last->next : &symbols->first) = look_up;
     symbols->last = look_up;
     symbols->requested++;
+    if (symbols->symbolizer.holders)
+        look_up->held = holders_find(symbols->symbolizer.holders, module);
+    known->pid = module->pid;
+    known->waiting++;
     return look_up;
 }
 
@@ -242,6 +290,28 @@ typedef struct ModuleRequest {
     KnownModule *known;
     LookUp *look_up;
 } ModuleRequest;
+
+static void reopen_nameless(KnownModule *known)
+{
+    Hashmap *map = &known->symbol_by_offset;
+
+    for (size_t i = 0; i < map->capacity; i++)
+        if (map->slots[i].value == &nameless)
+            map->slots[i].value = &unasked;
+    known->missing = MISSING_NOTHING;
+}
+
+/* A file that could not be had from one process may come from the next. */
+static bool begin_request(Symbols *symbols, const Module *module, ModuleRequest *request)
+{
+    KnownModule *known = request->known = find_module(symbols, module) ?: add_module(symbols, module);
+
+    if (known && known->waiting == 0 &&
+        (known->missing == MISSING_NO_ANSWER ||
+         (known->missing >= MISSING_GONE && known->pid != module->pid)))
+        reopen_nameless(known);
+    return known;
+}
 
 uint64_t symbols_request(Symbols *symbols, const Profile *profile)
 {
@@ -255,11 +325,10 @@ uint64_t symbols_request(Symbols *symbols, const Profile *profile)
         ModuleRequest *request = &requests[location->module];
 
         if (!location->used || module->path[0] != '/' ||
-            (!request->known && !(request->known = find_module(symbols, module)) &&
-             !(request->known = add_module(symbols, module))))
+            (!request->known && !begin_request(symbols, module, request)))
             continue;
         Hashmap *map = &request->known->symbol_by_offset;
-        const Symbol *symbol = hashmap_get(map, location->offset);
+        const Symbol *symbol = find_symbol(request->known, location->offset);
 
         /* One that is nameless may be on its way, for an earlier request. */
         waits |= !symbol || symbol == &nameless;
@@ -283,6 +352,23 @@ bool symbols_have_gaps(const Symbols *symbols)
     return symbols->has_gaps;
 }
 
+/* It is at the root of most stacks, and comes from the C library without lines. */
+static bool is_entry_point(const Symbol *symbol)
+{
+    return streq(symbol->lines[0].function, "_start");
+}
+
+static MissingNames missing_at(const KnownModule *known, const Symbol *symbol)
+{
+    bool is_named = symbol != &nameless;
+
+    if (is_named && symbol->lines[0].file[0])
+        return known->missing == MISSING_DWO ? MISSING_DWO : MISSING_NOTHING;
+    if (is_named ? is_entry_point(symbol) : known->waiting > 0)
+        return MISSING_NOTHING;
+    return known->missing != MISSING_NOTHING ? known->missing : MISSING_DEBUG_INFO;
+}
+
 void symbols_attach(const Symbols *symbols, Profile *profile)
 {
     const KnownModule *known = NULL;
@@ -295,7 +381,10 @@ void symbols_attach(const Symbols *symbols, Profile *profile)
             continue;
         if (location->module != known_index)
             known = find_module(symbols, &profile->modules.items[known_index = location->module]);
-        Symbol *symbol = known ? hashmap_get(&known->symbol_by_offset, location->offset) : NULL;
+        Symbol *symbol = known ? find_symbol(known, location->offset) : NULL;
+        MissingNames missing = symbol ? missing_at(known, symbol) : MISSING_NOTHING;
+        if (missing != MISSING_NOTHING)
+            profile->modules.items[location->module].missing = (uint8_t)missing;
         if (!symbol || symbol == &nameless)
             continue;
         symbol->references++;

@@ -7,6 +7,7 @@
 
 #include "base/hashmap.h"
 #include "base/macros.h"
+#include "model/missing-names.h"
 #include "stats/climb.h"
 #include "wire/table.h"
 
@@ -44,7 +45,8 @@ void symbol_unref(Symbol *symbol);
 typedef struct Module {
     pid_t pid; /* of a process that has it mapped */
     uid_t uid;
-    bool named; /* its agent supplies the symbols, and its offsets are made up */
+    bool named;      /* its agent supplies the symbols, and its offsets are made up */
+    uint8_t missing; /* a MissingNames, if a used location lacks its name or line */
     char build_id[2 * TABLE_BUILD_ID_SIZE + 1];
     const char *path; /* raw bytes; empty for code outside any module */
     char *key;        /* tells modules apart, also by user, so that a forged file cannot rename another user's

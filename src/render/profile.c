@@ -9,7 +9,9 @@
 
 /* A client holds the reply whole, at several times its size. */
 enum {
-    MAX_STREAMED_BYTES = 16 << 20
+    MAX_STREAMED_BYTES = 16 << 20,
+    MAX_MISSING = 16,
+    MISSING_PATH_SIZE = 256,
 };
 
 typedef struct Cursor {
@@ -74,6 +76,29 @@ static void render_frame(Json *json, const Profile *profile, const Location *loc
     json_close_object(json);
 }
 
+static void render_missing_names(Json *json, const Profile *profile)
+{
+    const Module *module = profile->modules.items;
+    char path[MISSING_PATH_SIZE], name[MISSING_PATH_SIZE], message[2 * MISSING_PATH_SIZE];
+
+    json_open_array(json, "missing_names");
+    for (size_t i = 0, count = 0; i < profile->modules.count && count < MAX_MISSING; i++, module++) {
+        if (module->missing == MISSING_NOTHING)
+            continue;
+        count++;
+        text_make_valid(path, sizeof path, module->path);
+        text_make_valid(name, sizeof name, path_last_component(module->path));
+        snprintf(message, sizeof message, "%s %s", path, missing_names_sentences[module->missing]);
+        json_open_object(json, NULL);
+        json_string(json, "module", name);
+        json_string(json, "build_id", module->build_id);
+        json_string(json, "reason", missing_names_words[module->missing]);
+        json_string(json, "message", message);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 static void begin_heap(Json *json, const Profile *profile, HeapView view)
 {
     json_number(json, "time", profile->unix_time, 3);
@@ -87,6 +112,7 @@ static void begin_heap(Json *json, const Profile *profile, HeapView view)
     json_number(json, "dropped_samples", profile->dropped_samples, 0);
     json_number(json, "live_bytes", profile->live_bytes, 0);
     render_size_classes(json, profile);
+    render_missing_names(json, profile);
     json_open_array(json, "stacks");
 }
 

@@ -109,6 +109,32 @@ uint64_t *table_read_held(const TableFile *file, uint32_t count)
     return held;
 }
 
+static void write_build_id(const TableModule *entry, Module *module)
+{
+    for (size_t i = 0; i < MIN(entry->build_id_length, TABLE_BUILD_ID_SIZE); i++)
+        snprintf(module->build_id + 2 * i, 3, "%02x", entry->build_id[i]);
+}
+
+int table_read_module(const TableFile *file, uint32_t index, Module *ret, char path[static PATH_MAX])
+{
+    TableModule entry;
+    int r =
+        file_read_exactly(file->fd, &entry, sizeof entry, offsetof(Table, modules) + index * sizeof entry);
+
+    if (r < 0 || entry.path_length == 0)
+        return r < 0 ? r : -EAGAIN;
+    if (entry.path_length >= PATH_MAX ||
+        (uint64_t)entry.path_offset + entry.path_length > TABLE_MAX_PATH_BYTES)
+        return -EBADMSG;
+    if ((r = file_read_exactly(file->fd, path, entry.path_length,
+                               offsetof(Table, paths) + entry.path_offset)) < 0)
+        return r;
+    path[entry.path_length] = '\0';
+    *ret = (Module){ .pid = file->pid, .uid = file->uid, .path = path };
+    write_build_id(&entry, ret);
+    return 0;
+}
+
 int table_write_control(int fd, const TableControl *control)
 {
     return pwrite(fd, control, sizeof *control, offsetof(Table, header.control)) < 0 ? -errno : 0;
@@ -192,8 +218,7 @@ static int add_module(Copy *copy, uint32_t index)
     if (entry->path_length < sizeof path &&
         (uint64_t)entry->path_offset + entry->path_length <= copy->header.path_bytes)
         memcpy(path, copy->paths + entry->path_offset, entry->path_length);
-    for (size_t i = 0; i < MIN(entry->build_id_length, TABLE_BUILD_ID_SIZE); i++)
-        snprintf(module.build_id + 2 * i, 3, "%02x", entry->build_id[i]);
+    write_build_id(entry, &module);
 
     int r = profile_module(copy->profile, &module);
     copy->profile_modules[index] = r + 1;

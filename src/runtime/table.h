@@ -2,6 +2,8 @@
  * once, by pread() and never mmap(), and checked after the copy. Errors are negative errno. */
 #pragma once
 
+#include <limits.h>
+
 #include "base/error.h"
 #include "model/profile.h"
 
@@ -34,6 +36,9 @@ int table_read_header(int fd, TableHeader *ret);
 /* The bytes by which each site's growth is judged: all that are live, or where garbage lingers those that
  * have outlived a collection. Returns `count` of them, to be freed, or NULL. */
 uint64_t *table_read_held(const TableFile *file, uint32_t count);
+
+/* The module's path is `path`, and it has no key. Returns -EAGAIN if the agent has not finished the entry. */
+int table_read_module(const TableFile *file, uint32_t index, Module *ret, char path[static PATH_MAX]);
 
 int table_write_control(int fd, const TableControl *control);
 

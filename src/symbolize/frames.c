@@ -166,17 +166,21 @@ static void answer_query(Search *search, Dwarf_Die *unit, size_t query_index)
 int frames_answer_queries(Dwarf *dwarf, Queries *queries)
 {
     CLEANUP(freep) Chain *chains = calloc(queries->count + 1, sizeof *chains);
-    Dwarf_Die unit;
+    Dwarf_Die unit, split;
+    uint8_t type;
 
     if (!chains)
         return -ENOMEM;
-    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
+    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, NULL) == 0;) {
         Search search = { queries, chains, false };
 
         visit_queries_in(&search, &unit, want_unit);
         if (!search.unit_is_wanted)
             continue;
-        walk_children(&search, &unit, 0);
+        /* The entries of a split unit are in its other half, if that was found. */
+        bool is_split = type == DW_UT_skeleton &&
+                        dwarf_cu_info(at, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr;
+        walk_children(&search, is_split ? &split : &unit, 0);
         visit_queries_in(&search, &unit, answer_query);
         fflush(stdout); /* what is known is of use even if a limit ends the program */
     }

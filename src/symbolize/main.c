@@ -8,10 +8,13 @@
 #include "symbolize/frames.h"
 #include "symbolize/module.h"
 #include "symbolize/sandbox.h"
+#include "symbolize/split.h"
 #include "symbolize/symtab.h"
+#include "symbolize/unpack.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    MAX_HANDED_OVER = 16,
 };
 
 static void choose_trees(Module *module, const char *root_path, uid_t uid)
@@ -30,21 +33,64 @@ static void choose_trees(Module *module, const char *root_path, uid_t uid)
     module->tree = (Tree){ module->host.root_fd, owner.uid == 0 ? OWNER_STRANGER : owner };
 }
 
+/* The words are those of model/missing-names.c. */
+static void report(const char *reason)
+{
+    printf("!%s\n", reason);
+    fflush(stdout);
+}
+
+static bool has_section(const Module *module, const char *name)
+{
+    for (size_t i = 0; i < module->file_count; i++)
+        if (section_find(module->files[i].elf, name))
+            return true;
+    return false;
+}
+
+static const char *why_no_file(const Module *module)
+{
+    return module->open_error == -EACCES ? "not-allowed" : module->open_error == 0 ? "replaced" : "gone";
+}
+
+static const char *why_no_dwarf(const Module *module)
+{
+    if (has_section(module, ".debug_info"))
+        return "too-large";
+    return has_section(module, ".symtab") || has_section(module, ".gnu_debugdata") ? "no-debug-info"
+                                                                                   : "stripped";
+}
+
+static void name_from_symbols(Elf *elf, Queries *queries)
+{
+    Elf *embedded = unpack_debugdata(elf);
+
+    symtab_name_queries(elf, queries);
+    if (embedded)
+        symtab_name_queries(embedded, queries);
+}
+
 static int symbolize(Module *module, Queries *queries, Error *error)
 {
     int r = sandbox_enter(error);
 
     if (r < 0 || (r = queries_read(queries, stdin, error)) < 0)
         return r;
-    if (!module_load(module))
+    if (!module_load(module)) {
+        report(why_no_file(module));
         return error_set(error, -ENOENT, "%s: found no readable ELF file with build ID \"%s\"", module->path,
                          module->build_id);
+    }
+    if (!module->dwarf)
+        report(why_no_dwarf(module));
+    else if (!split_units_load(module, queries))
+        report("no-dwo");
     if ((r = sandbox_seal(error)) < 0)
         return r;
 
     for (size_t i = 0; i < module->file_count; i++)
         if (module->files[i].elf)
-            symtab_name_queries(module->files[i].elf, queries);
+            name_from_symbols(module->files[i].elf, queries);
     if (module->dwarf && frames_answer_queries(module->dwarf, queries) < 0)
         return error_set(error, -ENOMEM, "out of memory");
     for (size_t i = 0; i < queries->count; i++)
@@ -57,18 +103,19 @@ int main(int argc, char **argv)
 {
     static Module module;
     Queries queries = { 0 };
-    uint64_t uid;
+    uint64_t uid, handed_over = 0;
     Error error;
 
     log_open("memmond-symbolize");
-    if (argc != 5 || argv[3][strspn(argv[3], "0123456789abcdef")] ||
-        parse_unsigned(argv[4], UINT32_MAX, &uid) < 0) {
-        log_error("usage: memmond-symbolize ROOT PATH BUILD-ID UID <ADDRESSES");
+    if (argc < 5 || argc > 7 || argv[3][strspn(argv[3], "0123456789abcdef")] ||
+        parse_unsigned(argv[4], UINT32_MAX, &uid) < 0 ||
+        (argc > 5 && parse_unsigned(argv[5], MAX_HANDED_OVER, &handed_over) < 0)) {
+        log_error("usage: memmond-symbolize ROOT PATH BUILD-ID UID [FILES [DOWNLOAD]] <ADDRESSES");
         return EXIT_USAGE;
     }
     module.build_id = argv[3];
     choose_trees(&module, argv[1], (uid_t)uid);
-    module_open(&module, argv[2]);
+    module_open(&module, argv[2], (size_t)handed_over, argc > 6 ? argv[6] : NULL);
 
     int r = symbolize(&module, &queries, &error);
     if (r < 0)

@@ -1,12 +1,14 @@
 #include "symbolize/module.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "symbolize/unpack.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -48,14 +50,32 @@ static void add_by_name(Module *module, const char *name, const char *suffix)
     add_file(module, &module->tree, DEBUG_FOLDER "%.*s%s%s", length, module->path, name, suffix);
 }
 
-void module_open(Module *module, const char *path)
+static void add_descriptor(Module *module, int fd, const char *path)
 {
-    add_file(module, &module->tree, "%s", path);
-    snprintf(module->path, sizeof module->path, "%s", module->file_count ? module->files[0].path : path);
-    if (!module->build_id[0])
+    ModuleFile *file = &module->files[module->file_count];
+
+    if (fd < 0)
         return;
-    add_by_build_id(module, module->build_id);
-    add_by_name(module, path_last_component(module->path), ".debug");
+    file->fd = fd;
+    snprintf(file->path, sizeof file->path, "%s", path);
+    module->file_count++;
+}
+
+void module_open(Module *module, const char *path, size_t handed_over, const char *download)
+{
+    for (size_t i = 0; i < handed_over; i++)
+        add_descriptor(module, STDERR_FILENO + 1 + (int)i, path);
+    if (handed_over == 0) {
+        add_file(module, &module->tree, "%s", path);
+        module->open_error = MIN(module->files[0].fd, 0);
+    }
+    snprintf(module->path, sizeof module->path, "%s", module->file_count ? module->files[0].path : path);
+    if (module->build_id[0]) {
+        add_by_build_id(module, module->build_id);
+        add_by_name(module, path_last_component(module->path), ".debug");
+        add_descriptor(module, download ? open(download, O_RDONLY | O_CLOEXEC) : -1, path);
+    }
+    add_file(module, &module->tree, "%s.dwp", module->path);
 }
 
 static void append_hexadecimal(Buffer *text, const void *bytes, ssize_t length)
@@ -74,8 +94,11 @@ static Elf *parse_if_build(int fd, const char *build_id)
         ssize_t length = dwelf_elf_gnu_build_id(elf, &bytes);
 
         append_hexadecimal(&found, bytes, length);
-        if (!found.failed && strcasecmp(buffer_text(&found), build_id) == 0)
+        if (!found.failed && strcasecmp(buffer_text(&found), build_id) == 0 &&
+            !section_find(elf, ".debug_info.dwo")) {
+            unpack_zstd_sections(elf);
             return elf;
+        }
     }
     elf_end(elf);
     return NULL;
@@ -97,7 +120,6 @@ static Dwarf *parse_dwarf(Elf *elf)
 static void load_shared_dwarf(Module *module, const char *debug_path)
 {
     CLEANUP(buffer_done) Buffer build_id = { 0 };
-    size_t first = module->file_count;
     const char *name;
     const void *bytes;
     ssize_t length = dwelf_dwarf_gnu_debugaltlink(module->dwarf, &name, &bytes);
@@ -110,7 +132,7 @@ static void load_shared_dwarf(Module *module, const char *debug_path)
     add_file(module, &module->host, "%.*s%s", prefix_length, debug_path, name);
     add_by_build_id(module, buffer_text(&build_id));
 
-    for (size_t i = first; i < module->file_count; i++) {
+    for (size_t i = 0; i < module->file_count; i++) {
         Elf *elf = parse_if_build(module->files[i].fd, buffer_text(&build_id));
         Dwarf *shared = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 

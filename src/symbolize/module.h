@@ -4,15 +4,16 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbolize/tree.h"
+#include "procfs/tree.h"
 
 enum {
-    MODULE_MAX_FILES = 16
+    MODULE_MAX_FILES = 40
 };
 
 typedef struct ModuleFile {
     int fd;
-    Elf *elf; /* NULL unless it has been parsed and is the right build */
+    Elf *elf;   /* NULL unless it has been parsed and is the right build */
+    Elf *split; /* once it has been searched for split DWARF */
     char path[PATH_MAX];
 } ModuleFile;
 
@@ -23,12 +24,15 @@ typedef struct Module {
     char path[PATH_MAX];
     ModuleFile files[MODULE_MAX_FILES];
     size_t file_count;
-    Dwarf *dwarf; /* NULL if there is none */
+    int open_error; /* of the binary, or 0 */
+    Dwarf *dwarf;   /* NULL if there is none */
 } Module;
 
-/* Opens the binary, and the debug files whose names can be known without parsing it. May be privileged. */
-void module_open(Module *module, const char *path);
+/* Takes the files that were handed over, from descriptor 3 on; the first is the binary. Then opens those
+ * whose names can be known without parsing it. `download` is the path of a debug file from debuginfod, or
+ * NULL. */
+void module_open(Module *module, const char *path, size_t handed_over, const char *download);
 
-/* Parses those, and follows the links in them to other files. Must not be privileged. Returns whether any
+/* Parses those, and follows the links in them to other files. Only in the sandbox. Returns whether any
  * file is the right build. */
 bool module_load(Module *module);

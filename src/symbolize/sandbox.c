@@ -19,12 +19,14 @@ enum {
 
 /* libseccomp skips the names that this processor lacks. */
 static const int allowed_calls[] = {
-    SCMP_SYS(read),      SCMP_SYS(pread64), SCMP_SYS(write),      SCMP_SYS(lseek),      SCMP_SYS(_llseek),
-    SCMP_SYS(close),     SCMP_SYS(fstat),   SCMP_SYS(fstat64),    SCMP_SYS(newfstatat), SCMP_SYS(fstatat64),
-    SCMP_SYS(statx),     SCMP_SYS(fstatfs), SCMP_SYS(fstatfs64),  SCMP_SYS(readlinkat), SCMP_SYS(getxattr),
-    SCMP_SYS(brk),       SCMP_SYS(mmap),    SCMP_SYS(mmap2),      SCMP_SYS(mremap),     SCMP_SYS(munmap),
-    SCMP_SYS(mprotect),  SCMP_SYS(madvise), SCMP_SYS(futex),      SCMP_SYS(sysinfo),    SCMP_SYS(sigaltstack),
-    SCMP_SYS(getrandom), SCMP_SYS(seccomp), SCMP_SYS(exit_group),
+    SCMP_SYS(read),        SCMP_SYS(pread64),      SCMP_SYS(write),    SCMP_SYS(lseek),
+    SCMP_SYS(_llseek),     SCMP_SYS(close),        SCMP_SYS(fstat),    SCMP_SYS(fstat64),
+    SCMP_SYS(newfstatat),  SCMP_SYS(fstatat64),    SCMP_SYS(statx),    SCMP_SYS(fstatfs),
+    SCMP_SYS(fstatfs64),   SCMP_SYS(readlinkat),   SCMP_SYS(getxattr), SCMP_SYS(brk),
+    SCMP_SYS(mmap),        SCMP_SYS(mmap2),        SCMP_SYS(mremap),   SCMP_SYS(munmap),
+    SCMP_SYS(mprotect),    SCMP_SYS(madvise),      SCMP_SYS(futex),    SCMP_SYS(sysinfo),
+    SCMP_SYS(sigaltstack), SCMP_SYS(getrandom),    SCMP_SYS(seccomp),  SCMP_SYS(exit_group),
+    SCMP_SYS(readlink),    SCMP_SYS(memfd_create),
 };
 
 DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release)
@@ -141,6 +143,8 @@ int sandbox_seal(Error *error)
 
     if (r == 0)
         r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(openat), 0);
+    if (r == 0)
+        r = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(memfd_create), 0);
     if (r == 0)
         r = seccomp_load(filter);
     return r < 0 ? error_set(error, r, "cannot forbid opening files: %s", strerror(-r)) : 0;

@@ -102,7 +102,8 @@ export function heapCards(title, path, replyFor) {
             }, each.title))),
             reply.error ? placeholder('No profile', reply.error) : !heap ? waiting(reply)
                 : heap.stacks.length === 0 ? placeholder('No stacks', heap.problem || whenEmpty)
-                    : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(heap.stacks)]),
+                    : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(heap.stacks),
+                        (heap.missing_names || []).map(({ message }) => h('p.muted', null, visible(message)))]),
         heap && sizeClasses(heap.size_classes),
     ];
 }

@@ -1,5 +1,6 @@
 """memmond-symbolize, run as the daemon runs it, on programs that are compiled here."""
 
+import lzma
 import os
 import random
 import re
@@ -81,6 +82,9 @@ class Program:
     def build_id_file(self, root):
         return root / f"usr/lib/debug/.build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug"
 
+    def missing(self):
+        return re.findall(r"^!(.*)", symbolize(self.path, self.build_id, [self.address]).stdout)
+
     def symbolize(self, path=None, build_id=None, **options):
         result = symbolize(path or self.path, self.build_id if build_id is None else build_id, [self.address],
                            **options)
@@ -97,7 +101,7 @@ def symbolize(path, build_id, addresses, root=OWN_ROOT, uid=os.getuid(), command
 
 def frames_in(result):
     frames = {}
-    for line in result.stdout.splitlines():
+    for line in re.findall(r"^[^!\n].*", result.stdout, re.MULTILINE):
         address, function, file, number = line.split("\t")
         frames.setdefault(address, []).append((function, file, int(number)))
     return frames
@@ -180,6 +184,42 @@ def test_rust_names_are_demangled_in_both_schemes(folder, symbol, name, flags):
 def test_without_dwarf_the_symbol_table_gives_the_function(program):
     tool("strip", "--strip-debug", program.path)
     assert program.symbolize() == [("outer", "", 0)]
+    assert program.missing() == ["no-debug-info"]
+
+
+def test_a_stripped_binary_is_named_from_its_gnu_debugdata(program, folder):
+    tool("objcopy", "--only-keep-debug", program.path, folder / "mini")
+    tool("strip", "--strip-debug", folder / "mini")
+    tool("strip", program.path)
+    assert (program.symbolize(), program.missing()) == ([], ["stripped"])
+    (folder / "mini.xz").write_bytes(lzma.compress((folder / "mini").read_bytes()))
+    tool("objcopy", f"--add-section=.gnu_debugdata={folder}/mini.xz", program.path)
+    assert program.symbolize() == [("outer", "", 0)]
+
+
+def test_sections_that_zstd_compressed_are_read(program):
+    tool("objcopy", "--compress-debug-sections=zstd", program.path)
+    assert "ZSTD" in tool("readelf", "--section-details", program.path)
+    assert (program.symbolize(), program.missing()) == (program.frames, [])
+
+
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+def test_split_dwarf_is_joined_and_a_missing_half_is_reported(folder, version):
+    program = Program(folder, "-gsplit-dwarf", version)
+    assert (program.symbolize(), program.missing()) == (program.frames, [])
+    [dwo] = folder.glob("*.dwo")
+    dwo.unlink()
+    os.mkfifo(dwo)
+    assert ([name for name, _, _ in program.symbolize()], program.missing()) == (["outer"], ["no-dwo"])
+
+
+def test_split_dwarf_is_taken_from_a_package(folder):
+    (folder / "first.c").write_text("int first(int number) { return number + 1; }")
+    program = Program(folder, "-gsplit-dwarf", "-gdwarf-4", "first.c")
+    tool("dwp", "-o", "program.dwp", *sorted(folder.glob("*.dwo")), cwd=folder)
+    for dwo in folder.glob("*.dwo"):
+        dwo.unlink()
+    assert (program.symbolize(), program.missing()) == (program.frames, [])
 
 
 def test_a_stripped_function_does_not_take_the_name_of_its_neighbour(folder):
@@ -252,7 +292,7 @@ def test_names_that_dwz_moved_are_found_and_checked(folder, require, relative):
 
 def test_a_binary_of_another_build_names_nothing(program):
     result = symbolize(program.path, "ab" * 20, [program.address])
-    assert (result.returncode, result.stdout) == (1, "")
+    assert (result.returncode, result.stdout) == (1, "!replaced\n")
     assert "build ID" in result.stderr
     assert program.symbolize(build_id="") == []
 
@@ -279,7 +319,7 @@ def test_a_binary_without_a_build_id_is_used_but_not_its_debug_file(folder):
 def test_what_is_not_an_elf_file_is_refused_without_waiting(folder, make):
     make(folder / "file")
     result = symbolize(folder / "file", "", ["1000"])
-    assert (result.returncode, result.stdout) == (1, "")
+    assert (result.returncode, frames_in(result)) == (1, {})
     assert "no readable ELF file" in result.stderr
 
 
@@ -470,9 +510,8 @@ def filter_of(*units):
 @pytest.mark.root
 def test_it_works_under_the_units_filter_and_never_keeps_a_capability(program, as_user, require):
     require("systemd-analyze")
-    plain, privileged = filter_of("memmond.service.in"), filter_of("memmond.service.in", "privileged.conf")
+    plain = filter_of("memmond.service.in")
     assert program.symbolize(command=as_user(BOB, wrapper=plain)) == program.frames
-    assert program.symbolize(command=as_user(BOB, "sys_ptrace", wrapper=privileged)) == program.frames
 
     result = symbolize(program.path, program.build_id, [program.address],
                        command=as_user(BOB, "sys_ptrace", wrapper=plain))

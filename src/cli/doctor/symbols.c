@@ -20,7 +20,8 @@ typedef struct UnnamedModule {
     char build_id[129];
     ProcessNames users;
     const cJSON *latest_user;
-    bool in_container;
+    char cause[512]; /* the daemon's sentence */
+    bool needs_debug_file;
 } UnnamedModule;
 
 typedef struct Search {
@@ -44,10 +45,26 @@ static bool is_runtime(const char *module)
     return false;
 }
 
-static void note_frame(Search *search, const cJSON *process, const cJSON *frame)
+static void note_cause(UnnamedModule *entry, const cJSON *heap)
+{
+    const cJSON *missing;
+
+    cJSON_ArrayForEach (missing, member(heap, "missing_names")) {
+        const char *reason = member_or_empty(missing, "reason");
+
+        if (!streq(member_or_empty(missing, "module"), entry->module))
+            continue;
+        text_make_printable(entry->cause, sizeof entry->cause, member_or_empty(missing, "message"));
+        entry->needs_debug_file = !streq(reason, "not-allowed") && !streq(reason, "no-answer") &&
+                                  !streq(reason, "too-large") && !streq(reason, "failed");
+    }
+}
+
+static void note_frame(Search *search, const cJSON *process, const cJSON *heap, const cJSON *frame)
 {
     const char *module = member_or_empty(frame, "module"), *build_id = member_or_empty(frame, "build_id");
-    UnnamedModule key = { 0 }, *entry = search->modules, *end = entry + search->module_count;
+    UnnamedModule key = { .needs_debug_file = true }, *entry = search->modules,
+                  *end = entry + search->module_count;
 
     /* Code that a JIT made has no module, and no file that could name it. */
     if (*member_or_empty(frame, "function") || !*module || is_runtime(module))
@@ -62,12 +79,13 @@ static void note_frame(Search *search, const cJSON *process, const cJSON *frame)
         search->more_modules = true;
         return;
     }
-    if (entry == end)
+    if (entry == end) {
         search->modules[search->module_count++] = key;
+        note_cause(entry, heap);
+    }
     if (entry->latest_user != process)
         process_names_add(&entry->users, process);
     entry->latest_user = process;
-    entry->in_container |= *member_or_empty(process, "container_id") != '\0';
 }
 
 static void search_profile(Doctor *doctor, Search *search, const cJSON *process)
@@ -91,7 +109,7 @@ static void search_profile(Doctor *doctor, Search *search, const cJSON *process)
     cJSON_ArrayForEach (stack, stacks) {
         const cJSON *frames = member(stack, "frames");
         cJSON_ArrayForEach (frame, frames)
-            note_frame(search, process, frame);
+            note_frame(search, process, heap, frame);
     }
 }
 
@@ -101,14 +119,19 @@ static void report_module(Doctor *doctor, const UnnamedModule *entry)
 
     report_add(report, VERDICT_PROBLEM, "%s has frames without names, in %s", entry->module,
                process_names_text(&entry->users).text);
+    if (!entry->needs_debug_file) {
+        report_remedy(report, "%s", entry->cause);
+        return;
+    }
     if (!entry->build_id[0]) {
         report_remedy(report, "It has no build ID, so no debug file can be matched to it. Rebuild it:");
         report_command(report, "make CFLAGS=-g LDFLAGS=-Wl,--build-id");
         return;
     }
-    report_remedy(report,
-                  "It is stripped, or closed to the daemon. Install its debug package, or an unstripped "
-                  "copy of the same build; the daemon looks again within 15 minutes:");
+    report_remedy(
+        report,
+        "%s%sThis installs an unstripped copy of the same build; the daemon looks again within 15 minutes:",
+        entry->cause, entry->cause[0] ? " " : "");
     report_command(report, "sudo install -D -m 644 UNSTRIPPED /usr/lib/debug/.build-id/%.2s/%s.debug",
                    entry->build_id, entry->build_id + 2);
 }
@@ -117,7 +140,6 @@ void doctor_check_symbols(Doctor *doctor)
 {
     double deadline = clock_since_boot() + ASKING_SECONDS;
     Report *report = &doctor->report;
-    bool in_container = false;
     Search search = { 0 };
     const cJSON *process;
     int profiles = 0;
@@ -130,17 +152,10 @@ void doctor_check_symbols(Doctor *doctor)
         else
             process_names_add(&search.unchecked, process);
     }
-    for (int i = 0; i < search.module_count; i++) {
+    for (int i = 0; i < search.module_count; i++)
         report_module(doctor, &search.modules[i]);
-        in_container |= search.modules[i].in_container;
-    }
     if (search.more_modules)
         report_add(report, VERDICT_PROBLEM, "more modules than these %d lack names", MAX_MODULES);
-    if (in_container && member_number(doctor->daemon, "uid") != 0) {
-        report_add(report, VERDICT_UNKNOWN,
-                   "some of those are in containers, whose files the daemon opens only with privilege");
-        doctor_advise_privilege(doctor, "privileged.conf");
-    }
 
     if (profiles == 0)
         report_add(report, VERDICT_OK, "no process has the native agent, so none are needed");

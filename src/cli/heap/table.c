@@ -96,6 +96,19 @@ static void write_frames(Buffer *output, const cJSON *frames)
         buffer_printf(output, "    ... and %d more frames\n", count - shown);
 }
 
+static void write_missing_names(Buffer *output, const cJSON *list)
+{
+    const cJSON *entry;
+
+    if (cJSON_GetArraySize(list) > 0)
+        buffer_append_text(output, "\nSome names or lines are missing:\n");
+    cJSON_ArrayForEach (entry, list) {
+        buffer_append_text(output, "  ");
+        append_printable(output, member_or_empty(entry, "message"));
+        buffer_append_text(output, "\n");
+    }
+}
+
 void heap_write_table(Buffer *output, const HeapReport *report)
 {
     /* Garbage is no part of the live heap. */
@@ -109,6 +122,7 @@ void heap_write_table(Buffer *output, const HeapReport *report)
         write_figures(output, stack, ++rank, is_live ? member_or_zero(report->heap, "live_bytes") : 0);
         write_frames(output, member(stack, "frames"));
     }
+    write_missing_names(output, member(report->heap, "missing_names"));
     if (problem) {
         buffer_append_text(output, "\n");
         append_printable(output, problem);

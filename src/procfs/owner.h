@@ -1,5 +1,5 @@
-/* The user on whose behalf files are opened. A process names its own modules, and may lie, so the symbolizer
- * reads only what that user could. */
+/* The user on whose behalf files are opened. A process names its own modules, and may lie, so only what that
+ * user could read is read. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +20,9 @@ typedef struct Owner {
 
 /* The real user and the groups of the process whose /proc/PID/root is `root_path`, or a stranger. */
 Owner owner_of_process(const char *root_path);
+
+/* Likewise from the path of its status file. */
+Owner owner_from_status(int directory_fd, const char *path);
 
 /* `permission` is S_IROTH or S_IXOTH. `fd` may be an O_PATH descriptor. */
 bool owner_may(const Owner *owner, int fd, mode_t permission);

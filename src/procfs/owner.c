@@ -1,4 +1,4 @@
-#include "symbolize/owner.h"
+#include "procfs/owner.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -25,13 +25,19 @@ static bool next_id(char **cursor, uint64_t *ret)
 
 Owner owner_of_process(const char *root_path)
 {
-    CLEANUP(buffer_done) Buffer status = { 0 };
-    Owner owner = OWNER_STRANGER;
     char path[PATH_MAX];
-    uint64_t id;
 
     snprintf(path, sizeof path, "%.*sstatus", (int)(path_last_component(root_path) - root_path), root_path);
-    if (file_read_all_at(AT_FDCWD, path, STATUS_MAX_BYTES, &status) < 0)
+    return owner_from_status(AT_FDCWD, path);
+}
+
+Owner owner_from_status(int directory_fd, const char *path)
+{
+    CLEANUP(buffer_done) Buffer status = { 0 };
+    Owner owner = OWNER_STRANGER;
+    uint64_t id;
+
+    if (file_read_all_at(directory_fd, path, STATUS_MAX_BYTES, &status) < 0)
         return owner;
 
     for (char *text = status.data, *line; (line = strsep(&text, "\n"));) {

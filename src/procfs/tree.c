@@ -1,6 +1,6 @@
 /* The path is walked by hand: each folder must be checked against the owner, and systemd's
  * RestrictSUIDSGID= takes away openat2(). */
-#include "symbolize/tree.h"
+#include "procfs/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -95,7 +95,7 @@ static int walk_path(Walk *walk, char *path)
 }
 
 /* Opening a FIFO would block, and a device or a file in /proc may act on being opened or read. */
-static int reopen_regular(const Owner *owner, int path_fd)
+int tree_reopen(const Owner *owner, int path_fd)
 {
     struct statfs filesystem;
     struct stat status;
@@ -124,8 +124,22 @@ int tree_open(const Tree *tree, const char *path, char ret_real_path[static PATH
         return -ENAMETOOLONG;
     int r = walk_path(&walk, copy);
     if (r == 0)
-        r = reopen_regular(&tree->owner, walk_fd(&walk));
+        r = tree_reopen(&tree->owner, walk_fd(&walk));
     if (r >= 0)
         memcpy(ret_real_path, walk.path, PATH_MAX);
     return r;
+}
+
+int tree_open_folder(const Tree *tree, const char *path)
+{
+    CLEANUP(walk_to_root) Walk walk = { .tree = tree };
+    char copy[PATH_MAX];
+
+    if (snprintf(copy, sizeof copy, "%s", path) >= (int)sizeof copy)
+        return -ENAMETOOLONG;
+    int r = walk_path(&walk, copy);
+    if (r < 0 || !owner_may(&tree->owner, walk_fd(&walk), S_IROTH))
+        return r < 0 ? r : -EACCES;
+    int fd = openat(walk_fd(&walk), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
 }
