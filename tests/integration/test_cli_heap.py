@@ -92,7 +92,9 @@ def test_each_view_shows_its_own_stacks(daemon, start_profiled):
 
 def test_a_deep_stack_is_cut_only_in_the_table(daemon, hand_over):
     pid = hand_over(b"/missing/lib.so", [0, *range(40)], [(40, MIB)])
-    assert output(daemon, "heap", pid).endswith("    lib.so+0x19\n    ... and 24 more frames\n")
+    assert output(daemon, "heap", pid).endswith(
+        "    lib.so+0x19\n    ... and 24 more frames\n\nSome names or lines are missing:\n"
+        "  /missing/lib.so has gone, or went with its process. Put a copy under /usr/lib/debug/.build-id.\n")
     assert [path.count(";") + 1 for path in folded(daemon, pid)] == [40]
 
 
@@ -184,7 +186,7 @@ def test_an_empty_view_is_still_a_valid_document(daemon, tree):
 def test_only_the_table_leaves_out_a_long_names_template_arguments(daemon, hand_over, name, shown):
     name, shown = (text.replace("LONG", "x" * 60) for text in (name, shown))
     pid = hand_over(f"/missing/{name}".encode(), [0, 0], [(1, MIB)])
-    assert output(daemon, "heap", pid).endswith(f"\n    {shown}+0x1\n")
+    assert f"\n    {shown}+0x1\n\n" in output(daemon, "heap", pid)
     assert folded(daemon, pid) == {f"{name}+0x1": MIB}
 
 

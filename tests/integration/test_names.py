@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, NOBODY, wait_for
+from support.cli import output
 from support.daemon import run
 from support.heap import AGENT, Profiled
 from support.incidents import wait_for_incident, whole
@@ -141,7 +142,7 @@ def test_a_file_that_the_user_may_not_read_gives_no_names(daemon, build, start, 
 
     heap = daemon.heap(process.pid)
     assert (top(heap)[0], reason(heap, "server")) == ((None, None), expected)
-    table = run(BUILD / "memmon", "heap", str(process.pid), env={"MEMMON_URL": f"unix:{daemon.socket_path}"}).stdout
+    table = output(daemon, "heap", process.pid)
     assert f"\n  {program} " in table.partition("Some names or lines are missing:")[2]
 
 
