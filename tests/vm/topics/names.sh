@@ -7,7 +7,8 @@ has_line='.stacks[0].frames[0] | .function == "keep_objects" and .line > 0'
 # start_copy NAME PROGRAM [SYSTEMD-RUN-OPTION...]: like start_victim, and waits until its files are held
 start_copy() {
     mkfifo --mode=666 "/run/$1.input"
-    exec 9<>"/run/$1.input"
+    # shellcheck disable=SC2034 # only kept open, so that the program never sees the end of its input
+    exec {writer}<>"/run/$1.input"
     start_service "$1" --uid=nobody --property=MemoryMax=48M "--property=StandardInput=file:/run/$1.input" \
         "$with_agent" "${@:3}" "$2" "$1" "keep $((64 << 10)) 256"
     seen "$1" >/dev/null
