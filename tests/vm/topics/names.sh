@@ -58,7 +58,7 @@ mount --mkdir -t tmpfs -o mode=755 none /srv/root && cd /srv/root
 mkdir usr run proc old && cp -P /lib /lib64 . && cp /usr/local/bin/heap "$1"
 mount --rbind /usr usr && mount --rbind /run run && mount --rbind /proc proc
 pivot_root . old && /usr/bin/umount --lazy /old
-exec setpriv --reuid=nobody --regid=nogroup --clear-groups "/$1" "$@"
+exec setpriv --reuid=65534 --regid=65534 --clear-groups "/$1" "$@"
 END
     chmod +x /srv/contain
     for name in boxed-{asked,killed}; do
