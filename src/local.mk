@@ -22,6 +22,7 @@ libcommon_a_SOURCES = \
 	src/fields/limit.h \
 	src/procfs/authority.c src/procfs/authority.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
+	src/procfs/elf.c src/procfs/elf.h \
 	src/procfs/fate.c src/procfs/fate.h \
 	src/procfs/hidepid.c src/procfs/hidepid.h \
 	src/procfs/host.c src/procfs/host.h \
@@ -29,9 +30,11 @@ libcommon_a_SOURCES = \
 	src/procfs/jvm.c src/procfs/jvm.h \
 	src/procfs/memfd.c src/procfs/memfd.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
+	src/procfs/owner.c src/procfs/owner.h \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
 	src/procfs/slow.c src/procfs/slow.h \
+	src/procfs/tree.c src/procfs/tree.h \
 	src/procfs/workload.c src/procfs/workload.h \
 	src/runtime/info.c src/runtime/info.h \
 	src/runtime/jvm/info.c \
@@ -93,7 +96,9 @@ libdaemon_a_SOURCES = \
 	src/events/events.c src/events/events.h \
 	src/ingest/addressee.c src/ingest/addressee.h \
 	src/ingest/agents.c src/ingest/agents.h \
+	src/ingest/binaries.c src/ingest/binaries.h \
 	src/ingest/departed.c src/ingest/departed.h \
+	src/ingest/holders.c src/ingest/holders.h \
 	src/ingest/inbox.c src/ingest/inbox.h \
 	src/ingest/message.c src/ingest/message.h \
 	src/ingest/recovery.c src/ingest/recovery.h \
@@ -113,6 +118,7 @@ libdaemon_a_SOURCES = \
 	src/model/kinds.c src/model/kinds.h \
 	src/model/lifecycle.c src/model/lifecycle.h \
 	src/model/limit-alert.c src/model/limit-alert.h \
+	src/model/missing-names.c src/model/missing-names.h \
 	src/model/model.c src/model/model.h \
 	src/model/placement.c src/model/placement.h \
 	src/model/policy.c src/model/policy.h \

@@ -57,6 +57,7 @@ typedef struct Manager {
     Agents *agents;
     Inbox *inbox;       /* may be NULL */
     Recovery *recovery; /* NULL unless it is under way */
+    Holders *holders;
     Symbols *symbols;
     Store *store;
     IncidentStore *incident_store;
@@ -87,6 +88,7 @@ static void manager_done(Manager *manager)
     inbox_free(manager->inbox);
     recovery_free(manager->recovery);
     symbols_free(manager->symbols);
+    holders_free(manager->holders);
     agents_free(manager->agents);
     sockets_done(&manager->sockets);
     store_free(manager->store);
@@ -163,6 +165,7 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     agents_publish_errors(manager->agents);
     alerts_settle_limits(manager->model);
     detector_end_poll(manager->detector);
+    holders_poll(manager->holders);
     repair(manager);
     incident_store_update(manager->incident_store);
     server_advance(manager->server);
@@ -340,7 +343,10 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
 
     manager->agents = agents_new(manager->model, descriptors / 2);
     manager->symbols = symbols_new(manager->event, procfs_path);
-    if (!manager->agents || !manager->symbols)
+    manager->holders = holders_new(manager->event, manager->model, manager->agents, procfs_path,
+                                   descriptors / 2 - MIN(descriptors / 2, MAX_AGENTS));
+    if (!manager->agents || !manager->symbols || !manager->holders ||
+        symbols_use(manager->symbols, manager->holders, store_path(manager->store)) < 0)
         return error_set(error, -ENOMEM, "out of memory");
     int r = !manager->settings->policies.skips_recovery
                 ? recovery_new(manager->model, manager->agents, &addressee, procfs_path, &manager->recovery)

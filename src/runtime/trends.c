@@ -142,6 +142,7 @@ void heap_trends_sample(HeapTrends *memory, const EstimatorSettings *settings, d
     if (scales)
         mark_sites(memory, scales, file, header->sites);
     sample_classes(memory, settings, time, header);
+    memory->modules = header->modules;
     memory->started = true;
 }
 

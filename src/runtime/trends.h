@@ -16,6 +16,7 @@ typedef struct ClassDemand {
 
 typedef struct HeapTrends {
     bool started;
+    uint32_t modules; /* in the table */
     double time;
     double sample_bytes;
     PaddedAverage period;

@@ -94,6 +94,7 @@ interface Heap {
     size_classes: SizeClass[];
     stacks: Stack[];
     symbols_pending?: boolean;
+    missing_names?: { message: string }[];
 }
 
 interface Incident extends Labels, Limit {

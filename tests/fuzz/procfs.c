@@ -13,9 +13,9 @@
 #include "procfs/host.h"
 #include "procfs/memfd.h"
 #include "procfs/mountinfo.h"
+#include "procfs/owner.h"
 #include "procfs/slow.h"
 #include "procfs/workload.h"
-#include "symbolize/owner.h"
 
 /* Returns a folder, beside the program, in which each of these files now has these contents. */
 static int write_files(const char *data, size_t size)

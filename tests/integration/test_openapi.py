@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from urllib.parse import quote, urlencode, urljoin
 
 import pytest
@@ -224,7 +225,8 @@ def test_all_that_is_described_is_seen_in_a_reply_and_nothing_else_is(daemon, st
     check_a_leak_under_a_limit(api, Scene(start_daemon, procfs, make_folder))
 
     folder = make_folder()
-    native = Profiled(daemon, shutil.copy(HEAP_PROGRAM, folder), {"LD_PRELOAD": shutil.copy(AGENT, folder)})
+    subprocess.run(["strip", "-o", folder / "heap", HEAP_PROGRAM], check=True)
+    native = Profiled(daemon, folder / "heap", {"LD_PRELOAD": shutil.copy(AGENT, folder)})
     cleanup.callback(native.exit)
     jvm = start_jvm(heap="32m", agent="", daemon=daemon)
     incident = check_agents(api, daemon, native, jvm)

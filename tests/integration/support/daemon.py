@@ -18,6 +18,7 @@ MANAGER_VARIABLES = ("NOTIFY_SOCKET", "WATCHDOG_", "LISTEN_", "STATE_DIRECTORY",
 
 def environment(extra=None):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(MANAGER_VARIABLES)}
+    kept.pop("DEBUGINFOD_URLS", None)
     return kept | {name: str(value) for name, value in (extra or {}).items()}
 
 
