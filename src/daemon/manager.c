@@ -62,6 +62,7 @@ typedef struct Manager {
     Agents *agents;
     Inbox *inbox;       /* may be NULL */
     Recovery *recovery; /* NULL unless it is under way */
+    Holders *holders;
     Symbols *symbols;
     Surveyor *surveyor;
     Store *store;
@@ -95,6 +96,7 @@ static void manager_done(Manager *manager)
     recovery_free(manager->recovery);
     surveyor_free(manager->surveyor);
     symbols_free(manager->symbols);
+    holders_free(manager->holders);
     agents_free(manager->agents);
     sockets_done(&manager->sockets);
     store_free(manager->store);
@@ -189,6 +191,7 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     detector_end_poll(manager->detector);
     if (!manager->settings->policies.skips_incidents)
         surveyor_poll(manager->surveyor);
+    holders_poll(manager->holders);
     repair(manager);
     incident_store_update(manager->incident_store);
     server_advance(manager->server);
@@ -367,7 +370,10 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
 
     manager->agents = agents_new(manager->model, descriptors / 2);
     manager->symbols = symbols_new(manager->event, procfs_path);
-    if (!manager->agents || !manager->symbols)
+    manager->holders = holders_new(manager->event, manager->model, manager->agents, procfs_path,
+                                   descriptors / 2 - MIN(descriptors / 2, MAX_AGENTS));
+    if (!manager->agents || !manager->symbols || !manager->holders ||
+        symbols_use(manager->symbols, manager->holders, store_path(manager->store)) < 0)
         return error_set(error, -ENOMEM, "out of memory");
     int r = !manager->settings->policies.skips_recovery
                 ? recovery_new(manager->model, manager->agents, &addressee, procfs_path, &manager->recovery)

@@ -2,6 +2,8 @@ libdaemon_a_SOURCES += \
 	src/helper/client.c src/helper/client.h \
 	src/helper/operation.c src/helper/operation.h \
 	src/helper/operations.c src/helper/operations.h \
+	src/helper/operations/binary.c src/helper/operations/binary.h \
+	src/helper/operations/debug-files.c src/helper/operations/debug-files.h \
 	src/helper/operations/descriptors.c src/helper/operations/descriptors.h \
 	src/helper/operations/jvm-counters.c src/helper/operations/jvm-counters.h \
 	src/helper/operations/pages.c src/helper/operations/pages.h \

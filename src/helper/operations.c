@@ -1,5 +1,7 @@
 #include "helper/operations.h"
 
+#include "helper/operations/binary.h"
+#include "helper/operations/debug-files.h"
 #include "helper/operations/descriptors.h"
 #include "helper/operations/jvm-counters.h"
 #include "helper/operations/pages.h"
@@ -8,6 +10,7 @@
 #include "helper/operations/tmpfs.h"
 
 const HelperOperation *const helper_operations[] = {
-    &descriptors_operation,     &jvm_counters_operation, &pages_operation, &rollup_operation,
-    &table_screening_operation, &tables_operation,       &tmpfs_operation, NULL,
+    &binary_operation, &descriptors_operation, &jvm_counters_operation,
+    &pages_operation,  &rollup_operation,      &table_screening_operation,
+    &tables_operation, &tmpfs_operation,       NULL,
 };
