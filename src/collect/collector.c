@@ -9,6 +9,7 @@
 #include "collect/cgroups.h"
 #include "collect/grouping.h"
 #include "collect/host.h"
+#include "collect/killers.h"
 #include "collect/kills.h"
 #include "collect/pss.h"
 #include "collect/schedule.h"
@@ -250,6 +251,7 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
     cgroups_catch_up(context);
 
     runtimes_poll(&context->runtimes);
+    killers_poll(context);
     pss_poll(context);
     run_worker(context);
     if (model->health.polls == 0)

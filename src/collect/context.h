@@ -31,6 +31,7 @@ typedef struct CollectContext {
     UrgentList urgent;
     HostFiles host_files;
     Kills kills;
+    uint64_t earlyoom_serial; /* of the process whose thresholds the host has */
 
     Hierarchy hierarchy;
     double walk_time;       /* when the hierarchy is next walked */

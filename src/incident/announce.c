@@ -26,6 +26,8 @@ static void describe(Buffer *line, const IncidentSummary *event, const char *id)
                   : event->certainty == VICTIM_INFERRED ? "was probably "
                                                         : "was ",
                   fates[event->kind]);
+    if (event->killer && event->killer[0] && !streq(event->killer, killer_names[KILLER_KERNEL]))
+        buffer_printf(line, " by %s", event->killer);
     if (!isnan(event->limit_bytes))
         buffer_printf(line, "; the %s limit is %s", event->limit_kind, format_size(event->limit_bytes).text);
     if (id)
@@ -50,6 +52,7 @@ void announce_incident(const IncidentSummary *event, unsigned count, const char 
         { "SYSLOG_IDENTIFIER", "memmond" },
         { "MEMMOND_INCIDENT", id ? id : "" },
         { "MEMMOND_KIND", incident_kind_names[event->kind] },
+        { "MEMMOND_KILLER", event->killer ?: "" },
         { "MEMMOND_VICTIM", certainty_names[event->certainty] },
         { "MEMMOND_COUNT", number },
         { "MEMMOND_PID", buffer_text(&pid) },

@@ -4,10 +4,15 @@
 
 #include "incident/announce.h"
 
+void snapshot_done(Snapshot *snapshot)
+{
+    evidence_done(&snapshot->facts);
+    heap_views_done(&snapshot->views);
+}
+
 static void naming_done(Naming *naming)
 {
-    evidence_done(&naming->facts);
-    heap_views_done(&naming->views);
+    snapshot_done(&naming->snapshot);
     *naming = (Naming){ .ticket = 0 };
 }
 
@@ -21,34 +26,41 @@ static Naming *find_naming(IncidentCapture *capture, const char *id)
 
 static int render_evidence(const IncidentCapture *capture, const Naming *naming, Evidence *evidence)
 {
-    *evidence = evidence_copy(&naming->facts);
-    heap_views_render(&naming->views, capture->symbols, evidence);
+    *evidence = evidence_copy(&naming->snapshot.facts);
+    heap_views_render(&naming->snapshot.views, capture->symbols, evidence);
     return evidence_failed(evidence) ? -ENOMEM : 0;
 }
 
-/* Returns the incident, which is `loop` if there is one, or NULL when out of memory. */
-static Incident *store_evidence(IncidentCapture *capture, const Cause *cause, IncidentSummary *event,
-                                Incident *loop)
+void capture_take(IncidentCapture *capture, const Cause *cause, Snapshot *snapshot)
 {
-    CLEANUP(naming_done) Naming naming = { .ticket = 0 };
+    reserve_release(&capture->reserve);
+    heap_views_take(&snapshot->views, capture->agents, cause->process);
+    if (cause->process && cause->process->agents && !snapshot->views.profile)
+        capture->model->health.bound_hits[BOUND_MEMORY]++;
+    evidence_render_facts(capture->model, cause, &snapshot->facts);
+}
+
+/* Takes over the snapshot. Returns the incident, which is `loop` if there is one, or NULL when out of memory.
+ */
+static Incident *store_evidence(IncidentCapture *capture, IncidentSummary *event, unsigned count,
+                                Snapshot *snapshot, Incident *loop)
+{
+    CLEANUP(naming_done) Naming naming = { .snapshot = *snapshot };
     CLEANUP(evidence_done) Evidence evidence = { 0 };
     Naming *slot = loop ? find_naming(capture, loop->id) : NULL;
+    Profile *profile = snapshot->views.profile;
 
-    heap_views_take(&naming.views, capture->agents, cause->process);
-    if (cause->process && cause->process->agents && !naming.views.profile)
-        capture->model->health.bound_hits[BOUND_MEMORY]++;
-    event->has_heap = naming.views.profile;
-    evidence_render_facts(capture->model, cause, &naming.facts);
-    if (naming.views.profile)
-        naming.ticket = symbols_request(capture->symbols, naming.views.profile);
-    naming.asks_again = naming.views.profile && symbols_have_gaps(capture->symbols);
+    *snapshot = (Snapshot){ 0 };
+    event->has_heap = profile;
+    if (profile)
+        naming.ticket = symbols_request(capture->symbols, profile);
+    naming.asks_again = profile && symbols_have_gaps(capture->symbols);
     bool pending = (naming.asks_again || !symbols_are_ready(capture->symbols, naming.ticket)) &&
                    (slot || find_naming(capture, ""));
     if (render_evidence(capture, &naming, &evidence) < 0)
         return NULL;
 
-    Incident *incident =
-        incident_store_put(capture->incident_store, loop, event, cause->count, &evidence, pending);
+    Incident *incident = incident_store_put(capture->incident_store, loop, event, count, &evidence, pending);
     if (incident && slot)
         naming_done(slot);
     if (incident && pending && (slot = find_naming(capture, ""))) {
@@ -59,20 +71,30 @@ static Incident *store_evidence(IncidentCapture *capture, const Cause *cause, In
     return incident;
 }
 
-void capture_record(const Cause *cause, void *context)
+void capture_record_taken(IncidentCapture *capture, IncidentSummary *event, unsigned count,
+                          Snapshot *snapshot)
 {
-    IncidentCapture *capture = context;
-    IncidentSummary event = evidence_summarize(cause);
-    Incident *loop = incident_store_find_repeated(capture->incident_store, &event), *incident = NULL;
+    Incident *loop = incident_store_find_repeated(capture->incident_store, event), *incident = NULL;
 
     reserve_release(&capture->reserve);
-    incident_counts_add(capture->model, cause->group, cause->kind, cause->count);
-    if ((!loop || incident_is_outdated_by(loop, &event)) &&
-        !(incident = store_evidence(capture, cause, &event, loop)))
+    incident_counts_add(capture->model, event->group, event->kind, count);
+    if ((!loop || incident_is_outdated_by(loop, event)) &&
+        !(incident = store_evidence(capture, event, count, snapshot, loop)))
         capture->model->health.bound_hits[BOUND_MEMORY]++;
     if (!incident && (incident = loop))
-        incident_store_count(capture->incident_store, loop, cause->count, event.time);
-    announce_incident(&event, cause->count, incident ? incident->id : NULL);
+        incident_store_count(capture->incident_store, loop, count, event->time);
+    announce_incident(event, count, incident ? incident->id : NULL);
+}
+
+void capture_record(IncidentCapture *capture, const Cause *cause)
+{
+    CLEANUP(snapshot_done) Snapshot snapshot = { 0 };
+    IncidentSummary event = evidence_summarize(cause);
+    const Incident *loop = incident_store_find_repeated(capture->incident_store, &event);
+
+    if (!loop || incident_is_outdated_by(loop, &event))
+        capture_take(capture, cause, &snapshot);
+    capture_record_taken(capture, &event, cause->count, &snapshot);
 }
 
 static void finish_naming(IncidentCapture *capture, Naming *naming)
@@ -91,7 +113,7 @@ static void finish_naming(IncidentCapture *capture, Naming *naming)
 static bool has_names(Symbols *symbols, Naming *naming)
 {
     if (naming->asks_again && !symbols_have_gaps(symbols))
-        naming->ticket = symbols_request(symbols, naming->views.profile);
+        naming->ticket = symbols_request(symbols, naming->snapshot.views.profile);
     naming->asks_again = symbols_have_gaps(symbols);
     return !naming->asks_again && symbols_are_ready(symbols, naming->ticket);
 }

@@ -5,6 +5,7 @@
 
 #include "model/headroom.h"
 #include "model/kill.h"
+#include "procfs/kill-report.h"
 
 typedef enum Certainty {
     VICTIM_UNKNOWN,
@@ -26,6 +27,7 @@ typedef struct Cause {
     double limit_bytes;
     const Subject *limit_owner; /* the host, a cgroup, a process or a pool; NULL if unknown */
     const char *oom_error;      /* the runtime's name for it, or NULL */
+    bool is_past;               /* so that the model's processes are not its neighbours */
 } Cause;
 
 typedef void CauseHandler(const Cause *cause, void *context);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "incident/capture.h"
+#include "incident/reported.h"
 #include "incident/victim.h"
 #include "model/limit-alert.h"
 
@@ -24,21 +25,27 @@ typedef struct OpenKill {
 
 struct Detector {
     IncidentCapture capture;
+    Reported *reported;
     VictimSearch search;
     OpenKill open_kills[MAX_OPEN_KILLS];
     size_t open_count;
 };
 
 Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, IncidentStore *incident_store,
-                       const char *procfs_path)
+                       const char *procfs_path, sd_event *loop, const Store *store)
 {
     Detector *detector = calloc(1, sizeof *detector);
 
     if (!detector)
         return NULL;
     detector->capture = (IncidentCapture){ model, agents, symbols, .incident_store = incident_store };
-    detector->search = (VictimSearch){ model, open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC),
-                                       capture_record, &detector->capture };
+
+    CLEANUP(closep) int procfs_fd = open(procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (!(detector->reported = reported_new(&detector->capture, loop, store, procfs_fd))) {
+        free(detector);
+        return NULL;
+    }
+    detector->search = (VictimSearch){ model, TAKE_FD(procfs_fd), reported_note_guess, detector->reported };
     reserve_lock(&detector->capture.reserve);
     reserve_fill(&detector->capture.reserve);
     return detector;
@@ -49,7 +56,7 @@ static void pursue_kills(Detector *detector, uint64_t poll)
     const VictimSearch *search = &detector->search;
     size_t kept = 0;
 
-    for (size_t i = 0; i < detector->open_count; i++) {
+    for (size_t i = 0; i < detector->open_count && !reported_has_all(detector->reported); i++) {
         OpenKill *open = &detector->open_kills[i];
         Cgroup *cgroup = hashmap_get(&search->model->by_serial, open->cgroup_serial);
         Kill kill = { cgroup, cgroup && open->exact, .count = open->count };
@@ -68,6 +75,7 @@ void detector_free(Detector *detector)
     if (!detector)
         return;
     pursue_kills(detector, UINT64_MAX);
+    reported_free(detector->reported);
     capture_done(&detector->capture);
     closep(&detector->search.procfs_fd);
     free(detector);
@@ -77,6 +85,12 @@ static void note_kill(Detector *detector, const Event *event, Cgroup *cgroup)
 {
     Kill kill = { cgroup, event->kill.exact, event->count, event->kill.stranger };
 
+    /* The reports have settled those. */
+    if (reported_has_all(detector->reported))
+        detector->open_count = 0;
+    reported_note_count(detector->reported, kill.count, kill.exact ? cgroup : NULL);
+    if (reported_has_all(detector->reported))
+        return;
     kill.count = victims_name(&detector->search, &kill, false);
     if (kill.count > 0 && detector->open_count == MAX_OPEN_KILLS)
         victims_give_up(&detector->search, &kill);
@@ -92,6 +106,7 @@ static void note_exit(Detector *detector, const Process *process)
     if (detector->open_count > 0 && !process->blamed &&
         (process->agents || process_consumption(process) >= OPEN_KILL_BYTES))
         pursue_kills(detector, 0);
+    reported_note_exit(detector->reported, process);
 }
 
 static void note_runtime_error(Detector *detector, const Event *event, const Process *process)
@@ -103,7 +118,7 @@ static void note_runtime_error(Detector *detector, const Event *event, const Pro
     cause.limit_kind = event->limit_kind;
     cause.limit_owner = hashmap_get(&detector->search.model->by_serial, event->oom.pool_serial);
     cause.limit_bytes = event->limit_bytes;
-    capture_record(&cause, &detector->capture);
+    capture_record(&detector->capture, &cause);
 }
 
 static void note_limit(Detector *detector, const Event *event, const Subject *owner)
@@ -123,7 +138,7 @@ static void note_limit(Detector *detector, const Event *event, const Subject *ow
     cause.limit_kind = event->limit_kind;
     cause.limit_owner = owner;
     cause.limit_bytes = event->limit_bytes;
-    capture_record(&cause, &detector->capture);
+    capture_record(&detector->capture, &cause);
 }
 
 void detector_on_event(const Event *event, void *context)
@@ -144,6 +159,7 @@ void detector_on_event(const Event *event, void *context)
 void detector_end_poll(Detector *detector)
 {
     pursue_kills(detector, detector->search.model->health.polls);
+    reported_end_poll(detector->reported);
     capture_update(&detector->capture);
 }
 

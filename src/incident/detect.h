@@ -2,6 +2,8 @@
  * alert. */
 #pragma once
 
+#include <systemd/sd-event.h>
+
 #include "incident/store.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
@@ -11,7 +13,7 @@ typedef struct Detector Detector;
 
 /* Returns NULL when out of memory. */
 Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, IncidentStore *incident_store,
-                       const char *procfs_path);
+                       const char *procfs_path, sd_event *loop, const Store *store);
 
 /* Records the kills whose victims were still being looked for. */
 void detector_free(Detector *detector);

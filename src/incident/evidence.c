@@ -41,6 +41,7 @@ IncidentSummary evidence_summarize(const Cause *cause)
     workload_labels(cause_placement(cause), labels);
     return (IncidentSummary){
         .kind = cause->kind,
+        .killer = cause->kind == INCIDENT_OOM_KILL ? killer_names[KILLER_KERNEL] : NULL,
         .certainty = cause->certainty,
         .pid = cause->pid,
         .owner = cause_owner(cause),
@@ -105,7 +106,8 @@ static void render_neighbours(Json *json, const Model *model, const Cause *cause
     const Process *process = NULL;
 
     json_open_array(json, "neighbours");
-    for (int i = 0; i < MAX_NEIGHBOURS && (process = next_neighbour(model, cause, process)); i++) {
+    for (int i = 0;
+         i < MAX_NEIGHBOURS && !cause->is_past && (process = next_neighbour(model, cause, process)); i++) {
         json_open_object(json, NULL);
         render_labels(json, &process->subject);
         json_number(json, fields[FIELD_CONSUMPTION].name, process_consumption(process), 0);

@@ -12,7 +12,7 @@
 #define TEXTS_OF(s) \
     { \
         &(s)->comm, &(s)->group, &(s)->unit, &(s)->container_id, &(s)->pod_uid, &(s)->cgroup, \
-            &(s)->limit_kind, &(s)->limit_cgroup, &(s)->oom_error, &(s)->later_members \
+            &(s)->limit_kind, &(s)->limit_cgroup, &(s)->oom_error, &(s)->killer, &(s)->later_members \
     }
 
 static size_t text_bytes(const IncidentSummary *summary)
@@ -121,7 +121,7 @@ bool incident_matches(const Incident *incident, const IncidentSummary *event)
 
     /* One from before the clock was set back must not hide the loop. */
     return incident->time <= event->time + LOOP_SECONDS && known->kind == event->kind &&
-           streq(place_of(known), place_of(event)) &&
+           streq(known->killer, event->killer ?: "") && streq(place_of(known), place_of(event)) &&
            (!event->comm || !event->comm[0] || !known->comm[0] || streq(known->comm, event->comm));
 }
 

@@ -22,7 +22,7 @@ typedef struct IncidentSummary {
     double consumption_bytes;
     double limit_bytes;
     const char *comm, *group, *unit, *container_id, *pod_uid, *cgroup;
-    const char *limit_kind, *limit_cgroup, *oom_error;
+    const char *limit_kind, *limit_cgroup, *oom_error, *killer;
     const char *later_members; /* that a later release has added, as JSON */
 } IncidentSummary;
 
@@ -78,7 +78,8 @@ static inline bool incident_has_evidence(const Incident *incident)
 /* About the size of its file. */
 size_t incident_estimate_bytes(const Incident *incident);
 
-/* Whether the event is of the same kind, program and place, and the incident does not lie far after it. */
+/* Whether the event is of the same kind, killer, program and place, and the incident does not lie far after
+ * it. */
 bool incident_matches(const Incident *incident, const IncidentSummary *event);
 
 /* Whether the event is only a repeat of the newest incident that it matches. */

@@ -18,7 +18,7 @@ static const char *const own_keys[] = {
     "kind",        "victim",       "pid",          "comm",       "group",
     "unit",        "container_id", "pod_uid",      "cgroup",     "consumption_bytes",
     "limit_bytes", "limit_kind",   "limit_cgroup", "oom_error",  "owner_uid",
-    "has_heap",    "neighbours",   "heap",         "heap_views",
+    "has_heap",    "neighbours",   "heap",         "heap_views", "killer",
 };
 static const char *const plain_fact_keys[] = { "process", "forecast", "history_subject" };
 
@@ -46,6 +46,7 @@ static void write_members(Json *json, const char *members)
 static void write_summary(Json *json, const IncidentSummary *summary)
 {
     json_string(json, "kind", incident_kind_names[summary->kind]);
+    json_string(json, "killer", summary->killer);
     json_string(json, "victim", certainty_names[summary->certainty]);
     json_number(json, "pid", summary->pid != 0 ? (double)summary->pid : NAN, 0);
     json_string(json, "comm", summary->comm);
@@ -161,9 +162,13 @@ static IncidentSummary read_summary(const cJSON *root)
     double owner = owner_is_implied ? member_figure(process, "uid") : member_figure(root, "owner_uid");
     double time = member_figure(root, "time"), pid = member_figure(root, "pid");
     int certainty = text_find(member_or_empty(root, "victim"), certainty_names, ARRAY_SIZE(certainty_names));
+    IncidentKind kind = (IncidentKind)incident_kind_from_name(member_or_empty(root, "kind"));
 
     return (IncidentSummary){
-        .kind = (IncidentKind)incident_kind_from_name(member_or_empty(root, "kind")),
+        .kind = kind,
+        /* 0.1.0 knew of no other. */
+        .killer =
+            kind == INCIDENT_OOM_KILL ? member_text(root, "killer") ?: killer_names[KILLER_KERNEL] : NULL,
         .certainty = certainty < 0 ? VICTIM_UNKNOWN : (Certainty)certainty,
         .pid = pid <= INT32_MAX ? (pid_t)pid : 0,
         .owner = owner < UID_UNKNOWN ? (uid_t)owner : 0,

@@ -7,6 +7,9 @@ libdaemon_a_SOURCES += \
 	src/incident/files.c src/incident/files.h \
 	src/incident/incident.c src/incident/incident.h \
 	src/incident/json.c src/incident/json.h \
+	src/incident/ledger.c src/incident/ledger.h \
+	src/incident/logs.c src/incident/logs.h \
+	src/incident/reported.c src/incident/reported.h \
 	src/incident/reserve.c src/incident/reserve.h \
 	src/incident/store.c src/incident/store.h \
 	src/incident/victim.c src/incident/victim.h

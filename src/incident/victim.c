@@ -60,8 +60,8 @@ static void blame(Cause *cause, LimitKind kind, const Subject *owner, double byt
 }
 
 /* v2 says whose limit was hit. Where that could not be read, it is the one that had the least room of late.
- * `placed` says that the cause's cgroup is the victim's own. */
-static void find_limit(const Model *model, Cause *cause, bool placed, double now)
+ */
+void victim_find_limit(const Model *model, Cause *cause, bool placed, double now)
 {
     const Cgroup *counter = kill_counter_of((Cgroup *)cause->cgroup);
     const Subject *host = &model->host->subject;
@@ -138,7 +138,7 @@ static void consider(const VictimSearch *search, const Kill *kill, Process *proc
     if (fate == FATE_SPARED)
         return;
     correct_name(search->model, process, fate, comm);
-    find_limit(model, &cause, true, now);
+    victim_find_limit(model, &cause, true, now);
 
     double share =
         fmax(fmax(process_consumption(process), process->status.resident_bytes) / cause.limit_bytes, 0);
@@ -154,7 +154,7 @@ static void consider(const VictimSearch *search, const Kill *kill, Process *proc
 
 static void hand_on(const VictimSearch *search, Cause *cause)
 {
-    find_limit(search->model, cause, true, clock_since_boot());
+    victim_find_limit(search->model, cause, true, clock_since_boot());
     search->handler(cause, search->context);
 }
 
@@ -220,6 +220,6 @@ void victims_give_up(const VictimSearch *search, const Kill *kill)
 
     cause.count = kill->count;
     cause.cgroup = kill->cgroup;
-    find_limit(search->model, &cause, kill->exact, clock_since_boot());
+    victim_find_limit(search->model, &cause, kill->exact, clock_since_boot());
     search->handler(&cause, search->context);
 }

@@ -16,3 +16,6 @@ unsigned victims_name(const VictimSearch *search, const Kill *kill, bool late);
 
 /* Hands on one cause for all of the kills. */
 void victims_give_up(const VictimSearch *search, const Kill *kill);
+
+/* Gives the cause the limit that was most likely hit. `placed` says that its cgroup is the victim's own. */
+void victim_find_limit(const Model *model, Cause *cause, bool placed, double now);

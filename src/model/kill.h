@@ -15,7 +15,7 @@ extern const char *const incident_kind_names[INCIDENT_KINDS];
 /* Returns -1 for an unknown name. */
 int incident_kind_from_name(const char *name);
 
-/* The kernel names no PID. */
+/* The counters name no PID. */
 typedef struct Kill {
     Cgroup *cgroup; /* that the victims were in or under; NULL for the host */
     bool exact;     /* they were charged to this very cgroup */

@@ -1,9 +1,14 @@
 #include "procfs/fate.h"
 
+#include <linux/magic.h>
 #include <signal.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "procfs/scan.h"
+
+#define FIRST_PID_NAMESPACE_INODE 0xEFFFFFFCU
 
 /* "ShdPnd:\t0000000000000100". A few machines have 128 signals, so only the end is read. */
 bool proc_status_shows_kill(const char *text)
@@ -33,4 +38,20 @@ Fate proc_fate(int procfs_fd, pid_t pid, uint64_t start_ticks, char ret_comm[COM
         return FATE_KILLED;
     /* While it is being reaped it shows no threads, and no signals. */
     return scan_value(text, "Threads:") == 0 ? FATE_GONE : FATE_SPARED;
+}
+
+bool procfs_is_of_host(int procfs_fd)
+{
+    struct statfs filesystem;
+    struct stat own;
+    ProcStat second;
+
+    if (fstatfs(procfs_fd, &filesystem) < 0 || filesystem.f_type != PROC_SUPER_MAGIC)
+        return false;
+    if (fstatat(procfs_fd, "self/ns/pid", &own, 0) == 0 && own.st_ino == FIRST_PID_NAMESPACE_INODE)
+        return true;
+
+    /* A container may have the host's mounted, and only that shows the kernel's threads. */
+    CLEANUP(closep) int fd = proc_open_pid(procfs_fd, 2);
+    return fd >= 0 && proc_stat_read(fd, &second) == 0 && second.kernel_thread;
 }

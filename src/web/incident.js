@@ -28,7 +28,8 @@ function story(incident) {
         incident.oom_error && `The error was of the kind “${visible(incident.oom_error)}”.`,
         trend === 'growing' && `It was growing by ${rate(growth)}` +
             (known(left) && incident.kind === 'critical-alert' ? `, with about ${duration(left)} left.` : '.'),
-        incident.kind === 'oom-kill' && DOUBTS[incident.victim]);
+        incident.killer === 'systemd-oomd' ? 'systemd-oomd killed the whole cgroup.'
+            : incident.kind === 'oom-kill' && DOUBTS[incident.victim]);
 }
 
 /** @param {WholeIncident} incident */

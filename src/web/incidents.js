@@ -14,7 +14,8 @@ export function incidentSentence(incident) {
     const name = nameOf('process', incident), times = incident.count > 1 ? ` ${count(incident.count)} times` : '';
 
     if (incident.kind === 'oom-kill')
-        return `${name} was killed${times} for lack of memory`;
+        return `${name} was killed${times} for lack of memory` +
+            (incident.killer && incident.killer !== 'kernel' ? ` by ${visible(incident.killer)}` : '');
     if (incident.kind === 'jvm-oom')
         return `${name} raised an OutOfMemoryError${times}`;
     if (incident.kind === 'critical-alert')

@@ -94,8 +94,9 @@ def test_a_recorded_kill_is_listed_and_explained(start_daemon, procfs, make_fold
     incident = wait_for_incident(daemon, kind="oom-kill")
 
     assert table_cells(shown(daemon, "--kind=oom-kill")) == [
-        ["TIME", "KIND", "PROCESS", "PID", "VICTIM", "LIMIT", "COUNT", "ID"],
-        [utc(incident["time"]), "oom-kill", "web", str(pid), "confirmed", "64.0 MiB", "1", incident["id"]]]
+        ["TIME", "KIND", "PROCESS", "PID", "VICTIM", "LIMIT", "COUNT", "ID", "KILLER"],
+        [utc(incident["time"]), "oom-kill", "web", str(pid), "confirmed", "64.0 MiB", "1", incident["id"],
+         "kernel"]]
     story = shown(daemon, incident["id"])
     assert story.splitlines()[0] == (
         f"web (PID {pid}) in web.service was killed for lack of memory at {utc(incident['time'])}, "
@@ -129,6 +130,8 @@ def test_one_in_full_has_the_plot_the_forecast_the_neighbours_and_the_top_stacks
 
 def test_the_story_says_what_happened_and_how_sure_that_is(holding):
     cases = {
+        "earlyoom": ({"killer": "earlyoom"}, "for lack of memory by earlyoom", "its killer named it"),
+        "oomd": ({"killer": "systemd-oomd"}, "by systemd-oomd", "its largest process"),
         "inferred": ({"victim": "inferred"}, "was probably killed", "likeliest"),
         "unknown": ({"victim": "unknown", "pid": None}, "An unknown process", "no process is named"),
         "host": ({"limit_kind": "host"}, "limit of the whole host", "confirmed"),

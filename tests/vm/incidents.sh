@@ -70,3 +70,37 @@ let_polls_pass() {
 polls_reach() {
     (($(metric memmond_polls_total) >= $1))
 }
+
+# start_earlyoom ARGUMENT...: the packaged unit, until the test ends
+start_earlyoom() {
+    trap 'systemctl stop earlyoom' EXIT
+    echo "EARLYOOM_ARGS=\"-r 0 $*\"" >/etc/default/earlyoom
+    systemctl restart earlyoom
+}
+
+# The PID and name of each of the kernel's victims since this test began, by its own log
+kernel_victims() {
+    journalctl --sync
+    journalctl --quiet --dmesg --since="@$test_started" --output=cat |
+        sed -n 's/.*: Killed process \([0-9]*\) (\(.*\)) total-vm.*/\1 \2/p' | sort -u
+}
+
+# announced_kills JQ-FILTER: on each of the daemon's entries about a kill since this test began
+announced_kills() {
+    journalctl --sync
+    journalctl --quiet MESSAGE_ID=6f1c0d7be2a54c0e9b3d85a41f27c9e3 MEMMOND_KIND=oom-kill --since="@$test_started" \
+        --output=json | jq --raw-output "$1" | sort
+}
+
+counted_kills_reach() {
+    (($(counted_kills) >= $1))
+}
+
+# Keeps the daemon's next start from finding the kills of earlier tests.
+forget_earlier_kills() {
+    local kernel journal
+    kernel=$(dd if=/dev/kmsg iflag=nonblock bs=8192 2>/dev/null | awk -F, '/^[0-9]/ { last = $2 } END { print last + 1 }')
+    journal=$(awk '{ printf "%.0f", $1 * 1e6 }' /proc/uptime)
+    install -d --mode=700 --owner=memmond --group=memmond /var/lib/memmond
+    echo "1 $(</proc/sys/kernel/random/boot_id) $kernel $journal 0" >/var/lib/memmond/kills
+}

@@ -20,6 +20,12 @@ static bool names_process(const cJSON *incident)
     return member_figure(incident, "pid") > 0;
 }
 
+/* NULL for the kernel. */
+static const char *other_killer(const cJSON *incident)
+{
+    return has(incident, "killer", "kernel") ? NULL : member_text(incident, "killer");
+}
+
 static void append_name(Buffer *output, const char *before, const char *name)
 {
     if (!name)
@@ -75,6 +81,7 @@ static void write_headline(Buffer *output, const cJSON *incident)
         buffer_append_text(output, " raised a critical alert");
     else
         append_name(output, " had an incident of kind ", member_text(incident, "kind"));
+    append_name(output, " by ", other_killer(incident));
     buffer_printf(output, " at %s", format_local_time(member_figure(incident, "time"), true).text);
     append_limit(output, incident);
     buffer_append_text(output, ".\n");
@@ -88,9 +95,12 @@ static const char *certainty_of(const cJSON *incident)
         return "This was a forecast of running out, and not a kill.\n";
     if (!has(incident, "kind", "oom-kill"))
         return "";
+    if (has(incident, "killer", "systemd-oomd"))
+        return names_process(incident)
+                   ? "systemd-oomd killed the whole cgroup, and this was its largest process.\n"
+                   : "systemd-oomd killed the whole cgroup, and names no process.\n";
     if (has(incident, "victim", "confirmed"))
-        return "The victim is confirmed: the kernel counted a kill in its cgroup, and nothing else there was "
-               "dying.\n";
+        return "The victim is confirmed: its killer named it, or nothing else in its cgroup was dying.\n";
     if (has(incident, "victim", "inferred"))
         return "The victim is inferred: the kernel names none, and this is the likeliest of those that died "
                "then.\n";
@@ -235,6 +245,8 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
         buffer_append_text(output, "There are no stacks, since no process is named.\n");
     } else if (cJSON_IsTrue(member(incident, "has_heap")) && member_text(incident, "withheld")) {
         buffer_append_text(output, "Its stacks were kept, but are not yours to see.\n");
+    } else if (!cJSON_IsObject(process) && !member_text(incident, "withheld")) {
+        buffer_append_text(output, "There are no stacks, since the daemon never saw it running.\n");
     } else if (member_text(process, "agent")) {
         buffer_append_text(output, "There are no stacks: it had an agent, but no profile could be kept.\n");
     } else {

@@ -34,7 +34,7 @@ static const Column further_columns[] = {
     { .key = "first_time" },        { .key = "group" },      { .key = "unit" },
     { .key = "container_id" },      { .key = "pod_uid" },    { .key = "cgroup" },
     { .key = "consumption_bytes" }, { .key = "limit_kind" }, { .key = "limit_cgroup" },
-    { .key = "oom_error" },         { .key = "has_heap" },
+    { .key = "oom_error" },         { .key = "has_heap" },   { .key = "killer" },
 };
 
 static Columns columns_for(const Writer *writer)
@@ -42,7 +42,9 @@ static Columns columns_for(const Writer *writer)
     Columns columns = { 0 };
 
     columns_add_each(&columns, table_columns, ARRAY_SIZE(table_columns));
-    if (!writer->abridged)
+    if (writer->abridged)
+        columns_add_each(&columns, &(Column){ "killer", "killer", COLUMN_TEXT }, 1);
+    else
         columns_add_each(&columns, further_columns, ARRAY_SIZE(further_columns));
     return columns;
 }

@@ -61,7 +61,15 @@ TEST(a_file_of_version_1_is_read_whole)
     CLEANUP(cJSON_Deletep) cJSON *golden = read_golden(&text);
     CLEANUP(cJSON_Deletep) cJSON *served = serve(id_of(golden), text.data, text.length);
 
+    cJSON_AddNullToObject(golden, "killer");
     ck_assert(cJSON_Compare(golden, served, true));
+}
+
+TEST(a_kill_that_names_no_killer_was_the_kernels)
+{
+    CLEANUP(cJSON_Deletep) cJSON *served = serve("a", "{" LEAST "}", strlen("{" LEAST "}"));
+
+    ck_assert_str_eq(member_or_empty(served, "killer"), "kernel");
 }
 
 TEST(unknown_members_are_kept_and_only_plain_ones_are_listed)
@@ -138,6 +146,8 @@ TEST(any_incident_comes_back_as_it_was_written)
             texts[8],
             .later_members = "",
         };
+        if (summary.kind == INCIDENT_OOM_KILL)
+            summary.killer = killer_names[random_range(0, KILLERS - 1)];
         Incident model = { "a",
                            .time = (double)random_range(8000, INT64_C(1) << 34) / 8,
                            .first_time = (double)random_range(0, 1000),

@@ -1,0 +1,156 @@
+#include "helper/operations/kills.h"
+
+#include <assert.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <systemd/sd-journal.h>
+
+#include "base/clock.h"
+
+/* journald sets this field from the sender's cgroup, and only root can make a unit of the system. */
+#define OOMD_MATCH "_SYSTEMD_UNIT=systemd-oomd.service"
+#define EARLYOOM_MATCH "_SYSTEMD_UNIT=earlyoom.service"
+
+enum {
+    /* What earlyoom wrote before tells whether a victim is new. */
+    LOOK_BACK_US = 60000000,
+    FIELD_SIZE = 4096,
+};
+
+static_assert(sizeof(KillPage) <= HELPER_MAX_RESULT_BYTES, "it must fit in a reply");
+
+/* Has it show only this boot's entries that fit the matches: either, if they are of one field, or else both.
+ */
+static int select_entries(sd_journal *journal, const char *match, const char *other, sd_id128_t *ret_boot)
+{
+    char boot[64];
+    int r = sd_id128_get_boot(ret_boot);
+
+    if (r < 0)
+        return r;
+    snprintf(boot, sizeof boot, "_BOOT_ID=" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(*ret_boot));
+    sd_journal_flush_matches(journal);
+    if ((r = sd_journal_add_match(journal, boot, 0)) < 0 || (r = sd_journal_add_match(journal, match, 0)) < 0)
+        return r;
+    return sd_journal_add_match(journal, other, 0);
+}
+
+/* The clock of the kernel's log drifts, and stops in a suspend. journald noted when each record came. */
+static void look_up_times(KillPage *page)
+{
+    CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
+
+    if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM) < 0)
+        return;
+    for (KillReport *report = page->reports; report < page->reports + page->count; report++) {
+        char match[64];
+        sd_id128_t boot;
+        uint64_t unix_us;
+
+        snprintf(match, sizeof match, "_SOURCE_MONOTONIC_TIMESTAMP=%" PRIu64, report->log_us);
+        if (select_entries(journal, match, "_TRANSPORT=kernel", &boot) >= 0 &&
+            sd_journal_seek_head(journal) >= 0 && sd_journal_next(journal) > 0 &&
+            sd_journal_get_realtime_usec(journal, &unix_us) >= 0)
+            report->unix_time = (double)unix_us / 1e6;
+    }
+}
+
+/* It reads from the start, since a report may have begun before the position that is asked for. */
+static int read_kernel(HelperCall *call)
+{
+    CLEANUP(closep) int fd = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    double now = clock_seconds(CLOCK_REALTIME), log_start = now - clock_seconds(CLOCK_MONOTONIC);
+    char record[KMSG_RECORD_SIZE + 1];
+    KillPage *page = call->result;
+    KmsgParser parser = { 0 };
+    KillReport report;
+    KillQuery query;
+
+    if (fd < 0)
+        return -errno;
+    memcpy(&query, call->arguments, sizeof query);
+    while (page->count < KILL_PAGE_REPORTS) {
+        ssize_t length = read(fd, record, sizeof record - 1);
+
+        if (length < 0 && errno == EAGAIN)
+            break;
+        if (length < 0 && errno == EPIPE) { /* records have been overwritten */
+            parser = (KmsgParser){ 0 };
+            continue;
+        }
+        if (length <= 0)
+            return length < 0 ? -errno : -ENODEV; /* some containers put /dev/null there */
+        record[length] = '\0';
+        if (kmsg_parse(&parser, record, &report) && report.position > query.after) {
+            report.unix_time = fmin(log_start + (double)report.log_us / 1e6, now);
+            page->reports[page->count++] = report;
+        }
+    }
+    if (query.exact_times && page->count > 0)
+        look_up_times(page);
+    return 0;
+}
+
+/* As "NAME=VALUE", or empty. */
+static const char *read_field(sd_journal *journal, const char *name, char text[static FIELD_SIZE])
+{
+    const void *data;
+    size_t length;
+
+    text[0] = '\0';
+    if (sd_journal_get_data(journal, name, &data, &length) >= 0)
+        *(char *)mempcpy(text, data, MIN(length, FIELD_SIZE - 1)) = '\0';
+    return text;
+}
+
+static void read_entry(sd_journal *journal, EarlyoomParser *parser, uint64_t after, KillPage *page)
+{
+    char text[FIELD_SIZE];
+    uint64_t log_us, unix_us;
+    KillReport report;
+
+    /* --dry-run or --dryrun. */
+    if (strstr(read_field(journal, "_CMDLINE", text), " --dr") ||
+        sd_journal_get_monotonic_usec(journal, &log_us, NULL) < 0 ||
+        sd_journal_get_realtime_usec(journal, &unix_us) < 0)
+        return;
+
+    bool is_oomd = streq(read_field(journal, "_SYSTEMD_UNIT", text), OOMD_MATCH);
+    const char *message = skip_prefix(read_field(journal, "MESSAGE", text), "MESSAGE=") ?: "";
+    EarlyoomLine line = is_oomd ? EARLYOOM_OTHER : earlyoom_parse(parser, message, log_us, &report);
+
+    if (line == EARLYOOM_NOT_SENT && page->count > 0 &&
+        page->reports[page->count - 1].position == parser->last_us)
+        page->reports[--page->count] = (KillReport){ 0 };
+    if ((is_oomd ? oomd_parse(message, log_us, &report) : line == EARLYOOM_SIGNAL) && log_us > after) {
+        report.unix_time = (double)unix_us / 1e6;
+        page->reports[page->count++] = report;
+    }
+}
+
+static int read_journal(HelperCall *call)
+{
+    CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
+    KillPage *page = call->result;
+    EarlyoomParser parser = { 0 };
+    KillQuery query;
+    sd_id128_t boot;
+
+    memcpy(&query, call->arguments, sizeof query);
+    int r = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
+    if (r < 0 || (r = select_entries(journal, OOMD_MATCH, EARLYOOM_MATCH, &boot)) < 0)
+        return r;
+    if (query.after > LOOK_BACK_US &&
+        (r = sd_journal_seek_monotonic_usec(journal, boot, query.after - LOOK_BACK_US)) < 0)
+        return r;
+    while (page->count < KILL_PAGE_REPORTS && (r = sd_journal_next(journal)) > 0)
+        read_entry(journal, &parser, query.after, page);
+    return page->count > 0 ? 0 : r;
+}
+
+const HelperOperation kernel_kills_operation = { "kernel-kills", sizeof(KillQuery), sizeof(KillPage),
+                                                 read_kernel };
+const HelperOperation journal_kills_operation = { "journal-kills", sizeof(KillQuery), sizeof(KillPage),
+                                                  read_journal };
