@@ -245,7 +245,7 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
         buffer_append_text(output, "There are no stacks, since no process is named.\n");
     } else if (cJSON_IsTrue(member(incident, "has_heap")) && member_text(incident, "withheld")) {
         buffer_append_text(output, "Its stacks were kept, but are not yours to see.\n");
-    } else if (!cJSON_IsObject(process) && !member_text(incident, "withheld")) {
+    } else if (cJSON_IsNull(process) && has(incident, "kind", "oom-kill")) {
         buffer_append_text(output, "There are no stacks, since the daemon never saw it running.\n");
     } else if (member_text(process, "agent")) {
         buffer_append_text(output, "There are no stacks: it had an agent, but no profile could be kept.\n");

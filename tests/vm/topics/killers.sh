@@ -48,6 +48,9 @@ test_kill_by_systemd_oomd_names_the_largest_process_with_its_stacks() {
     mkdir -p /run/systemd/oomd.conf.d
     printf '%s\n' '[OOM]' DefaultMemoryPressureDurationSec=1s >/run/systemd/oomd.conf.d/test.conf
     trap 'systemctl stop systemd-oomd.{socket,service}' EXIT
+    # It kills only where the kernel finds pages to reclaim.
+    mkswap --quiet /dev/vdc
+    swapon /dev/vdc
     systemctl start systemd-oomd memmond
     start_victim stalled "$with_agent" --property={MemoryHigh=40M,ManagedOOMMemoryPressure=kill} \
         --property=ManagedOOMMemoryPressureLimit=5%
