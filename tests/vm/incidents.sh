@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # library.sh sets test_started
 # The part of the library that stages OOM kills and reads their incidents.
 
 # shellcheck disable=SC2034 # for the topics
@@ -90,10 +91,6 @@ announced_kills() {
     journalctl --sync
     journalctl --quiet MESSAGE_ID=6f1c0d7be2a54c0e9b3d85a41f27c9e3 MEMMOND_KIND=oom-kill --since="@$test_started" \
         --output=json | jq --raw-output "$1" | sort
-}
-
-counted_kills_reach() {
-    (($(counted_kills) >= $1))
 }
 
 # Keeps the daemon's next start from finding the kills of earlier tests.

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Every victim of many kills, against the kernel's own log.
 
+counted_kills_reach() {
+    (($(counted_kills) >= $1))
+}
+
 test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
     local kills i
     kills=$(kernel_oom_kills)
