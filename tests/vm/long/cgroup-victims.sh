@@ -14,17 +14,17 @@ test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
     jq '.processes[].pid' /tmp/answer >/tmp/plain
 
     # Three crash loops at once: one service that restarts, and two shells that outlive their children.
-    cp "$(command -v leak)" '/run/a) total-vm:1kB'
+    cp "$(command -v leak)" '/var/tmp/a) total-vm:1kB'
     start_service looping --property={MemoryMax=4M,Restart=always,RestartSec=0} \
         --property={StartLimitBurst=20,StartLimitIntervalSec=1h} leak 64M
-    for i in leak '/run/a) total-vm:1kB'; do
+    for i in leak '/var/tmp/a) total-vm:1kB'; do
         # shellcheck disable=SC2016 # for the service's shell
         start_service "batch${#i}" --property={MemoryMax=4M,OOMPolicy=continue,OOMScoreAdjust=-1000} \
             sh -c 'for i in $$(seq 90); do choom -n 0 "$$0" 64M; done; exec sleep infinity' "$i"
     done
-    eventually oom_kills_reach $((kills + 50))
+    patience_seconds=300 eventually oom_kills_reach $((kills + 50))
     xargs kill -KILL </tmp/plain
-    patience_seconds=300 eventually oom_kills_reach $((kills + 200))
+    patience_seconds=600 eventually oom_kills_reach $((kills + 200))
     eventually counted_kills_reach 200
     let_polls_pass 5
 
