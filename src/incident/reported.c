@@ -217,6 +217,10 @@ static void take_limit(const Host *host, const KillReport *report, const char *l
         event->limit_kind = limit_kind_name(LIMIT_CGROUP);
         event->limit_cgroup = limit_path;
         event->limit_bytes = report->limit_bytes;
+    } else if (!event->limit_cgroup[0]) {
+        /* systemd-oomd kills for stalls, however much the host has left. */
+        event->limit_kind = NULL;
+        event->limit_bytes = NAN;
     }
 }
 
