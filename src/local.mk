@@ -27,6 +27,7 @@ libcommon_a_SOURCES = \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/hsperf.c src/procfs/hsperf.h \
 	src/procfs/jvm.c src/procfs/jvm.h \
+	src/procfs/kill-report.c src/procfs/kill-report.h \
 	src/procfs/memfd.c src/procfs/memfd.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
 	src/procfs/process.c src/procfs/process.h \
@@ -66,6 +67,7 @@ libdaemon_a_SOURCES = \
 	src/collect/hierarchy.c src/collect/hierarchy.h \
 	src/collect/host.c src/collect/host.h \
 	src/collect/kill-watch.c src/collect/kill-watch.h \
+	src/collect/killers.c src/collect/killers.h \
 	src/collect/kills.c src/collect/kills.h \
 	src/collect/match.c src/collect/match.h \
 	src/collect/membership.c src/collect/membership.h \
@@ -102,6 +104,7 @@ libdaemon_a_SOURCES = \
 	src/ingest/symbols.c src/ingest/symbols.h \
 	src/model/alerts.c src/model/alerts.h \
 	src/model/cgroup.c src/model/cgroup.h \
+	src/model/earlyoom.c src/model/earlyoom.h \
 	src/model/export.c src/model/export.h \
 	src/model/group-sums.c src/model/group-sums.h \
 	src/model/group.c src/model/group.h \

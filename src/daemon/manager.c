@@ -410,8 +410,9 @@ static int record_incidents(Manager *manager, Error *error)
     int fd = collector_kills_fd(manager->collector), r = 0;
 
     if (!(manager->incident_store = incident_store_new(manager->model, manager->store)) ||
-        !(manager->detector = detector_new(manager->model, manager->agents, manager->symbols,
-                                           manager->incident_store, manager->options->procfs_path)))
+        !(manager->detector =
+              detector_new(manager->model, manager->agents, manager->symbols, manager->incident_store,
+                           manager->options->procfs_path, manager->event, manager->store)))
         return error_set(error, -ENOMEM, "out of memory");
     subscribe(manager);
     symbols_on_progress(manager->symbols, on_symbols, manager);

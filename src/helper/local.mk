@@ -2,6 +2,7 @@ libdaemon_a_SOURCES += \
 	src/helper/client.c src/helper/client.h \
 	src/helper/operation.c src/helper/operation.h \
 	src/helper/operations.c src/helper/operations.h \
+	src/helper/operations/kills.c src/helper/operations/kills.h \
 	src/helper/operations/rollup.c src/helper/operations/rollup.h \
 	src/helper/protocol.c src/helper/protocol.h \
 	src/helper/server.c src/helper/server.h

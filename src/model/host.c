@@ -42,8 +42,9 @@ Headroom host_headroom(const Host *host, double swap_bytes)
 {
     const Meminfo *memory = &host->memory;
 
-    return (Headroom){ LIMIT_HOST, NULL, memory->total_bytes + memory->swap_total_bytes,
-                       memory->available_bytes + swap_bytes, swap_bytes };
+    return earlyoom_headroom(&host->earlyoom, memory,
+                             (Headroom){ LIMIT_HOST, NULL, memory->total_bytes + memory->swap_total_bytes,
+                                         memory->available_bytes + swap_bytes, swap_bytes });
 }
 
 static Headroom headroom(const Model *model, UNUSED const Subject *subject, UNUSED bool for_forecast)

@@ -1,6 +1,7 @@
 /* The host as a subject. There is always exactly one. */
 #pragma once
 
+#include "model/earlyoom.h"
 #include "model/subject.h"
 #include "procfs/cgroup.h"
 #include "procfs/host.h"
@@ -10,6 +11,8 @@ typedef struct Host {
     Meminfo memory; /* NAN while it cannot be read */
     MemoryEvents events;
     double swappiness;
+    Earlyoom earlyoom;
+    bool oomd_runs;
     size_t processes;
 } Host;
 

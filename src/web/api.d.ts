@@ -102,6 +102,7 @@ interface Incident extends Labels, Limit {
     first_time: number;
     count: number;
     kind: string;
+    killer: string | null;
     victim: string;
     oom_error: string | null;
     consumption_bytes: Figure;

@@ -14,6 +14,7 @@ SOURCES = {
     "procfs": ["procfs/cgroup.c", "procfs/host.c", "procfs/process.c", "procfs/slow.c", "procfs/workload.c"],
     "settings": ["config/*.c"],
     "message": ["ingest/message.c", "model/pool.h"],
+    "kills": ["procfs/kill-report.c"],
     "hsperf": ["procfs/hsperf.c"],
     "incident": ["incident/json.c", "cli/commands/incident-report.c", "model/kill.c"],
     "replay": ["cli/replay/*.c"],
@@ -166,6 +167,15 @@ def state():
     absent = records[1].replace(b"leak", b"gone")
     return parts([golden[:-4]], [header + record for record in records]
                  + [header.replace(b"1111", b"0000") + record for record in (records[0], absent)])
+
+
+def kills():
+    killed = b"3,3,9,-;Memory cgroup out of memory: Killed process 7 (a) total-vm:9kB, anon-rss:8kB\n"
+    return [b"6,1,9,-;memory: usage 8kB, limit 8kB\n6,2,9,-;oom-kill:constraint=X,oom_memcg=/a,"
+            b"task_memcg=/a/\\x5c,task=a,pid=7,uid=0\n" + killed
+            + b"6,4,9,-;Tasks in /a are going to be killed due to memory.oom.group set\n" + killed,
+            b"Killed /a due to memory pressure for /",
+            b'sending SIGTERM to process 7 uid 0 "a": badness 9, VmRSS 5 MiB\nkill failed: No such process']
 
 
 def incident():

@@ -47,7 +47,10 @@ tests_unit_run_SOURCES = \
 	tests/unit/http/test-hosts.c \
 	tests/unit/http/test-negotiate.c \
 	tests/unit/incident/test-json.c \
+	tests/unit/incident/test-ledger.c \
 	tests/unit/incident/test-store.c \
+	tests/unit/model/test-earlyoom.c \
+	tests/unit/procfs/test-kill-report.c \
 	tests/unit/ingest/test-message.c \
 	tests/unit/model/stage.h \
 	tests/unit/model/test-events.c \

@@ -42,6 +42,7 @@ reset_guest() {
         systemctl daemon-reload
     fi
     journalctl --sync
+    forget_earlier_kills
     test_started=$(date +%s.%6N)
 }
 
