@@ -22,6 +22,7 @@ libcli_a_SOURCES = \
 	src/cli/doctor/blind-spots.c \
 	src/cli/doctor/daemon.c \
 	src/cli/doctor/doctor.c src/cli/doctor/doctor.h \
+	src/cli/doctor/kills.c \
 	src/cli/doctor/report.c src/cli/doctor/report.h \
 	src/cli/doctor/symbols.c \
 	src/cli/eat/child.c src/cli/eat/child.h \

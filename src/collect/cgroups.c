@@ -56,6 +56,21 @@ void cgroups_read_limits(CollectContext *context, Cgroup *cgroup)
         read_details(context, cgroup, fd);
 }
 
+void cgroups_read_peak(CollectContext *context, Cgroup *cgroup, double time)
+{
+    const Hierarchy *hierarchy = &context->hierarchy;
+    CLEANUP(closep)
+    int fd = openat(hierarchy->root_fd, hierarchy_folder(hierarchy, cgroup->raw_path),
+                    O_PATH | O_DIRECTORY | O_CLOEXEC);
+    CgroupUsage usage;
+    double charge;
+
+    if (fd >= 0 && cgroup_read_charge(fd, ".", hierarchy->version, &charge) == 0 &&
+        cgroup_read_usage(fd, hierarchy->version, true, charge, &usage) == 0)
+        breakdowns_note_peak(&cgroup->breakdowns, time, usage.pinned_bytes + fmax(usage.swap_bytes, 0),
+                             &usage.kinds, usage.swap_bytes);
+}
+
 static bool is_nearly_full(const Cgroup *cgroup)
 {
     for (; cgroup; cgroup = cgroup->parent)

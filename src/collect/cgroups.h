@@ -25,3 +25,6 @@ void cgroups_wake(Cgroup *cgroup);
 void cgroups_catch_up(CollectContext *context);
 
 void cgroups_reconfigure(CollectContext *context);
+
+/* Notes what fills it at this moment, without sampling it. */
+void cgroups_read_peak(CollectContext *context, Cgroup *cgroup, double time);

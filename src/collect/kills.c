@@ -64,8 +64,10 @@ static bool read_own(Findings *findings, Cgroup *cgroup)
         watch->lost_time = findings->now;
         return false;
     }
-    if (counts.limit_hits > watch->own.limit_hits)
+    if (counts.limit_hits > watch->own.limit_hits) {
         watch->limit_time = findings->now;
+        cgroups_read_peak(findings->context, cgroup, findings->now);
+    }
     if (counts.kills > watch->own.kills) {
         add_finding(findings, cgroup, true, counts.kills - watch->own.kills);
         watch->stirred_time = 0;
@@ -178,9 +180,12 @@ static void hand_on(Findings *findings)
 
         if (kill->exact)
             find_stranger(context, kill);
-        for (Cgroup *cgroup = kill->cgroup; cgroup; cgroup = cgroup->parent)
+        for (Cgroup *cgroup = kill->cgroup; cgroup; cgroup = cgroup->parent) {
             if (read_own(findings, cgroup) && findings->now - cgroup->found_time < YOUNG_SECONDS)
                 cgroups_read_limits(context, cgroup);
+            if (isfinite(cgroup->limits.max_bytes))
+                cgroups_read_peak(context, cgroup, findings->now);
+        }
         events_publish(&context->model->events,
                        &(Event){ EVENT_KILL, kill->cgroup ? kill->cgroup->subject.serial : 0, kill->count,
                                  .kill = { kill->exact, kill->stranger } });

@@ -445,8 +445,9 @@ static int record_incidents(Manager *manager, Error *error)
 
     if (!(manager->surveyor = surveyor_new(manager->model, manager->options->procfs_path)) ||
         !(manager->incident_store = incident_store_new(manager->model, manager->store)) ||
-        !(manager->detector = detector_new(manager->model, manager->agents, manager->symbols,
-                                           manager->incident_store, manager->options->procfs_path)))
+        !(manager->detector =
+              detector_new(manager->model, manager->agents, manager->symbols, manager->incident_store,
+                           manager->options->procfs_path, manager->event, manager->store)))
         return error_set(error, -ENOMEM, "out of memory");
     subscribe(manager);
     symbols_on_progress(manager->symbols, on_symbols, manager);

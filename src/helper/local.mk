@@ -6,6 +6,7 @@ libdaemon_a_SOURCES += \
 	src/helper/operations/debug-files.c src/helper/operations/debug-files.h \
 	src/helper/operations/descriptors.c src/helper/operations/descriptors.h \
 	src/helper/operations/jvm-counters.c src/helper/operations/jvm-counters.h \
+	src/helper/operations/kills.c src/helper/operations/kills.h \
 	src/helper/operations/pages.c src/helper/operations/pages.h \
 	src/helper/operations/rollup.c src/helper/operations/rollup.h \
 	src/helper/operations/tables.c src/helper/operations/tables.h \

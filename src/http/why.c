@@ -47,7 +47,7 @@ static Outcome send_reply(Task *task, const Request *request)
         return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "It ended while it was being looked at.");
     json_open_object(&json, NULL);
     render_time(&json, model);
-    render_why(&json, model, subject, &(Question){ &((WhyTask *)task)->viewer, false });
+    render_why(&json, model, subject, &(Question){ &((WhyTask *)task)->viewer, .at_limit = false });
     json_close_object(&json);
     return reply_json(request->connection, &body);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "render/profile.h"
 #include "render/subject.h"
+#include "render/why.h"
 
 enum {
     MAX_NEIGHBOURS = 10,
@@ -41,6 +42,7 @@ IncidentSummary evidence_summarize(const Cause *cause)
     workload_labels(cause_placement(cause), labels);
     return (IncidentSummary){
         .kind = cause->kind,
+        .killer = cause->kind == INCIDENT_OOM_KILL ? killer_names[KILLER_KERNEL] : NULL,
         .certainty = cause->certainty,
         .pid = cause->pid,
         .owner = cause_owner(cause),
@@ -105,7 +107,8 @@ static void render_neighbours(Json *json, const Model *model, const Cause *cause
     const Process *process = NULL;
 
     json_open_array(json, "neighbours");
-    for (int i = 0; i < MAX_NEIGHBOURS && (process = next_neighbour(model, cause, process)); i++) {
+    for (int i = 0;
+         i < MAX_NEIGHBOURS && !cause->is_past && (process = next_neighbour(model, cause, process)); i++) {
         json_open_object(json, NULL);
         render_labels(json, &process->subject);
         json_number(json, fields[FIELD_CONSUMPTION].name, process_consumption(process), 0);
@@ -114,6 +117,34 @@ static void render_neighbours(Json *json, const Model *model, const Cause *cause
         json_close_object(json);
     }
     json_close_array(json);
+}
+
+/* The owner of the limit, unless that was never seen near it: then the limit was not the reason, or it filled
+ * between two reads. */
+static const Subject *subject_to_explain(const Model *model, const Cause *cause)
+{
+    const Subject *owner = cause->limit_owner;
+    bool is_shared = owner && (owner->kind == SUBJECT_HOST || owner->kind == SUBJECT_CGROUP);
+
+    if (cause->is_past)
+        return NULL;
+    if (owner && (!is_shared || cause->kind != INCIDENT_OOM_KILL ||
+                  scope_peak_bytes(model, owner) >= cause->limit_bytes / 2))
+        return owner;
+    return cause->process ? &cause->process->subject : NULL;
+}
+
+static void render_answer(Json *json, const Model *model, const Cause *cause)
+{
+    const Subject *subject = subject_to_explain(model, cause);
+
+    if (!subject)
+        return;
+    json_open_object(json, "why");
+    render_why(json, model, subject,
+               &(Question){ &VIEWER_OF_EVERYTHING, true,
+                            .victim = cause->kind == INCIDENT_OOM_KILL ? cause->process : NULL });
+    json_close_object(json);
 }
 
 void evidence_render_facts(const Model *model, const Cause *cause, Evidence *evidence)
@@ -136,6 +167,7 @@ void evidence_render_facts(const Model *model, const Cause *cause, Evidence *evi
     render_points(&json, "history", model, subject);
     render_points(&json, "limit_history", model, cause->limit_owner == subject ? NULL : cause->limit_owner);
     render_neighbours(&(Json){ .output = &evidence->neighbours }, model, cause);
+    render_answer(&(Json){ .output = &evidence->why }, model, cause);
 }
 
 void heap_views_take(HeapViews *views, const Agents *agents, const Process *process)

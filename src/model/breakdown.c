@@ -16,13 +16,31 @@ static float known(double bytes)
     return isnan(bytes) ? 0 : (float)bytes;
 }
 
+static Breakdown breakdown_from(double time, double consumption_bytes, const MemoryKinds *kinds,
+                                double swap_bytes)
+{
+    return (Breakdown){ time,
+                        known(consumption_bytes),
+                        known(kinds->anon_bytes),
+                        known(kinds->shmem_bytes),
+                        known(kinds->kernel_bytes),
+                        known(kinds->socket_bytes),
+                        known(swap_bytes) };
+}
+
+void breakdowns_note_peak(Breakdowns *breakdowns, double time, double consumption_bytes,
+                          const MemoryKinds *kinds, double swap_bytes)
+{
+    if (consumption_bytes >= breakdowns->peak.consumption_bytes ||
+        time - breakdowns->peak.time > PEAK_SECONDS)
+        breakdowns->peak = breakdown_from(time, consumption_bytes, kinds, swap_bytes);
+}
+
 void breakdowns_add(Breakdowns *breakdowns, const Subject *subject, const MemoryKinds *kinds,
                     double swap_bytes)
 {
     const Estimator *estimator = &subject->estimator;
-    Breakdown now = { estimator->last_time,      known(estimator->last_bytes), known(kinds->anon_bytes),
-                      known(kinds->shmem_bytes), known(kinds->kernel_bytes),   known(kinds->socket_bytes),
-                      known(swap_bytes) };
+    Breakdown now = breakdown_from(estimator->last_time, estimator->last_bytes, kinds, swap_bytes);
 
     if (breakdowns->latest.time == 0) {
         breakdowns->older = breakdowns->newer = now;
@@ -32,9 +50,7 @@ void breakdowns_add(Breakdowns *breakdowns, const Subject *subject, const Memory
         breakdowns->newer = breakdowns->latest;
     }
     breakdowns->latest = now;
-    if (now.consumption_bytes >= breakdowns->peak.consumption_bytes ||
-        now.time - breakdowns->peak.time > PEAK_SECONDS)
-        breakdowns->peak = now;
+    breakdowns_note_peak(breakdowns, now.time, estimator->last_bytes, kinds, swap_bytes);
 }
 
 void memory_kinds_figures(const MemoryKinds *kinds, Figures *figures)

@@ -25,6 +25,10 @@ typedef struct Breakdowns {
 void breakdowns_add(Breakdowns *breakdowns, const Subject *subject, const MemoryKinds *kinds,
                     double swap_bytes);
 
+/* A reading between two samples, as at a kill. */
+void breakdowns_note_peak(Breakdowns *breakdowns, double time, double consumption_bytes,
+                          const MemoryKinds *kinds, double swap_bytes);
+
 /* How long to keep an earlier reading: a quarter of the time observed, which leaves a start-up behind, and
  * longer while the subject grows, so that a slow leak stands out. */
 double breakdown_period_seconds(const Subject *subject, double observed_seconds);

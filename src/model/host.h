@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/breakdown.h"
+#include "model/earlyoom.h"
 #include "procfs/cgroup.h"
 #include "procfs/host.h"
 
@@ -11,6 +12,8 @@ typedef struct Host {
     Breakdowns breakdowns;
     MemoryEvents events;
     double swappiness;
+    Earlyoom earlyoom;
+    bool oomd_runs;
     size_t processes;
 } Host;
 

@@ -117,7 +117,7 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
     json_string(json, "pool", pool ? pool->name : NULL);
     render_growers(json, model, viewer, owner);
     json_open_object(json, "why");
-    render_why(json, model, owner, &(Question){ viewer, false });
+    render_why(json, model, owner, &(Question){ viewer, .at_limit = false });
     json_close_object(json);
     json_close_object(json);
 }

@@ -103,6 +103,7 @@ interface Incident extends Labels, Limit {
     first_time: number;
     count: number;
     kind: string;
+    killer: string | null;
     victim: string;
     oom_error: string | null;
     consumption_bytes: Figure;
@@ -113,6 +114,7 @@ interface WholeIncident extends Incident {
     withheld?: string;
     process: Subject | null;
     forecast: Forecast | null;
+    why: { cause: string | null, summary: string, next: string | null } | null;
     history_subject: string | null;
     history: Point[];
     limit_history: Point[];

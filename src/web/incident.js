@@ -12,6 +12,9 @@ import { makeUp, whereabouts } from './subject.js';
 
 const FOLDING_SECONDS = 600;
 
+// An agent would not have shown these.
+const BEYOND_STACKS = ['tmpfs', 'kernel', 'sockets', 'shared-memory', 'copy-on-write', 'processes'];
+
 /** @type {Record<string, string>} */
 const DOUBTS = {
     inferred: 'The kernel names no victim; this process is the likeliest.',
@@ -25,10 +28,12 @@ function story(incident) {
     return notice('past', [incident.count > 1 && `From ${moment(incident.first_time)} to `, moment(incident.time)],
         incident.count > 1 && 'What follows is from the latest time.',
         known(incident.limit_bytes) && `It was under ${limitPhrase(incident)}.`,
+        incident.why && visible(incident.why.summary),
         incident.oom_error && `The error was of the kind “${visible(incident.oom_error)}”.`,
         trend === 'growing' && `It was growing by ${rate(growth)}` +
             (known(left) && incident.kind === 'critical-alert' ? `, with about ${duration(left)} left.` : '.'),
-        incident.kind === 'oom-kill' && DOUBTS[incident.victim]);
+        incident.killer === 'systemd-oomd' ? 'systemd-oomd killed the whole cgroup.'
+            : incident.kind === 'oom-kill' && DOUBTS[incident.victim]);
 }
 
 /** @param {WholeIncident} incident */
@@ -50,6 +55,8 @@ function heap(incident, path) {
 
     if (!incident.heap && incident.has_heap && incident.withheld)
         return card(title, null, placeholder('No profile', incident.withheld));
+    if (!incident.heap && incident.why && BEYOND_STACKS.includes(incident.why.cause || ''))
+        return null;
     if (!incident.heap)
         return incident.process && agentAdvice(title, 'This process had no agent.', incident.process);
     return heapCards(title, path, (view) =>

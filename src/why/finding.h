@@ -25,13 +25,18 @@ typedef struct Finding {
 
 typedef struct Question {
     const Viewer *viewer;
-    bool at_limit; /* it has just been reached, so there is a cause even if there is room again */
+    bool at_limit;         /* it has just been reached, so there is a cause even if there is room again */
+    const Process *victim; /* of a kill there, or NULL. It may have grown since it was last read */
+    double unread_bytes;   /* by this much, as its cgroup shows */
 } Question;
 
 void find_in_process(const Model *model, const Process *process, const Question *question, Finding *ret);
 
 /* A scope is a cgroup or the host. */
 void find_in_scope(const Model *model, const Subject *scope, const Question *question, Finding *ret);
+
+/* Its largest consumption in the last few seconds. */
+double scope_peak_bytes(const Model *model, const Subject *scope);
 
 /* The process in a scope that has gained most, or if the scope is not rising the largest; or NULL. */
 const Process *scope_find_leader(const Model *model, const Subject *scope);

@@ -169,12 +169,12 @@ static PartKind find_full_pool(const Model *model, const Finding *finding)
 }
 
 /* It may have taken most of its memory since the latest reading, as just before a kill. */
-static void add_unread(Finding *finding)
+static void add_unread(Finding *finding, double unread)
 {
     const ProcStatus *status = &finding->process->status;
-    double unread = status->anon_bytes + status->swap_bytes;
     Parts growth = finding->growth;
 
+    unread += status->anon_bytes + status->swap_bytes;
     for (PartKind kind = 0; kind < KIND_COUNT; kind++)
         if (part_is_anonymous(kind))
             unread -= finding->bytes.of[kind];
@@ -192,7 +192,7 @@ void find_in_process(const Model *model, const Process *process, const Question 
 
     *ret = (Finding){ &process->subject, .process = process, .cause = KIND_NONE };
     take_survey(model, question, ret);
-    add_unread(ret);
+    add_unread(ret, question->unread_bytes);
     split_copies(model, ret);
     if (heap)
         split_heap(ret, heap);

@@ -13,6 +13,7 @@ typedef struct Members {
     size_t count;
     size_t newborn;
     bool have_forks;
+    double anon_bytes;
     double swap_bytes;
     double gain_bytes;
     const Process *largest, *fastest, *largest_sharer;
@@ -46,6 +47,7 @@ static Members list_members(const Model *model, const Subject *scope)
         members.count++;
         members.newborn += process->start_time > since;
         members.have_forks |= process->forked;
+        members.anon_bytes += fmax(process->status.anon_bytes, 0);
         members.swap_bytes += fmax(process->status.swap_bytes, 0);
         members.gain_bytes += gain;
         if (gain > members.fastest_gain_bytes) {
@@ -59,6 +61,29 @@ static Members list_members(const Model *model, const Subject *scope)
             members.largest_sharer = process;
     }
     return members;
+}
+
+/* A kill comes between two polls, and its victim has most likely taken what the polls have missed. Returns
+ * how much that is. */
+static double credit_victim(const Model *model, const Subject *scope, const Process *victim, Members *members)
+{
+    const Breakdowns *breakdowns = breakdowns_of(model, scope);
+    double unread = fmax(breakdowns->peak.anon_bytes - members->anon_bytes, 0);
+    double gain = gain_since(model, victim, breakdowns->older.time) + unread;
+
+    members->gain_bytes += unread;
+    if (gain > members->fastest_gain_bytes) {
+        members->fastest = victim;
+        members->fastest_gain_bytes = gain;
+    }
+    if (!members->largest || process_consumption(victim) + unread > process_consumption(members->largest))
+        members->largest = victim;
+    return unread;
+}
+
+double scope_peak_bytes(const Model *model, const Subject *scope)
+{
+    return breakdowns_of(model, scope)->peak.consumption_bytes;
 }
 
 const Process *scope_find_leader(const Model *model, const Subject *scope)
@@ -115,7 +140,7 @@ static PartKind take_leader(const Model *model, const Process *leader, const Que
 {
     Finding own;
 
-    find_in_process(model, leader, &(Question){ question->viewer, .at_limit = true }, &own);
+    find_in_process(model, leader, question, &own);
     finding->process = leader;
     finding->survey = own.survey;
     for (PartKind kind = 0; kind < KIND_COUNT; kind++) {
@@ -152,6 +177,7 @@ void find_in_scope(const Model *model, const Subject *scope, const Question *que
     const Breakdown *now = question->at_limit ? &breakdowns->peak : &breakdowns->latest;
     const Survey *survey = survey_of(model, scope);
     Members members = list_members(model, scope);
+    double unread = question->victim ? credit_victim(model, scope, question->victim, &members) : 0;
     double seconds = now->time - breakdowns->older.time;
     double swap_of_processes = now->shmem_bytes > 0 && now->swap_bytes > members.swap_bytes
                                    ? members.swap_bytes / now->swap_bytes
@@ -178,8 +204,10 @@ void find_in_scope(const Model *model, const Subject *scope, const Question *que
 
     const Process *leader =
         ret->cause == KIND_PROCESSES && ret->rises && members.fastest ? members.fastest : members.largest;
+    Question about_leader = { question->viewer, true,
+                              .unread_bytes = leader == question->victim ? unread : 0 };
     PartKind of_leader = leader && viewer_sees(question->viewer, &leader->subject)
-                             ? take_leader(model, leader, question, ret)
+                             ? take_leader(model, leader, &about_leader, ret)
                              : KIND_NONE;
     split_shared(ret, seconds);
 
@@ -189,7 +217,7 @@ void find_in_scope(const Model *model, const Subject *scope, const Question *que
     else if (ret->cause == KIND_PROCESSES && ret->rises)
         ret->cause = explain_anonymous_rise(ret, &members, of_leader, seconds);
     else if (ret->cause == KIND_PROCESSES && of_leader != KIND_NONE &&
-             process_consumption(leader) >= LEADING_SHARE * anonymous)
+             process_consumption(leader) + about_leader.unread_bytes >= LEADING_SHARE * anonymous)
         ret->cause = of_leader;
     else if (ret->cause == KIND_UNKNOWN)
         ret->process = NULL; /* it is none of that process's */

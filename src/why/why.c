@@ -78,7 +78,7 @@ void why_log_on_event(const Event *event, void *context)
         return;
 
     CLEANUP(why_done) Why why = { .cause = NULL };
-    why_explain(model, subject, &(Question){ &VIEWER_OF_EVERYTHING, false }, &why);
+    why_explain(model, subject, &(Question){ &VIEWER_OF_EVERYTHING, .at_limit = false }, &why);
     if (why.cause && !why.summary.failed)
         log_write(LOG_NOTICE, "why: %s%s%s", buffer_text(&why.summary), why.next.length ? " Next: " : "",
                   buffer_text(&why.next));

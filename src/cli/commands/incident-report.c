@@ -2,9 +2,10 @@
 
 #include <math.h>
 
+#include "base/text.h"
 #include "cli/heap/stacks.h"
 #include "cli/output/plot.h"
-#include "cli/output/writer.h"
+#include "cli/output/why.h"
 #include "runtime/info.h"
 
 /* A process that holds less of what counts against its limit does not explain the incident alone. */
@@ -18,6 +19,12 @@ static bool has(const cJSON *object, const char *key, const char *text)
 static bool names_process(const cJSON *incident)
 {
     return member_figure(incident, "pid") > 0;
+}
+
+/* NULL for the kernel. */
+static const char *other_killer(const cJSON *incident)
+{
+    return has(incident, "killer", "kernel") ? NULL : member_text(incident, "killer");
 }
 
 static void append_name(Buffer *output, const char *before, const char *name)
@@ -75,6 +82,7 @@ static void write_headline(Buffer *output, const cJSON *incident)
         buffer_append_text(output, " raised a critical alert");
     else
         append_name(output, " had an incident of kind ", member_text(incident, "kind"));
+    append_name(output, " by ", other_killer(incident));
     buffer_printf(output, " at %s", format_local_time(member_figure(incident, "time"), true).text);
     append_limit(output, incident);
     buffer_append_text(output, ".\n");
@@ -88,9 +96,12 @@ static const char *certainty_of(const cJSON *incident)
         return "This was a forecast of running out, and not a kill.\n";
     if (!has(incident, "kind", "oom-kill"))
         return "";
+    if (has(incident, "killer", "systemd-oomd"))
+        return names_process(incident)
+                   ? "systemd-oomd killed the whole cgroup, and this was its largest process.\n"
+                   : "systemd-oomd killed the whole cgroup, and names no process.\n";
     if (has(incident, "victim", "confirmed"))
-        return "The victim is confirmed: the kernel counted a kill in its cgroup, and nothing else there was "
-               "dying.\n";
+        return "The victim is confirmed: its killer named it, or nothing else in its cgroup was dying.\n";
     if (has(incident, "victim", "inferred"))
         return "The victim is inferred: the kernel names none, and this is the likeliest of those that died "
                "then.\n";
@@ -219,10 +230,30 @@ void incident_write_report(Buffer *output, const cJSON *incident, int width)
     write_headline(output, incident);
     buffer_append_text(output, certainty_of(incident));
     write_count(output, incident);
+    if (member_text(member(incident, "why"), "summary")) {
+        buffer_append_text(output, "\n");
+        why_write_parts(output, member(incident, "why"));
+    }
     write_process(output, incident);
     write_plots(output, incident, width);
     write_forecast(output, incident);
     write_neighbours(output, incident);
+}
+
+bool incident_write_next_step(Buffer *output, const cJSON *incident)
+{
+    static const char *const without_stacks[] = { "tmpfs",         "kernel",        "sockets",
+                                                  "shared-memory", "copy-on-write", "processes" };
+    const cJSON *why = member(incident, "why");
+
+    if (text_find(member_or_empty(why, "cause"), without_stacks, ARRAY_SIZE(without_stacks)) < 0)
+        return false;
+    if (cJSON_IsTrue(member(incident, "has_heap")))
+        buffer_append_text(
+            output, "Its heap was not the cause, so its stacks are left out; --view live shows them.\n");
+    append_name(output, "Next: ", member_text(why, "next"));
+    buffer_append_text(output, "\n");
+    return true;
 }
 
 void incident_write_agent_advice(Buffer *output, const cJSON *incident)
@@ -235,6 +266,8 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
         buffer_append_text(output, "There are no stacks, since no process is named.\n");
     } else if (cJSON_IsTrue(member(incident, "has_heap")) && member_text(incident, "withheld")) {
         buffer_append_text(output, "Its stacks were kept, but are not yours to see.\n");
+    } else if (cJSON_IsNull(process) && has(incident, "kind", "oom-kill")) {
+        buffer_append_text(output, "There are no stacks, since the daemon never saw it running.\n");
     } else if (member_text(process, "agent")) {
         buffer_append_text(output, "There are no stacks: it had an agent, but no profile could be kept.\n");
     } else {

@@ -11,3 +11,6 @@ void incident_write_report(Buffer *output, const cJSON *incident, int width);
 
 /* Why an incident has no stacks, and how the next can have them. */
 void incident_write_agent_advice(Buffer *output, const cJSON *incident);
+
+/* If the cause was memory that no heap profile shows, ends the report with the next step and returns true. */
+bool incident_write_next_step(Buffer *output, const cJSON *incident);

@@ -18,6 +18,7 @@ typedef struct Query {
     const char *id;   /* NULL for the list */
     const char *kind; /* NULL for all */
     const View *view;
+    bool names_view;
     const Format *format;
     const Writer *writer; /* NULL if only the stacks are wanted */
     int limit;            /* 0 if none was given */
@@ -34,7 +35,7 @@ static const Column further_columns[] = {
     { .key = "first_time" },        { .key = "group" },      { .key = "unit" },
     { .key = "container_id" },      { .key = "pod_uid" },    { .key = "cgroup" },
     { .key = "consumption_bytes" }, { .key = "limit_kind" }, { .key = "limit_cgroup" },
-    { .key = "oom_error" },         { .key = "has_heap" },
+    { .key = "oom_error" },         { .key = "has_heap" },   { .key = "killer" },
 };
 
 static Columns columns_for(const Writer *writer)
@@ -42,7 +43,9 @@ static Columns columns_for(const Writer *writer)
     Columns columns = { 0 };
 
     columns_add_each(&columns, table_columns, ARRAY_SIZE(table_columns));
-    if (!writer->abridged)
+    if (writer->abridged)
+        columns_add_each(&columns, &(Column){ "killer", "killer", COLUMN_TEXT }, 1);
+    else
         columns_add_each(&columns, further_columns, ARRAY_SIZE(further_columns));
     return columns;
 }
@@ -173,6 +176,8 @@ static int write_one(Client *client, const Query *query, Buffer *output, Error *
     if (query->writer) {
         incident_write_report(output, incident, plot_width_for(STDOUT_FILENO));
         buffer_append_text(output, "\n");
+        if (!query->names_view && incident_write_next_step(output, incident))
+            return 0;
     }
 
     cJSON *heap = stored_view(incident, query->view);
@@ -203,7 +208,9 @@ static int write_pprof(Client *client, const Query *query, Buffer *output, Error
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(buffer_done) Buffer output = { 0 };
-    Query query = { .view = heap_views, .format = heap_formats };
+    Query query = { .view = heap_views,
+                    .names_view = invocation_option(invocation, "view"),
+                    .format = heap_formats };
 
     int r = parse_query(invocation, &query, error);
     if (r < 0)

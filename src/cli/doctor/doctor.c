@@ -16,6 +16,7 @@ static const struct {
     { "helper", doctor_check_helper, false },
     { "processes", doctor_check_processes, false },
     { "cgroups", doctor_check_cgroups, false },
+    { "kills", doctor_check_kills, false },
     { "pss", doctor_check_pss, true },
     { "jvms", doctor_check_jvms, true },
     { "agents", doctor_check_agents, true },

@@ -22,6 +22,7 @@ void doctor_check_helper(Doctor *doctor);
 
 void doctor_check_processes(Doctor *doctor);
 void doctor_check_cgroups(Doctor *doctor);
+void doctor_check_kills(Doctor *doctor);
 void doctor_check_pss(Doctor *doctor);
 void doctor_check_jvms(Doctor *doctor);
 void doctor_check_agents(Doctor *doctor);

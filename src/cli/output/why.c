@@ -18,13 +18,20 @@ static void write_line(Buffer *text, const char *lead, const char *sentence)
     buffer_printf(text, "%s%s\n", lead, printable);
 }
 
+void why_write_parts(Buffer *text, const cJSON *why)
+{
+    write_line(text, "", member_or_empty(why, "summary"));
+    buffer_append_text(text, "\n");
+    table_writer.write_list(text, &columns, why, member(why, "parts"));
+}
+
 void why_write(Buffer *text, const Writer *writer, const cJSON *why)
 {
-    if (writer->abridged) {
-        write_line(text, "", member_or_empty(why, "summary"));
-        buffer_append_text(text, "\n");
+    if (!writer->abridged) {
+        writer->write_list(text, &columns, why, member(why, "parts"));
+        return;
     }
-    writer->write_list(text, &columns, why, member(why, "parts"));
-    if (writer->abridged && member_text(why, "next"))
+    why_write_parts(text, why);
+    if (member_text(why, "next"))
         write_line(text, "\nNext: ", member_text(why, "next"));
 }
