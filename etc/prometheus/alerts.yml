@@ -14,15 +14,17 @@ groups:
             {{ if $labels.limit_cgroup }}Cgroup {{ $labels.limit_cgroup }} on
             {{- else if $labels.pid }}The {{ $labels.limit_kind }} of PID {{ $labels.pid }} on
             {{- else }}Host{{ end }} {{ $labels.instance }} is running out of memory
-          # A grower always has a PID, but only a process's own limit has one.
+          # A grower always has a PID, but only a process's own limit has one. An earlier time stands in only while
+          # the daemon is away: an alert without a time is about growth that has stopped.
           description: >-
             {{ $limit := printf "job=%q,instance=%q,limit_kind=%q,limit_cgroup=%q"
             $labels.job $labels.instance $labels.limit_kind $labels.limit_cgroup -}}
             {{ $time := printf "memmond_limit_time_to_limit_seconds{%s,pid=%q}" $limit $labels.pid -}}
+            {{ $level := printf "memmond_limit_alert_level{%s,pid=%q}" $limit $labels.pid -}}
             {{ $growers := printf "memmond_limit_grower_bytes_per_second{%s,pid=~%q}"
             $limit (or $labels.pid ".+") -}}
             Time left at the last forecast:
-            {{ with printf "round(last_over_time(%s[5m]))" $time | query -}}
+            {{ with printf "round(%s or (last_over_time(%s[5m]) unless %s))" $time $time $level | query -}}
             {{ . | first | value | humanizeDuration }}{{ else }}unknown{{ end }}.
             Growing:
             {{ range $i, $grower := printf "sort_desc(60 * last_over_time(%s[5m]))" $growers | query -}}

@@ -54,6 +54,22 @@ tests:
         exp_samples: [{labels: '{}', value: 0}]
       - {eval_time: 16m, expr: ALERTS, exp_samples: []}
 
+  - name: a leak that has stopped at its limit keeps its alert, but not its last time
+    interval: 1m
+    input_series:
+      - {series: 'memmond_limit_alert_level{instance="a",limit_kind="host"}', values: 2 2 2}
+      - {series: 'memmond_limit_time_to_limit_seconds{instance="a",limit_kind="host"}', values: 68 8 stale}
+      - series: memmond_limit_grower_bytes_per_second{instance="a",limit_kind="host",pid="7",comm="node"}
+        values: 1024 1024 0
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: MemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, limit_kind: host}
+            exp_annotations:
+              summary: Host a is running out of memory
+              description: "Time left at the last forecast: unknown. Growing: node (PID 7) by 0B a minute."
+
   - name: each limit names its own growers, on its own host
     interval: 1m
     input_series:
@@ -123,7 +139,7 @@ tests:
           - {labels: '{alertname="MemmondSocketMissing",instance="deaf"}', value: 1}
           - {labels: '{alertname="MemmondProcessesHidden",instance="blind"}', value: 1}
 
-  - name: the need is the larger of peak and ceiling, and the recipe gives a limit from it
+  - name: the need is the peak, whatever the ceiling, and the recipe gives a limit from it
     interval: 1m
     input_series:
       - {series: 'memmond_cgroup_recent_peak_bytes{kind="container",cgroup="/spiky"}', values: 100 500 100}
@@ -138,7 +154,7 @@ tests:
         expr: 1.2 * max by (cgroup) (max_over_time(cgroup:memmond_needed_bytes:max[14d]))
         exp_samples:
           - {labels: '{cgroup="/spiky"}', value: 600}
-          - {labels: '{cgroup="/calm"}', value: 180}
+          - {labels: '{cgroup="/calm"}', value: 120}
           - {labels: '{cgroup="/no-ceiling"}', value: 60}
 
   - name: a kill and a JVM's error each fire under their own name, and a critical alert does not fire twice
