@@ -16,6 +16,7 @@ typedef enum JvmOomKind {
 enum {
     JVM_FLAG_HEAP_IS_SHARED = 1 << 0, /* as under ZGC, so that it is no part of the anonymous memory */
     JVM_FLAG_SAMPLER_TAKEN = 1 << 1,  /* by another agent, so there are no stacks */
+    JVM_FLAG_HAS_DIRECT = 1 << 2,     /* the table has a JvmDirect; those of version 0.1 have names there */
 };
 
 /* For a figure that is not known, and for no limit. */
@@ -57,11 +58,27 @@ typedef struct JvmHeader {
     JvmFigures figures;
 } JvmHeader;
 
+/* Direct buffers. It is written under the figures' `sequence`. */
+typedef struct JvmDirect {
+    uint64_t used_bytes;
+    uint64_t limit_bytes;
+    uint64_t collected_bytes;  /* the least use since the latest collection; unknown before the first */
+    uint64_t full_collections; /* these two count only what `collected_bytes` shows the effect of */
+    uint64_t concurrent_collections;
+} JvmDirect;
+
 typedef struct JvmTable {
     Table table; /* with `agent` set to AGENT_JVM */
     JvmHeader header;
     TableNames named;
 } JvmTable;
+
+/* The header is full, so a JvmDirect lies between the empty name and the first real one. No name points
+ * there, so a daemon that does not know of it is not disturbed. */
+#define JVM_DIRECT_OFFSET (offsetof(JvmTable, named.names) + sizeof(uint64_t))
+#define JVM_FIRST_NAME (sizeof(uint64_t) + sizeof(JvmDirect))
+
+static_assert(JVM_DIRECT_OFFSET % sizeof(uint64_t) == 0, "it is aligned");
 
 static_assert(sizeof(JvmTable) == sizeof(NamedTable) &&
                   offsetof(JvmTable, named) == offsetof(NamedTable, named) &&

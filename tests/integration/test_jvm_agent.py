@@ -17,6 +17,7 @@ from support.jvm import JDKS, OutOfMemory, collect, every_collector, line_of, ne
 pytestmark = needs_agent
 
 FINE = "sample_bytes=32K"
+POOLS = ["jvm-direct", "jvm-heap", "jvm-metaspace"]
 every_jdk = pytest.mark.parametrize("jdk", JDKS, ids=str)
 
 
@@ -134,7 +135,7 @@ def test_jcmd_attaches_it_to_a_running_jvm(daemon, start_jvm, jdk):
 
     wait_for_bytes(daemon, jvm.pid, "keep", 32 * MIB)
     assert collect(daemon, jvm.pid).json()["consumption_bytes"] == pytest.approx(34 * MIB, abs=3 * MIB)
-    assert sorted(pool["pool"] for pool in daemon.pools(pid=jvm.pid)) == ["jvm-heap", "jvm-metaspace"]
+    assert sorted(pool["pool"] for pool in daemon.pools(pid=jvm.pid)) == POOLS
 
 
 def test_a_stack_has_class_method_file_line_and_type_in_json_and_in_pprof(require, daemon, profile, tmp_path):
@@ -228,7 +229,7 @@ def test_both_agents_share_a_process(daemon, profile):
     assert "libjvm.so" in modules(agent="native") & modules()
     assert bytes_at(daemon.heap(jvm.pid, agent="native"), "keep") == 0
     wait_for(lambda: {pool["pool"] for pool in daemon.pools(pid=jvm.pid)} ==
-             {"native-heap", "jvm-heap", "jvm-metaspace"})
+             {"native-heap", *POOLS})
     series = daemon.metrics().series("memmond_process_agent_info", pid=jvm.pid)
     assert sorted(labels["agent"] for labels, _ in series) == ["jvm", "native"]
 
@@ -248,6 +249,26 @@ def test_a_group_merges_the_same_line_of_its_jvms(daemon, profile):
 
     assert (heap["processes"], site_of(heap["stacks"][0])) == (2, site("keep"))
     assert heap["stacks"][0]["bytes"] == pytest.approx(32 * MIB, rel=0.25)
+
+
+@every_jdk
+def test_direct_buffers_are_a_pool_whose_garbage_is_not_proven(daemon, profile, jdk):
+    def about(mebibytes):
+        return pytest.approx(mebibytes * MIB, abs=64 * KIB)
+
+    jvm = profile("-XX:MaxDirectMemorySize=40m", jdk=jdk)
+    jvm.command("keep-direct", 20 * MIB)
+    jvm.command("churn-direct", 10 * MIB)
+    daemon.wait_for_pool(jvm.pid, "jvm-direct", used_bytes=about(30), limit_bytes=40 * MIB, limit_kind="pool",
+                         headroom_bytes=about(10), proven_bytes=None)
+
+    assert collect(daemon, jvm.pid).status == 200
+    daemon.wait_for_pool(jvm.pid, "jvm-direct", used_bytes=about(20), proven_bytes=about(20))
+
+
+def test_the_limit_of_direct_buffers_is_by_default_that_of_the_heap(daemon, profile):
+    jvm = profile()
+    daemon.wait_for_pool(jvm.pid, "jvm-direct", limit_bytes=jvm.command("max"))
 
 
 @every_jdk

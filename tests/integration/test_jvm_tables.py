@@ -51,6 +51,14 @@ def test_names_stay_text_and_those_out_of_bounds_are_unknown(daemon, table):
     read_every_way(daemon)
 
 
+def test_names_are_not_taken_for_direct_buffers_in_the_table_of_an_older_agent(daemon, table):
+    table.write(JvmTable.NAMES, b"\0" + b"x" * 100)
+    table.write_figures(sequence=2, used=MIB)
+    daemon.wait_for_pool(ME, "jvm-heap", used_bytes=MIB)
+
+    assert sorted(pool["pool"] for pool in daemon.pools(pid=ME)) == ["jvm-heap", "jvm-metaspace"]
+
+
 def test_figures_that_are_half_written_are_not_shown(daemon, table):
     table.write_figures(sequence=2, used=MIB)
     daemon.wait_for_pool(ME, "jvm-heap", used_bytes=MIB)

@@ -5,6 +5,7 @@ import java.io.InputStreamReader;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
 import java.lang.management.MemoryMXBean;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.ArrayList;
@@ -16,6 +17,7 @@ import java.util.List;
  */
 public final class Subject {
     private static final int BLOCK = 1024;
+    private static final int BUFFER = 16 * 1024;
     private static final int ARRAY_HEADER = 16;
     private static final MemoryMXBean MEMORY = ManagementFactory.getMemoryMXBean();
 
@@ -127,6 +129,14 @@ public final class Subject {
             return 0;
         case "renew":
             renew(number);
+            return 0;
+        case "keep-direct":
+            for (long i = 0; i < number / BUFFER; i++)
+                kept.add(ByteBuffer.allocateDirect(BUFFER));
+            return 0;
+        case "churn-direct":
+            for (long i = 0; i < number / BUFFER; i++)
+                sink = ByteBuffer.allocateDirect(BUFFER);
             return 0;
         case "nodes":
             for (long i = 0; i < number; i++)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define MANAGEMENT "java/lang/management/"
+#define ATOMIC_LONG "java/util/concurrent/atomic/AtomicLong"
 
 enum {
     MAX_HEAP_POOLS = 4,
@@ -25,6 +26,10 @@ static size_t pool_count, collector_count;
 
 static jmethodID total_memory, free_memory, max_memory;
 static jmethodID get_usage, get_collection_usage, get_collection_count, get_unloaded_count;
+static jobject direct_capacity;
+static jmethodID get_long;
+static uint64_t direct_limit = JVM_UNKNOWN;
+
 static jfieldID usage_used, usage_committed, usage_max;
 
 static bool failed(JNIEnv *jni)
@@ -189,6 +194,28 @@ static void open_management(JNIEnv *jni, Census *census)
     beans_read_metaspace(jni);
 }
 
+/* No bean tells the limit, so both figures come from where java.nio keeps them to enforce it. */
+static void open_direct(JNIEnv *jni)
+{
+    jclass vm = find_class(jni, "jdk/internal/misc/VM"), bits = find_class(jni, "java/nio/Bits");
+    if (!vm || !bits)
+        return;
+
+    jmethodID get_limit = (*jni)->GetStaticMethodID(jni, vm, "maxDirectMemory", "()J");
+    if (failed(jni))
+        return;
+    jlong limit = (*jni)->CallStaticLongMethod(jni, vm, get_limit);
+    if (failed(jni))
+        return;
+    jfieldID capacity = (*jni)->GetStaticFieldID(jni, bits, "TOTAL_CAPACITY", "L" ATOMIC_LONG ";");
+    if (failed(jni))
+        return;
+
+    direct_limit = figure_of(limit);
+    direct_capacity = (*jni)->NewGlobalRef(jni, (*jni)->GetStaticObjectField(jni, bits, capacity));
+    get_long = find_method(jni, find_class(jni, ATOMIC_LONG), "get", "()J");
+}
+
 bool beans_open(JNIEnv *jni, Census *census)
 {
     if (runtime)
@@ -203,8 +230,10 @@ bool beans_open(JNIEnv *jni, Census *census)
     free_memory = find_method(jni, type, "freeMemory", "()J");
     max_memory = find_method(jni, type, "maxMemory", "()J");
     runtime = (*jni)->NewGlobalRef(jni, call_static(jni, type, "getRuntime", "()Ljava/lang/Runtime;"));
-    if (runtime)
+    if (runtime) {
         open_management(jni, census);
+        open_direct(jni);
+    }
     (*jni)->PopLocalFrame(jni, NULL);
     return runtime;
 }
@@ -238,6 +267,11 @@ void beans_read_collections(JNIEnv *jni, uint64_t ret_counts[static CENSUS_MAX_C
 uint64_t beans_read_unloaded_classes(JNIEnv *jni)
 {
     return call_figure(jni, class_loading, get_unloaded_count);
+}
+
+JvmSpace beans_read_direct(JNIEnv *jni)
+{
+    return (JvmSpace){ call_figure(jni, direct_capacity, get_long), JVM_UNKNOWN, direct_limit };
 }
 
 static JvmSpace read_usage(JNIEnv *jni, jobject pool, jmethodID getter)

@@ -15,6 +15,7 @@ bool beans_open(JNIEnv *jni, Census *census);
 JvmSpace beans_read_heap(JNIEnv *jni);
 void beans_read_collections(JNIEnv *jni, uint64_t ret_counts[static CENSUS_MAX_COLLECTORS]);
 uint64_t beans_read_unloaded_classes(JNIEnv *jni);
+JvmSpace beans_read_direct(JNIEnv *jni);
 
 /* These allocate a few small objects. Not every collection records the old generation's use; if the latest
  * may not have, `old_as_now` takes its present use instead. */

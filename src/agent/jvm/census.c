@@ -7,7 +7,7 @@ enum {
     STEPS_OF_TWO_CYCLES = 8,
 };
 
-static CollectorKind classify(const char *name, size_t heap_pools)
+static CollectorKind classify(const char *name)
 {
     static const struct {
         const char *name;
@@ -26,11 +26,11 @@ static CollectorKind classify(const char *name, size_t heap_pools)
         { "ZGC Cycles", COLLECTOR_CYCLES },
         { "ZGC Minor Cycles", COLLECTOR_YOUNG_CYCLES },
         { "ZGC Major Cycles", COLLECTOR_CYCLES },
+        /* With generations this counts young cycles too. Old garbage cannot pile up, though: an old cycle
+         * starts whenever that generation has grown by a share of what was live. */
+        { "Shenandoah Cycles", COLLECTOR_CYCLES },
     };
 
-    /* With generations, it counts young and old cycles as one. */
-    if (strcmp(name, "Shenandoah Cycles") == 0)
-        return heap_pools > 1 ? COLLECTOR_YOUNG_CYCLES : COLLECTOR_CYCLES;
     for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++)
         if (strcmp(name, known[i].name) == 0)
             return known[i].kind;
@@ -44,7 +44,7 @@ static bool is_cycles(CollectorKind kind)
 
 bool census_add_collector(Census *census, const char *name, size_t heap_pools)
 {
-    CollectorKind kind = classify(name, heap_pools);
+    CollectorKind kind = classify(name);
 
     if (kind == COLLECTOR_IGNORED || census->collector_count == CENSUS_MAX_COLLECTORS)
         return false;
@@ -52,6 +52,7 @@ bool census_add_collector(Census *census, const char *name, size_t heap_pools)
     census->is_g1 |= strncmp(name, "G1 ", 3) == 0;
     census->is_zgc |= strncmp(name, "ZGC", 3) == 0;
     census->is_shenandoah |= strncmp(name, "Shenandoah", 10) == 0;
+    census->mixes_cycles = census->is_shenandoah && heap_pools > 1;
     census->has_cycles |= is_cycles(kind) && strcmp(name, "ConcurrentMarkSweep") != 0;
     return true;
 }

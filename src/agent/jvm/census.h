@@ -39,7 +39,8 @@ typedef struct Census {
     bool is_g1; /* whose other pauses are those of its concurrent cycles */
     bool is_zgc;
     bool is_shenandoah;
-    bool has_cycles; /* so the old generation grows between collections, too */
+    bool has_cycles;   /* so the old generation grows between collections, too */
+    bool mixes_cycles; /* young ones are counted as concurrent */
 
     Collector pauses;
     uint64_t births; /* at the last reading */

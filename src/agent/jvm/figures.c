@@ -4,6 +4,7 @@
 
 #include "agent/common/attributes.h"
 #include "agent/jvm/beans.h"
+#include "agent/jvm/buffers.h"
 #include "agent/jvm/clock.h"
 #include "agent/jvm/explicit-gc.h"
 #include "agent/jvm/samples.h"
@@ -34,6 +35,7 @@ enum {
 static uint64_t pauses, births_at_pause, loaded_classes, heap_errors, held_until;
 
 static Census census;
+static Buffers buffers = BUFFERS_INITIAL;
 static JvmFigures figures = { .heap = { JVM_UNKNOWN, JVM_UNKNOWN, JVM_UNKNOWN },
                               .metaspace = { JVM_UNKNOWN, JVM_UNKNOWN, JVM_UNKNOWN },
                               .collected_bytes = JVM_UNKNOWN };
@@ -237,6 +239,7 @@ static void publish(JvmTable *table)
     STORE(shared->sequence, ++figures.sequence);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     *shared = figures;
+    memcpy((char *)table + JVM_DIRECT_OFFSET, &buffers.figures, sizeof(buffers.figures));
     STORE(shared->sequence, ++figures.sequence);
 }
 
@@ -245,7 +248,7 @@ void figures_update(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
     uint64_t request = LOAD(table->header.collect_requests);
     bool is_asked = request != figures.answer.request;
 
-    figures.flags = (samples_obey(jvmti, table) ? 0 : JVM_FLAG_SAMPLER_TAKEN) |
+    figures.flags = JVM_FLAG_HAS_DIRECT | (samples_obey(jvmti, table) ? 0 : JVM_FLAG_SAMPLER_TAKEN) |
                     (census.is_zgc ? JVM_FLAG_HEAP_IS_SHARED : 0);
 
     CensusReading reading = read_census(jni);
@@ -255,6 +258,7 @@ void figures_update(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
         answer(jvmti, jni, request);
     follow_collections(jni);
     follow_metaspace(jni, has_collected && !is_asked);
+    buffers_update(&buffers, &census, beans_read_direct(jni), clock_milliseconds());
 
     is_sweep_owed |= has_collected || is_asked;
     if (is_asked || clock_milliseconds() >= LOAD(held_until)) {

@@ -42,7 +42,7 @@ int link_open(JvmTable **ret_table)
         footprint_trim(table, sizeof(JvmTable), offsetof(JvmTable, named.names) + name_bytes);
         recorder_init(table, &capacity, &default_control);
         table->header.agent = AGENT_JVM;
-        ((JvmTable *)table)->header.name_bytes = 1;
+        ((JvmTable *)table)->header.name_bytes = JVM_FIRST_NAME;
     }
     *ret_table = (JvmTable *)table;
     return 0;

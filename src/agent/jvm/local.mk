@@ -2,6 +2,7 @@ EXTRA_DIST += src/agent/jvm/libmemmon-jvm.map
 
 # What needs no JDK, and so can be linked into the unit tests.
 jvm_agent_parts = \
+	src/agent/jvm/buffers.c src/agent/jvm/buffers.h \
 	src/agent/jvm/census.c src/agent/jvm/census.h \
 	src/agent/jvm/names.c src/agent/jvm/names.h \
 	src/agent/jvm/options.c src/agent/jvm/options.h \

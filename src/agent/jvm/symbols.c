@@ -27,7 +27,7 @@ static bool is_at(const JvmTable *table, uint32_t offset, const Name *name)
 
 static uint32_t add_name(Symbols *symbols, JvmTable *table, const Name *name)
 {
-    uint32_t offset = symbols->name_bytes + 1;
+    uint32_t offset = JVM_FIRST_NAME + symbols->name_bytes;
 
     if (name->length == 0)
         return 0;
@@ -49,14 +49,14 @@ static uint32_t find_or_add(Symbols *symbols, JvmTable *table, const Name *name,
             return symbols->slots[slot] - 1;
     }
     if (symbols->methods == TABLE_MAX_FUNCTIONS ||
-        symbols->name_bytes + name->length + file->length + 3 > max_name_bytes)
+        JVM_FIRST_NAME + symbols->name_bytes + name->length + file->length + 2 > max_name_bytes)
         return RECORDER_FULL;
 
     uint32_t index = symbols->methods++;
     table->named.functions[index].name = add_name(symbols, table, name);
     table->named.functions[index].file = add_name(symbols, table, file);
     symbols->slots[slot] = symbols->methods;
-    STORE(table->header.name_bytes, symbols->name_bytes + 1);
+    STORE(table->header.name_bytes, JVM_FIRST_NAME + symbols->name_bytes);
     STORE(table->header.methods, symbols->methods);
     return index;
 }

@@ -11,7 +11,7 @@
 typedef struct Symbols {
     pthread_mutex_t lock;
     uint32_t methods;
-    uint32_t name_bytes;                     /* after the empty name */
+    uint32_t name_bytes;                     /* from JVM_FIRST_NAME on */
     uint32_t slots[2 * TABLE_MAX_FUNCTIONS]; /* by hash: an index plus one */
 } Symbols;
 

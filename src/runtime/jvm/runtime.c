@@ -18,11 +18,27 @@ static SpaceReading read_space(const JvmSpace *space)
                            jvm_figure(space->limit_bytes) };
 }
 
+/* The consumption is the use, garbage and all: without a collection, nothing else would show a leak. */
+static void report_direct(Model *model, Jvm *jvm, const JvmDirect *direct)
+{
+    const Pool *pool = pool_find(jvm->state.process, JVM_DIRECT_POOL);
+    PoolReport report = { jvm_figure(direct->used_bytes),  NAN, NAN,
+                          jvm_figure(direct->limit_bytes), 0,   &jvm_runtime };
+
+    if (isnan(report.used_bytes) || (pool && !pool->report.runtime))
+        return;
+    retention_sample(&jvm->direct, &(RetentionInput){ model->time, jvm_figure(direct->collected_bytes),
+                                                      report.limit_bytes, (double)direct->full_collections,
+                                                      (double)direct->concurrent_collections });
+    pool_report(model, jvm->state.process, JVM_DIRECT_POOL, &report);
+}
+
 static void read_table(Model *model, Process *process, int fd, UNUSED const TableHeader *table)
 {
     Jvm *jvm = jvm_get(model, process);
     JvmHeader header;
-    int r = jvm ? jvm_table_read_header(fd, &header) : -ENOMEM;
+    JvmDirect direct;
+    int r = jvm ? jvm_table_read_figures(fd, &header, &direct) : -ENOMEM;
 
     for (int kind = 0; (r == 0 || r == -EAGAIN) && kind < JVM_OOM_KINDS; kind++)
         jvm->oom_errors[kind] = (double)header.oom_errors[kind];
@@ -42,6 +58,7 @@ static void read_table(Model *model, Process *process, int fd, UNUSED const Tabl
     jvm->sampler_taken = figures->flags & JVM_FLAG_SAMPLER_TAKEN;
     jvm_report(model, jvm, JVM_FROM_AGENT, &reading,
                isnan(collected_bytes) ? reading.heap.used_bytes : collected_bytes);
+    report_direct(model, jvm, &direct);
 }
 
 static const char *pool_of_error(JvmOomKind kind)
@@ -90,6 +107,8 @@ static void pool_figures(const Pool *pool, Figures *figures)
 {
     const Jvm *jvm = jvm_of(pool->process);
 
+    if (streq(pool->name, JVM_DIRECT_POOL))
+        figures->values[FIELD_PROVEN] = proof_bytes(&jvm->direct.proof);
     if (!streq(pool->name, JVM_HEAP_POOL))
         return;
     figures->values[FIELD_PROVEN] = proof_bytes(&jvm->proof);
@@ -98,13 +117,8 @@ static void pool_figures(const Pool *pool, Figures *figures)
 }
 
 /* Old garbage looks like a leak, so the heap's alert goes as far as collections bear out, and no further. */
-static void revise_outlook(const Pool *pool, Outlook *outlook)
+static void revise_heap(const Jvm *jvm, const Subject *heap, Outlook *outlook)
 {
-    const Jvm *jvm = jvm_of(pool->process);
-    const Subject *heap = &pool->subject;
-
-    if (!streq(pool->name, JVM_HEAP_POOL))
-        return;
     double proven_bytes = proof_bytes(&jvm->proof);
     Alert proven =
         isnan(proven_bytes) ? ALERT_NONE : forecast_alert_at(&heap->estimator.forecast, proven_bytes);
@@ -113,6 +127,23 @@ static void revise_outlook(const Pool *pool, Outlook *outlook)
     outlook->alert = MIN(MAX((Alert)heap->alert, proven), outlook->alert);
     if (!heap->warming_up)
         fill_revise(&jvm->fill, &jvm->latest, outlook);
+}
+
+static void revise_direct(const Retention *direct, const Subject *pool, Outlook *outlook)
+{
+    retention_revise(direct, &pool->estimator.forecast, (Alert)pool->alert, outlook);
+    if (!pool->warming_up)
+        fill_revise(&direct->fill, &direct->latest, outlook);
+}
+
+static void revise_outlook(const Pool *pool, Outlook *outlook)
+{
+    const Jvm *jvm = jvm_of(pool->process);
+
+    if (streq(pool->name, JVM_HEAP_POOL))
+        revise_heap(jvm, &pool->subject, outlook);
+    else if (streq(pool->name, JVM_DIRECT_POOL))
+        revise_direct(&jvm->direct, &pool->subject, outlook);
 }
 
 const Runtime jvm_runtime = {

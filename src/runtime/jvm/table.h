@@ -7,6 +7,9 @@
  * then too. */
 int jvm_table_read_header(int fd, JvmHeader *ret);
 
+/* The same, with the direct buffers as of the same moment. Their sizes are unknown if the agent has none. */
+int jvm_table_read_figures(int fd, JvmHeader *ret, JvmDirect *ret_direct);
+
 /* Returns the number that the agent's answer will have reached. */
 int jvm_table_request_collection(int fd, uint64_t *ret_request);
 

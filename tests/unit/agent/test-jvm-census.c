@@ -106,3 +106,29 @@ TEST(without_collectors_pauses_are_counted_and_slow_to_make_survivors)
     update(&census, reading(300, 8, 0, 0));
     ck_assert_uint_eq(census.horizon, 100);
 }
+
+TEST(every_collector_of_jdk_25_has_a_count_that_proves_the_old_generation)
+{
+    static const struct {
+        size_t heap_pools;
+        const char *beans[4];
+        uint64_t full, concurrent;
+    } jvms[] = {
+        { 3, { "Copy", "MarkSweepCompact" }, 1, 0 },
+        { 3, { "PS MarkSweep", "PS Scavenge" }, 1, 0 },
+        { 3, { "G1 Young Generation", "G1 Concurrent GC", "G1 Old Generation" }, 1, 0 },
+        { 2, { "ZGC Minor Cycles", "ZGC Minor Pauses", "ZGC Major Cycles", "ZGC Major Pauses" }, 0, 1 },
+        { 1, { "Shenandoah Pauses", "Shenandoah Cycles" }, 0, 1 },
+        { 2, { "Shenandoah Pauses", "Shenandoah Cycles" }, 0, 1 },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(jvms); i++) {
+        Census census = { 0 };
+
+        for (size_t bean = 0; bean < ARRAY_SIZE(jvms[i].beans) && jvms[i].beans[bean]; bean++)
+            census_add_collector(&census, jvms[i].beans[bean], jvms[i].heap_pools);
+        update(&census, reading(100, 2, 1, 1));
+        assert_that(has_counted(&census, census.collector_count, jvms[i].full, jvms[i].concurrent), "%zu", i);
+        ck_assert(census.mixes_cycles == (i == ARRAY_SIZE(jvms) - 1));
+    }
+}

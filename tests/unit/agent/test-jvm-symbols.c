@@ -53,7 +53,7 @@ TEST(names_stop_at_the_end_of_their_space)
     while (enter_number(count, 999) != RECORDER_FULL)
         count++;
     ck_assert_uint_eq(count, TABLE_MAX_NAME_BYTES / 1000);
-    ck_assert_uint_eq(table.header.name_bytes, count * 1000 + 1);
+    ck_assert_uint_eq(table.header.name_bytes, JVM_FIRST_NAME + count * 1000);
 }
 
 TEST(a_garbled_table_leads_nowhere_outside_it)
