@@ -53,17 +53,19 @@ void fill_revise(const Fill *fill, const FillInput *latest, Outlook *outlook)
     const FillMark *newest = &fill->marks[0], *oldest = &fill->marks[FILL_STEPS];
     double rise = newest->bytes - fill->start_bytes, seconds = newest->time - oldest->time;
     double patience = fmax(PATIENCE_STEPS * seconds / FILL_STEPS, MIN_PATIENCE_SECONDS);
+    bool stopped = latest->time - newest->time > patience;
 
     if (fill->count <= FILL_STEPS || isnan(latest->limit_bytes) ||
         rise < CRITICAL_WAY * (latest->limit_bytes - fill->start_bytes) ||
         rise < CRITICAL_SHARE * newest->bytes ||
-        (latest->time - newest->time > patience && latest->proven_bytes < BRINK_SHARE * latest->limit_bytes))
+        (stopped && latest->proven_bytes < BRINK_SHARE * latest->limit_bytes))
         return;
     outlook->alert = ALERT_CRITICAL;
     if (outlook->trend == TREND_GROWING)
         return;
     outlook->trend = TREND_GROWING;
-    outlook->growth_bytes_per_second = (newest->bytes - oldest->bytes) / seconds;
+    outlook->growth_bytes_per_second = stopped ? 0 : (newest->bytes - oldest->bytes) / seconds;
     outlook->time_to_limit_seconds =
-        fmax(latest->limit_bytes - latest->proven_bytes, 0) / outlook->growth_bytes_per_second;
+        stopped ? NAN
+                : fmax(latest->limit_bytes - latest->proven_bytes, 0) / outlook->growth_bytes_per_second;
 }

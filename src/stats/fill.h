@@ -32,5 +32,5 @@ typedef struct FillInput {
 
 void fill_sample(Fill *fill, const FillInput *input);
 
-/* Makes the outlook critical, with a rate and a time, if the heap is filling. */
+/* Makes the outlook critical if the heap is filling, with a rate and a time for as long as it moves. */
 void fill_revise(const Fill *fill, const FillInput *latest, Outlook *outlook);

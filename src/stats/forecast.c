@@ -8,6 +8,10 @@ _Static_assert(sizeof(Forecast) <= 800, "there is one for each of 10,000 process
 
 /* A subject is not called steady before the fastest kind of growth has had time to show. */
 static const double LEARNING_SECONDS = 300;
+/* Nor while the floor is above that of this rung, three to six minutes ago, by this share and this much. */
+static const int SETTLING_RUNG = 3;
+static const double SETTLING_SHARE = 0.02;
+static const double SETTLING_BYTES = 1 << 20;
 /* A longer gap is cut to this. Every run has ended by then, and the clock keeps its precision. */
 static const double MAX_GAP_SECONDS = 366 * 86400;
 
@@ -35,6 +39,8 @@ static const double SETBACK_SHARE = 0.15;
 static const double BRINK_SHARE = 0.03;
 /* ...so there an alert outlives the growth by this much. */
 static const double BRINK_HOLD_SECONDS = 600;
+/* Growth is not moving while consumption varies by less than this share of what it should add. */
+static const double FLAT_SHARE = 0.1;
 /* Giving back this share of the rise is a release, which ends an alert at once. */
 static const double RELEASE_SHARE = 0.5;
 
@@ -146,6 +152,21 @@ static void update_verdict(Forecast *forecast, double elapsed_seconds)
         drop_growth(forecast);
 }
 
+/* Stairs rise for minutes before any rung has a run to show for it. */
+static bool has_settled(const Ladder *ladder)
+{
+    double rise = (double)ladder->rungs[0].floor - ladder->rungs[SETTLING_RUNG].floor;
+
+    return ladder->seconds >= LEARNING_SECONDS && rise <= MAX(SETTLING_SHARE * ladder->bytes, SETTLING_BYTES);
+}
+
+/* A rise that may yet prove to be growth is no reason for an alert, and none for an all-clear. */
+static bool is_steady(const Forecast *forecast)
+{
+    return !growth_exists(&forecast->growth) && (forecast->learnt || has_settled(&forecast->ladder)) &&
+           !growth_is_pending(&forecast->ladder);
+}
+
 void forecast_sample(Forecast *forecast, const ForecastInput *input)
 {
     Growth *growth = &forecast->growth;
@@ -174,7 +195,18 @@ void forecast_sample(Forecast *forecast, const ForecastInput *input)
     if (news)
         renew_growth(forecast);
     update_verdict(forecast, elapsed);
-    forecast->learnt |= growth_exists(growth) || forecast->ladder.seconds >= LEARNING_SECONDS;
+    if (news)
+        forecast->learnt = is_steady(forecast);
+}
+
+/* The verdict outlives the growth, but its rate and time must not. They are void once the growth has paused
+ * for longer than it is apt to, or has stood still for as long as it should have taken to reach the limit. */
+static bool has_stopped(const Forecast *forecast, double time_to_limit_seconds)
+{
+    const Growth *growth = &forecast->growth;
+
+    return (forecast->paused && forecast->calm_seconds > growth->pause_seconds) ||
+           ladder_is_flat(&forecast->ladder, time_to_limit_seconds, FLAT_SHARE * growth->bytes_per_second);
 }
 
 Outlook forecast_read(const Forecast *forecast)
@@ -185,10 +217,15 @@ Outlook forecast_read(const Forecast *forecast)
                         .ceiling_bytes = ceiling_read(&forecast->ceiling) };
 
     if (growth_exists(&forecast->growth)) {
+        double seconds = isinf(forecast->headroom_bytes)
+                             ? NAN
+                             : growth_time_to_limit(&forecast->growth, limit_bytes(forecast));
+
         outlook.trend = TREND_GROWING;
-        outlook.growth_bytes_per_second = forecast->growth.bytes_per_second;
-        if (!isinf(forecast->headroom_bytes))
-            outlook.time_to_limit_seconds = growth_time_to_limit(&forecast->growth, limit_bytes(forecast));
+        if (!has_stopped(forecast, seconds)) {
+            outlook.growth_bytes_per_second = forecast->growth.bytes_per_second;
+            outlook.time_to_limit_seconds = seconds;
+        }
     } else if (!forecast->learnt) {
         outlook.trend = TREND_LEARNING;
         outlook.growth_bytes_per_second = NAN;

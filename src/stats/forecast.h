@@ -33,8 +33,8 @@ typedef struct ForecastInput {
 typedef struct Outlook {
     Trend trend;
     Alert alert;
-    double growth_bytes_per_second; /* 0 if steady, NAN if learning */
-    double time_to_limit_seconds;   /* NAN unless growing */
+    double growth_bytes_per_second; /* 0 if steady or if the growth has stopped, NAN if learning */
+    double time_to_limit_seconds;   /* NAN unless that is above 0 */
     double ceiling_bytes;
 } Outlook;
 
@@ -47,7 +47,7 @@ typedef struct Forecast {
     uint8_t alert;
     bool paused; /* the ladder shows no growth, and `growth` is the last that it showed */
     bool started;
-    bool learnt;
+    bool learnt; /* without growth, the trend is steady and not learning */
 } Forecast;
 
 void forecast_sample(Forecast *forecast, const ForecastInput *input);

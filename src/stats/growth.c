@@ -13,6 +13,12 @@ static const double LASTING_SHARE = 0.05;
 static const double FAST_SECONDS = 140;
 static const double FAST_SHARE = 0.3;
 
+/* A run may become growth if it is even and makes up this share of the floor... */
+static const double PENDING_SHARE = 0.01;
+/* ...or has this many steps and the lasting share, and the open bucket is higher by this share of a step. */
+static const int PENDING_STEPS = 2;
+static const double PENDING_NEXT_STEP = 0.25;
+
 /* A rise is familiar, and no growth, until it is this many times what the subject has given back before... */
 static const double FAMILIAR_FALLS = 1.5;
 /* ...unless the room that is left is under this share of it. */
@@ -223,6 +229,22 @@ Growth growth_find(const Ladder *ladder, double headroom_bytes)
         ask_witnesses(ladder, lead_level, limit_bytes, &lead);
     }
     return lead;
+}
+
+bool growth_is_pending(const Ladder *ladder)
+{
+    for (const Rung *rung = ladder->rungs; rung < ladder->rungs + LADDER_RUNGS; rung++) {
+        if (rung->steps < PENDING_STEPS || rung->stalled || rung->rise < MIN_RISE_BYTES ||
+            rung->rise < FAMILIAR_FALLS * rung->fall)
+            continue;
+        /* One rise across the end of a bucket makes two steps, but no third. */
+        bool goes_on = rung->low - rung->floor > PENDING_NEXT_STEP * rung->rise / rung->steps;
+
+        if (rung_is_rising(rung) ? rung->rise >= PENDING_SHARE * rung->floor
+                                 : goes_on && rung->rise >= LASTING_SHARE * rung->floor)
+            return true;
+    }
+    return false;
 }
 
 void growth_transfer(Codec *codec, Growth *growth)

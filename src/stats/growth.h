@@ -22,6 +22,9 @@ typedef struct Growth {
 /* `headroom_bytes` may be INFINITY. */
 Growth growth_find(const Ladder *ladder, double headroom_bytes);
 
+/* Whether a run is under way that is too short or too small to be growth, but may become it. */
+bool growth_is_pending(const Ladder *ladder);
+
 /* How far the floor can rise before the peaks reach `limit_bytes`. */
 double growth_room(const Growth *growth, double limit_bytes);
 double growth_time_to_limit(const Growth *growth, double limit_bytes);

@@ -84,6 +84,22 @@ bool ladder_sample(Ladder *ladder, double elapsed_seconds, double bytes)
     return closing;
 }
 
+bool ladder_is_flat(const Ladder *ladder, double seconds, double bytes_per_second)
+{
+    double low = INFINITY, high = 0;
+
+    for (int level = 0; level < LADDER_RUNGS && ladder->rungs[level].span > 0; level++) {
+        const Rung *rung = &ladder->rungs[level];
+        double age = ladder_floor_age(ladder, level) * ladder_bucket_seconds(level);
+
+        low = fmin(low, MIN(rung->low, rung->floor));
+        high = fmax(high, MAX(rung->high, rung->peak));
+        if (age >= seconds && high - low < bytes_per_second * age)
+            return true;
+    }
+    return false;
+}
+
 void ladder_transfer(Codec *codec, Ladder *ladder)
 {
     codec_double(codec, &ladder->seconds);

@@ -62,5 +62,6 @@ TEST(the_verdict_ends_with_the_steps_or_with_a_fall_but_holds_at_the_brink)
         for (; second < 1200; second++)
             outlook = sample(&fill, second, cases[i].then);
         ck_assert_int_eq(outlook.alert, cases[i].alert);
+        ck_assert(outlook.growth_bytes_per_second == 0 && !(outlook.time_to_limit_seconds > 0));
     }
 }

@@ -214,3 +214,80 @@ TEST(without_a_headroom_there_is_a_rate_but_no_alert_and_no_time)
     ck_assert_double_nan(trial.outlook.time_to_limit_seconds);
     assert_near(trial.outlook.growth_bytes_per_second, 100 * MIB / HOUR, 0.02);
 }
+
+TEST(a_leak_behind_a_small_cache_is_growing_within_three_minutes)
+{
+    for (int i = 0; i < TRIALS; i++) {
+        Trial trial = trial_newborn();
+        double rate = random_uniform(0.3, 0.6) * MIB;
+
+        trial_hold(&trial, 1);
+        trial.level += 20 * MIB;
+        trial_curve(&trial, 3 * MINUTE, rate, 0);
+        ck_assert_int_eq(trial.outlook.trend, TREND_GROWING);
+        assert_near(trial.outlook.growth_bytes_per_second, rate, 0.1);
+    }
+}
+
+TEST(a_leak_behind_a_cache_of_any_size_is_never_steady)
+{
+    for (int i = 0; i < TRIALS; i++) {
+        Trial trial = trial_newborn();
+
+        trial.limit = 65536 * MIB;
+        trial_ramp(&trial, random_scale(1, 60), random_scale(20 * MIB, 4096 * MIB));
+        trial_curve(&trial, HOUR, random_uniform(0.3, 0.6) * MIB, 0);
+        ck_assert(!trial.was_steady);
+        ck_assert_int_eq(trial.outlook.trend, TREND_GROWING);
+    }
+}
+
+TEST(a_leak_in_stairs_or_under_a_sawtooth_is_not_steady_at_first)
+{
+    for (int i = 0; i < TRIALS; i++) {
+        Trial stairs = { .period = 1, .level = 200 * MIB, .limit = 65536 * MIB }, saw = stairs;
+        double seconds = random_uniform(20, 140);
+
+        while (stairs.time < 20 * MINUTE) {
+            stairs.level += 0.3 * MIB * seconds;
+            trial_hold(&stairs, seconds);
+        }
+        saw.saw = 50 * MIB;
+        saw.saw_seconds = seconds / 2;
+        trial_curve(&saw, 20 * MINUTE, 0.3 * MIB, 0);
+        assert_that(!stairs.was_steady && !saw.was_steady, "stairs of %g s", seconds);
+    }
+}
+
+TEST(a_steady_subject_that_starts_to_rise_is_learning_until_it_is_growing)
+{
+    for (int i = 0; i < TRIALS; i++) {
+        Trial trial = { .period = 1, .level = 1024 * MIB, .limit = 65536 * MIB };
+
+        trial_hold(&trial, random_uniform(HOUR, 2 * HOUR));
+        ck_assert_int_eq(trial.outlook.trend, TREND_STEADY);
+        trial_curve(&trial, 150, 0.2 * MIB, 0);
+        ck_assert_int_eq(trial.outlook.trend, TREND_LEARNING);
+        trial.was_steady = false;
+        trial_curve(&trial, 30 * MINUTE, 0.2 * MIB, 0);
+        ck_assert(!trial.was_steady && trial.outlook.trend == TREND_GROWING);
+    }
+}
+
+TEST(a_leak_that_stops_near_its_limit_keeps_its_alert_but_has_no_rate_and_no_time)
+{
+    for (int i = 0; i < TRIALS; i++) {
+        Trial trial = trial_newborn();
+        double seconds = random_scale(5 * MINUTE, 3 * HOUR), rate = (trial.limit - trial.level) / seconds;
+
+        trial_curve(&trial, seconds - 8, rate, 0);
+        assert_near(trial.outlook.growth_bytes_per_second, rate, 0.1);
+        trial_hold(&trial, 50);
+        for (int minute = 0; minute < 8; minute++) {
+            ck_assert_int_eq(trial.outlook.alert, ALERT_CRITICAL);
+            ck_assert_double_eq(trial.outlook.growth_bytes_per_second, 0);
+            ck_assert_double_nan(trial.outlook.time_to_limit_seconds);
+            trial_hold(&trial, MINUTE);
+        }
+    }
+}

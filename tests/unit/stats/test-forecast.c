@@ -27,7 +27,8 @@ static void assert_sound(const Forecast *forecast)
     Outlook outlook = forecast_read(forecast);
 
     if (outlook.trend == TREND_GROWING)
-        assert_that(outlook.growth_bytes_per_second > 0 && isfinite(outlook.growth_bytes_per_second) &&
+        assert_that((outlook.growth_bytes_per_second > 0 || isnan(outlook.time_to_limit_seconds)) &&
+                        outlook.growth_bytes_per_second >= 0 && isfinite(outlook.growth_bytes_per_second) &&
                         !(outlook.time_to_limit_seconds < 0) && !isinf(outlook.time_to_limit_seconds),
                     "rate %g, time %g", outlook.growth_bytes_per_second, outlook.time_to_limit_seconds);
     else

@@ -33,6 +33,7 @@ typedef struct Trial {
     Outlook outlook;
     Alert worst;
     bool grew;
+    bool was_steady;
     int drops; /* how often the alert fell */
 } Trial;
 
@@ -58,6 +59,7 @@ static inline void trial_sample(Trial *trial, double elapsed)
     trial->outlook = forecast_read(&trial->forecast);
     trial->worst = MAX(trial->worst, trial->outlook.alert);
     trial->grew |= trial->outlook.trend == TREND_GROWING;
+    trial->was_steady |= trial->outlook.trend == TREND_STEADY;
     trial->drops += trial->outlook.alert < before;
 }
 
