@@ -199,14 +199,17 @@ void forecast_sample(Forecast *forecast, const ForecastInput *input)
         forecast->learnt = is_steady(forecast);
 }
 
-/* The verdict outlives the growth, but its rate and time must not. They are void once the growth has paused
- * for longer than it is apt to, or has stood still for as long as it should have taken to reach the limit. */
+/* The verdict outlives the growth, but its rate and time must not. They are void once it has paused at the
+ * brink for longer than it is apt to, or has stood still for as long as it should have taken to reach the
+ * limit. */
 static bool has_stopped(const Forecast *forecast, double time_to_limit_seconds)
 {
     const Growth *growth = &forecast->growth;
+    double lasted_seconds = growth_rise(growth) / growth->bytes_per_second;
 
-    return (forecast->paused && forecast->calm_seconds > growth->pause_seconds) ||
-           ladder_is_flat(&forecast->ladder, time_to_limit_seconds, FLAT_SHARE * growth->bytes_per_second);
+    return (forecast->paused && is_at_brink(forecast) && forecast->calm_seconds > growth->pause_seconds) ||
+           ladder_is_flat(&forecast->ladder, time_to_limit_seconds, lasted_seconds,
+                          FLAT_SHARE * growth->bytes_per_second);
 }
 
 Outlook forecast_read(const Forecast *forecast)

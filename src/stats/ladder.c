@@ -7,6 +7,9 @@
 /* The past fades by a factor of e in ten days, so it halves in a week and a weekly cycle stays familiar. */
 static const double MEMORY_SECONDS = 10 * 86400;
 
+/* In this many rungs the very first step may be mostly a start-up, which would hide the run behind it. */
+static const int START_UP_RUNGS = 4;
+
 /* Thirty million years. A saved clock beyond this is damaged, and its bucket's number might overflow. */
 static const double MAX_SECONDS = 1e15;
 
@@ -65,6 +68,8 @@ static void close_buckets(Ladder *ladder, double seconds, double bytes)
         double width = ladder_bucket_seconds(level), ago = seconds - (double)(to >> level) * width;
         if (level + 1 < LADDER_RUNGS)
             rung_include(rung + 1, rung->low, rung->high);
+        if (level < START_UP_RUNGS && from >> level == 2)
+            rung_forget_jump(rung);
         rung_close(rung, span, MAX(bytes - slope * ago, 0), width / MEMORY_SECONDS);
     }
 }
@@ -84,7 +89,7 @@ bool ladder_sample(Ladder *ladder, double elapsed_seconds, double bytes)
     return closing;
 }
 
-bool ladder_is_flat(const Ladder *ladder, double seconds, double bytes_per_second)
+bool ladder_is_flat(const Ladder *ladder, double min_seconds, double max_seconds, double bytes_per_second)
 {
     double low = INFINITY, high = 0;
 
@@ -94,7 +99,7 @@ bool ladder_is_flat(const Ladder *ladder, double seconds, double bytes_per_secon
 
         low = fmin(low, MIN(rung->low, rung->floor));
         high = fmax(high, MAX(rung->high, rung->peak));
-        if (age >= seconds && high - low < bytes_per_second * age)
+        if (age >= min_seconds && age <= max_seconds && high - low < bytes_per_second * age)
             return true;
     }
     return false;

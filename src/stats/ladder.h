@@ -33,8 +33,8 @@ static inline double ladder_bucket_seconds(int level)
 /* In a rung's own buckets, the time since its last closed bucket began. */
 double ladder_floor_age(const Ladder *ladder, int level);
 
-/* Whether consumption has lately stayed, for `seconds` or more, within a band that a rise at
+/* Whether consumption has lately stayed, for a time between the two, within a band that a rise at
  * `bytes_per_second` would have left. */
-bool ladder_is_flat(const Ladder *ladder, double seconds, double bytes_per_second);
+bool ladder_is_flat(const Ladder *ladder, double min_seconds, double max_seconds, double bytes_per_second);
 
 void ladder_transfer(Codec *codec, Ladder *ladder);

@@ -8,7 +8,7 @@
 static const int FITTED_STEPS = 16;
 /* A step this many times larger or smaller than the mean has another cause, and starts a new run. */
 static const double STEP_RATIO = 6;
-/* A first step this many times the second held a jump, as at a start-up, and is left out of the run. */
+/* A first step this many times the second held a jump. */
 static const double JUMP_RATIO = 2;
 /* A run of this many steps may rest for a bucket. */
 static const int TREAD_STEPS = 2;
@@ -90,7 +90,7 @@ static void extend_run(Rung *rung, double bytes)
 {
     double rise = (double)rung->low - rung->floor, step = rise / rung->span, mean = mean_step(rung);
 
-    if (step <= 0 || step > STEP_RATIO * mean || step < mean / (rung->steps == 1 ? JUMP_RATIO : STEP_RATIO))
+    if (step <= 0 || step > STEP_RATIO * mean || step < mean / STEP_RATIO)
         end_run(rung);
     if (step <= 0)
         return;
@@ -129,6 +129,12 @@ static bool is_tread(const Rung *rung)
 {
     return rung->span == 1 && rung->steps >= TREAD_STEPS &&
            fabsf(rung->low - rung->floor) < mean_step(rung) / STEP_RATIO;
+}
+
+void rung_forget_jump(Rung *rung)
+{
+    if (rung->steps == 1 && rung->step > JUMP_RATIO * (rung->low - rung->floor))
+        end_run(rung);
 }
 
 void rung_close(Rung *rung, uint64_t span, double bytes, double fading)

@@ -65,6 +65,9 @@ static inline void rung_include(Rung *rung, float low, float high)
     rung->high = high > rung->high ? high : rung->high;
 }
 
+/* Ends a run of one step if the open bucket, which is about to close, makes a much smaller one. */
+void rung_forget_jump(Rung *rung);
+
 /* Closes the open bucket, and opens the one `span` buckets later at `bytes`. `fading` is the share of the
  * past to forget. */
 void rung_close(Rung *rung, uint64_t span, double bytes, double fading);
