@@ -120,21 +120,27 @@ install_packages_for() {
     fi
 }
 
-# Debian 12 has only JDK 17, and the tests also want a later one. This sets MEMMOND_JDKS, unless it is set.
-provide_newer_jdk() {
-    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/memmond-jdk21
+# provide_newer_jdks VERSION...: Debian 12 has only JDK 17, and the tests also want later ones.
+# This sets MEMMOND_JDKS, unless it is set.
+provide_newer_jdks() {
+    local version
     [[ ! -v MEMMOND_JDKS ]] || return 0
+    for version; do provide_jdk "$version"; done
+}
+
+provide_jdk() {
+    local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/memmond-jdk$1
 
     # The mark comes last, so that an interrupted installation is done again.
     if [[ ! -e $prefix/complete ]] && command -v micromamba >/dev/null; then
-        echo "dev: installing JDK 21 in $prefix" >&2
+        echo "dev: installing JDK $1 in $prefix" >&2
         rm -rf "$prefix"
         micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-            openjdk=21 >&2 && touch "$prefix/complete"
+            "openjdk=$1" >&2 && touch "$prefix/complete"
     fi
     if [[ -e $prefix/complete ]]; then
-        export MEMMOND_JDKS=$prefix/lib/jvm
+        export MEMMOND_JDKS=${MEMMOND_JDKS:+$MEMMOND_JDKS:}$prefix/lib/jvm
     else
-        echo "dev: testing on the system's JDK alone; for more, install micromamba or set MEMMOND_JDKS=HOME:HOME" >&2
+        echo "dev: testing without JDK $1; for that, install micromamba or set MEMMOND_JDKS=HOME:HOME" >&2
     fi
 }

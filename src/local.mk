@@ -46,6 +46,7 @@ libcommon_a_SOURCES = \
 	src/stats/growth.c src/stats/growth.h \
 	src/stats/ladder.c src/stats/ladder.h \
 	src/stats/proof.c src/stats/proof.h \
+	src/stats/retention.c src/stats/retention.h \
 	src/stats/rung.c src/stats/rung.h \
 	src/stats/sizing.c src/stats/sizing.h \
 	src/stats/trough.c src/stats/trough.h \

@@ -28,8 +28,11 @@ static void log_start(const Event *event)
     CLEANUP(buffer_done) Buffer line = { 0 };
     const AlertChange *change = &event->change;
 
-    buffer_printf(&line, "%s grows by %s a minute toward ", change->name,
-                  format_size(change->growth_bytes_per_second * 60).text);
+    if (change->growth_bytes_per_second == 0)
+        buffer_printf(&line, "%s has grown, and now stands still, under ", change->name);
+    else
+        buffer_printf(&line, "%s grows by %s a minute toward ", change->name,
+                      format_size(change->growth_bytes_per_second * 60).text);
     append_limit(&line, event);
     if (isfinite(change->time_to_limit_seconds))
         buffer_printf(&line, ", about %s away", format_duration(round(change->time_to_limit_seconds)).text);

@@ -37,12 +37,15 @@ export function limitAhead(subject) {
 /** @param {Alert} alert @returns {Child} */
 function alertSentence(alert) {
     const limit = size(alert.limit_bytes), when = inAbout(alert.time_to_limit_seconds);
+    const stopped = !known(alert.time_to_limit_seconds);
 
     if (alert.limit_kind === 'host')
-        return [link('host', {}), ` runs out of memory ${when}`];
+        return [link('host', {}), stopped ? ' is short of memory' : ` runs out of memory ${when}`];
     if (alert.limit_cgroup)
-        return [link('cgroup', { cgroup: alert.limit_cgroup }), ` reaches its ${limit} limit ${when}`];
-    return [link(alert.pool ? 'pool' : 'process', alert), ` reaches ${limitPhrase(alert)} ${when}`];
+        return [link('cgroup', { cgroup: alert.limit_cgroup }),
+            stopped ? ` has stopped near its ${limit} limit` : ` reaches its ${limit} limit ${when}`];
+    return [link(alert.pool ? 'pool' : 'process', alert),
+        stopped ? ` has stopped near ${limitPhrase(alert)}` : ` reaches ${limitPhrase(alert)} ${when}`];
 }
 
 /** @param {Subject[]} growers @returns {Child} */
@@ -99,7 +102,7 @@ function allClear(host) {
     if (host.trend === 'learning')
         return notice('learning', 'Still learning what is normal here',
             `The daemon has watched for ${duration(host.observed_seconds)}. Growth takes a few minutes to show.`);
-    if (host.trend === 'growing')
+    if (host.trend === 'growing' && host.growth_bytes_per_second)
         return notice('growing', [link('host', {}), `’s memory grows by ${rate(host.growth_bytes_per_second)}`],
             `No one process explains it. At this rate it runs out ${inAbout(host.time_to_limit_seconds)}.`);
     return notice('steady', 'Nothing needs attention', 'No process is growing, and no limit is in danger.');

@@ -26,7 +26,8 @@ function story(incident) {
         incident.count > 1 && 'What follows is from the latest time.',
         known(incident.limit_bytes) && `It was under ${limitPhrase(incident)}.`,
         incident.oom_error && `The error was of the kind “${visible(incident.oom_error)}”.`,
-        trend === 'growing' && `It was growing by ${rate(growth)}` +
+        trend === 'growing' && growth === 0 && 'It had grown, and then stood still.',
+        trend === 'growing' && growth !== 0 && `It was growing by ${rate(growth)}` +
             (known(left) && incident.kind === 'critical-alert' ? `, with about ${duration(left)} left.` : '.'),
         incident.kind === 'oom-kill' && DOUBTS[incident.victim]);
 }

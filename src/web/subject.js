@@ -61,6 +61,9 @@ function verdict(subject) {
     if (subject.trend === 'steady')
         return notice('steady', 'Steady',
             known(subject.headroom_bytes) && `${size(subject.headroom_bytes)} is left under ${limitPhrase(subject)}.`);
+    if (subject.growth_bytes_per_second === 0)
+        return notice(stateOf(subject), 'Has grown, and now stands still',
+            known(subject.headroom_bytes) && `${size(subject.headroom_bytes)} is left under ${limitPhrase(subject)}.`);
     if (!known(subject.time_to_limit_seconds))
         return notice(stateOf(subject), `Growing ${growth}`);
     return notice(stateOf(subject), `Reaches ${limitAhead(subject)} ${inAbout(subject.time_to_limit_seconds)}`,

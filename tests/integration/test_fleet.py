@@ -144,7 +144,7 @@ def recorded(server):
 
 
 def need(daemon, **labels):
-    return max(daemon.metric(f"memmond_cgroup_{each}_bytes", **labels) for each in ("ceiling", "recent_peak"))
+    return daemon.metric("memmond_cgroup_recent_peak_bytes", **labels)
 
 
 def wait_for_targets(server):

@@ -10,6 +10,7 @@ tests_unit_run_SOURCES = \
 	$(unwind_sources) \
 	tests/unit/agent/guarded.h \
 	tests/unit/agent/test-handover.c \
+	tests/unit/agent/test-jvm-buffers.c \
 	tests/unit/agent/test-jvm-census.c \
 	tests/unit/agent/test-jvm-names.c \
 	tests/unit/agent/test-jvm-options.c \
@@ -75,6 +76,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-forecast-leaks.c \
 	tests/unit/stats/test-forecast.c \
 	tests/unit/stats/test-proof.c \
+	tests/unit/stats/test-retention.c \
 	tests/unit/stats/test-sizing.c \
 	tests/unit/stats/test-trough.c \
 	tests/unit/stats/trial.h \

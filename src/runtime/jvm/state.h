@@ -1,4 +1,4 @@
-/* What is known of a process that is a JVM, from its agent or from its counters, and the two pools that
+/* What is known of a process that is a JVM, from its agent or from its counters, and the pools that
  * follow from that. */
 #pragma once
 
@@ -6,9 +6,11 @@
 #include "procfs/jvm.h"
 #include "stats/fill.h"
 #include "stats/proof.h"
+#include "stats/retention.h"
 #include "stats/trough.h"
 #include "wire/jvm.h"
 
+#define JVM_DIRECT_POOL "jvm-direct"
 #define JVM_HEAP_POOL "jvm-heap"
 #define JVM_METASPACE_POOL "jvm-metaspace"
 
@@ -33,6 +35,7 @@ typedef struct Jvm {
     Proof proof;
     Fill fill;
     FillInput latest;
+    Retention direct;
 
     /* For reading the counters. */
     bool running;
