@@ -8,6 +8,8 @@
 static const int FITTED_STEPS = 16;
 /* A step this many times larger or smaller than the mean has another cause, and starts a new run. */
 static const double STEP_RATIO = 6;
+/* A first step this many times the second held a jump. */
+static const double JUMP_RATIO = 2;
 /* A run of this many steps may rest for a bucket. */
 static const int TREAD_STEPS = 2;
 /* The mean step must be this many standard errors above zero. */
@@ -127,6 +129,12 @@ static bool is_tread(const Rung *rung)
 {
     return rung->span == 1 && rung->steps >= TREAD_STEPS &&
            fabsf(rung->low - rung->floor) < mean_step(rung) / STEP_RATIO;
+}
+
+void rung_forget_jump(Rung *rung)
+{
+    if (rung->steps == 1 && rung->step > JUMP_RATIO * (rung->low - rung->floor))
+        end_run(rung);
 }
 
 void rung_close(Rung *rung, uint64_t span, double bytes, double fading)
