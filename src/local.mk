@@ -36,6 +36,7 @@ libcommon_a_SOURCES = \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
 	src/procfs/slow.c src/procfs/slow.h \
+	src/procfs/swap.c src/procfs/swap.h \
 	src/procfs/tree.c src/procfs/tree.h \
 	src/procfs/workload.c src/procfs/workload.h \
 	src/runtime/info.c src/runtime/info.h \
@@ -54,6 +55,7 @@ libcommon_a_SOURCES = \
 	src/stats/retention.c src/stats/retention.h \
 	src/stats/rung.c src/stats/rung.h \
 	src/stats/sizing.c src/stats/sizing.h \
+	src/stats/stall.c src/stats/stall.h \
 	src/stats/trough.c src/stats/trough.h \
 	src/wire/jvm.h \
 	src/wire/runtimes.h \
@@ -68,6 +70,7 @@ libdaemon_a_SOURCES = \
 	src/collect/collector.c src/collect/collector.h \
 	src/collect/context.h \
 	src/collect/follow.c src/collect/follow.h \
+	src/collect/forks.c src/collect/forks.h \
 	src/collect/grouping.c src/collect/grouping.h \
 	src/collect/hierarchy.c src/collect/hierarchy.h \
 	src/collect/host.c src/collect/host.h \
@@ -78,6 +81,7 @@ libdaemon_a_SOURCES = \
 	src/collect/membership.c src/collect/membership.h \
 	src/collect/pss.c src/collect/pss.h \
 	src/collect/schedule.c src/collect/schedule.h \
+	src/collect/spools.c src/collect/spools.h \
 	src/collect/urgent.c src/collect/urgent.h \
 	src/collect/users.c src/collect/users.h \
 	src/collect/visibility.c src/collect/visibility.h \
@@ -139,6 +143,7 @@ libdaemon_a_SOURCES = \
 	src/model/process.c src/model/process.h \
 	src/model/profile.c src/model/profile.h \
 	src/model/runtime.h \
+	src/model/sharing.c src/model/sharing.h \
 	src/model/subject.c src/model/subject.h \
 	src/model/viewer.c src/model/viewer.h \
 	src/render/daemon.c src/render/daemon.h \

@@ -16,13 +16,18 @@
 /* A removed cgroup keeps its averages this long, since a service that restarts gets the same path again. */
 #define LINGER_SECONDS (5 * MINUTE_SECONDS)
 
-/* At its limit a cgroup's charge stands still while anonymous memory replaces the cache. */
-#define NEARLY_FULL 0.9
-
 enum {
     MAX_CGROUPS = 10000,
     MAX_LINGERING = 1000,
 };
+
+/* A stall at a limit shows in every cgroup above it too, and people want to hear of it once. */
+void cgroups_note_pressure(const Model *model, const Cgroup *scope, Stall *stall, const MemoryEvents *events)
+{
+    stall_sample(stall, model->time, events->pressure_some_seconds, events->pressure_full_seconds);
+    if (stall->lasted_seconds > 0 && cgroup_stalls_below(model, scope, stall->share))
+        stall_excuse(stall);
+}
 
 static void read_details(CollectContext *context, Cgroup *cgroup, int directory_fd)
 {
@@ -39,6 +44,7 @@ static void read_details(CollectContext *context, Cgroup *cgroup, int directory_
     if (version == CGROUP_V2)
         cgroup->limits.may_swap = model->host->swappiness != 0;
     cgroup_read_events(directory_fd, version, &cgroup->events);
+    cgroups_note_pressure(model, cgroup, &cgroup->stall, &cgroup->events);
     cgroup->details_time =
         model->time + schedule_refresh_delay(model->settings, model->subjects[SUBJECT_CGROUP].count,
                                              model->time - cgroup->found_time,
@@ -67,16 +73,16 @@ void cgroups_read_peak(CollectContext *context, Cgroup *cgroup, double time)
 
     if (fd >= 0 && cgroup_read_charge(fd, ".", hierarchy->version, &charge) == 0 &&
         cgroup_read_usage(fd, hierarchy->version, true, charge, &usage) == 0)
-        breakdowns_note_peak(&cgroup->breakdowns, time, usage.pinned_bytes + fmax(usage.swap_bytes, 0),
-                             &usage.kinds, usage.swap_bytes);
+        breakdowns_note_peak(&cgroup->breakdowns, time,
+                             usage.pinned_bytes + fmax(usage.swap_bytes - usage.zswap_bytes, 0), &usage.kinds,
+                             usage.swap_bytes);
 }
 
+/* At its limit a cgroup's charge stands still while anonymous memory replaces the cache. */
 static bool is_nearly_full(const Cgroup *cgroup)
 {
     for (; cgroup; cgroup = cgroup->parent)
-        if (!cgroup->subject.unlisted &&
-            cgroup->usage.usage_bytes >
-                NEARLY_FULL * fmin(cgroup->limits.max_bytes, cgroup->limits.high_bytes))
+        if (cgroup_is_nearly_full(cgroup))
             return true;
     return false;
 }
@@ -108,7 +114,7 @@ static int read_figures(CollectContext *context, Cgroup *cgroup, const char *fol
     }
 
     bool changed = charge != before.usage_bytes || cgroup->usage.pinned_bytes != before.pinned_bytes;
-    if (changed)
+    if (changed || is_nearly_full(cgroup) || stall_is_brewing(&cgroup->stall))
         cgroup->details_time =
             fmin(cgroup->details_time, model->time + model->settings->max_interval_seconds);
     return changed;

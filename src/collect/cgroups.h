@@ -26,5 +26,9 @@ void cgroups_catch_up(CollectContext *context);
 
 void cgroups_reconfigure(CollectContext *context);
 
+/* Call with each new reading of a cgroup's pressure, or with a NULL scope the host's, before it is sampled.
+ */
+void cgroups_note_pressure(const Model *model, const Cgroup *scope, Stall *stall, const MemoryEvents *events);
+
 /* Notes what fills it at this moment, without sampling it. */
 void cgroups_read_peak(CollectContext *context, Cgroup *cgroup, double time);

@@ -7,12 +7,14 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "collect/cgroups.h"
+#include "collect/forks.h"
 #include "collect/grouping.h"
 #include "collect/host.h"
 #include "collect/killers.h"
 #include "collect/kills.h"
 #include "collect/pss.h"
 #include "collect/schedule.h"
+#include "collect/spools.h"
 #include "collect/visibility.h"
 #include "collect/watch.h"
 #include "model/host.h"
@@ -33,6 +35,10 @@ enum {
 
 /* Enough to match 10,000 processes, and all that a hung one can delay the start by. */
 #define FIRST_GROUPS_SECONDS 1
+
+/* Of a core. Credit piles up to the second figure, for a server that starts many workers at once. */
+#define SHARING_BUDGET_SHARE 0.01
+#define MAX_SHARING_CREDIT_SECONDS 0.25
 
 struct Collector {
     CollectContext context;
@@ -77,8 +83,9 @@ int collector_new(Model *model, const CollectorOptions *options, Collector **ret
             .model = model,
             .procfs_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
             .max_held = MIN(options->spare_descriptors, MAX_HELD_DESCRIPTORS),
-            .host_files = { -1, -1, -1, -1, -1 },
+            .host_files = { -1, -1, -1, -1, -1, -1, 0 },
             .kills.inotify_fd = -1,
+            .sharing.credit_seconds = MAX_SHARING_CREDIT_SECONDS,
             .hierarchy.root_fd = -1,
         },
         .loadavg_fd = -1,
@@ -113,6 +120,7 @@ void collector_free(Collector *collector)
     for (size_t i = 0; i < collector->count; i++)
         watch_free(&collector->context, collector->watches[i]);
     free(collector->watches);
+    free(collector->context.sharing.candidates.serials);
     hashmap_done(&collector->watch_by_pid);
     closep(&collector->context.procfs_fd);
     kills_close(&collector->context.kills);
@@ -236,6 +244,17 @@ static void await_first_groups(CollectContext *context)
     }
 }
 
+static void read_sharing(CollectContext *context)
+{
+    double *credit = &context->sharing.credit_seconds;
+
+    *credit = fmin(*credit + SHARING_BUDGET_SHARE * context->model->settings->interval_seconds,
+                   MAX_SHARING_CREDIT_SECONDS);
+    /* A search may take minutes on a crowded host, so it gets what the forks leave. */
+    forks_poll(context);
+    spools_poll(context);
+}
+
 void collector_poll(Collector *collector, double time, double boot_unix_time)
 {
     CollectContext *context = &collector->context;
@@ -253,6 +272,7 @@ void collector_poll(Collector *collector, double time, double boot_unix_time)
     runtimes_poll(&context->runtimes);
     killers_poll(context);
     pss_poll(context);
+    read_sharing(context);
     run_worker(context);
     if (model->health.polls == 0)
         await_first_groups(context);

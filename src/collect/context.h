@@ -12,6 +12,8 @@ typedef struct HostFiles {
     int pressure_fd;
     int swappiness_fd;
     int sockstat_fd;
+    int arcstats_fd;
+    double settings_time; /* when those of the kernel are next read */
 } HostFiles;
 
 typedef struct Kills {
@@ -21,6 +23,14 @@ typedef struct Kills {
     double check_time;
     bool watch_failure_logged;
 } Kills;
+
+/* For the reads that tell whose shared pages are. */
+typedef struct SharingReads {
+    double credit_seconds;
+    size_t fork_cursor;
+    SerialList candidates; /* what is left of a search for spools */
+    double searched_bytes; /* the least that has been nobody's since it began */
+} SharingReads;
 
 typedef struct CollectContext {
     Model *model;
@@ -45,6 +55,7 @@ typedef struct CollectContext {
     bool regrouping;       /* after a reload, until every process has been matched again */
     bool grouping_pending; /* some process waits for a match, or for its parent's group */
 
+    SharingReads sharing;
     double pss_credit_seconds;
     size_t pss_cursor;
     bool pss_started;

@@ -4,10 +4,16 @@
 #include <math.h>
 
 #include "base/file.h"
+#include "collect/cgroups.h"
 #include "collect/schedule.h"
 #include "model/host.h"
 #include "procfs/process.h"
 #include "procfs/scan.h"
+
+enum {
+    STRICT_OVERCOMMIT = 2,
+    POLLS_BETWEEN_SETTINGS = 30,
+};
 
 int host_files_open(HostFiles *files, int procfs_fd)
 {
@@ -26,6 +32,7 @@ void host_files_close(HostFiles *files)
     closep(&files->pressure_fd);
     closep(&files->swappiness_fd);
     closep(&files->sockstat_fd);
+    closep(&files->arcstats_fd);
 }
 
 /* Unlike the other files, vmstat comes a page at a time. */
@@ -53,27 +60,69 @@ static void read_details(const CollectContext *context, Host *host, double oom_k
     host->events = (MemoryEvents){ oom_kills, NAN, NAN };
     if (file_read_once(files->pressure_fd, text, sizeof text) > 0)
         pressure_parse(text, &host->events);
+    cgroups_note_pressure(context->model, NULL, &host->stall, &host->events);
     host->swappiness =
         file_read_once(files->swappiness_fd, text, sizeof text) > 0 ? scan_value(text, "") : NAN;
 }
 
-void host_poll(CollectContext *context, double oom_kills)
+static double read_setting(const CollectContext *context, const char *path)
+{
+    char text[32];
+
+    return file_read_once_at(context->procfs_fd, path, text, sizeof text) > 0 ? scan_value(text, "") : NAN;
+}
+
+/* These seldom change, and ZFS may be loaded at any time. */
+static void read_settings(CollectContext *context, Host *host)
+{
+    HostFiles *files = &context->host_files;
+
+    host->is_strict = read_setting(context, "sys/vm/overcommit_memory") == STRICT_OVERCOMMIT;
+    if (host->is_strict)
+        host->commit_reserve_bytes = fmax(read_setting(context, "sys/vm/admin_reserve_kbytes"), 0) * KIB;
+    if (files->arcstats_fd < 0)
+        files->arcstats_fd = openat(context->procfs_fd, "spl/kstat/zfs/arcstats", O_RDONLY | O_CLOEXEC);
+    files->settings_time =
+        context->model->time + POLLS_BETWEEN_SETTINGS * context->model->settings->interval_seconds;
+}
+
+static int read_memory(CollectContext *context, Host *host, Meminfo *memory)
 {
     const HostFiles *files = &context->host_files;
+    bool settings_due = context->model->time >= files->settings_time;
+    char text[8192];
+    ssize_t length = file_read_once(files->meminfo_fd, text, sizeof text);
+    int r = length < 0 ? (int)length : meminfo_parse(text, memory);
+
+    if (r < 0)
+        return r;
+    if (settings_due)
+        read_settings(context, host);
+    if (file_read_once(files->sockstat_fd, text, sizeof text) > 0)
+        memory->kinds.socket_bytes = sockstat_parse_pages(text) * (double)sysconf(_SC_PAGESIZE);
+    /* The kernel does not know that ZFS gives its cache up. */
+    if (files->arcstats_fd >= 0 && file_read_once(files->arcstats_fd, text, sizeof text) > 0)
+        memory->available_bytes =
+            fmin(memory->available_bytes + arcstats_parse_shrinkable(text), memory->total_bytes);
+    if (memory->swap_total_bytes == 0)
+        host->compression = (Compression){ 0 };
+    else if (settings_due || memory->swap_free_bytes != host->memory.swap_free_bytes)
+        host->compression = compression_read(context->procfs_fd, memory);
+    return 0;
+}
+
+void host_poll(CollectContext *context, double oom_kills)
+{
     Model *model = context->model;
     double available_before = model->host->memory.available_bytes;
-    char text[4096];
     Meminfo memory;
 
     read_details(context, model->host, oom_kills);
-    if (files->meminfo_fd < 0)
+    if (context->host_files.meminfo_fd < 0)
         return;
-    ssize_t length = file_read_once(files->meminfo_fd, text, sizeof text);
-    int r = length < 0 ? (int)length : meminfo_parse(text, &memory);
+    int r = read_memory(context, model->host, &memory);
     if (r < 0)
         health_count_failure(&model->health, SOURCE_MEMINFO, r);
-    else if (file_read_once(files->sockstat_fd, text, sizeof text) > 0)
-        memory.kinds.socket_bytes = sockstat_parse_pages(text) * (double)sysconf(_SC_PAGESIZE);
     host_sample(model, r < 0 ? NULL : &memory);
 
     urgent_consider(&context->urgent, model, &model->host->subject);

@@ -12,6 +12,7 @@
 #include "collect/schedule.h"
 #include "collect/users.h"
 #include "model/lifecycle.h"
+#include "model/sharing.h"
 #include "runtime/runtimes.h"
 
 typedef struct StatmText {
@@ -227,6 +228,11 @@ static int examine(CollectContext *context, Watch *watch, StatmText *statm, bool
     return r;
 }
 
+static bool files_have_changed(const Process *process)
+{
+    return process->sharing && process->sharing->changed;
+}
+
 static bool is_due(const CollectContext *context, const Watch *watch)
 {
     const Model *model = context->model;
@@ -264,8 +270,13 @@ int watch_poll(CollectContext *context, Watch *watch)
         watch->statm_hash = statm_hash(&statm);
     }
 
+    if (files_have_changed(watch->process)) {
+        watch->process->sharing->changed = false;
+        changed = true;
+    }
     if (changed)
         cgroups_wake(watch->process->cgroup);
+    sharing_update(model, watch->process);
     process_sample(model, watch->process);
 
     double urgent_seconds = urgent_consider(&context->urgent, model, &watch->process->subject);

@@ -21,6 +21,7 @@ enum {
 typedef enum EventKind {
     EVENT_ALERT_CHANGED,  /* of any subject */
     EVENT_LIMIT_CRITICAL, /* of the limit's owner: once, however many subjects share it */
+    EVENT_LIMIT_STALLED,  /* likewise, when a stall under it has lasted */
     EVENT_PROCESS_EXITED,
     EVENT_TABLE_RELEASED, /* of a process that may live on, as after exec */
     EVENT_KILL,           /* in or under a cgroup, or anywhere if the serial is 0 */
@@ -36,6 +37,7 @@ typedef struct AlertChange {
     Alert alert;
     char name[EVENT_PATH_SIZE + 16]; /* "process java (PID 12)" */
     const char *ending; /* a constant such as "is gone", for ALERT_NONE; the rest is for the others */
+    double stall_share; /* NAN if the reason is growth */
     double growth_bytes_per_second;
     double time_to_limit_seconds;
     char limit_cgroup[EVENT_PATH_SIZE]; /* empty unless the limit is another cgroup's */

@@ -94,7 +94,7 @@ const Field fields[FIELD_COUNT] = {
     [FIELD_USAGE] = { "usage_bytes", UNIT_BYTES, CGROUP | HOST, "usage",
                       "All memory in use, file cache included." },
     [FIELD_WORKING_SET] = { "working_set_bytes", UNIT_BYTES, CGROUP | HOST, "working set",
-                            "Usage less the inactive file cache, as cAdvisor defines it." },
+                            "Usage less the inactive file cache, as cAdvisor and the kubelet define it." },
     [FIELD_OWN_LIMIT] = { "own_limit_bytes", UNIT_BYTES, CGROUP, "own limit",
                           "The limit set on this very cgroup." },
     [FIELD_HIGH] = { "high_bytes", UNIT_BYTES, CGROUP, "high", "Usage above which the cgroup is throttled." },
@@ -119,6 +119,9 @@ const Field fields[FIELD_COUNT] = {
                        "Memory that the kernel uses for itself and cannot drop." },
     [FIELD_SOCKET] = { "socket_bytes", UNIT_BYTES, CGROUP | HOST, "sockets",
                        "Buffers of TCP and UDP sockets." },
+    [FIELD_UNCERTAIN] = { "uncertain_bytes", UNIT_BYTES, GROUP, "uncertain",
+                          "The most by which consumption may be too high, since its members may share "
+                          "pages." },
 };
 
 int field_from_name(const char *name)

@@ -68,6 +68,7 @@ typedef enum FieldId {
     FIELD_OOM_ERRORS,
     FIELD_KERNEL,
     FIELD_SOCKET,
+    FIELD_UNCERTAIN,
     FIELD_COUNT,
 } FieldId;
 

@@ -1,6 +1,8 @@
 /* The kinds of limit that a subject can run into. */
 #pragma once
 
+#include <stdbool.h>
+
 typedef enum LimitKind {
     LIMIT_UNKNOWN,
     LIMIT_HOST,
@@ -8,14 +10,20 @@ typedef enum LimitKind {
     LIMIT_ADDRESS_SPACE,
     LIMIT_DATA,
     LIMIT_POOL,
+    LIMIT_COMMIT, /* the host's, under strict overcommit */
 } LimitKind;
+
+static inline bool limit_is_of_host(LimitKind kind)
+{
+    return kind == LIMIT_HOST || kind == LIMIT_COMMIT;
+}
 
 /* NULL for LIMIT_UNKNOWN. */
 static inline const char *limit_kind_name(LimitKind kind)
 {
     static const char *const names[] = {
         [LIMIT_HOST] = "host",        [LIMIT_CGROUP] = "cgroup", [LIMIT_ADDRESS_SPACE] = "rlimit_as",
-        [LIMIT_DATA] = "rlimit_data", [LIMIT_POOL] = "pool",
+        [LIMIT_DATA] = "rlimit_data", [LIMIT_POOL] = "pool",     [LIMIT_COMMIT] = "commit",
     };
 
     return names[kind];

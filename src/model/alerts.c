@@ -14,6 +14,7 @@ static void publish_start(const Model *model, Subject *subject, Alert alert)
     AlertChange *change = &event.change;
 
     change->alert = alert;
+    change->stall_share = subject_stall_share(subject);
     subject->type->describe(subject, change->name, sizeof change->name);
     change->growth_bytes_per_second = outlook.growth_bytes_per_second;
     change->time_to_limit_seconds = outlook.time_to_limit_seconds;
@@ -25,6 +26,7 @@ static void publish_start(const Model *model, Subject *subject, Alert alert)
         snprintf(change->growers[i].comm, EVENT_COMM_SIZE, "%s", growers.processes[i]->comm);
     }
     subject->published_alert = (uint8_t)alert;
+    subject->published_stall = !isnan(change->stall_share);
     events_publish(&model->events, &event);
 }
 
@@ -52,8 +54,10 @@ size_t alerts_settle(Model *model)
             Alert alert = subject_alert(subject);
 
             processes += kind == SUBJECT_PROCESS && alert != ALERT_NONE;
-            model->critical_subjects += alert == ALERT_CRITICAL;
-            if (alert == subject->published_alert)
+            model->critical_subjects +=
+                alert == ALERT_CRITICAL || (alert != ALERT_NONE && !isnan(subject_stall_share(subject)));
+            if (alert == subject->published_alert &&
+                (alert == ALERT_NONE || subject->published_stall == !isnan(subject_stall_share(subject))))
                 continue;
             if (alert != ALERT_NONE)
                 publish_start(model, subject, alert);
@@ -81,16 +85,18 @@ void alerts_settle_limits(Model *model)
     memcpy(before, model->critical_limits, sizeof before);
     limit_alerts_find(model, &limits);
     for (const LimitAlert *limit = limits.items; limit < limits.items + limits.count; limit++) {
-        uint64_t serial = limit->owner->serial;
+        bool stalls = !isnan(limit->stall_share);
+        uint64_t serial = limit->owner->serial, key = 2 * serial + stalls;
         size_t i = 0;
 
-        if (limit->alert != ALERT_CRITICAL)
+        if (limit->alert != ALERT_CRITICAL && !stalls)
             continue;
-        model->critical_limits[model->critical_limit_count++] = serial;
-        while (i < before_count && before[i] != serial)
+        model->critical_limits[model->critical_limit_count++] = key;
+        while (i < before_count && before[i] != key)
             i++;
         if (i == before_count && serial <= settled_serial)
-            events_publish(&model->events, &(Event){ EVENT_LIMIT_CRITICAL, serial, .limit_kind = limit->kind,
-                                                     .limit_bytes = limit->limit_bytes });
+            events_publish(&model->events,
+                           &(Event){ stalls ? EVENT_LIMIT_STALLED : EVENT_LIMIT_CRITICAL, serial,
+                                     .limit_kind = limit->kind, .limit_bytes = limit->limit_bytes });
     }
 }

@@ -5,6 +5,8 @@
 
 #include "model/host.h"
 
+#define NEARLY_FULL 0.9
+
 void workload_labels(const Placement *placement, Label labels[static 3])
 {
     if (!placement)
@@ -23,10 +25,11 @@ static void read_labels(const Subject *subject, Labels *labels)
     workload_labels(placement, &labels->items[2]);
 }
 
-/* Without swap accounting the rest is still worth having. */
+/* Without swap accounting the rest is still worth having. A page in zswap is counted as swap. */
 double cgroup_consumption(const Cgroup *cgroup)
 {
-    return cgroup->usage.pinned_bytes + (isnan(cgroup->usage.swap_bytes) ? 0 : cgroup->usage.swap_bytes);
+    return cgroup->usage.pinned_bytes +
+           (isnan(cgroup->usage.swap_bytes) ? 0 : cgroup->usage.swap_bytes - cgroup->usage.zswap_bytes);
 }
 
 static void read_figures(UNUSED const Model *model, const Subject *subject, Figures *figures)
@@ -54,8 +57,19 @@ static double usable_swap(const Model *model, const Cgroup *cgroup)
     return bytes;
 }
 
+/* What zswap compresses stays charged to the cgroup. */
+static double swap_room_under(const Model *model, const Cgroup *cgroup, double limit_bytes, double swap_bytes)
+{
+    const CgroupUsage *usage = &cgroup->usage;
+    Meminfo own = { .zswap_bytes = usage->zswap_bytes, .zswapped_bytes = usage->zswapped_bytes };
+    double cost = cgroup->limits.may_zswap ? zswap_cost(&model->host->compression, &own) : 0;
+
+    return cost > 0 ? fmin(swap_bytes, fmax(limit_bytes - usage->zswap_bytes, 0) / cost) * (1 - cost)
+                    : swap_bytes;
+}
+
 /* Siblings share an ancestor's limit, so each limit is set against the usage of its own cgroup. */
-void cgroup_offer_limits(Headroom *least, const Model *model, const Cgroup *innermost)
+void cgroup_offer_limits(Headroom *least, const Model *model, const Cgroup *innermost, bool for_forecast)
 {
     double swap = usable_swap(model, innermost);
 
@@ -68,29 +82,37 @@ void cgroup_offer_limits(Headroom *least, const Model *model, const Cgroup *inne
             *least = HEADROOM_UNKNOWN;
         if (cgroup->subject.unlisted)
             continue;
-        double max = cgroup->limits.max_bytes, combined_max = cgroup->limits.combined_max_bytes;
+        const CgroupLimits *limits = &cgroup->limits;
+        /* Above memory.high it is throttled, nearly to a standstill. */
+        double max = limits->high_bytes < limits->max_bytes ? limits->high_bytes : limits->max_bytes;
+        double swap_room = swap_room_under(model, cgroup, max, cgroup_swap),
+               combined_max = limits->combined_max_bytes;
         double free_memory = max - cgroup->usage.pinned_bytes;
         double free_combined = combined_max - cgroup_consumption(cgroup);
 
-        headroom_offer(least,
-                       (Headroom){ LIMIT_CGROUP, cgroup, max, free_memory + cgroup_swap, cgroup_swap });
+        headroom_offer(least, (Headroom){ LIMIT_CGROUP, cgroup, max, free_memory + swap_room, swap_room });
         headroom_offer(least, (Headroom){ LIMIT_CGROUP, cgroup, combined_max, free_combined,
                                           fmax(free_combined - free_memory, 0) });
     }
-    headroom_offer(least, host_headroom(model->host, swap));
+    host_offer_limits(least, model->host, swap, for_forecast);
 }
 
-static Headroom headroom(const Model *model, const Subject *subject, UNUSED bool for_forecast)
+static Headroom headroom(const Model *model, const Subject *subject, bool for_forecast)
 {
     Headroom least = HEADROOM_ENDLESS;
 
-    cgroup_offer_limits(&least, model, (const Cgroup *)subject);
+    cgroup_offer_limits(&least, model, (const Cgroup *)subject, for_forecast);
     return least;
 }
 
 static void describe(const Subject *subject, char *text, size_t size)
 {
     snprintf(text, size, "cgroup %s", ((const Cgroup *)subject)->placement->path);
+}
+
+static const Stall *stall(const Subject *subject)
+{
+    return &((const Cgroup *)subject)->stall;
 }
 
 static void release(Subject *subject)
@@ -106,6 +128,7 @@ const SubjectType cgroup_type = {
     .read_figures = read_figures,
     .headroom = headroom,
     .describe = describe,
+    .stall = stall,
     .release = release,
 };
 
@@ -156,6 +179,7 @@ void cgroup_unlist(Cgroup *cgroup)
 {
     cgroup->subject.unlisted = true;
     cgroup->subject.exported = false;
+    cgroup->stall = (Stall){ 0 };
 }
 
 Cgroup *cgroup_charged(Cgroup *cgroup)
@@ -170,4 +194,22 @@ bool cgroup_is_within(const Cgroup *cgroup, const Cgroup *scope)
     while (cgroup && cgroup != scope)
         cgroup = cgroup->parent;
     return cgroup == scope;
+}
+
+bool cgroup_is_nearly_full(const Cgroup *cgroup)
+{
+    return !cgroup->subject.unlisted &&
+           cgroup->usage.usage_bytes >
+               NEARLY_FULL * fmin(cgroup->limits.max_bytes, cgroup->limits.high_bytes);
+}
+
+bool cgroup_stalls_below(const Model *model, const Cgroup *scope, double share)
+{
+    const Cgroup *cgroup;
+
+    SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
+        if (cgroup != scope && cgroup->stall.share >= share / 2 && cgroup_is_nearly_full(cgroup) &&
+            cgroup_is_within(cgroup, scope))
+            return true;
+    return false;
 }

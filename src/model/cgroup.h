@@ -39,6 +39,7 @@ struct Cgroup {
     Breakdowns breakdowns;
     CgroupLimits limits;
     MemoryEvents events;
+    Stall stall;
     KillWatch kills;
     bool has_policy; /* from at least one of its processes */
     bool unreadable; /* so its limits are not known */
@@ -77,7 +78,13 @@ bool cgroup_is_within(const Cgroup *cgroup, const Cgroup *scope);
 
 double cgroup_consumption(const Cgroup *cgroup);
 
+/* Whether its charge, cache included, is close to a limit of its own. */
+bool cgroup_is_nearly_full(const Cgroup *cgroup);
+
+/* Whether a cgroup below the scope stalls at a limit of its own, enough to explain this share. */
+bool cgroup_stalls_below(const Model *model, const Cgroup *scope, double share);
+
 /* Offers the limits of this cgroup, which may be NULL, of those above it, and of the host. */
-void cgroup_offer_limits(Headroom *least, const Model *model, const Cgroup *innermost);
+void cgroup_offer_limits(Headroom *least, const Model *model, const Cgroup *innermost, bool for_forecast);
 
 void workload_labels(const Placement *placement, Label labels[static 3]);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "model/process.h"
+#include "model/sharing.h"
 
 /* As long as Prometheus looks back for a sample. */
 #define EMPTY_GROUP_SECONDS (5 * MINUTE_SECONDS)
@@ -35,6 +35,8 @@ static void sums_add(GroupSums *sums, const GroupSums *more)
     add_known(&sums->sizes.virtual_bytes, more->sizes.virtual_bytes, first);
     sums->max_process_consumption_bytes =
         fmax(first ? NAN : sums->max_process_consumption_bytes, more->max_process_consumption_bytes);
+    sums->uncertain_bytes += more->uncertain_bytes;
+    sums->cgroup = first || sums->cgroup == more->cgroup ? more->cgroup : NULL;
     sums->processes += more->processes;
     sums->growing_processes += more->growing_processes;
 
@@ -49,16 +51,53 @@ static void sums_add(GroupSums *sums, const GroupSums *more)
     sums->rollups += more->rollups;
 }
 
-static void add_member(Process *process)
+static bool has_fork_in_group(const Model *model, const Process *parent)
+{
+    const Process *process;
+
+    HASHMAP_FOREACH (process, &model->sharer_by_serial)
+        if (process->forked && process->parent == parent->pid && process->group == parent->group)
+            return true;
+    return false;
+}
+
+/* Pages that are shared since a fork count for the parent, or if that is no member, for one of the children.
+ */
+static double count_once(const Model *model, const Process *process, GroupSums *sums)
+{
+    Overlap overlap = sharing_overlap(model, process);
+    double bytes = process_consumption(process) - overlap.with_parent_bytes;
+
+    sums->uncertain_bytes += overlap.uncertain_bytes;
+    if (overlap.with_siblings_bytes == 0 || has_fork_in_group(model, process))
+        return bytes;
+    bytes -= fmin(overlap.with_siblings_bytes, sums->sibling_bytes);
+    sums->sibling_bytes = fmax(sums->sibling_bytes, overlap.with_siblings_bytes);
+    return bytes;
+}
+
+/* The kernel counts each page once in a cgroup. */
+static void tighten_bound(GroupSums *sums)
+{
+    double excess = sums->cgroup ? sums->consumption_bytes - cgroup_consumption(sums->cgroup) : 0;
+
+    excess = fmin(fmax(excess, 0), sums->uncertain_bytes);
+    sums->consumption_bytes -= excess;
+    sums->uncertain_bytes -= excess;
+}
+
+static void add_member(const Model *model, Process *process)
 {
     Group *group = process->group;
+    double bytes = count_once(model, process, &group->sums);
 
     group->owner =
         group->owner == UID_UNKNOWN || group->owner == process->status.owner ? process->status.owner : 0;
     process_count_faults(process);
     sums_add(&group->sums,
              &(GroupSums){
-                 .consumption_bytes = process_consumption(process),
+                 .consumption_bytes = bytes,
+                 .cgroup = cgroup_charged(process->cgroup),
                  .sizes = process->status,
                  .max_process_consumption_bytes = process_consumption(process),
                  .processes = 1,
@@ -96,10 +135,11 @@ void groups_settle(Model *model)
         group->sums = (GroupSums){ 0 };
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
         if (process->group)
-            add_member(process);
+            add_member(model, process);
     SUBJECT_FOREACH (group, model, SUBJECT_GROUP) {
         if (group == model->overflow)
             continue;
+        tighten_bound(&group->sums);
         if (has_expired(model, group, &empty_groups))
             group_free(model, group);
         else

@@ -39,6 +39,7 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     double *values = figures->values;
 
     values[FIELD_CONSUMPTION] = sums->consumption_bytes;
+    values[FIELD_UNCERTAIN] = sums->uncertain_bytes;
     status_figures(&sums->sizes, figures);
     values[FIELD_MAX_PROCESS_CONSUMPTION] = sums->max_process_consumption_bytes;
     values[FIELD_PROCESSES] = (double)sums->processes;

@@ -20,7 +20,10 @@ typedef struct Faults {
 /* NAN where no member's figure is known. */
 typedef struct GroupSums {
     double consumption_bytes;
-    ProcStatus sizes; /* those that status_figures() shows */
+    double uncertain_bytes;
+    double sibling_bytes; /* the most that a member has in common with others whose parent is no member */
+    const struct Cgroup *cgroup; /* that all members are charged to, or NULL; valid only during a poll */
+    ProcStatus sizes;            /* those that status_figures() shows */
     double max_process_consumption_bytes;
     size_t processes;
     size_t growing_processes;

@@ -48,6 +48,7 @@ const char *const bound_names[BOUND_COUNT] = {
     [BOUND_PASSWORD_CHECKS] = "password_checks",
     [BOUND_WORKERS] = "workers",
     [BOUND_USERS] = "users",
+    [BOUND_SHARING_BUDGET] = "sharing_budget",
     [BOUND_SURVEYS] = "surveys",
     [BOUND_MEMORY] = "memory",
 };

@@ -48,6 +48,7 @@ typedef enum Bound {
     BOUND_USERS,
     BOUND_MEMORY,
     BOUND_SURVEYS,
+    BOUND_SHARING_BUDGET,
     BOUND_COUNT,
 } Bound;
 

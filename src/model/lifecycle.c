@@ -48,6 +48,7 @@ void model_free(Model *model)
     free(model->growing.serials);
     hashmap_done(&model->by_serial);
     hashmap_done(&model->runtime_by_serial);
+    hashmap_done(&model->sharer_by_serial);
     hashmap_done(&model->process_by_pid);
     hashmap_done(&model->group_by_name);
     hashmap_done(&model->cgroup_by_path);
@@ -99,6 +100,7 @@ void process_free(Model *model, Process *process)
     subject_end_alert(model, &process->subject, "is gone");
     process_set_group(process, NULL);
     process_place(model, process, NULL, NULL);
+    hashmap_remove(&model->sharer_by_serial, process->subject.serial);
     hashmap_remove(&model->process_by_pid, (uint64_t)process->pid);
     subject_free(model, &process->subject);
 }

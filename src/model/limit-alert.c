@@ -53,9 +53,9 @@ static LimitAlert *limit_alert_of(LimitAlerts *limits, const Model *model, const
     const Subject *holder = subject->kind == SUBJECT_POOL && room.kind != LIMIT_POOL
                                 ? &((const Pool *)subject)->process->subject
                                 : subject;
-    const Subject *owner = room.kind == LIMIT_HOST ? &model->host->subject
-                           : room.cgroup           ? &room.cgroup->subject
-                                                   : holder;
+    const Subject *owner = limit_is_of_host(room.kind) ? &model->host->subject
+                           : room.cgroup               ? &room.cgroup->subject
+                                                       : holder;
     size_t i = 0;
 
     while (i < limits->count && limits->items[i].owner != owner)
@@ -64,7 +64,7 @@ static LimitAlert *limit_alert_of(LimitAlerts *limits, const Model *model, const
         return NULL;
     if (i == limits->count)
         limits->items[limits->count++] =
-            (LimitAlert){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN, room.limit_bytes };
+            (LimitAlert){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN, room.limit_bytes, NAN };
     return &limits->items[i];
 }
 
@@ -95,9 +95,10 @@ void limit_alerts_find(const Model *model, LimitAlerts *ret)
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         SUBJECT_FOREACH (subject, model, kind) {
             if (subject_alert(subject) == ALERT_NONE || !(limit = limit_alert_of(&all, model, subject)) ||
-                is_echo(&all, limit, subject))
+                (isnan(subject_stall_share(subject)) && is_echo(&all, limit, subject)))
                 continue;
             limit->alert = MAX(limit->alert, subject_alert(subject));
+            limit->stall_share = fmax(limit->stall_share, subject_stall_share(subject));
             limit->time_to_limit_seconds =
                 fmin(limit->time_to_limit_seconds, subject_outlook(subject).time_to_limit_seconds);
         }

@@ -19,12 +19,18 @@ typedef struct LimitAlert {
     Alert unsilenced_alert; /* the same, if the settings silenced none */
     double time_to_limit_seconds;
     double limit_bytes;
+    double stall_share; /* of the subject under it that loses most time; NAN if the reason is growth */
 } LimitAlert;
 
 typedef struct LimitAlerts {
     LimitAlert items[MAX_LIMIT_ALERTS];
     size_t count;
 } LimitAlerts;
+
+static inline const char *limit_alert_reason(const LimitAlert *limit)
+{
+    return isnan(limit->stall_share) ? "growth" : "stall";
+}
 
 /* The growing processes in a cgroup or on the host; for a process, itself. */
 Growers growers_in(const Model *model, const Subject *scope);

@@ -56,15 +56,16 @@ struct Model {
     Hashmap placement_by_path;
     Hashmap user_by_uid;
     Hashmap runtime_by_serial; /* that of its process */
+    Hashmap sharer_by_serial;  /* the processes that have a Sharing */
     Hashmap survey_by_serial;  /* the Surveyor's */
     Hashmap incident_counts_by_group;
     SerialList growing; /* processes, as of the latest poll */
     struct Host *host;
     struct Group *overflow;
     size_t profiled_exports;
-    unsigned long_histories; /* among processes */
-    size_t critical_subjects;
-    uint64_t critical_limits[MAX_LIMIT_ALERTS]; /* the serials of their owners */
+    unsigned long_histories;                    /* among processes */
+    size_t critical_subjects;                   /* or stalled, as are the next */
+    uint64_t critical_limits[MAX_LIMIT_ALERTS]; /* twice their owners' serials, and 1 for a stall */
     size_t critical_limit_count;
     uint64_t last_serials[POLLS_TO_RESTORE]; /* of the latest polls, as a ring */
 };

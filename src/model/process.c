@@ -66,7 +66,7 @@ static Headroom headroom(const Model *model, const Subject *subject, bool for_fo
     if (process->cgroup_unknown)
         return HEADROOM_UNKNOWN;
     offer_process_limits(&least, process, for_forecast);
-    cgroup_offer_limits(&least, model, process->cgroup);
+    cgroup_offer_limits(&least, model, process->cgroup, for_forecast);
     return least;
 }
 
@@ -83,6 +83,7 @@ static void release(Subject *subject)
 
     free(process->pss);
     free(process->mapped);
+    free(process->sharing);
     free(process->runtime);
 }
 

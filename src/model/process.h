@@ -47,6 +47,36 @@ typedef struct MappedTrend {
     bool data_rises;
 } MappedTrend;
 
+/* Kept for a process that has shared memory to speak of, or that is a fork of some size. */
+typedef struct Sharing {
+    /* The shared memory that counts as its own. */
+    double mapped_bytes;
+    double held_bytes; /* in files that it has open for writing, and has not mapped */
+
+    /* What the first of those is worked out from. */
+    struct {
+        double time; /* 0 until it maps enough */
+        double resident_bytes;
+        double own_bytes;
+        double address_space_bytes;
+        double taken_bytes; /* on the host */
+    } mark;
+
+    double
+        inherited_bytes; /* anonymous memory that it has in common with others since a fork; NAN if unknown */
+    uint64_t first_poll;
+
+    /* The collector's. */
+    bool reading_pages;
+    bool reading_files;
+    uint64_t pages_poll; /* when they may next be read */
+    double faults; /* its own and its parent's, at the latest reading; and its cgroup's anonymous memory */
+    double anon_bytes;
+    pid_t parent;
+    double shmem_bytes; /* its cgroup's, when its files were last read */
+    bool changed;       /* they have, since it was last sampled */
+} Sharing;
+
 struct Process {
     Subject subject;
     Group *group;         /* may be NULL */
@@ -60,8 +90,9 @@ struct Process {
     ProcStatus status;
     ProcLimits limits;
     Match match;
-    Pss *pss; /* NULL until PSS is on, like the next until it has an rlimit: most hosts need neither */
+    Pss *pss; /* NULL until PSS is on, like the next two until they apply: most processes need none */
     MappedTrend *mapped;
+    Sharing *sharing;
     Faults faults;
     Faults faults_counted; /* how many of them a group's counters already hold */
     pid_t pid;
@@ -111,12 +142,19 @@ const char *process_cgroup_path(const Process *process);
 /* NULL while PSS is off. */
 const char *process_pss_status(const Model *model, const Process *process);
 
-/* Records the consumption that `status` now shows. */
+/* Records the consumption that `status` and `sharing` now show. */
 void process_sample(Model *model, Process *process);
+
+static inline double process_private_bytes(const Process *process)
+{
+    return process->status.anon_bytes + process->status.swap_bytes;
+}
 
 static inline double process_consumption(const Process *process)
 {
-    return process->status.anon_bytes + process->status.swap_bytes;
+    const Sharing *sharing = process->sharing;
+
+    return process_private_bytes(process) + (sharing ? sharing->mapped_bytes + sharing->held_bytes : 0);
 }
 
 static inline ProcIdentity process_identity(const Process *process)

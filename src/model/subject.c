@@ -40,7 +40,17 @@ Outlook subject_outlook(const Subject *subject)
 
     if (subject->type->revise_outlook)
         subject->type->revise_outlook(subject, &outlook);
+    const Stall *stall = subject->type->stall ? subject->type->stall(subject) : NULL;
+    if (stall)
+        outlook.alert = MAX(outlook.alert, stall->alert);
     return outlook;
+}
+
+double subject_stall_share(const Subject *subject)
+{
+    const Stall *stall = subject->type->stall ? subject->type->stall(subject) : NULL;
+
+    return stall && stall->alert != ALERT_NONE ? stall->share : NAN;
 }
 
 Headroom subject_headroom(const Model *model, const Subject *subject)

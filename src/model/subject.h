@@ -9,6 +9,7 @@
 #include "model/history.h"
 #include "model/model.h"
 #include "stats/estimator.h"
+#include "stats/stall.h"
 
 typedef struct SubjectType SubjectType;
 
@@ -21,6 +22,7 @@ typedef struct Subject {
     bool silent;   /* the settings suppress its alert */
     bool warming_up;
     uint8_t published_alert;
+    bool published_stall;
     /* The next three are as of the last sample, to keep passes over all subjects cheap. */
     bool growing;
     uint8_t alert;
@@ -58,6 +60,7 @@ struct SubjectType {
     /* The rest are optional. */
     Headroom (*headroom)(const Model *model, const Subject *subject, bool for_forecast);
     void (*revise_outlook)(const Subject *subject, Outlook *outlook);
+    const Stall *(*stall)(const Subject *subject);
     void (*release)(Subject *subject); /* frees what it alone points to */
 };
 
@@ -83,6 +86,9 @@ int subject_restore(Model *model, Subject *subject, const Estimator *estimator, 
 
 /* As of the last sample. Its alert takes no account of `silent`. */
 Outlook subject_outlook(const Subject *subject);
+
+/* The share of its time that it loses, if that is the reason for its alert; else NAN. */
+double subject_stall_share(const Subject *subject);
 
 static inline Alert subject_alert(const Subject *subject)
 {

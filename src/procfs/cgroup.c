@@ -15,6 +15,8 @@ typedef struct Stat {
     double slab_reclaimable;
     double swap_cached;
     double swap;
+    double zswap;
+    double zswapped;
     double kernel;
     double kernel_stack;
     double page_tables;
@@ -61,6 +63,8 @@ void cgroup_parse_stat(const char *text, CgroupVersion version, double kernel_by
         SCAN_KEY("anon ", Stat, kinds.anon_bytes),
         SCAN_KEY("shmem ", Stat, kinds.shmem_bytes),
         SCAN_KEY("sock ", Stat, kinds.socket_bytes),
+        SCAN_KEY("zswap ", Stat, zswap),
+        SCAN_KEY("zswapped ", Stat, zswapped),
         SCAN_KEY("kernel ", Stat, kernel),
         SCAN_KEY("kernel_stack ", Stat, kernel_stack),
         SCAN_KEY("pagetables ", Stat, page_tables),
@@ -79,9 +83,10 @@ void cgroup_parse_stat(const char *text, CgroupVersion version, double kernel_by
     if (version == CGROUP_V2) {
         scan_keys(text, v2_keys, ARRAY_SIZE(v2_keys), &stat);
         /* The total is new in Linux 5.18. */
-        stat.kinds.kernel_bytes = isnan(stat.kernel) ? stat.kernel_stack + stat.slab_unreclaimable +
-                                                           or_zero(stat.page_tables) + or_zero(stat.per_cpu)
-                                                     : not_negative(stat.kernel - stat.slab_reclaimable);
+        stat.kinds.kernel_bytes =
+            isnan(stat.kernel) ? stat.kernel_stack + stat.slab_unreclaimable + or_zero(stat.page_tables) +
+                                     or_zero(stat.per_cpu)
+                               : not_negative(stat.kernel - stat.slab_reclaimable - or_zero(stat.zswap));
     } else {
         scan_keys(text, v1_keys, ARRAY_SIZE(v1_keys), &stat);
         usage->swap_bytes = stat.swap;
@@ -90,6 +95,8 @@ void cgroup_parse_stat(const char *text, CgroupVersion version, double kernel_by
         stat.kinds.socket_bytes = NAN;
     }
     usage->kinds = stat.kinds;
+    usage->zswap_bytes = or_zero(stat.zswap);
+    usage->zswapped_bytes = or_zero(stat.zswapped);
     usage->working_set_bytes = not_negative(usage->usage_bytes - stat.inactive_file);
     usage->pinned_bytes = not_negative(usage->usage_bytes - stat.inactive_file - stat.active_file -
                                        or_zero(stat.slab_reclaimable) - or_zero(stat.swap_cached));
@@ -205,6 +212,7 @@ void cgroup_read_limits(int directory_fd, CgroupVersion version, bool top, Cgrou
         ret->max_bytes = read_bytes(directory_fd, "memory.max", INFINITY);
         ret->high_bytes = read_bytes(directory_fd, "memory.high", INFINITY);
         ret->swap_max_bytes = read_bytes(directory_fd, "memory.swap.max", INFINITY);
+        ret->may_zswap = read_bytes(directory_fd, "memory.zswap.max", 0) > 0;
         ret->dies_whole = read_bytes(directory_fd, "memory.oom.group", 0) == 1;
         return;
     }

@@ -18,6 +18,8 @@ typedef struct CgroupUsage {
     double pinned_bytes;      /* less all that the kernel can drop */
     double swap_bytes;
     MemoryKinds kinds;
+    double zswap_bytes; /* what the next takes of the charge, compressed; 0 if unknown */
+    double zswapped_bytes;
 } CgroupUsage;
 
 typedef struct CgroupLimits {
@@ -26,6 +28,7 @@ typedef struct CgroupLimits {
     double swap_max_bytes;     /* v2 */
     double combined_max_bytes; /* v1: memory plus swap */
     bool may_swap;             /* v1 has a swappiness of its own */
+    bool may_zswap;            /* and be charged for it */
     bool dies_whole;           /* v2: an OOM kill takes every process in and below it */
 } CgroupLimits;
 

@@ -19,10 +19,18 @@ typedef struct Meminfo {
     double free_bytes;
     double inactive_file_bytes;
     MemoryKinds kinds;
+    double cache_bytes; /* the whole page cache */
+    double commit_limit_bytes;
+    double committed_bytes;
+    double zswap_bytes; /* what the next takes, compressed */
+    double zswapped_bytes;
 } Meminfo;
 
 /* Leaves the sockets' share unknown. */
 int meminfo_parse(const char *text, Meminfo *ret);
+
+/* The part of ZFS's cache that it would give up, from arcstats; 0 if that cannot be told. */
+double arcstats_parse_shrinkable(const char *text);
 
 /* The pages that /proc/net/sockstat charges to TCP and UDP, in all network namespaces, or NAN. */
 double sockstat_parse_pages(const char *text);

@@ -51,8 +51,15 @@ int render_limit_alerts(Exposition *exposition, const Model *model)
 
     exposition_family(exposition, "memmond_limit_alert_level",
                       "The worst alert under this limit: 1 for a warning, 2 for critical.");
+    for (const LimitAlert *limit = limits.items; limit < end; limit++) {
+        limit_labels(&labels, limit, true);
+        exposition_append_label(&labels, 0, "reason", limit_alert_reason(limit));
+        exposition_sample(exposition, buffer_text(&labels), limit->alert, 0);
+    }
+    exposition_family(exposition, "memmond_limit_stall_ratio",
+                      "The share of its time that a cgroup under this limit loses by waiting for memory.");
     for (const LimitAlert *limit = limits.items; limit < end; limit++)
-        exposition_sample(exposition, limit_labels(&labels, limit, true), limit->alert, 0);
+        exposition_sample(exposition, limit_labels(&labels, limit, true), limit->stall_share, 2);
     exposition_family(exposition, "memmond_limit_time_to_limit_seconds",
                       "The least time until this limit is reached.");
     for (const LimitAlert *limit = limits.items; limit < end; limit++)

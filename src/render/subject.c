@@ -107,6 +107,8 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
 
     json_open_object(json, NULL);
     json_string(json, "alert", field_word(FIELD_ALERT, limit->alert));
+    json_string(json, "reason", limit_alert_reason(limit));
+    json_number(json, "stall_ratio", limit->stall_share, 2);
     json_string(json, "limit_kind", limit_kind_name(limit->kind));
     json_string(json, "limit_cgroup", cgroup ? cgroup->path : NULL);
     json_number(json, fields[FIELD_LIMIT].name, limit->limit_bytes, 0);
@@ -117,7 +119,7 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
     json_string(json, "pool", pool ? pool->name : NULL);
     render_growers(json, model, viewer, owner);
     json_open_object(json, "why");
-    render_why(json, model, owner, &(Question){ viewer, .at_limit = false });
+    render_why(json, model, owner, &(Question){ viewer, .at_limit = !isnan(limit->stall_share) });
     json_close_object(json);
     json_close_object(json);
 }

@@ -8,6 +8,7 @@ import { watch } from './source.js';
 
 /** @typedef {import('./parts.js').Column<Subject> & {sort?: string, ascending?: boolean}} Column */
 
+const MAX_UNCERTAIN_SHARE = 0.05;
 const FIRST_ROWS = 10;
 const MAX_ROWS = 250;
 const SPARKLINE_POINTS = 30;
@@ -27,9 +28,16 @@ function sparkline(subject) {
     }, h('polyline', { points: points.join(' ') }));
 }
 
+/** A group's members may share pages that could not be read. @param {Subject} subject @param {string} field */
+function bound(subject, field) {
+    const doubtful = (subject.uncertain_bytes || 0) > MAX_UNCERTAIN_SHARE * (subject.consumption_bytes || 0);
+
+    return field === 'consumption_bytes' && doubtful ? '≤ ' : '';
+}
+
 /** @param {string} title @param {`${string}_bytes`} field @param {string} [style] @returns {Column} */
 function sizeColumn(title, field, style = 'figure wide') {
-    return { title, sort: field, style, cell: (subject) => size(subject[field]) };
+    return { title, sort: field, style, cell: (subject) => bound(subject, field) + size(subject[field]) };
 }
 
 /** @param {string} title @param {'processes' | 'growing_processes'} field @returns {Column} */

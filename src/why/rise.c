@@ -72,7 +72,9 @@ const Subject *subject_limit_owner(const Model *model, const Subject *subject)
 {
     Headroom room = subject_headroom(model, subject);
 
-    return room.kind == LIMIT_HOST ? &model->host->subject : room.cgroup ? &room.cgroup->subject : subject;
+    return limit_is_of_host(room.kind) ? &model->host->subject
+           : room.cgroup               ? &room.cgroup->subject
+                                       : subject;
 }
 
 bool subject_is_near_limit(const Model *model, const Subject *subject)

@@ -154,6 +154,40 @@ static void copy_pages(void)
     kept = memset(table + step * STEP_BYTES, 2, STEP_BYTES);
 }
 
+/* Eight idle workers have the parent's pages. */
+static void share_pages(void)
+{
+    kept = memset(malloc((size_t)max_steps * STEP_BYTES), 1, (size_t)max_steps * STEP_BYTES);
+    for (int i = 0; i < 8 && !fork_worker(); i++)
+        ;
+    pause();
+}
+
+/* Like a PostgreSQL backend, the worker maps more and more of buffers that are new to the host, too. */
+static void touch_buffers(void)
+{
+    static char *buffers;
+
+    if (!buffers) {
+        buffers = mmap(NULL, (size_t)max_steps * STEP_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        buffers[0] = 1;
+        if (!fork_worker())
+            pause();
+    }
+    memset(buffers + step * STEP_BYTES, 1, STEP_BYTES);
+}
+
+static void fill_shared_mapping(void)
+{
+    static char *start;
+
+    if (!start)
+        start = mmap(NULL, (size_t)max_steps * STEP_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+                     -1, 0);
+    memset(start + step * STEP_BYTES, 1, STEP_BYTES);
+}
+
 static void leak_process(void)
 {
     if (!fork_worker())
@@ -205,6 +239,7 @@ static const struct Mode {
     { "threads", leak_thread },    { "fragments", fragment },    { "memfd", leak_mapped_memfd },
     { "spool", write_memfd },      { "tmpfs", write_file },      { "copies", copy_pages },
     { "processes", leak_process }, { "unix", leak_unix_socket }, { "tcp", leak_tcp_socket },
+    { "prefork", share_pages },    { "buffers", touch_buffers }, { "shared", fill_shared_mapping },
 };
 
 static void *serve(void *mode)

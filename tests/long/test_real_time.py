@@ -31,7 +31,8 @@ def test_a_leak_toward_an_rlimit_is_critical_a_minute_before_an_allocation_fails
         for second in range(1, SECONDS + 3):
             time.sleep(max(began + second - time.monotonic(), 0))
             pages = daemon.metrics().series("memmond_limit_alert_level", pid=leaker.pid)
-            critical = pages == [({"limit_kind": "rlimit_as", "pid": str(leaker.pid)}, 2)]
+            critical = pages == [({"limit_kind": "rlimit_as", "pid": str(leaker.pid),
+                                   "reason": "growth"}, 2)]
             critical_seconds = critical_seconds + 1 if critical else 0
             try:
                 leaker.touch(RATE)

@@ -83,6 +83,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/stats/test-proof.c \
 	tests/unit/stats/test-retention.c \
 	tests/unit/stats/test-sizing.c \
+	tests/unit/stats/test-stall.c \
 	tests/unit/stats/test-trough.c \
 	tests/unit/stats/trial.h \
 	tests/unit/store/test-state.c \

@@ -4,12 +4,14 @@
 #include <stdio.h>
 #include <wchar.h>
 
+#include "base/cjson.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/output/writer.h"
 
 #define UNKNOWN "-"
 #define GAP 2
+#define MAX_UNCERTAIN_SHARE 0.05
 
 typedef struct Cell {
     char text[CELL_SIZE];
@@ -44,6 +46,13 @@ static void format_number(Cell *cell, ColumnType type, double value)
         snprintf(cell->text, CELL_SIZE, "%.0f", value);
 }
 
+static bool is_upper_bound(const Column *column, const cJSON *row)
+{
+    return streq(column->key, fields[FIELD_CONSUMPTION].name) &&
+           member_number(row, fields[FIELD_UNCERTAIN].name) >
+               MAX_UNCERTAIN_SHARE * member_number(row, column->key);
+}
+
 /* A NULL row stands for the heading. */
 static void format_cell(Cell *cell, const Column *column, const cJSON *row)
 {
@@ -55,6 +64,8 @@ static void format_cell(Cell *cell, const Column *column, const cJSON *row)
             *c = (char)(*c == ' ' ? '-' : toupper((unsigned char)*c));
     } else if (value_is_number(value)) {
         format_number(cell, column->type, value->valuedouble);
+        if (is_upper_bound(column, row))
+            snprintf(cell->text, CELL_SIZE, "<= %s", format_size(value->valuedouble).text);
     } else if (cJSON_IsBool(value)) {
         snprintf(cell->text, CELL_SIZE, "%s", cJSON_IsTrue(value) ? "on" : "off");
     } else {

@@ -15,7 +15,9 @@ enum {
 };
 
 typedef struct Listing {
+    int process_fd;
     int fd;
+    bool has_surroundings; /* the next two have been filled */
     Hashmap tmpfs_devices;
     Hashmap seen_files;
     Descriptors *result;
@@ -24,6 +26,27 @@ typedef struct Listing {
 static uint64_t file_key(dev_t device, uint64_t inode)
 {
     return (uint64_t)minor(device) << 44 ^ inode;
+}
+
+/* Most processes have no file that would need these. */
+static int read_surroundings(Listing *listing)
+{
+    CLEANUP(mappings_done) Mappings mappings = { 0 };
+    CLEANUP(buffer_done) Buffer mounts = { 0 };
+    int r = proc_mappings_read(listing->process_fd, &mappings);
+    Mount mount;
+
+    for (size_t i = 0; r == 0 && i < mappings.count; i++)
+        if (mappings.items[i].use == MAPPING_SHARED)
+            r = hashmap_put(&listing->seen_files, file_key(mappings.items[i].device, mappings.items[i].inode),
+                            listing);
+    if (r < 0 || (r = file_read_all_at(listing->process_fd, "mountinfo", MOUNTINFO_MAX_BYTES, &mounts)) < 0)
+        return r;
+    for (char *cursor = mounts.data; r >= 0 && mountinfo_next(&cursor, &mount);)
+        if (mount_is_in_memory(&mount))
+            r = hashmap_put(&listing->tmpfs_devices, mount.device, listing);
+    listing->has_surroundings = true;
+    return MIN(r, 0);
 }
 
 static int add_file(Listing *listing, const char *name, bool is_memfd)
@@ -35,11 +58,15 @@ static int add_file(Listing *listing, const char *name, bool is_memfd)
               &file) < 0)
         return 0;
 
+    if (!S_ISREG(file.stx_mode) || file.stx_dev_major != 0 || file.stx_blocks == 0)
+        return 0;
+
     dev_t device = makedev(file.stx_dev_major, file.stx_dev_minor);
     uint64_t key = file_key(device, file.stx_ino);
-    if (!S_ISREG(file.stx_mode) || hashmap_get(&listing->seen_files, key) ||
-        !((is_memfd && file.stx_dev_major == 0) || hashmap_get(&listing->tmpfs_devices, device)))
-        return 0;
+    int r = listing->has_surroundings ? 0 : read_surroundings(listing);
+    if (r < 0 || hashmap_get(&listing->seen_files, key) ||
+        !(is_memfd || hashmap_get(&listing->tmpfs_devices, device)))
+        return r;
     *(file.stx_nlink == 0 ? &listing->result->nameless_bytes : &listing->result->tmpfs_bytes) +=
         (double)file.stx_blocks * BLOCK_BYTES;
     return hashmap_put(&listing->seen_files, key, listing);
@@ -64,25 +91,6 @@ static int visit_descriptor(const struct dirent64 *entry, void *context)
     return add_file(listing, entry->d_name, skip_prefix(target, "/memfd:"));
 }
 
-static int list(int directory_fd, Listing *listing)
-{
-    CLEANUP(mappings_done) Mappings mappings = { 0 };
-    CLEANUP(buffer_done) Buffer mounts = { 0 };
-    int r = proc_mappings_read(directory_fd, &mappings);
-    Mount mount;
-
-    for (size_t i = 0; r == 0 && i < mappings.count; i++)
-        if (mappings.items[i].use == MAPPING_SHARED)
-            r = hashmap_put(&listing->seen_files, file_key(mappings.items[i].device, mappings.items[i].inode),
-                            listing);
-    if (r < 0 || (r = file_read_all_at(directory_fd, "mountinfo", MOUNTINFO_MAX_BYTES, &mounts)) < 0)
-        return r;
-    for (char *cursor = mounts.data; r >= 0 && mountinfo_next(&cursor, &mount);)
-        if (mount_is_in_memory(&mount))
-            r = hashmap_put(&listing->tmpfs_devices, mount.device, listing);
-    return r < 0 ? r : directory_list(listing->fd, visit_descriptor, listing);
-}
-
 static int run(HelperCall *call)
 {
     CLEANUP(closep) int directory_fd = proc_open(call->procfs_fd, &call->process);
@@ -90,8 +98,8 @@ static int run(HelperCall *call)
     if (directory_fd < 0)
         return directory_fd;
     CLEANUP(closep) int fd = openat(directory_fd, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    Listing listing = { fd, .result = call->result };
-    int r = fd < 0 ? -errno : list(directory_fd, &listing);
+    Listing listing = { directory_fd, fd, .result = call->result };
+    int r = fd < 0 ? -errno : directory_list(fd, visit_descriptor, &listing);
 
     hashmap_done(&listing.tmpfs_devices);
     hashmap_done(&listing.seen_files);

@@ -114,7 +114,7 @@ double jvm_beyond_heap(const Process *process)
 {
     const Jvm *jvm = jvm_of(process);
     const SpaceReading *heap = &jvm->reading.heap;
-    double bytes = process_consumption(process);
+    double bytes = process_private_bytes(process);
 
     if (!has_figures(jvm))
         return NAN;

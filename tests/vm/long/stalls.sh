@@ -23,3 +23,17 @@ test_kill_by_systemd_oomd_names_the_largest_process_with_its_stacks() {
     satisfies "$incident" '.why.cause == "heap"'
     [[ $(memmon doctor || true) == *'killer: systemd-oomd'* ]]
 }
+
+test_service_that_is_throttled_has_one_alert_until_it_is_stopped() {
+    local cgroup=/test.slice/throttled.service
+    systemctl start memmond
+    start_service throttled --uid=nobody --property=MemoryHigh=48M grow heap 20 200
+    start_service full --uid=nobody --property=MemoryMax=24M grow none 100 100000
+    expect_cgroup $cgroup ".limit_bytes == 48 * MiB and .limit_cgroup == \"$cgroup\" and .headroom_bytes == 0"
+    patience_seconds=120 expect /api/v1/alerts ".alerts | length == 1 and (.[0] | .reason == \"stall\"
+        and .alert == \"critical\" and .limit_cgroup == \"$cgroup\" and .why.cause == \"heap\")"
+    jq --compact-output '.alerts[0] | {stall_ratio, why: .why.summary}' /tmp/answer
+    fails logged "out of danger"
+    systemctl stop throttled
+    expect /api/v1/alerts '.alerts == []'
+}

@@ -1,0 +1,67 @@
+"""Alerts on lasting memory pressure, on a made-up host. A real one is in tests/vm/long."""
+
+import pytest
+
+from support import MIB
+from support.scene import LIMITED, PAGE_LEVEL, SERVICE, WORKER, Scene
+
+
+class Throttled(Scene):
+    """The service stands still at its memory.high."""
+
+    def __init__(self, *fixtures):
+        super().__init__(*fixtures)
+        self.stalled_seconds = 0
+        self.set_size(100 * MIB)
+        self.tree.write(SERVICE, "memory.high", f"{100 * MIB}\n")
+        (self.procfs.root / "pressure").mkdir()
+        self._write_pressure()
+
+    def _write_pressure(self):
+        text = "".join(f"{kind} avg10=0.00 avg60=0.00 avg300=0.00 total={int(self.stalled_seconds * 1e6)}\n"
+                       for kind in ("some", "full"))
+        self.procfs.write("pressure/memory", text)
+        for path in ("/app.slice", LIMITED, SERVICE, WORKER):
+            self.tree.write(path, "memory.pressure", text)
+
+    def stall(self, seconds, share):
+        for _ in range(seconds // 5):
+            with self.daemon.stopped():
+                self.stalled_seconds += 5 * share
+                self._write_pressure()
+                self.clock.set(self.clock.seconds + 5)
+            self.daemon.wait_for_polls()
+            assert len(self.pages()) <= 1
+
+
+@pytest.fixture
+def scene(start_daemon, procfs, make_folder):
+    scene = Throttled(start_daemon, procfs, make_folder)
+    scene.start()
+    return scene
+
+
+def test_memory_high_is_a_limit_that_binds(scene):
+    service = scene.cgroup(SERVICE)
+    assert (service["limit_cgroup"], service["limit_bytes"], service["headroom_bytes"]) == (SERVICE, 100 * MIB, 0)
+
+
+def test_a_lasting_stall_is_one_alert_on_its_limit_until_it_ends(scene):
+    daemon = scene.daemon
+    scene.stall(20, 0.95)
+    assert scene.pages() == []
+    scene.stall(25, 0.95)
+    assert daemon.metrics().series(PAGE_LEVEL) == [
+        ({"limit_kind": "cgroup", "limit_cgroup": SERVICE, "reason": "stall"}, 2)]
+    [alert] = daemon.unix.json("/api/v1/alerts")["alerts"]
+    assert (alert["reason"], alert["stall_ratio"]) == ("stall", pytest.approx(0.95, abs=0.03))
+    assert alert["why"]["cause"]
+    assert f"alert: critical: cgroup {SERVICE} loses 9" in daemon.log
+    scene.stall(40, 0)
+    assert scene.pages() == []
+
+
+def test_a_service_that_is_full_and_well_or_stalls_briefly_stays_quiet(scene):
+    for seconds, share in (120, 0.04), (10, 1), (60, 0.04):
+        scene.stall(seconds, share)
+    assert "alert" not in scene.daemon.log
