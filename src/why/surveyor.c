@@ -164,7 +164,6 @@ static bool prepare_one(Surveyor *surveyor, const Subject *subject, double asked
     if (!survey)
         return true;
     bool is_fresh = !survey->running && survey->attempt_time > 0 && survey->attempt_time > asked_time - pause;
-    needs_growth = subject->kind == SUBJECT_PROCESS && (needs_growth || survey_may_hide_growth(survey));
     if (is_fresh && survey->error != -EAGAIN &&
         (survey->error < 0 || !needs_growth || survey_shows_growth(survey)))
         return true;
@@ -183,8 +182,11 @@ bool surveyor_prepare(Surveyor *surveyor, const Subject *subject, double asked_t
 
     const Subject *owner = subject_limit_owner(model, subject);
     const Process *leader = subject->kind == SUBJECT_PROCESS ? NULL : scope_find_leader(model, subject);
+    const Survey *survey = survey_of(model, subject);
     bool rises = subject_rise(model, subject).bytes_per_second > 0;
-    bool ready = prepare_one(surveyor, subject, asked_time, now, rises);
+    bool ready = prepare_one(surveyor, subject, asked_time, now,
+                             subject->kind == SUBJECT_PROCESS &&
+                                 (rises || (survey && survey_may_hide_growth(survey))));
 
     if (leader)
         ready &= prepare_one(surveyor, &leader->subject, asked_time, now,

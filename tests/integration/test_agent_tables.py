@@ -175,10 +175,11 @@ def test_a_table_may_change_while_it_is_read(daemon, table):
 def start_with_symbolizer(start_daemon, make_folder, make_table):
     """start_with_symbolizer(shell script), with a table of one frame, at the address 1"""
     def start(script):
-        folder = make_folder()
-        (folder / "memmond-symbolize").write_text(f"#!/bin/sh\ncd {folder}\n{script}\n")
-        (folder / "memmond-symbolize").chmod(0o755)
-        daemon = start_daemon(program=shutil.copy(MEMMOND, folder))
+        programs, folder = make_folder(), make_folder()
+        folder.chmod(0o777)
+        (programs / "memmond-symbolize").write_text(f"#!/bin/sh\ncd {folder}\n{script}\n")
+        (programs / "memmond-symbolize").chmod(0o755)
+        daemon = start_daemon(program=shutil.copy(MEMMOND, programs))
         table = make_table()
         table.fill(b"/program", [0, 0], [(1, MIB)])
         assert table.hand_over(daemon.agent_socket) == []

@@ -57,7 +57,7 @@ def test_a_listed_process_has_the_keys_of_a_single_one(client):
     assert listing["time"] == pytest.approx(time.time(), abs=60)
     assert single.keys() == listing["processes"][0].keys() | {"time", "pools"}
     assert (single["pid"], single["consumption_bytes"]) == (12, 8 * MIB)
-    assert "total_bytes" not in single and "anon_bytes" not in client.json("/api/v1/host")
+    assert "total_bytes" not in single and "resident_bytes" not in client.json("/api/v1/host")
 
 
 def test_lists_are_sorted_limited_and_filtered(client):

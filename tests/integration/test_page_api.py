@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import time
+from unittest.mock import ANY
 
 import pytest
 
@@ -135,7 +136,8 @@ def test_the_daemon_describes_itself(start_daemon):
 
     assert found.pop("version") in run(MEMMOND, "--version").stdout.split()
     assert found == {"time": pytest.approx(time.time(), abs=60), "hostname": socket.gethostname(),
-                     "interval_seconds": 0.15, "horizon_seconds": 7200}
+                     "interval_seconds": 0.15, "horizon_seconds": 7200, "helper": os.geteuid() == 0,
+                     "missing_without_helper": ANY}
     assert os.path.isabs(native) and native.endswith("/libmemmon.so")
     assert jvm == native.replace("libmemmon.so", "libmemmon-jvm.so")
     assert runtimes == [
@@ -148,7 +150,9 @@ def test_an_endangered_limit_is_one_alert_with_its_growers(scene):
     assert alerts(daemon) == []
     scene.play(CRITICAL_BY_SECONDS)
 
-    assert alerts(daemon) == [{
+    [alert] = alerts(daemon)
+    assert "leaker (PID 10) grows by 30.0 MiB a minute" in alert.pop("why")["summary"]
+    assert [alert] == [{
         "alert": "critical", "limit_kind": "cgroup", "limit_cgroup": LIMITED, "limit_bytes": LIMIT,
         "time_to_limit_seconds": pytest.approx(600 - CRITICAL_BY_SECONDS, rel=0.2),
         "unit": "app-web.slice", "pid": None, "comm": None, "pool": None,

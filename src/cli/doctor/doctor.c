@@ -10,16 +10,11 @@ static const struct {
     void (*run)(Doctor *doctor);
     bool needs_processes;
 } checks[] = {
-    { "polls", doctor_check_polls, false },
-    { "settings", doctor_check_settings, false },
-    { "files", doctor_check_files, false },
-    { "helper", doctor_check_helper, false },
-    { "processes", doctor_check_processes, false },
-    { "cgroups", doctor_check_cgroups, false },
-    { "kills", doctor_check_kills, false },
-    { "pss", doctor_check_pss, true },
-    { "jvms", doctor_check_jvms, true },
-    { "agents", doctor_check_agents, true },
+    { "polls", doctor_check_polls, false },     { "settings", doctor_check_settings, false },
+    { "files", doctor_check_files, false },     { "helper", doctor_check_helper, false },
+    { "kills", doctor_check_kills, false },     { "processes", doctor_check_processes, false },
+    { "cgroups", doctor_check_cgroups, false }, { "pss", doctor_check_pss, true },
+    { "jvms", doctor_check_jvms, true },        { "agents", doctor_check_agents, true },
     { "symbols", doctor_check_symbols, true },
 };
 

@@ -19,7 +19,7 @@ void doctor_check_kills(Doctor *doctor)
             latest = latest ?: incident;
         }
     if (!latest) {
-        report_add(&doctor->report, VERDICT_OK, "none for lack of memory is on record for the last hour");
+        report_add(&doctor->report, VERDICT_OK, "none is on record for the last hour");
         return;
     }
     report_add(

@@ -92,8 +92,9 @@ TEST(a_part_that_is_left_out_is_empty_however_often_the_file_has_it)
     CLEANUP(buffer_done) Buffer output = { 0 };
 
     incident_render(&(Json){ .output = &output }, incident, PART_FACTS, "why");
-    assert_contains(output.data, "\"has_heap\":false,\"neighbours\":[],\"heap\":null,\"heap_views\":null,"
-                                 "\"withheld\":\"why\"}");
+    assert_contains(output.data,
+                    "\"has_heap\":false,\"neighbours\":[],\"why\":null,\"heap\":null,\"heap_views\":null,"
+                    "\"withheld\":\"why\"}");
 }
 
 TEST(every_view_says_whether_names_are_pending)
