@@ -28,29 +28,42 @@ int runtime_directory_check_owner(const char *path, Error *error)
     return 0;
 }
 
-static const char *held_name;
-static int held_fd = -1;
+static struct {
+    const char *name;
+    int fd;
+} held[2];
+static size_t held_count;
 
 void product_hold(const char *name, const char *folder)
 {
     char path[PATH_MAX];
 
-    if (product_find(name, folder, path) && (held_fd = open(path, O_PATH | O_CLOEXEC)) >= 0)
-        held_name = name;
+    if (held_count < ARRAY_SIZE(held) && product_find(name, folder, path) &&
+        (held[held_count].fd = open(path, O_PATH | O_CLOEXEC)) >= 0)
+        held[held_count++].name = name;
+}
+
+static int find_held(const char *name)
+{
+    for (size_t i = 0; i < held_count; i++)
+        if (streq(held[i].name, name))
+            return held[i].fd;
+    return -1;
 }
 
 bool product_find(const char *name, const char *folder, char ret[static PATH_MAX])
 {
     ssize_t length = readlink("/proc/self/exe", ret, PATH_MAX - strlen(name) - 1);
     char *slash = length > 0 ? memrchr(ret, '/', (size_t)length) : NULL;
+    int held_fd = find_held(name);
 
     if (slash)
         memcpy(slash + 1, name, strlen(name) + 1);
     if (slash && access(ret, F_OK) == 0)
         return true;
-    if (!slash || errno != EACCES || !held_name)
+    if (!slash || errno != EACCES || held_fd < 0)
         snprintf(ret, PATH_MAX, "%s/%s", folder, name);
-    if (access(ret, F_OK) < 0 && held_name && streq(name, held_name))
+    if (access(ret, F_OK) < 0 && held_fd >= 0)
         snprintf(ret, PATH_MAX, "/proc/self/fd/%d", held_fd);
     return access(ret, F_OK) == 0;
 }

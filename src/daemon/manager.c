@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-event.h>
@@ -50,6 +51,8 @@ enum {
     /* By then a victim has let go of its table, which is charged to a cgroup that has just run out. */
     POLL_AFTER_KILL_US = 100000,
     PAUSE_WITHOUT_MEMORY_US = 10000,
+    /* Above those that the symbolizer is given its files on. */
+    FIRST_INHERITED_FD = 32,
 };
 
 typedef struct Manager {
@@ -363,6 +366,19 @@ static int find_process(pid_t pid, void *collector, Process **ret)
     return collector_find_process(collector, pid, ret);
 }
 
+/* A daemon that has left root may not pass the folders above its state. The programs that fetch and read
+ * debug files then get there through a descriptor that they inherit. */
+static const char *state_path_for_children(const Store *store)
+{
+    static char path[32];
+
+    if (!getenv("DEBUGINFOD_URLS") || access(store_path(store), X_OK) == 0)
+        return store_path(store);
+    CLEANUP(closep) int fd = openat(store_folder(store)->fd, ".", O_PATH | O_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fcntl(fd, F_DUPFD, FIRST_INHERITED_FD));
+    return path;
+}
+
 static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
 {
     const char *procfs_path = manager->options->procfs_path;
@@ -373,7 +389,7 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
     manager->holders = holders_new(manager->event, manager->model, manager->agents, procfs_path,
                                    descriptors / 2 - MIN(descriptors / 2, MAX_AGENTS));
     if (!manager->agents || !manager->symbols || !manager->holders ||
-        symbols_use(manager->symbols, manager->holders, store_path(manager->store)) < 0)
+        symbols_use(manager->symbols, manager->holders, state_path_for_children(manager->store)) < 0)
         return error_set(error, -ENOMEM, "out of memory");
     int r = !manager->settings->policies.skips_recovery
                 ? recovery_new(manager->model, manager->agents, &addressee, procfs_path, &manager->recovery)

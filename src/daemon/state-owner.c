@@ -22,8 +22,9 @@ typedef struct Listing {
 
 static bool is_ours(const char *name)
 {
-    return fnmatch("@(" INCIDENT_FOLDER "|state|state.new|state.@(damaged|newer)?(.[0-9]))", name,
-                   FNM_EXTMATCH) == 0;
+    return fnmatch("@(" INCIDENT_FOLDER
+                   "|debuginfod|kills?(.new)|state|state.new|state.@(damaged|newer)?(.[0-9]))",
+                   name, FNM_EXTMATCH) == 0;
 }
 
 static int find_other(const struct dirent64 *entry, UNUSED void *context)

@@ -156,6 +156,8 @@ static int leave_root(Options *options, Error *error)
     store_set_opener(open_state);
     notify_connect();
     product_hold("memmond-symbolize", PKGLIBEXECDIR);
+    if (getenv("DEBUGINFOD_URLS"))
+        product_hold("memmond-debuginfod", PKGLIBEXECDIR);
 
     int procfs_fd = open(options->procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int own_fd = streq(options->procfs_path, "/proc") ? open_own_procfs(procfs_fd) : -1;

@@ -213,15 +213,18 @@ def test_debuginfod_supplies_a_stripped_program(start_daemon, build, start, fold
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     cleanup.callback(server.shutdown)
 
-    daemon = start_daemon(env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*"})
-    old = daemon.state_dir / "debuginfod/abcd/debuginfo"
+    state_dir = folder / "closed/state"
+    state_dir.parent.mkdir(mode=0o700)
+    daemon = start_daemon("--state-dir", state_dir,
+                          env={"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "no_proxy": "*"})
+    old = state_dir / "debuginfod/abcd/debuginfo"
     old.parent.mkdir(parents=True)
     old.touch()
     os.truncate(old, 2 << 30)
     for path in (old.parent, old.parent.parent):
-        os.chown(path, daemon.state_dir.stat().st_uid, -1)
+        os.chown(path, state_dir.stat().st_uid, -1)
 
     heap = daemon.heap(start(daemon, program).pid)
     assert (top(heap), reason(heap, "server")) == (NAMED, None)
-    assert (daemon.state_dir / f"debuginfod/{build_id}/debuginfo").read_bytes() == served.read_bytes()
+    assert (state_dir / f"debuginfod/{build_id}/debuginfo").read_bytes() == served.read_bytes()
     assert not old.exists()

@@ -60,7 +60,7 @@ blames() {
 # counted_kills [GROUP]: by the metric, in this group or in all
 counted_kills() {
     get /metrics | awk -v series="memmond_incidents_total{kind=\"oom-kill\"${1:+,group=\"$1\"}" \
-        'index($1, series) == 1 { sum += $2 } END { print sum }'
+        'index($1, series) == 1 { sum += $NF } END { print sum }'
 }
 
 # let_polls_pass COUNT
