@@ -61,7 +61,8 @@ def test_a_file_in_tmpfs_is_named_with_its_mount_and_owner(daemon, cleanup):
     cleanup.callback(path.unlink)
     pid = start_growing(cleanup, daemon, "tmpfs", 50, 48, path)
     summary = wait_for_cause(daemon.unix, pid, "tmpfs")["summary"]
-    assert re.search(rf"/\S* has .* belongs to the user {pwd.getpwuid(os.geteuid()).pw_name}", summary), summary
+    user = pwd.getpwuid(os.geteuid()).pw_name
+    assert re.search(rf"/\S* has .* belongs to the user {user}", summary), summary
     assert path.name not in summary
 
 
@@ -104,7 +105,8 @@ def test_the_command_prints_the_sentence_the_parts_and_the_next_step(daemon, cle
     pid = start_growing(cleanup, daemon, "heap", 50)
     wait_for_cause(daemon.unix, pid, "heap")
     assert re.fullmatch(rf"The heap grows by .* a minute and holds .* in process grow \(PID {pid}\)\.\n\n"
-                        rf"KIND +SIZE +GROWTH\nheap +[\d.]+ MiB +[\d.]+ \wiB/s\n(.+\n)*\nNext: memmon .*{pid}\n",
+                        r"KIND +SIZE +GROWTH\nheap +[\d.]+ MiB +[\d.]+ \wiB/s\n(.+\n)*\n"
+                        rf"Next: memmon .*{pid}\n",
                         output(daemon, "why", pid))
     assert csv_rows(output(daemon, "why", "--output=csv", pid))[0]["kind"] == "heap"
     host = json.loads(output(daemon, "why", "--output=json"))
