@@ -48,7 +48,8 @@
 #  budget: 10ms
 #  max_resident: 4G
 
-# Without rules, every process is grouped by its name. These rules are an example; the first match wins,
+# Without rules, every process is grouped by its program: its name, or a JVM's main class or an
+# interpreter's script. These rules are an example; the first match wins,
 # and with "children" a process that none matches joins its parent's group.
 #children: true
 #process_names:

@@ -24,6 +24,7 @@ libcommon_a_SOURCES = \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/elf.c src/procfs/elf.h \
 	src/procfs/fate.c src/procfs/fate.h \
+	src/procfs/program.c src/procfs/program.h \
 	src/procfs/hidepid.c src/procfs/hidepid.h \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/hsperf.c src/procfs/hsperf.h \
@@ -55,6 +56,7 @@ libcommon_a_SOURCES = \
 	src/stats/retention.c src/stats/retention.h \
 	src/stats/rung.c src/stats/rung.h \
 	src/stats/sizing.c src/stats/sizing.h \
+	src/stats/approach.c src/stats/approach.h \
 	src/stats/stall.c src/stats/stall.h \
 	src/stats/trough.c src/stats/trough.h \
 	src/wire/jvm.h \
@@ -121,6 +123,8 @@ libdaemon_a_SOURCES = \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \
 	src/model/alerts.c src/model/alerts.h \
+	src/model/ending.c src/model/ending.h \
+	src/model/own-limit.c src/model/own-limit.h \
 	src/model/breakdown.c src/model/breakdown.h \
 	src/model/cgroup.c src/model/cgroup.h \
 	src/model/earlyoom.c src/model/earlyoom.h \

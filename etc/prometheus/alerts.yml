@@ -6,34 +6,62 @@ groups:
       # lie around it. The two levels exclude each other. Looking back 5 minutes carries an alert over a
       # restart of the daemon. There is no "for": the daemon has already waited for evidence.
       - alert: MemoryRunningOut
-        expr: max_over_time(memmond_limit_alert_level[5m]) == 2
+        expr: max_over_time(memmond_limit_alert_level{reason!="stall"}[5m]) == 2
         labels:
           severity: critical
         annotations: &running_out
+          # What may change during an alert is looked up, since a new label would make it a new alert.
           summary: >-
-            {{ if $labels.limit_cgroup }}Cgroup {{ $labels.limit_cgroup }} on
-            {{- else if $labels.pid }}The {{ $labels.limit_kind }} of PID {{ $labels.pid }} on
-            {{- else }}Host{{ end }} {{ $labels.instance }} is running out of memory
+            {{ $info := printf "memmond_limit_info{job=%q,instance=%q,limit_kind=%q,limit_cgroup=%q,pid=%q,pool=%q}"
+            $labels.job $labels.instance $labels.limit_kind $labels.limit_cgroup $labels.pid $labels.pool -}}
+            {{ $program := "" }}{{ $unit := "" }}{{ $cause := "" -}}
+            {{ with printf "%s or on () last_over_time(%s[5m])" $info $info | query }}{{ with first . -}}
+            {{ $program = .Labels.program }}{{ $unit = .Labels.unit }}{{ $cause = .Labels.cause }}{{ end }}{{ end -}}
+            {{ or $program "Something" }}{{ with $labels.pid }} (PID {{ . }}){{ end }}{{ with $unit }} in {{ . }}{{ end }}
+            on {{ $labels.instance }}
+            {{ if eq $labels.reason "stall" }}keeps waiting for memory under{{ else }}is heading for{{ end }}
+            {{ if $labels.limit_cgroup }}the limit of the cgroup {{ $labels.limit_cgroup }}
+            {{- else if $labels.pool }}the limit of its pool {{ $labels.pool }}
+            {{- else if eq $labels.limit_kind "rlimit_as" }}its limit on address space (ulimit -v)
+            {{- else if eq $labels.limit_kind "rlimit_data" }}its limit on data (ulimit -d)
+            {{- else if eq $labels.limit_kind "commit" }}the host's commit limit
+            {{- else }}the limit of the host's memory{{ end }}
+            {{- with $cause }} (cause: {{ . }}){{ end }}
           # A grower always has a PID, but only a process's own limit has one. An earlier time stands in only while
           # the daemon is away: an alert without a time is about growth that has stopped.
           description: >-
-            {{ $limit := printf "job=%q,instance=%q,limit_kind=%q,limit_cgroup=%q"
-            $labels.job $labels.instance $labels.limit_kind $labels.limit_cgroup -}}
-            {{ $time := printf "memmond_limit_time_to_limit_seconds{%s,pid=%q}" $limit $labels.pid -}}
-            {{ $level := printf "memmond_limit_alert_level{%s,pid=%q}" $limit $labels.pid -}}
+            {{ $limit := printf "job=%q,instance=%q,limit_kind=%q,limit_cgroup=%q,pool=%q"
+            $labels.job $labels.instance $labels.limit_kind $labels.limit_cgroup $labels.pool -}}
+            {{ $own := printf "{%s,pid=%q}" $limit $labels.pid -}}
+            {{ $time := print "memmond_limit_time_to_limit_seconds" $own -}}
             {{ $growers := printf "memmond_limit_grower_bytes_per_second{%s,pid=~%q}"
             $limit (or $labels.pid ".+") -}}
-            Time left at the last forecast:
-            {{ with printf "round(%s or (last_over_time(%s[5m]) unless %s))" $time $time $level | query -}}
-            {{ . | first | value | humanizeDuration }}{{ else }}unknown{{ end }}.
-            Growing:
-            {{ range $i, $grower := printf "sort_desc(60 * last_over_time(%s[5m]))" $growers | query -}}
-            {{ if $i }}; {{ end }}{{ .Labels.comm }} (PID {{ .Labels.pid }}
+            {{ if eq $labels.reason "stall" -}}
+            {{ with printf "last_over_time(memmond_limit_stall_ratio%s[5m])" $own | query -}}
+            It loses {{ . | first | value | humanizePercentage }} of its time. {{ end }}{{ end -}}
+            {{ with printf "60 * last_over_time(memmond_limit_growth_bytes_per_second%s[5m])" $own | query -}}
+            Growth: {{ . | first | value | humanize1024 }}B a minute.{{ else }}Growth: unknown.{{ end -}}
+            {{ with printf "round(%s or (last_over_time(%s[5m]) unless on () memmond_limit_alert_level%s))"
+            $time $time $own | query }} Time left: {{ . | first | value | humanizeDuration }}.{{ end -}}
+            {{ with printf "sort_desc(60 * last_over_time(%s[5m]) > 0)" $growers | query }} Growing:
+            {{ range $i, $grower := . }}{{ if $i }}; {{ end }}{{ or .Labels.program .Labels.comm }} (PID {{ .Labels.pid }}
             {{- with .Labels.unit }}, {{ . }}{{ end }}) by {{ .Value | humanize1024 }}B a minute
-            {{- else }}no single process{{ end }}.
+            {{- end }}.{{ end }}
 
       - alert: MemoryRunningOut
-        expr: max_over_time(memmond_limit_alert_level[5m]) == 1
+        expr: max_over_time(memmond_limit_alert_level{reason!="stall"}[5m]) == 1
+        labels:
+          severity: warning
+        annotations: *running_out
+
+      - alert: MemoryStalled
+        expr: max_over_time(memmond_limit_alert_level{reason="stall"}[5m]) == 2
+        labels:
+          severity: critical
+        annotations: *running_out
+
+      - alert: MemoryStalled
+        expr: max_over_time(memmond_limit_alert_level{reason="stall"}[5m]) == 1
         labels:
           severity: warning
         annotations: *running_out
@@ -64,15 +92,29 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The OOM killer ended {{ or $labels.group "a process" }} on {{ $labels.instance }}
+          summary: >-
+            The OOM killer ended {{ or $labels.group "a process" }}{{ with $labels.unit }} in {{ . }}{{ end }}
+            on {{ $labels.instance }}
           description: Run "memmon incidents" there for the limit and how the memory grew.
+
+      - alert: ProcessExitedAtMemoryLimit
+        expr: kind_group:memmond_incidents:recent{kind="oom-exit"}
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ or $labels.group "A process" }}{{ with $labels.unit }} in {{ . }}{{ end }}
+            on {{ $labels.instance }} exited at its own memory limit
+          description: Run "memmon incidents" there for the limit, how the memory grew, and how sure this is.
 
       - alert: JvmOutOfMemory
         expr: kind_group:memmond_incidents:recent{kind="jvm-oom"}
         labels:
           severity: warning
         annotations:
-          summary: '{{ or $labels.group "A JVM" }} on {{ $labels.instance }} raised an OutOfMemoryError'
+          summary: >-
+            {{ or $labels.group "A JVM" }}{{ with $labels.unit }} in {{ . }}{{ end }}
+            on {{ $labels.instance }} raised an OutOfMemoryError
           description: Run "memmon incidents" there for the stacks that held the heap.
 
   - name: memmond-health

@@ -21,7 +21,7 @@ groups:
         expr: sum by (job, group) (memmond_group_growing_processes)
       # The hosts on which a group has had an incident in the last 10 minutes.
       - record: job_kind_group:memmond_hosts_with_incidents:count
-        expr: count by (job, kind, group) (kind_group:memmond_incidents:recent)
+        expr: count by (job, kind, group) (max without (unit) (kind_group:memmond_incidents:recent))
 
       # What a service needs on the host where it needs most.
       - record: job_unit:memmond_needed_bytes:max

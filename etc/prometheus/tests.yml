@@ -13,7 +13,11 @@ tests:
         values: _ _ 600.4 540 480 420 360 stale _ 180 120 stale
       - series: memmond_limit_grower_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",pid="7",comm="cron"}
         values: _ _ 1024x4 stale _ 1024 1024 stale
-      - series: memmond_limit_grower_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",pid="8",comm="node",unit="web.service"}
+      - series: memmond_limit_grower_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",pid="8",comm="node",program="app.js",unit="web.service"}
+        values: _ _ 524288x4 stale _ 524288 524288 stale
+      - series: memmond_limit_info{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",program="app.js",unit="web.service",cause="heap"}
+        values: _ _ 1x4 stale _ 1 1 stale
+      - series: memmond_limit_growth_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web"}
         values: _ _ 524288x4 stale _ 524288 524288 stale
       - series: memmond_cgroup_alert_level{job="memmond",instance="a",cgroup="/s/web"}
         values: 0 0 1 1 1 2 2 stale _ 2 2 0
@@ -27,19 +31,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: memmond, instance: a, limit_kind: cgroup, limit_cgroup: /s/web}
             exp_annotations:
-              summary: Cgroup /s/web on a is running out of memory
+              summary: "app.js in web.service on a is heading for the limit of the cgroup /s/web (cause: heap)"
               description: >-
-                Time left at the last forecast: 10m 0s.
-                Growing: node (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
+                Growth: 30MiB a minute. Time left: 10m 0s.
+                Growing: app.js (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
       - eval_time: 8m
         alertname: MemoryRunningOut
         exp_alerts:
           - exp_labels: {severity: critical, job: memmond, instance: a, limit_kind: cgroup, limit_cgroup: /s/web}
             exp_annotations:
-              summary: Cgroup /s/web on a is running out of memory
+              summary: "app.js in web.service on a is heading for the limit of the cgroup /s/web (cause: heap)"
               description: >-
-                Time left at the last forecast: 6m 0s.
-                Growing: node (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
+                Growth: 30MiB a minute. Time left: 6m 0s.
+                Growing: app.js (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
     promql_expr_test:
       - {eval_time: 1m, expr: ALERTS, exp_samples: []}
       - eval_time: 5m
@@ -59,6 +63,8 @@ tests:
     input_series:
       - {series: 'memmond_limit_alert_level{instance="a",limit_kind="host"}', values: 2 2 2}
       - {series: 'memmond_limit_time_to_limit_seconds{instance="a",limit_kind="host"}', values: 68 8 stale}
+      - {series: 'memmond_limit_growth_bytes_per_second{instance="a",limit_kind="host"}', values: 1024 1024 0}
+      - {series: 'memmond_limit_info{instance="a",limit_kind="host",program="app.js"}', values: 1 1 1}
       - series: memmond_limit_grower_bytes_per_second{instance="a",limit_kind="host",pid="7",comm="node"}
         values: 1024 1024 0
     alert_rule_test:
@@ -67,8 +73,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, limit_kind: host}
             exp_annotations:
-              summary: Host a is running out of memory
-              description: "Time left at the last forecast: unknown. Growing: node (PID 7) by 0B a minute."
+              summary: app.js on a is heading for the limit of the host's memory
+              description: "Growth: 0B a minute."
 
   - name: each limit names its own growers, on its own host
     interval: 1m
@@ -89,12 +95,49 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, limit_kind: rlimit_as, pid: 7}
             exp_annotations:
-              summary: The rlimit_as of PID 7 on a is running out of memory
-              description: "Time left at the last forecast: 45s. Growing: java (PID 7) by 60kiB a minute."
+              summary: Something (PID 7) on a is heading for its limit on address space (ulimit -v)
+              description: "Growth: unknown. Time left: 45s. Growing: java (PID 7) by 60kiB a minute."
           - exp_labels: {severity: warning, instance: a, limit_kind: host}
             exp_annotations:
-              summary: Host a is running out of memory
-              description: "Time left at the last forecast: unknown. Growing: no single process."
+              summary: Something on a is heading for the limit of the host's memory
+              description: "Growth: unknown."
+
+  - name: a pool, a stall and the commit limit each name the program, unit, cause and rate
+    interval: 1m
+    input_series:
+      - {series: 'memmond_limit_alert_level{instance="a",limit_kind="pool",pid="7",pool="jvm-heap",reason="growth"}', values: 2}
+      - series: memmond_limit_info{instance="a",limit_kind="pool",pid="7",pool="jvm-heap",program="shop.jar",unit="shop.service",cause="jvm-heap"}
+        values: 1
+      - {series: 'memmond_limit_growth_bytes_per_second{instance="a",limit_kind="pool",pid="7",pool="jvm-heap"}', values: 524288}
+      - {series: 'memmond_limit_growth_bytes_per_second{instance="a",limit_kind="pool",pid="7",pool="jvm-direct"}', values: 1}
+      - {series: 'memmond_limit_time_to_limit_seconds{instance="a",limit_kind="pool",pid="7",pool="jvm-heap"}', values: 90}
+      - {series: 'memmond_limit_alert_level{instance="a",limit_kind="commit",reason="growth"}', values: 1}
+      - {series: 'memmond_limit_info{instance="a",limit_kind="commit",program="db"}', values: 1}
+      - {series: 'memmond_limit_growth_bytes_per_second{instance="a",limit_kind="commit"}', values: 1024}
+      - {series: 'memmond_limit_alert_level{instance="a",limit_kind="cgroup",limit_cgroup="/w",reason="stall"}', values: 2}
+      - series: memmond_limit_info{instance="a",limit_kind="cgroup",limit_cgroup="/w",program="app.py",unit="w.service",cause="heap"}
+        values: 1
+      - {series: 'memmond_limit_stall_ratio{instance="a",limit_kind="cgroup",limit_cgroup="/w"}', values: 0.95}
+      - {series: 'memmond_limit_growth_bytes_per_second{instance="a",limit_kind="cgroup",limit_cgroup="/w"}', values: 0}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: MemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, limit_kind: pool, pid: 7, pool: jvm-heap, reason: growth}
+            exp_annotations:
+              summary: "shop.jar (PID 7) in shop.service on a is heading for the limit of its pool jvm-heap (cause: jvm-heap)"
+              description: "Growth: 30MiB a minute. Time left: 1m 30s."
+          - exp_labels: {severity: warning, instance: a, limit_kind: commit, reason: growth}
+            exp_annotations:
+              summary: db on a is heading for the host's commit limit
+              description: "Growth: 60kiB a minute."
+      - eval_time: 0m
+        alertname: MemoryStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, limit_kind: cgroup, limit_cgroup: /w, reason: stall}
+            exp_annotations:
+              summary: "app.py in w.service on a keeps waiting for memory under the limit of the cgroup /w (cause: heap)"
+              description: "It loses 95% of its time. Growth: 0B a minute."
 
   - name: quotes, backslashes and braces in names stay text
     interval: 1m
@@ -108,8 +151,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, limit_kind: cgroup, limit_cgroup: '/a\x2d"}'}
             exp_annotations:
-              summary: Cgroup /a\x2d"} on a is running out of memory
-              description: "Time left at the last forecast: unknown. Growing: {{ 1 }} (PID 7) by 60kiB a minute."
+              summary: Something on a is heading for the limit of the cgroup /a\x2d"}
+              description: "Growth: unknown. Growing: {{ 1 }} (PID 7) by 60kiB a minute."
 
   - name: lasting faults of the daemon are reported, and passing ones are not
     interval: 1m
@@ -160,7 +203,8 @@ tests:
   - name: a kill and a JVM's error each fire under their own name, and a critical alert does not fire twice
     interval: 1m
     input_series:
-      - {series: 'memmond_incidents_total{instance="a",kind="oom-kill",group="web"}', values: 0 0 1}
+      - {series: 'memmond_incidents_total{instance="a",kind="oom-kill",group="web",unit="web.service"}', values: 0 0 1}
+      - {series: 'memmond_incidents_total{instance="a",kind="oom-exit",group="app.jar",unit="app.service"}', values: 0 0 1}
       - {series: 'memmond_incidents_total{instance="a",kind="oom-kill"}', values: 0 0 2}
       - {series: 'memmond_incidents_total{instance="a",kind="jvm-oom",group="search"}', values: 0 0 1}
       - {series: 'memmond_incidents_total{instance="a",kind="critical-alert",group="web"}', values: 0 0 1}
@@ -168,14 +212,21 @@ tests:
       - eval_time: 2m
         alertname: ProcessKilledForMemory
         exp_alerts:
-          - exp_labels: {severity: warning, instance: a, kind: oom-kill, group: web}
+          - exp_labels: {severity: warning, instance: a, kind: oom-kill, group: web, unit: web.service}
             exp_annotations:
-              summary: The OOM killer ended web on a
+              summary: The OOM killer ended web in web.service on a
               description: Run "memmon incidents" there for the limit and how the memory grew.
           - exp_labels: {severity: warning, instance: a, kind: oom-kill}
             exp_annotations:
               summary: The OOM killer ended a process on a
               description: Run "memmon incidents" there for the limit and how the memory grew.
+      - eval_time: 2m
+        alertname: ProcessExitedAtMemoryLimit
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, kind: oom-exit, group: app.jar, unit: app.service}
+            exp_annotations:
+              summary: app.jar in app.service on a exited at its own memory limit
+              description: Run "memmon incidents" there for the limit, how the memory grew, and how sure this is.
       - eval_time: 2m
         alertname: JvmOutOfMemory
         exp_alerts:
@@ -185,7 +236,7 @@ tests:
               description: Run "memmon incidents" there for the stacks that held the heap.
     promql_expr_test:
       - {eval_time: 1m, expr: ALERTS, exp_samples: []}
-      - {eval_time: 2m, expr: count(ALERTS), exp_samples: [{labels: '{}', value: 3}]}
+      - {eval_time: 2m, expr: count(ALERTS), exp_samples: [{labels: '{}', value: 4}]}
 
   - name: a kill at 20m fires for ten minutes however its series got there, and an old one does not fire again
     interval: 1m

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "collect/match.h"
 #include "model/group.h"
+#include "procfs/program.h"
 
 /* A wrapper script may exec the real program, or a server set its title, without a change of name. After this
  * age a match stands, so that a title that shows the current query does not move a process about. */
@@ -11,17 +12,30 @@
 /* After this long the command line is taken to be stuck. */
 #define PATIENCE_SECONDS 2
 
+/* A fork has its parent's, whatever title it has given itself. Returns whether it took that. */
+static bool inherit_program(const Model *model, Process *process)
+{
+    const Process *parent = process->forked ? process_find(model, process->parent) : NULL;
+
+    if (!parent || !parent->program || !streq(parent->comm, process->comm))
+        return false;
+    if (!process->program)
+        process_set_program(process, parent->program);
+    return process->program;
+}
+
 void grouping_review(CollectContext *context, Process *process, bool changed)
 {
     Model *model = context->model;
-    const char *name = group_name_without_rules(model, process->comm);
+    bool unsettled = changed || model->time - process->start_time < YOUNG_SECONDS;
+    bool reads_program = program_is_in_arguments(process->comm) && !inherit_program(model, process) &&
+                         (unsettled || !process->program);
+    const char *name = group_name_without_rules(model, process_program(process));
 
-    if (name) {
+    /* It waits for its program, or it would leave an empty group "python3" behind. */
+    if (name && (process->program || !reads_program))
         process_set_group(process, group_get(model, name));
-        return;
-    }
-    if (changed || process->match.verdict != VERDICT_MATCHED ||
-        model->time - process->start_time < YOUNG_SECONDS) {
+    if (reads_program || (!name && (unsettled || process->match.verdict != VERDICT_MATCHED))) {
         if (!process->match.wanted && !process->match.running)
             process->match.asked_time = model->time;
         process->match.wanted = context->grouping_pending = true;

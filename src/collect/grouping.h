@@ -1,5 +1,5 @@
-/* Puts each process in its group. Without rules that is its name, at once. With rules the worker matches it,
- * since that takes its command line. */
+/* Puts each process in its group. Without rules that is its program, which for most is their name. The worker
+ * applies rules and finds the program of an interpreter, since those take the command line. */
 #pragma once
 
 #include "collect/context.h"

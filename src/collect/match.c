@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "collect/users.h"
 #include "model/group.h"
+#include "procfs/program.h"
+
+/* A command line is empty for a moment during exec. */
+#define EXEC_SECONDS 2
 
 typedef struct MatchJob {
     Job job;
@@ -17,11 +21,15 @@ typedef struct MatchJob {
     int procfs_fd;
     ProcIdentity identity;
     bool has_verdict;
+    bool applies_rules;
+    bool reads_program;
     ProcessFacts facts; /* its strings are in `strings`; `user` is empty if that must be looked up */
 
     int cmdline_error;
     Verdict verdict;
     bool gave_up;
+    bool has_arguments;
+    char program[PROGRAM_SIZE]; /* empty if they name none */
     char name[GROUP_NAME_SIZE];
     char strings[];
 } MatchJob;
@@ -51,13 +59,16 @@ static char *valid_copy(const char *text)
     return copy;
 }
 
-static int read_cmdline(int directory_fd, SlowFacts *slow)
+static int read_cmdline(int directory_fd, MatchJob *match, SlowFacts *slow)
 {
     CLEANUP(buffer_done) Buffer arguments = { 0 };
     int r = proc_cmdline_read(directory_fd, &arguments);
 
     if (r < 0)
         return r;
+    match->has_arguments = arguments.length > 0;
+    if (match->reads_program)
+        program_from_arguments(arguments.data, arguments.length, match->program);
     slow->exe = valid_copy(arguments.data);
     for (size_t i = 0; i < arguments.length; i++)
         if (arguments.data[i] == '\0')
@@ -99,11 +110,15 @@ static void run(Job *job)
     RuleNeeds needs = rules_needs(match->rules);
     ProcessFacts facts = match->facts;
 
-    if (needs.cmdline)
-        match->cmdline_error = fd < 0 ? fd : read_cmdline(fd, &slow);
+    if (needs.cmdline || match->reads_program)
+        match->cmdline_error = fd < 0 ? fd : read_cmdline(fd, match, &slow);
+    if (!match->applies_rules)
+        return;
+    if (match->program[0])
+        facts.program = match->program;
     /* A command line is empty for a moment during exec and exit, which must not undo a match. */
-    if (procfs_gone(match->cmdline_error) || error_is_shortage(match->cmdline_error) ||
-        (slow.cmdline && !slow.cmdline[0] && match->has_verdict))
+    if (needs.cmdline && (procfs_gone(match->cmdline_error) || error_is_shortage(match->cmdline_error) ||
+                          (slow.cmdline && !slow.cmdline[0] && match->has_verdict)))
         return;
     if (slow.cmdline) {
         facts.exe = slow.exe;
@@ -138,6 +153,19 @@ static void accept_verdict(Model *model, Process *process, const MatchJob *match
     process->match.verdict = match->verdict;
 }
 
+/* One that has replaced its arguments by a title keeps the program that it had. */
+static void accept_program(Model *model, Process *process, const char *program)
+{
+    if (program[0] || (!process->program && program_is_in_arguments(process->comm)))
+        process_set_program(process, program[0] ? program : process->comm);
+
+    const char *name = group_name_without_rules(model, process_program(process));
+    if (name) {
+        process_set_group(process, group_get(model, name));
+        process->match.verdict = VERDICT_MATCHED;
+    }
+}
+
 static void finish(Job *job)
 {
     MatchJob *match = (MatchJob *)job;
@@ -149,6 +177,11 @@ static void finish(Job *job)
     if (!process)
         return;
     process->match.running = false;
+    if (match->reads_program && streq(match->facts.comm, process->comm) &&
+        !error_is_shortage(match->cmdline_error) &&
+        (match->has_arguments || procfs_denied(match->cmdline_error) ||
+         model->time - process->start_time > EXEC_SECONDS))
+        accept_program(model, process, match->program);
     if (match->rules_generation == match->context->rules_generation)
         accept_verdict(model, process, match);
 }
@@ -169,12 +202,12 @@ static const char *keep(char **cursor, const char *text)
 static MatchJob *job_new(CollectContext *context, const Process *process)
 {
     const char *user = model_user_name(context->model, process->status.uid);
-    const char *unit = process->placement ? process->placement->workload.unit : "";
+    const char *unit = process_unit(process);
     const char *cgroup = process_cgroup_path(process);
 
     user = user ? user : "";
-    MatchJob *match =
-        malloc(sizeof *match + strlen(process->comm) + strlen(user) + strlen(unit) + strlen(cgroup) + 4);
+    MatchJob *match = malloc(sizeof *match + strlen(process->comm) + strlen(process_program(process)) +
+                             strlen(user) + strlen(unit) + strlen(cgroup) + 5);
     if (!match)
         return NULL;
     *match = (MatchJob){
@@ -186,6 +219,8 @@ static MatchJob *job_new(CollectContext *context, const Process *process)
         .procfs_fd = context->procfs_fd,
         .identity = process_identity(process),
         .has_verdict = process->match.verdict != VERDICT_UNKNOWN,
+        .applies_rules = !group_name_without_rules(context->model, process->comm),
+        .reads_program = program_is_in_arguments(process->comm) && !(process->forked && process->program),
         .facts = { .pid = process->pid,
                    .uid = process->status.uid,
                    .start_unix_time = context->boot_unix_time + process->start_time,
@@ -194,6 +229,7 @@ static MatchJob *job_new(CollectContext *context, const Process *process)
 
     char *cursor = match->strings;
     match->facts.exe = match->facts.cmdline = match->facts.comm = keep(&cursor, process->comm);
+    match->facts.program = keep(&cursor, process_program(process));
     match->facts.user = keep(&cursor, user);
     match->facts.unit = keep(&cursor, unit);
     match->facts.cgroup = keep(&cursor, cgroup);
@@ -217,7 +253,9 @@ void match_without_cmdline(CollectContext *context, Process *process)
 
     if (!match)
         return;
-    apply_rules(match, match->facts);
+    accept_program(context->model, process, "");
+    if (match->applies_rules)
+        apply_rules(match, match->facts);
     accept_verdict(context->model, process, match);
     job_free(&match->job);
 }

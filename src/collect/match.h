@@ -1,4 +1,4 @@
-/* Applies the rules to one process. */
+/* Finds the program of one process, and applies the rules to it. */
 #pragma once
 
 #include "collect/context.h"

@@ -20,7 +20,7 @@ typedef struct Rule {
 
 typedef struct Rules {
     atomic_uint references;
-    bool given; /* if not, every process is grouped by its name */
+    bool given; /* if not, every process is grouped by its program */
     Rule *items;
     size_t count;
     size_t capacity;

@@ -16,9 +16,15 @@ enum {
 };
 
 static const char *const variable_names[VARIABLE_COUNT] = {
-    [VARIABLE_COMM] = "Comm",         [VARIABLE_EXE_BASE] = "ExeBase", [VARIABLE_EXE_FULL] = "ExeFull",
-    [VARIABLE_USERNAME] = "Username", [VARIABLE_PID] = "PID",          [VARIABLE_START_TIME] = "StartTime",
-    [VARIABLE_CGROUPS] = "Cgroups",   [VARIABLE_MATCHES] = "Matches",
+    [VARIABLE_COMM] = "Comm",
+    [VARIABLE_PROGRAM] = "Program",
+    [VARIABLE_EXE_BASE] = "ExeBase",
+    [VARIABLE_EXE_FULL] = "ExeFull",
+    [VARIABLE_USERNAME] = "Username",
+    [VARIABLE_PID] = "PID",
+    [VARIABLE_START_TIME] = "StartTime",
+    [VARIABLE_CGROUPS] = "Cgroups",
+    [VARIABLE_MATCHES] = "Matches",
 };
 
 void template_done(Template *template)
@@ -62,11 +68,11 @@ static int parse_variable(const char **cursor, Error *error)
     for (Variable variable = VARIABLE_COMM; variable < VARIABLE_COUNT; variable++)
         if (streq(name, variable_names[variable]))
             return (int)variable;
-    return error_set(
-        error, -EINVAL,
-        "unknown variable \".%s\" (there are .Comm, .ExeBase, .ExeFull, .Username, .PID, .StartTime, "
-        ".Cgroups and .Matches)",
-        name);
+    return error_set(error, -EINVAL,
+                     "unknown variable \".%s\" (there are .Comm, .Program, .ExeBase, .ExeFull, .Username, "
+                     ".PID, .StartTime, "
+                     ".Cgroups and .Matches)",
+                     name);
 }
 
 /* One of: .Name   .Matches.key   index .Matches "key"   index .Cgroups 0 */
@@ -220,6 +226,9 @@ void template_expand(const Template *template, const ProcessFacts *facts, const 
         const TemplatePiece *piece = &template->pieces[i];
 
         switch (piece->variable) {
+        case VARIABLE_PROGRAM:
+            buffer_append_text(output, facts->program);
+            break;
         case VARIABLE_COMM:
             buffer_append_text(output, facts->comm);
             break;

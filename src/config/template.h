@@ -13,6 +13,7 @@ typedef struct ProcessFacts {
     uid_t uid;
     double start_unix_time;
     const char *comm;
+    const char *program;
     const char *user; /* its name, or else its number */
     const char *unit;
     const char *cgroup;
@@ -24,6 +25,7 @@ typedef struct ProcessFacts {
 typedef enum Variable {
     VARIABLE_TEXT, /* what stands between the others */
     VARIABLE_COMM,
+    VARIABLE_PROGRAM,
     VARIABLE_EXE_BASE,
     VARIABLE_EXE_FULL,
     VARIABLE_USERNAME,

@@ -68,6 +68,7 @@ typedef struct Manager {
     Store *store;
     IncidentStore *incident_store;
     Detector *detector;
+    AlertLog *alert_log;
     Server *server;
     Sockets sockets;
     Addressee addressee;
@@ -91,6 +92,7 @@ static void manager_done(Manager *manager)
     server_free(manager->server);
     access_done(&manager->access);
     detector_free(manager->detector);
+    alert_log_free(manager->alert_log);
     incident_store_free(manager->incident_store);
     inbox_free(manager->inbox);
     recovery_free(manager->recovery);
@@ -189,6 +191,7 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     agents_publish_errors(manager->agents);
     alerts_settle_limits(manager->model);
     detector_end_poll(manager->detector);
+    alert_log_end_poll(manager->alert_log, now, detector_awaits_reports(manager->detector));
     if (!manager->settings->policies.skips_incidents)
         surveyor_poll(manager->surveyor);
     holders_poll(manager->holders);
@@ -400,16 +403,17 @@ static void on_event(const Event *event, void *context)
         sd_event_source_set_time(manager->poll_timer, manager->poll_due_us = soon_us);
 }
 
-/* In this order, so that a kill is known by the time that the others hear of its victim's exit. */
+/* In this order, so that a kill is known by the time that the others hear of its victim's exit, and
+ * a table has had its last reading when the detector does. */
 static void subscribe(Manager *manager)
 {
     Events *events = &manager->model->events;
 
     events_subscribe(events, on_event, manager);
+    events_subscribe(events, agents_on_event, manager->agents);
     if (!manager->settings->policies.skips_incidents)
         events_subscribe(events, detector_on_event, manager->detector);
-    events_subscribe(events, agents_on_event, manager->agents);
-    events_subscribe(events, alert_log_on_event, NULL);
+    events_subscribe(events, alert_log_on_event, manager->alert_log);
     events_subscribe(events, why_log_on_event, manager->model);
 }
 
@@ -445,6 +449,7 @@ static int record_incidents(Manager *manager, Error *error)
 
     if (!(manager->surveyor = surveyor_new(manager->model, manager->options->procfs_path)) ||
         !(manager->incident_store = incident_store_new(manager->model, manager->store)) ||
+        !(manager->alert_log = alert_log_new()) ||
         !(manager->detector =
               detector_new(manager->model, manager->agents, manager->symbols, manager->incident_store,
                            manager->options->procfs_path, manager->event, manager->store)))

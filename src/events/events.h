@@ -14,7 +14,7 @@
 enum {
     MAX_SUBSCRIBERS = 8,
     MAX_GROWERS = 5,
-    EVENT_COMM_SIZE = 48,
+    EVENT_COMM_SIZE = 128,
     EVENT_PATH_SIZE = 1024,
 };
 
@@ -26,6 +26,7 @@ typedef enum EventKind {
     EVENT_TABLE_RELEASED, /* of a process that may live on, as after exec */
     EVENT_KILL,           /* in or under a cgroup, or anywhere if the serial is 0 */
     EVENT_RUNTIME_OOM,    /* of a process whose runtime has run into a limit of its own */
+    EVENT_DEATH,          /* for lack of memory, once that is on record; it has no serial */
 } EventKind;
 
 typedef struct EventProcess {
@@ -33,14 +34,34 @@ typedef struct EventProcess {
     char comm[EVENT_COMM_SIZE];
 } EventProcess;
 
+/* Of a subject whose alert ends. */
+typedef enum SubjectState {
+    STATE_PRESENT,
+    STATE_THROTTLED, /* at memory.high */
+    STATE_SILENCED,
+    STATE_EXITED,
+    STATE_GONE,
+} SubjectState;
+
+typedef struct Death {
+    EventProcess process; /* PID 0 if unknown */
+    const char *killer;   /* a constant; NULL if it exited at its own limit */
+    bool is_sure;
+    char cgroup[EVENT_PATH_SIZE];
+} Death;
+
 typedef struct AlertChange {
     Alert alert;
     char name[EVENT_PATH_SIZE + 16]; /* "process java (PID 12)" */
-    const char *ending; /* a constant such as "is gone", for ALERT_NONE; the rest is for the others */
+    SubjectState state;              /* for ALERT_NONE, as is the next */
+    pid_t pid;                       /* of the process or the pool, else 0 */
+    double consumption_bytes;
+    double headroom_bytes;
     double stall_share; /* NAN if the reason is growth */
     double growth_bytes_per_second;
     double time_to_limit_seconds;
-    char limit_cgroup[EVENT_PATH_SIZE]; /* empty unless the limit is another cgroup's */
+    /* At a start, that of the limit if it is another cgroup's. At an end, its own, and "/" for the host. */
+    char cgroup[EVENT_PATH_SIZE];
     EventProcess growers[MAX_GROWERS];
     size_t grower_count;
 } AlertChange;
@@ -53,6 +74,11 @@ typedef struct Event {
     double limit_bytes;
     union {
         AlertChange change;
+        Death death;
+        struct {
+            uint64_t worst_serial; /* of the subject whose alert it is */
+            double stall_share;
+        } limit;
         struct {
             bool exact;            /* the victims were charged to this very cgroup */
             EventProcess stranger; /* dying there, and too young for any poll to have seen it; or PID 0 */

@@ -26,6 +26,8 @@ static int parse_listing_parameter(ListingQuery *query, const Label *given, Erro
     if (streq(given->name, "sort")) {
         int id = field_from_name(given->value);
         query->sort_label = subject_label_index(query->kind, given->value);
+        if (streq(given->value, "program") && subject_label_index(query->kind, "comm") >= 0)
+            query->sort_label = SORT_BY_PROGRAM;
         if (id >= 0 && field_applies(id, query->kind))
             query->sort = id;
         else if (query->sort_label < 0)

@@ -54,10 +54,19 @@ static int make_body(Task *task)
     IncidentTask *reading = (IncidentTask *)task;
     const Incident *incident = reading->loan.incident;
     IncidentQuery query = reading->query;
+    CLEANUP(incident_freep) Incident *first = NULL;
     int r = incident_loan_read(&reading->loan, &reading->error);
 
     if (r < 0)
         return r;
+    if (query.first && incident->has_first) {
+        if ((r = incident_parse_first(incident, &first, &reading->error)) < 0)
+            return r;
+        incident = first;
+        if (!viewer_sees_processes_of(&reading->viewer, first->summary->owner) ||
+            (query.heap && !viewer_sees_stacks_of(&reading->viewer, first->summary->owner)))
+            return -EPERM;
+    }
     r = !query.heap   ? write_whole(incident, &reading->viewer, &reading->body)
         : query.pprof ? incident_render_pprof(incident, query.view, &reading->body)
                       : incident_render_heap(incident, query.view, &reading->body);
@@ -71,6 +80,9 @@ static void end(Task *task, UNUSED double now)
     incident_loan_done(&reading->loan);
     if (task->result == 0)
         task_end(task, reading->body.length);
+    else if (task->result == -EPERM && reading->query.first)
+        task_fail(task, MHD_HTTP_FORBIDDEN,
+                  "The first evidence of incident %s is about another user's process.", reading->id);
     else if (task->result == -ENODATA)
         task_fail(task, MHD_HTTP_NOT_FOUND,
                   "The incident %s has no heap profile, since its process had no agent.", reading->id);

@@ -7,6 +7,7 @@
 typedef struct IncidentQuery {
     bool heap; /* one view of it, in place of the whole incident */
     bool pprof;
+    bool first; /* its first evidence, in place of the latest */
     HeapView view;
 } IncidentQuery;
 

@@ -23,7 +23,8 @@ static Outcome reply_list(const IncidentStore *incident_store, const Request *re
                            "The parameter \"%.80s\" is not kind or limit.", stray);
     if (kind_name && kind < 0)
         return reply_error(request->connection, MHD_HTTP_BAD_REQUEST,
-                           "The kind \"%.80s\" is not oom-kill, jvm-oom or critical-alert.", kind_name);
+                           "The kind \"%.80s\" is not oom-kill, oom-exit, jvm-oom, critical-alert or stall.",
+                           kind_name);
     if (api_parse_limit(request, &limit, &error) < 0)
         return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
 
@@ -48,7 +49,8 @@ static Outcome reply_one(const IncidentStore *incident_store, Tasks *tasks, cons
     const char *rest = strchrnul(path, '/');
     IncidentQuery query = { .heap = streq(rest, pprof ? "/debug/pprof/heap" : "/heap"), .pprof = pprof };
     const char *stray =
-        request_stray_parameter(request, (const char *[]){ query.heap ? "view" : NULL, NULL });
+        request_stray_parameter(request, (const char *[]){ "evidence", query.heap ? "view" : NULL, NULL });
+    const char *evidence = request_parameter(request, "evidence") ?: "latest";
     const Viewer *viewer = &request->viewer;
     Connection *connection = request->connection;
     char id[81];
@@ -61,6 +63,10 @@ static Outcome reply_one(const IncidentStore *incident_store, Tasks *tasks, cons
     if (stray)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "This route takes no parameter \"%.80s\".",
                            stray);
+    query.first = streq(evidence, "first");
+    if (!query.first && !streq(evidence, "latest"))
+        return reply_error(connection, MHD_HTTP_BAD_REQUEST, "The evidence \"%.80s\" is not first or latest.",
+                           evidence);
     if (!viewer_sees_processes_of(viewer, incident ? incident->summary->owner : UID_UNKNOWN))
         return reply_error(connection, MHD_HTTP_NOT_FOUND, "You have no incident %s. %s", id,
                            viewer_refuse_processes(viewer).text);

@@ -13,23 +13,25 @@ static void describe(Buffer *line, const IncidentSummary *event, const char *id)
         [INCIDENT_OOM_KILL] = "killed for lack of memory",
         [INCIDENT_JVM_OOM] = "raised an OutOfMemoryError",
         [INCIDENT_CRITICAL_ALERT] = "is close to its limit",
+        [INCIDENT_STALL] = "keeps waiting for memory",
+        [INCIDENT_OOM_EXIT] = "exited at its own limit",
     };
     const char *path = event->cgroup;
 
     buffer_printf(line, "incident: %s: ", incident_kind_names[event->kind]);
     if (event->pid != 0)
-        buffer_printf(line, "%s (PID %d)", event->comm, event->pid);
+        buffer_printf(line, "%s (PID %d)", event->program, event->pid);
     else
         buffer_append_text(line, event->kind == INCIDENT_OOM_KILL ? "an unknown process" : "something");
-    buffer_printf(line, "%s%s %s%s", path[0] ? " in " : "", path,
-                  event->kind != INCIDENT_OOM_KILL      ? ""
-                  : event->certainty == VICTIM_INFERRED ? "was probably "
-                                                        : "was ",
-                  fates[event->kind]);
+    buffer_printf(line, "%s%s %s%s%s", path[0] ? " in " : "", path,
+                  event->kind == INCIDENT_OOM_KILL ? "was " : "",
+                  event->certainty == VICTIM_INFERRED ? "probably " : "", fates[event->kind]);
     if (event->killer && event->killer[0] && !streq(event->killer, killer_names[KILLER_KERNEL]))
         buffer_printf(line, " by %s", event->killer);
     if (!isnan(event->limit_bytes))
-        buffer_printf(line, "; the %s limit is %s", event->limit_kind, format_size(event->limit_bytes).text);
+        buffer_printf(line, "; the %s limit is %s",
+                      event->pool && event->pool[0] ? event->pool : event->limit_kind,
+                      format_size(event->limit_bytes).text);
     if (id)
         buffer_printf(line, "; see memmon incidents %s", id);
 }
@@ -57,6 +59,7 @@ void announce_incident(const IncidentSummary *event, unsigned count, const char 
         { "MEMMOND_COUNT", number },
         { "MEMMOND_PID", buffer_text(&pid) },
         { "MEMMOND_COMM", event->comm },
+        { "MEMMOND_PROGRAM", event->program },
         { "MEMMOND_GROUP", event->group },
         { "MEMMOND_UNIT", event->unit },
         { "MEMMOND_CGROUP", event->cgroup },

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "incident/announce.h"
 
 void snapshot_done(Snapshot *snapshot)
@@ -71,19 +72,33 @@ static Incident *store_evidence(IncidentCapture *capture, IncidentSummary *event
     return incident;
 }
 
+static void publish_death(const Model *model, const IncidentSummary *summary)
+{
+    int killer = summary->killer ? text_find(summary->killer, killer_names, KILLER_EARLYOOM + 1) : -1;
+    Event event = { EVENT_DEATH, .death = { .process.pid = summary->pid,
+                                            .killer = killer < 0 ? NULL : killer_names[killer],
+                                            .is_sure = summary->certainty != VICTIM_INFERRED } };
+
+    snprintf(event.death.process.comm, EVENT_COMM_SIZE, "%s", summary->program);
+    snprintf(event.death.cgroup, sizeof event.death.cgroup, "%s", summary->cgroup);
+    events_publish(&model->events, &event);
+}
+
 void capture_record_taken(IncidentCapture *capture, IncidentSummary *event, unsigned count,
                           Snapshot *snapshot)
 {
     Incident *loop = incident_store_find_repeated(capture->incident_store, event), *incident = NULL;
 
     reserve_release(&capture->reserve);
-    incident_counts_add(capture->model, event->group, event->kind, count);
+    incident_counts_add(capture->model, event->group, event->unit ?: "", event->kind, count);
     if ((!loop || incident_is_outdated_by(loop, event)) &&
         !(incident = store_evidence(capture, event, count, snapshot, loop)))
         capture->model->health.bound_hits[BOUND_MEMORY]++;
     if (!incident && (incident = loop))
         incident_store_count(capture->incident_store, loop, count, event->time);
     announce_incident(event, count, incident ? incident->id : NULL);
+    if (incident_is_death(event->kind))
+        publish_death(capture->model, event);
 }
 
 void capture_record(IncidentCapture *capture, const Cause *cause)

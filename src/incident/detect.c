@@ -6,6 +6,9 @@
 #include "incident/reported.h"
 #include "incident/victim.h"
 #include "model/limit-alert.h"
+#include "model/own-limit.h"
+#include "procfs/fate.h"
+#include "render/limit-alerts.h"
 
 enum {
     MAX_OPEN_KILLS = 64,
@@ -100,18 +103,48 @@ static void note_kill(Detector *detector, const Event *event, Cgroup *cgroup)
                         detector->search.model->health.polls + POLLS_TO_FIND_VICTIM };
 }
 
+/* A table also goes at exec, and a process when the daemon may no longer read it. */
+static bool has_ended_itself(int procfs_fd, const Process *process)
+{
+    ProcIdentity identity = process_identity(process);
+    CLEANUP(closep) int fd = proc_open(procfs_fd, &identity);
+    ProcStatus status = { 0 };
+    int r = fd < 0 ? fd : proc_status_read(fd, &status);
+
+    return procfs_gone(r) || (r == 0 && isnan(status.virtual_bytes) &&
+                              proc_fate(procfs_fd, process->pid, process->start_ticks, NULL) != FATE_KILLED);
+}
+
+static void check_own_limit(Detector *detector, Process *process)
+{
+    OwnLimit limit;
+
+    if (process->blamed || !own_limit_was_reached(detector->search.model, process, &limit) ||
+        !has_ended_itself(detector->search.procfs_fd, process))
+        return;
+
+    Cause cause = cause_about(INCIDENT_OOM_EXIT, limit.is_sure ? VICTIM_CONFIRMED : VICTIM_INFERRED, process);
+    cause.limit_kind = limit.kind;
+    cause.limit_bytes = limit.limit_bytes;
+    cause.limit_owner = limit.owner;
+    cause.oom_error = limit.error;
+    process->blamed = true;
+    capture_record(&detector->capture, &cause);
+}
+
 /* It may be the victim of a kill that is still open. */
-static void note_exit(Detector *detector, const Process *process)
+static void note_exit(Detector *detector, Process *process)
 {
     if (detector->open_count > 0 && !process->blamed &&
         (process->agents || process_consumption(process) >= OPEN_KILL_BYTES))
         pursue_kills(detector, 0);
     reported_note_exit(detector->reported, process);
+    check_own_limit(detector, process);
 }
 
 static void note_runtime_error(Detector *detector, const Event *event, const Process *process)
 {
-    Cause cause = cause_about(INCIDENT_JVM_OOM, VICTIM_CONFIRMED, process);
+    Cause cause = cause_about(INCIDENT_JVM_OOM, VICTIM_NONE, process);
 
     cause.count = event->count;
     cause.oom_error = event->oom.error;
@@ -124,15 +157,14 @@ static void note_runtime_error(Detector *detector, const Event *event, const Pro
 static void note_limit(Detector *detector, const Event *event, const Subject *owner)
 {
     const Model *model = detector->search.model;
-    Growers growers = growers_in(model, owner);
-    const Process *own = owner->kind == SUBJECT_POOL      ? ((const Pool *)owner)->process
-                         : owner->kind == SUBJECT_PROCESS ? (const Process *)owner
-                                                          : NULL;
-    Cause cause = own ? cause_about(INCIDENT_CRITICAL_ALERT, VICTIM_CONFIRMED, own)
-                  : growers.count > 0
-                      ? cause_about(INCIDENT_CRITICAL_ALERT, VICTIM_INFERRED, growers.processes[0])
-                      : cause_about(INCIDENT_CRITICAL_ALERT, VICTIM_UNKNOWN, NULL);
+    bool stalls = event->kind == EVENT_LIMIT_STALLED;
+    /* Where no single process grows, the largest is not to blame for growth. */
+    bool has_suspect = stalls || subject_process(owner) || growers_in(model, owner).count > 0;
+    Cause cause = cause_about(stalls ? INCIDENT_STALL : INCIDENT_CRITICAL_ALERT, VICTIM_NONE,
+                              has_suspect ? limit_suspect(model, owner) : NULL);
 
+    cause.alerting = hashmap_get(&model->by_serial, event->limit.worst_serial);
+    cause.stall_share = event->limit.stall_share;
     if (!cause.process && owner->kind == SUBJECT_CGROUP)
         cause.cgroup = (const Cgroup *)owner;
     cause.limit_kind = event->limit_kind;
@@ -152,7 +184,7 @@ void detector_on_event(const Event *event, void *context)
         note_exit(detector, subject);
     else if (event->kind == EVENT_RUNTIME_OOM)
         note_runtime_error(detector, event, subject);
-    else if (event->kind == EVENT_LIMIT_CRITICAL)
+    else if (event->kind == EVENT_LIMIT_CRITICAL || event->kind == EVENT_LIMIT_STALLED)
         note_limit(detector, event, subject);
 }
 
@@ -161,6 +193,11 @@ void detector_end_poll(Detector *detector)
     pursue_kills(detector, detector->search.model->health.polls);
     reported_end_poll(detector->reported);
     capture_update(&detector->capture);
+}
+
+bool detector_awaits_reports(const Detector *detector)
+{
+    return detector->open_count > 0 || reported_is_waiting(detector->reported);
 }
 
 void detector_note_symbols(Detector *detector)

@@ -26,3 +26,6 @@ void detector_end_poll(Detector *detector);
 
 /* Call each time that a look-up of symbols has ended. */
 void detector_note_symbols(Detector *detector);
+
+/* Whether a process has ended that may yet prove to have been killed. */
+bool detector_awaits_reports(const Detector *detector);

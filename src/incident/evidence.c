@@ -1,6 +1,7 @@
 #include "incident/evidence.h"
 
 #include "base/clock.h"
+#include "model/pool.h"
 #include "render/profile.h"
 #include "render/subject.h"
 #include "render/why.h"
@@ -35,6 +36,21 @@ static const Cgroup *limit_cgroup(const Cause *cause)
     return cause->limit_kind == LIMIT_CGROUP ? (const Cgroup *)cause->limit_owner : NULL;
 }
 
+static const Pool *limit_pool(const Cause *cause)
+{
+    return cause->limit_kind == LIMIT_POOL ? (const Pool *)cause->limit_owner : NULL;
+}
+
+/* These limits are not on the consumption of the process. */
+static double used_bytes(const Cause *cause)
+{
+    if (limit_pool(cause))
+        return fmax(pool_consumption(limit_pool(cause)), limit_pool(cause)->report.used_bytes);
+    if (cause->process && cause->limit_kind == LIMIT_ADDRESS_SPACE)
+        return cause->process->status.virtual_bytes;
+    return cause->process && cause->limit_kind == LIMIT_DATA ? cause->process->status.data_bytes : NAN;
+}
+
 IncidentSummary evidence_summarize(const Cause *cause)
 {
     Label labels[] = { { "unit", "" }, { "container_id", "" }, { "pod_uid", "" } };
@@ -50,7 +66,11 @@ IncidentSummary evidence_summarize(const Cause *cause)
         .age_seconds = cause->process ? clock_since_boot() - cause->process->start_time : NAN,
         .consumption_bytes = cause->process ? process_consumption(cause->process) : NAN,
         .limit_bytes = cause->limit_bytes,
+        .used_bytes = used_bytes(cause),
+        .stall_share = cause->stall_share,
         .comm = cause->comm,
+        .program = cause->program ?: cause->comm,
+        .pool = limit_pool(cause) ? limit_pool(cause)->name : NULL,
         .group = cause->group,
         .unit = labels[0].value,
         .container_id = labels[1].value,
@@ -75,6 +95,7 @@ static void render_forecast(Json *json, const Subject *subject)
     Outlook outlook = subject_outlook(subject);
 
     json_open_object(json, "forecast");
+    json_string(json, "subject", subject_names[subject->kind].singular);
     json_string(json, fields[FIELD_TREND].name, field_word(FIELD_TREND, outlook.trend));
     json_string(json, fields[FIELD_ALERT].name, field_word(FIELD_ALERT, subject_alert(subject)));
     json_number(json, fields[FIELD_GROWTH].name, outlook.growth_bytes_per_second, 3);
@@ -160,7 +181,7 @@ void evidence_render_facts(const Model *model, const Cause *cause, Evidence *evi
         json_string(&json, "process", NULL);
     }
     if (subject)
-        render_forecast(&json, subject);
+        render_forecast(&json, cause->alerting ?: subject);
     else
         json_string(&json, "forecast", NULL);
     json_string(&json, "history_subject", subject ? subject_names[subject->kind].singular : NULL);

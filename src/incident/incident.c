@@ -11,8 +11,9 @@
 
 #define TEXTS_OF(s) \
     { \
-        &(s)->comm, &(s)->group, &(s)->unit, &(s)->container_id, &(s)->pod_uid, &(s)->cgroup, \
-            &(s)->limit_kind, &(s)->limit_cgroup, &(s)->oom_error, &(s)->killer, &(s)->later_members \
+        &(s)->comm, &(s)->program, &(s)->pool, &(s)->group, &(s)->unit, &(s)->container_id, &(s)->pod_uid, \
+            &(s)->cgroup, &(s)->limit_kind, &(s)->limit_cgroup, &(s)->oom_error, &(s)->killer, \
+            &(s)->later_members \
     }
 
 static size_t text_bytes(const IncidentSummary *summary)
@@ -122,7 +123,8 @@ bool incident_matches(const Incident *incident, const IncidentSummary *event)
     /* One from before the clock was set back must not hide the loop. */
     return incident->time <= event->time + LOOP_SECONDS && known->kind == event->kind &&
            streq(known->killer, event->killer ?: "") && streq(place_of(known), place_of(event)) &&
-           (!event->comm || !event->comm[0] || !known->comm[0] || streq(known->comm, event->comm));
+           (!event->program || !event->program[0] || !known->program[0] ||
+            streq(known->program, event->program));
 }
 
 /* The first death of a process that had run for long stays apart from the loop that follows, since it alone

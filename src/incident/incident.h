@@ -22,7 +22,9 @@ typedef struct IncidentSummary {
     double consumption_bytes;
     double limit_bytes;
     const char *comm, *group, *unit, *container_id, *pod_uid, *cgroup;
-    const char *limit_kind, *limit_cgroup, *oom_error, *killer;
+    const char *limit_kind, *limit_cgroup, *oom_error, *killer, *program, *pool;
+    double used_bytes; /* of a pool's limit or an rlimit */
+    double stall_share;
     const char *later_members; /* that a later release has added, as JSON */
 } IncidentSummary;
 
@@ -34,8 +36,9 @@ typedef struct Evidence {
             Buffer neighbours;
             Buffer why;              /* without data if it is not known */
             Buffer heap[VIEW_COUNT]; /* without data if there is no such view */
+            Buffer first;            /* the whole incident as it was before a repeat replaced its evidence */
         };
-        Buffer parts[3 + VIEW_COUNT];
+        Buffer parts[4 + VIEW_COUNT];
     };
     bool omits_symbols_pending; /* as its file did */
 } Evidence;
@@ -46,6 +49,7 @@ typedef struct Incident {
     double first_time;
     double count;
     bool symbols_pending;
+    bool has_first;
     IncidentSummary *summary;
     Evidence evidence; /* the store keeps it only until it is on disk */
 

@@ -6,10 +6,13 @@
 #include "base/text.h"
 #include "render/pprof.h"
 
+#define FIRST_PREFIX "\"first\":"
+
 const char *const certainty_names[] = {
     [VICTIM_UNKNOWN] = "unknown",
     [VICTIM_INFERRED] = "inferred",
     [VICTIM_CONFIRMED] = "confirmed",
+    [VICTIM_NONE] = "",
 };
 
 /* Any other member is one of the facts, unless it is a plain value from a later release. */
@@ -19,7 +22,8 @@ static const char *const own_keys[] = {
     "unit",        "container_id", "pod_uid",      "cgroup",     "consumption_bytes",
     "limit_bytes", "limit_kind",   "limit_cgroup", "oom_error",  "owner_uid",
     "has_heap",    "neighbours",   "heap",         "heap_views", "killer",
-    "why",
+    "why",         "program",      "pool",         "used_bytes", "stall_ratio",
+    "has_first",   "first",
 };
 static const char *const plain_fact_keys[] = { "process", "forecast", "history_subject" };
 
@@ -51,6 +55,7 @@ static void write_summary(Json *json, const IncidentSummary *summary)
     json_string(json, "victim", certainty_names[summary->certainty]);
     json_number(json, "pid", summary->pid != 0 ? (double)summary->pid : NAN, 0);
     json_string(json, "comm", summary->comm);
+    json_string(json, "program", summary->program);
     json_string(json, "group", summary->group);
     json_string(json, "unit", summary->unit);
     json_string(json, "container_id", summary->container_id);
@@ -60,6 +65,9 @@ static void write_summary(Json *json, const IncidentSummary *summary)
     json_number(json, "limit_bytes", summary->limit_bytes, 0);
     json_string(json, "limit_kind", summary->limit_kind);
     json_string(json, "limit_cgroup", summary->limit_cgroup);
+    json_string(json, "pool", summary->pool);
+    json_number(json, "used_bytes", summary->used_bytes, 0);
+    json_number(json, "stall_ratio", summary->stall_share, 2);
     json_string(json, "oom_error", summary->oom_error);
     if (!summary->owner_is_implied)
         json_number(json, "owner_uid", summary->owner, 0);
@@ -85,7 +93,8 @@ static void write_evidence(Json *json, const Incident *incident, IncidentParts p
     write_members(json, buffer_text(&evidence->facts));
     write_members(json, parts & PART_NEIGHBOURS ? buffer_text(&evidence->neighbours) : "\"neighbours\":[]");
     /* It may tell of the mappings of the victim and of its neighbours. */
-    write_members(json, parts == PARTS_ALL && evidence->why.data ? evidence->why.data : "\"why\":null");
+    write_members(json, (parts & PARTS_ALL) == PARTS_ALL && evidence->why.data ? evidence->why.data
+                                                                               : "\"why\":null");
     if (!(parts & PART_HEAP) || !evidence->heap[VIEW_LIVE].data) {
         json_string(json, "heap", NULL);
         json_string(json, "heap_views", NULL);
@@ -106,12 +115,34 @@ void incident_render(Json *json, const Incident *incident, IncidentParts parts, 
     json_number(json, "time", incident->time, 3);
     json_number(json, "first_time", incident->first_time, 3);
     json_number(json, "count", incident->count, 0);
+    json_bool(json, "has_first", incident->has_first);
     write_summary(json, incident->summary);
     if (parts & PART_FACTS)
         write_evidence(json, incident, parts);
+    if (parts & PART_FIRST)
+        write_members(json, buffer_text(&incident->evidence.first));
     if (withheld)
         json_string(json, "withheld", withheld);
     json_close_object(json);
+}
+
+void incident_render_as_first(const Incident *incident, Buffer *output)
+{
+    Incident first = *incident;
+
+    first.time = incident->summary->time;
+    first.count = 1;
+    first.symbols_pending = false;
+    buffer_append_text(output, FIRST_PREFIX);
+    incident_render(&(Json){ .output = output }, &first, PARTS_ALL, NULL);
+}
+
+int incident_parse_first(const Incident *incident, Incident **ret, Error *error)
+{
+    const char *text = skip_prefix(buffer_text(&incident->evidence.first), FIRST_PREFIX);
+
+    return text ? incident_parse(incident->id, text, strlen(text), true, ret, error)
+                : error_set(error, -ENOENT, "it has no earlier evidence");
 }
 
 int incident_render_heap(const Incident *incident, HeapView view, Buffer *output)
@@ -172,7 +203,9 @@ static IncidentSummary read_summary(const cJSON *root)
         /* 0.1.0 knew of no other. */
         .killer =
             kind == INCIDENT_OOM_KILL ? member_text(root, "killer") ?: killer_names[KILLER_KERNEL] : NULL,
-        .certainty = certainty < 0 ? VICTIM_UNKNOWN : (Certainty)certainty,
+        .certainty = certainty < 0 || (certainty == VICTIM_NONE && incident_is_death(kind))
+                         ? VICTIM_UNKNOWN
+                         : (Certainty)certainty,
         .pid = pid <= INT32_MAX ? (pid_t)pid : 0,
         .owner = owner < UID_UNKNOWN ? (uid_t)owner : 0,
         .owner_is_implied = owner_is_implied,
@@ -181,7 +214,11 @@ static IncidentSummary read_summary(const cJSON *root)
         .age_seconds = time - member_figure(process, "start_time_seconds"),
         .consumption_bytes = member_figure(root, "consumption_bytes"),
         .limit_bytes = member_figure(root, "limit_bytes"),
+        .used_bytes = member_figure(root, "used_bytes"),
+        .stall_share = member_figure(root, "stall_ratio"),
         .comm = member_text(root, "comm"),
+        .program = member_text(root, "program") ?: member_text(root, "comm"),
+        .pool = member_text(root, "pool"),
         .group = member_text(root, "group"),
         .unit = member_text(root, "unit"),
         .container_id = member_text(root, "container_id"),
@@ -204,6 +241,7 @@ static int read_incident(const cJSON *root, bool with_evidence, Incident *incide
     if (with_evidence) {
         keep_member(&evidence->neighbours, member(root, "neighbours"));
         keep_member(&evidence->why, member(root, "why"));
+        keep_member(&evidence->first, member(root, "first"));
         keep_view(&evidence->heap[VIEW_LIVE], member(root, "heap"));
         for (HeapView view = VIEW_LIVE + 1; view < VIEW_COUNT; view++)
             keep_view(&evidence->heap[view], member(member(root, "heap_views"), heap_view_names[view]));
@@ -214,6 +252,7 @@ static int read_incident(const cJSON *root, bool with_evidence, Incident *incide
     incident->time = summary.time;
     incident->first_time = fmin(member_figure(root, "first_time"), summary.time);
     incident->count = member_figure(root, "count");
+    incident->has_first = cJSON_IsObject(member(root, "first"));
     incident->symbols_pending = cJSON_IsTrue(pending);
     return !incident->summary || later.failed || evidence_failed(evidence) ? -ENOMEM : 0;
 }

@@ -1,5 +1,5 @@
-/* The file of one incident: a JSON object, the same as the API serves. To change the meaning of a member,
- * raise the version and go on reading the old ones; members may be added freely. No I/O. */
+/* The file of one incident: a JSON object, the same as the API serves but for `first`. To change the meaning
+ * of a member, raise the version and go on reading the old ones; members may be added freely. No I/O. */
 #pragma once
 
 #include "base/error.h"
@@ -17,6 +17,7 @@ typedef enum IncidentParts {
     PART_NEIGHBOURS = 1 << 1,
     PART_HEAP = 1 << 2,
     PARTS_ALL = PART_FACTS | PART_NEIGHBOURS | PART_HEAP,
+    PART_FIRST = 1 << 3, /* only for the file, since it may be about another user's process */
 } IncidentParts;
 
 extern const char *const certainty_names[];
@@ -26,6 +27,10 @@ bool incident_id_is_valid(const char *id);
 
 /* Writes the object. With the facts, a part that is left out keeps its keys, and `withheld` may say why. */
 void incident_render(Json *json, const Incident *incident, IncidentParts parts, const char *withheld);
+
+/* Writes an incident that has its evidence as the part `first` of a later one, and reads that back. */
+void incident_render_as_first(const Incident *incident, Buffer *output);
+int incident_parse_first(const Incident *incident, Incident **ret, Error *error);
 
 /* Appends one view of the heap. Returns -ENODATA if there is none, or -ENOMEM. */
 int incident_render_heap(const Incident *incident, HeapView view, Buffer *output);

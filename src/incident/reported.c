@@ -243,8 +243,9 @@ static void record_report(Reported *reported, const KillReport *report, bool is_
     event.time = report->unix_time;
     if (report->pid != 0) {
         event.pid = report->pid;
-        event.comm = comm;
-        event.group = group_name_without_rules(reported->model, comm) ?: event.group;
+        if (!streq(event.comm, comm))
+            event.comm = event.program = comm;
+        event.group = group_name_without_rules(reported->model, event.program) ?: event.group;
     }
     event.certainty = event.pid != 0 ? VICTIM_CONFIRMED : VICTIM_UNKNOWN;
     if (!isnan(report->bytes))
@@ -340,6 +341,11 @@ void reported_free(Reported *reported)
 bool reported_has_all(const Reported *reported)
 {
     return reported->kernel_readable && reported->recorded >= reported->counted;
+}
+
+bool reported_is_waiting(const Reported *reported)
+{
+    return reported->held_count > 0;
 }
 
 void reported_note_count(Reported *reported, unsigned count, const Cgroup *cgroup)

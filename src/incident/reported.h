@@ -23,6 +23,9 @@ void reported_note_count(Reported *reported, unsigned count, const Cgroup *cgrou
 /* Whether each kill that the kernel has counted has had its report. */
 bool reported_has_all(const Reported *reported);
 
+/* Whether evidence is held for a report that may be on its way. */
+bool reported_is_waiting(const Reported *reported);
+
 /* A CauseHandler for the guesses, whose context is the Reported. */
 void reported_note_guess(const Cause *cause, void *context);
 

@@ -118,7 +118,7 @@ int incident_loan_read(IncidentLoan *loan, Error *error)
 static bool is_alike(const Incident *a, const Incident *b)
 {
     return a->summary->kind == b->summary->kind && a->stored == b->stored &&
-           streq(a->summary->comm, b->summary->comm);
+           streq(a->summary->program, b->summary->program);
 }
 
 /* The oldest of whichever program has the most, so that one that dies every hour pushes out only its own. */
@@ -255,7 +255,7 @@ static void save(IncidentStore *store, Incident *incident, bool wait)
     bool had_evidence = incident_has_evidence(incident);
     int r = read_evidence(store->files.folder.fd, incident, &error);
     if (r == 0)
-        incident_render(&(Json){ .output = &contents }, incident, PARTS_ALL, NULL);
+        incident_render(&(Json){ .output = &contents }, incident, PARTS_ALL | PART_FIRST, NULL);
     buffer_append_text(&contents, "\n");
     if (!had_evidence)
         evidence_done(&incident->evidence);
@@ -355,9 +355,32 @@ void incident_store_count(IncidentStore *store, Incident *incident, unsigned cou
     store->items[0] = incident;
 }
 
-void incident_store_amend(IncidentStore *store, Incident *incident, Evidence *evidence, bool symbols_pending)
+/* Gives new evidence the first that the incident has had. If `replaces`, that may be the present one. */
+static void carry_first(IncidentStore *store, Incident *incident, Evidence *evidence, bool replaces)
+{
+    Error error;
+
+    if (!(incident->has_first || (replaces && incident->summary->pid != 0)) ||
+        read_evidence(store->files.folder.fd, incident, &error) < 0)
+        return;
+    if (incident->has_first) {
+        evidence->first = incident->evidence.first;
+        incident->evidence.first = (Buffer){ 0 };
+    } else {
+        incident_render_as_first(incident, &evidence->first);
+    }
+    if (evidence->first.failed) {
+        store->model->health.bound_hits[BOUND_MEMORY]++;
+        buffer_done(&evidence->first);
+        evidence->first = (Buffer){ 0 };
+    }
+}
+
+static void replace_evidence(IncidentStore *store, Incident *incident, Evidence *evidence,
+                             bool symbols_pending)
 {
     evidence_move(&incident->evidence, evidence);
+    incident->has_first = incident->evidence.first.data;
     incident->symbols_pending = symbols_pending;
     incident->file_bytes = incident_estimate_bytes(incident);
     incident->changed = true;
@@ -365,6 +388,12 @@ void incident_store_amend(IncidentStore *store, Incident *incident, Evidence *ev
     if (!incident->stored)
         enforce_bounds(store, incident);
     save(store, incident, false);
+}
+
+void incident_store_amend(IncidentStore *store, Incident *incident, Evidence *evidence, bool symbols_pending)
+{
+    carry_first(store, incident, evidence, false);
+    replace_evidence(store, incident, evidence, symbols_pending);
 }
 
 Incident *incident_store_put(IncidentStore *store, Incident *repeated, const IncidentSummary *event,
@@ -381,9 +410,11 @@ Incident *incident_store_put(IncidentStore *store, Incident *repeated, const Inc
     if (!incident || !summary || (added && append(store, added) < 0))
         return NULL;
     added = NULL;
+    if (repeated)
+        carry_first(store, repeated, evidence, true);
     free(incident->summary);
     incident->summary = TAKE_POINTER(summary);
     incident_store_count(store, incident, count, event->time);
-    incident_store_amend(store, incident, evidence, symbols_pending);
+    replace_evidence(store, incident, evidence, symbols_pending);
     return incident;
 }

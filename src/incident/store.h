@@ -42,8 +42,8 @@ void incident_loan_done(IncidentLoan *loan);
 /* Gives the copy its evidence. Call it once. */
 int incident_loan_read(IncidentLoan *loan, Error *error);
 
-/* Adds an incident, or gives `repeated` a new summary and evidence and adds to its count. Takes over the
- * evidence. Returns NULL when out of memory. */
+/* Adds an incident, or gives `repeated` a new summary and evidence and adds to its count; it keeps its first
+ * evidence too. Takes over the evidence. Returns NULL when out of memory. */
 Incident *incident_store_put(IncidentStore *store, Incident *repeated, const IncidentSummary *event,
                              unsigned count, Evidence *evidence, bool symbols_pending);
 

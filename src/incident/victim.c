@@ -118,9 +118,11 @@ static void correct_name(Model *model, Process *process, Fate fate, char *comm)
             return;
         snprintf(comm, COMM_SIZE, "%.*s", (int)length - 2, process->comm + 1);
     }
+    if (!streq(process->comm, comm))
+        free(TAKE_POINTER(process->program));
     text_make_valid(process->comm, sizeof process->comm, comm);
 
-    const char *group = group_name_without_rules(model, process->comm);
+    const char *group = group_name_without_rules(model, process_program(process));
     if (group)
         process_set_group(process, group_get(model, group));
 }

@@ -289,9 +289,10 @@ void agents_on_event(const Event *event, void *context)
                            : NULL;
 
     for (AgentKind kind = 0; process && kind < AGENT_KINDS; kind++)
-        if (process->agents & 1U << kind && runtimes[kind]->publish_errors) {
+        if (process->agents & 1U << kind && (runtimes[kind]->publish_errors || process->mapped)) {
             read_agent(agents->model, agents->items[index_of(agents, process, kind)], process);
-            runtimes[kind]->publish_errors(agents->model, process);
+            if (runtimes[kind]->publish_errors)
+                runtimes[kind]->publish_errors(agents->model, process);
         }
 }
 

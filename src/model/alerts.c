@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "model/ending.h"
 #include "model/limit-alert.h"
 
 static void publish_start(const Model *model, Subject *subject, Alert alert)
@@ -18,12 +19,14 @@ static void publish_start(const Model *model, Subject *subject, Alert alert)
     subject->type->describe(subject, change->name, sizeof change->name);
     change->growth_bytes_per_second = outlook.growth_bytes_per_second;
     change->time_to_limit_seconds = outlook.time_to_limit_seconds;
+    change->consumption_bytes = subject->estimator.last_bytes;
+    change->headroom_bytes = room.headroom_bytes;
     if (room.cgroup && &room.cgroup->subject != subject)
-        snprintf(change->limit_cgroup, sizeof change->limit_cgroup, "%s", room.cgroup->placement->path);
+        snprintf(change->cgroup, sizeof change->cgroup, "%s", room.cgroup->placement->path);
     change->grower_count = growers.count;
     for (size_t i = 0; i < growers.count; i++) {
         change->growers[i].pid = growers.processes[i]->pid;
-        snprintf(change->growers[i].comm, EVENT_COMM_SIZE, "%s", growers.processes[i]->comm);
+        snprintf(change->growers[i].comm, EVENT_COMM_SIZE, "%s", process_program(growers.processes[i]));
     }
     subject->published_alert = (uint8_t)alert;
     subject->published_stall = !isnan(change->stall_share);
@@ -62,10 +65,7 @@ size_t alerts_settle(Model *model)
             if (alert != ALERT_NONE)
                 publish_start(model, subject, alert);
             else
-                subject_end_alert(model, subject,
-                                  subject->unlisted ? "is gone"
-                                  : subject->silent ? "is silenced"
-                                                    : "is out of danger");
+                alert_end(model, subject, subject_process(subject), subject->unlisted);
         }
     return processes;
 }
@@ -97,6 +97,7 @@ void alerts_settle_limits(Model *model)
         if (i == before_count && serial <= settled_serial)
             events_publish(&model->events,
                            &(Event){ stalls ? EVENT_LIMIT_STALLED : EVENT_LIMIT_CRITICAL, serial,
-                                     .limit_kind = limit->kind, .limit_bytes = limit->limit_bytes });
+                                     .limit_kind = limit->kind, .limit_bytes = limit->limit_bytes,
+                                     .limit = { limit->worst->serial, limit->stall_share } });
     }
 }

@@ -101,11 +101,11 @@ static const char *group_name_for(const char *name)
     return streq(name, OVERFLOW_GROUP_NAME) ? OVERFLOW_GROUP_NAME "_" : name;
 }
 
-const char *group_name_without_rules(const Model *model, const char *comm)
+const char *group_name_without_rules(const Model *model, const char *program)
 {
     if (model->settings->policies.single_group)
         return model->settings->policies.single_group;
-    return model->settings->rules->given ? NULL : group_name_for(comm);
+    return model->settings->rules->given ? NULL : group_name_for(program);
 }
 
 Group *group_get(Model *model, const char *name)

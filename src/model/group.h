@@ -48,8 +48,8 @@ typedef struct Group {
 
 extern const SubjectType group_type;
 
-/* The name of the group of a process called `comm`, or NULL if the rules decide that. */
-const char *group_name_without_rules(const Model *model, const char *comm);
+/* The name of the group of a program, or NULL if the rules decide that. */
+const char *group_name_without_rules(const Model *model, const char *program);
 
 /* Finds or makes the group. The name is made valid, cut to fit, and kept apart from the overflow group's.
  * Returns NULL when out of memory. */

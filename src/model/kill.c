@@ -14,6 +14,8 @@ const char *const incident_kind_names[INCIDENT_KINDS] = {
     [INCIDENT_OOM_KILL] = "oom-kill",
     [INCIDENT_JVM_OOM] = "jvm-oom",
     [INCIDENT_CRITICAL_ALERT] = "critical-alert",
+    [INCIDENT_STALL] = "stall",
+    [INCIDENT_OOM_EXIT] = "oom-exit",
 };
 
 int incident_kind_from_name(const char *name)
@@ -21,24 +23,29 @@ int incident_kind_from_name(const char *name)
     return text_find(name, incident_kind_names, INCIDENT_KINDS);
 }
 
-void incident_counts_add(Model *model, const char *group, IncidentKind kind, unsigned count)
+uint64_t incident_counts_key(const char *group, const char *unit)
+{
+    return (31 * hash_bytes(group, strlen(group)) + hash_bytes(unit, strlen(unit))) | 1;
+}
+
+void incident_counts_add(Model *model, const char *group, const char *unit, IncidentKind kind, unsigned count)
 {
     Hashmap *map = &model->incident_counts_by_group;
 
-    if (map->count >= MAX_COUNTED_GROUPS && !hashmap_get_name(map, group)) {
+    if (map->count >= MAX_COUNTED_GROUPS && !hashmap_get(map, incident_counts_key(group, unit))) {
         model->health.bound_hits[BOUND_INCIDENT_GROUPS]++;
         group = OVERFLOW_GROUP_NAME;
+        unit = "";
     }
-    IncidentCounts *counted = hashmap_get_name(map, group);
+    IncidentCounts *counted = hashmap_get(map, incident_counts_key(group, unit));
     if (!counted) {
-        size_t size = strlen(group) + 1;
-
-        counted = calloc(1, sizeof *counted + size);
-        if (!counted || hashmap_put_name(map, memcpy(counted->group, group, size), counted) < 0) {
+        counted = calloc(1, sizeof *counted + strlen(group) + strlen(unit) + 2);
+        if (!counted || hashmap_put(map, incident_counts_key(group, unit), counted) < 0) {
             model->health.bound_hits[BOUND_MEMORY]++;
             free(counted);
             return;
         }
+        counted->unit = memcpy(stpcpy(counted->group, group) + 1, unit, strlen(unit));
     }
     counted->counts[kind] += count;
     model->generation++;

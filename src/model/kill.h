@@ -7,10 +7,17 @@ typedef enum IncidentKind {
     INCIDENT_OOM_KILL,
     INCIDENT_JVM_OOM,
     INCIDENT_CRITICAL_ALERT,
+    INCIDENT_STALL,
+    INCIDENT_OOM_EXIT,
     INCIDENT_KINDS,
 } IncidentKind;
 
 extern const char *const incident_kind_names[INCIDENT_KINDS];
+
+static inline bool incident_is_death(IncidentKind kind)
+{
+    return kind == INCIDENT_OOM_KILL || kind == INCIDENT_OOM_EXIT;
+}
 
 /* Returns -1 for an unknown name. */
 int incident_kind_from_name(const char *name);
@@ -26,10 +33,15 @@ typedef struct Kill {
 /* It outlives its group, so that the last kill of a service is scraped too. */
 typedef struct IncidentCounts {
     uint64_t counts[INCIDENT_KINDS];
-    char group[]; /* empty for none */
+    const char *unit; /* empty for none, as is the group */
+    char group[];
 } IncidentCounts;
 
-void incident_counts_add(Model *model, const char *group, IncidentKind kind, unsigned count);
+void incident_counts_add(Model *model, const char *group, const char *unit, IncidentKind kind,
+                         unsigned count);
+
+/* Under which the model has the counts of a group in a unit. */
+uint64_t incident_counts_key(const char *group, const char *unit);
 
 /* Whether a time since boot is near enough to `now` to belong to a kill that is noticed then. */
 bool kill_is_recent(const Model *model, double time, double now);

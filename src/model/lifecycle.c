@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "model/alerts.h"
+#include "model/ending.h"
 #include "model/export.h"
 #include "model/group-sums.h"
 #include "model/host.h"
@@ -97,7 +98,7 @@ void process_free(Model *model, Process *process)
     while (process->pools)
         pool_free(model, process->pools);
     process_forget_runtime(model, process);
-    subject_end_alert(model, &process->subject, "is gone");
+    alert_end(model, &process->subject, process, true);
     process_set_group(process, NULL);
     process_place(model, process, NULL, NULL);
     hashmap_remove(&model->sharer_by_serial, process->subject.serial);

@@ -64,7 +64,7 @@ static LimitAlert *limit_alert_of(LimitAlerts *limits, const Model *model, const
         return NULL;
     if (i == limits->count)
         limits->items[limits->count++] =
-            (LimitAlert){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN, room.limit_bytes, NAN };
+            (LimitAlert){ room.kind, owner, ALERT_NONE, ALERT_NONE, NAN, room.limit_bytes, NAN, NULL, 0 };
     return &limits->items[i];
 }
 
@@ -97,6 +97,10 @@ void limit_alerts_find(const Model *model, LimitAlerts *ret)
             if (subject_alert(subject) == ALERT_NONE || !(limit = limit_alert_of(&all, model, subject)) ||
                 (isnan(subject_stall_share(subject)) && is_echo(&all, limit, subject)))
                 continue;
+            if (subject_alert(subject) > limit->alert)
+                limit->worst = subject;
+            limit->growth_bytes_per_second =
+                fmax(limit->growth_bytes_per_second, subject_outlook(subject).growth_bytes_per_second);
             limit->alert = MAX(limit->alert, subject_alert(subject));
             limit->stall_share = fmax(limit->stall_share, subject_stall_share(subject));
             limit->time_to_limit_seconds =

@@ -19,7 +19,9 @@ typedef struct LimitAlert {
     Alert unsilenced_alert; /* the same, if the settings silenced none */
     double time_to_limit_seconds;
     double limit_bytes;
-    double stall_share; /* of the subject under it that loses most time; NAN if the reason is growth */
+    double stall_share;   /* of the subject under it that loses most time; NAN if the reason is growth */
+    const Subject *worst; /* the one that has the alert */
+    double growth_bytes_per_second; /* of the fastest; 0 if none grows */
 } LimitAlert;
 
 typedef struct LimitAlerts {

@@ -6,7 +6,7 @@
 
 static bool override_applies(const ForecastOverride *override, const Process *process)
 {
-    const char *unit = process->placement ? process->placement->workload.unit : "";
+    const char *unit = process_unit(process);
 
     return (!override->group.given ||
             (process->group && string_list_matches(&override->group, process->group->name))) &&

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "model/ending.h"
+
 double pool_consumption(const Pool *pool)
 {
     return isnan(pool->report.consumption_bytes) ? pool->report.used_bytes : pool->report.consumption_bytes;
@@ -61,7 +63,7 @@ static void describe(const Subject *subject, char *text, size_t size)
 {
     const Pool *pool = (const Pool *)subject;
 
-    snprintf(text, size, "pool %s of process %s (PID %d)", pool->name, pool->process->comm,
+    snprintf(text, size, "pool %s of process %s (PID %d)", pool->name, process_program(pool->process),
              pool->process->pid);
 }
 
@@ -140,7 +142,7 @@ void pool_free(Model *model, Pool *pool)
 {
     Pool **link = &pool->process->pools;
 
-    subject_end_alert(model, &pool->subject, "is gone");
+    alert_end(model, &pool->subject, pool->process, true);
     if (streq(pool->name, NATIVE_HEAP_POOL))
         pool->process->native_heap_bytes = NAN;
     while (*link != pool)

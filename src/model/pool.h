@@ -51,3 +51,11 @@ double pool_consumption(const Pool *pool);
 
 /* Those that its runtime raised, by kind. */
 OomErrors pool_oom_errors(const Pool *pool);
+
+/* The process itself, or that of a pool; NULL for other subjects. */
+static inline const Process *subject_process(const Subject *subject)
+{
+    return subject->kind == SUBJECT_POOL      ? ((const Pool *)subject)->process
+           : subject->kind == SUBJECT_PROCESS ? (const Process *)subject
+                                              : NULL;
+}

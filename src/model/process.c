@@ -74,13 +74,14 @@ static void describe(const Subject *subject, char *text, size_t size)
 {
     const Process *process = (const Process *)subject;
 
-    snprintf(text, size, "process %s (PID %d)", process->comm, process->pid);
+    snprintf(text, size, "process %s (PID %d)", process_program(process), process->pid);
 }
 
 static void release(Subject *subject)
 {
     Process *process = (Process *)subject;
 
+    free(process->program);
     free(process->pss);
     free(process->mapped);
     free(process->sharing);
@@ -140,7 +141,18 @@ bool process_update(Process *process, const ProcStat *stat)
     if (streq(comm, process->comm))
         return false;
     memcpy(process->comm, comm, sizeof comm);
+    free(TAKE_POINTER(process->program));
     return true;
+}
+
+void process_set_program(Process *process, const char *program)
+{
+    char *copy = strdup(program);
+
+    if (!copy)
+        return;
+    free(process->program);
+    process->program = copy;
 }
 
 void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *placement)
@@ -251,6 +263,8 @@ static void follow_mapped_sizes(const Model *model, Process *process)
     mapped->address_space_rises =
         lead_over(&mapped->address_space_bytes, process->status.virtual_bytes, weight) > needed;
     mapped->data_rises = lead_over(&mapped->data_bytes, process->status.data_bytes, weight) > needed;
+    approach_sample(&mapped->address_space, model->time, process->status.virtual_bytes);
+    approach_sample(&mapped->data, model->time, process->status.data_bytes);
 }
 
 void process_sample(Model *model, Process *process)

@@ -6,6 +6,7 @@
 #include "model/cgroup.h"
 #include "model/group.h"
 #include "model/runtime.h"
+#include "stats/approach.h"
 
 #define PROCESS_LABEL_NAMES "pid", "comm", "group", "unit", "container_id", "pod_uid"
 
@@ -45,6 +46,10 @@ typedef struct MappedTrend {
     double data_bytes;
     bool address_space_rises;
     bool data_rises;
+    Approach address_space;
+    Approach data;
+    uint32_t failures;   /* of allocations, as its agent has counted them */
+    double failure_time; /* when that count was last seen to rise, or 0 */
 } MappedTrend;
 
 /* Kept for a process that has shared memory to speak of, or that is a fork of some size. */
@@ -82,7 +87,7 @@ struct Process {
     Group *group;         /* may be NULL */
     Cgroup *cgroup;       /* may be NULL */
     Placement *placement; /* for its labels; may be NULL */
-    bool cgroup_unknown;  /* it is in one that cannot be read */
+    char *program;        /* NULL unless its name is a runtime's, and until its arguments are read */
     uint64_t cgroup_hash;
     Pool *pools;
     double native_heap_bytes; /* as in that pool, or NAN */
@@ -97,7 +102,8 @@ struct Process {
     Faults faults_counted; /* how many of them a group's counters already hold */
     pid_t pid;
     pid_t parent;
-    pid_t thread; /* stands in for a main thread that has exited, else 0 */
+    pid_t thread;        /* stands in for a main thread that has exited, else 0 */
+    bool cgroup_unknown; /* it is in one that cannot be read */
     uint64_t start_ticks;
     double start_time; /* since boot */
     double poll_interval_seconds;
@@ -106,7 +112,7 @@ struct Process {
     bool exported_for_agent;
     bool forked;               /* and has run no other program since */
     uint8_t agents;            /* a bit for each AgentKind */
-    bool blamed;               /* for an OOM kill */
+    bool blamed;               /* for an OOM kill, or an exit at its own limit */
     uint16_t threads_searched; /* for those of a runtime */
     uint8_t changes;
     char comm[3 * COMM_SIZE]; /* made valid, which can triple it */
@@ -120,6 +126,9 @@ Process *process_find(const Model *model, pid_t pid);
 
 /* Takes the name, parent and counters. Returns whether the name changed. */
 bool process_update(Process *process, const ProcStat *stat);
+
+/* Without memory for the copy, it stays as it was. */
+void process_set_program(Process *process, const char *program);
 
 /* Takes over the reference to the placement. */
 void process_place(Model *model, Process *process, Cgroup *cgroup, Placement *placement);
@@ -144,6 +153,17 @@ const char *process_pss_status(const Model *model, const Process *process);
 
 /* Records the consumption that `status` and `sharing` now show. */
 void process_sample(Model *model, Process *process);
+
+/* What a person calls it. */
+static inline const char *process_program(const Process *process)
+{
+    return process->program ?: process->comm;
+}
+
+static inline const char *process_unit(const Process *process)
+{
+    return process->placement ? process->placement->workload.unit : "";
+}
 
 static inline double process_private_bytes(const Process *process)
 {

@@ -6,6 +6,7 @@
 #include "model/subject.h"
 #include "wire/table.h"
 
+typedef struct OwnLimit OwnLimit;
 typedef struct Pool Pool;
 typedef struct Process Process;
 typedef struct Runtime Runtime;
@@ -57,6 +58,8 @@ struct Runtime {
     const char *(*problem)(
         const Process *process); /* why it lacks figures or stacks and what to do, or NULL */
     double (*beyond_heap)(const Process *process); /* or NAN */
+    /* Optional. Whether a process that has ended did so at a limit that the runtime keeps. */
+    bool (*ran_out)(const Model *model, const Process *process, OwnLimit *ret);
 
     /* One that names itself in a PoolReport has these. */
     void (*pool_figures)(const Pool *pool, Figures *figures);

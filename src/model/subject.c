@@ -138,14 +138,3 @@ void subject_labels(const Subject *subject, Labels *ret)
     if (type->read_labels)
         type->read_labels(subject, ret);
 }
-
-void subject_end_alert(const Model *model, Subject *subject, const char *ending)
-{
-    if (subject->published_alert == ALERT_NONE)
-        return;
-    Event event = { EVENT_ALERT_CHANGED, subject->serial, .change = { ALERT_NONE, .ending = ending } };
-
-    subject->published_alert = ALERT_NONE;
-    subject->type->describe(subject, event.change.name, sizeof event.change.name);
-    events_publish(&model->events, &event);
-}

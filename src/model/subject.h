@@ -97,6 +97,3 @@ static inline Alert subject_alert(const Subject *subject)
 
 void subject_figures(const Model *model, const Subject *subject, Figures *ret);
 void subject_labels(const Subject *subject, Labels *ret);
-
-/* Publishes the end of its alert, if it has one. Call before freeing it. `ending` is a constant. */
-void subject_end_alert(const Model *model, Subject *subject, const char *ending);

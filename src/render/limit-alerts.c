@@ -3,6 +3,16 @@
 #include <errno.h>
 
 #include "model/limit-alert.h"
+#include "why/why.h"
+
+const Process *limit_suspect(const Model *model, const Subject *owner)
+{
+    if (subject_process(owner))
+        return subject_process(owner);
+
+    Growers growers = growers_in(model, owner);
+    return growers.count > 0 ? growers.processes[0] : scope_find_leader(model, owner);
+}
 
 static void append_pid(Buffer *labels, const Process *process)
 {
@@ -35,10 +45,27 @@ static void render_growers(Exposition *exposition, const Model *model, const Lim
         limit_labels(labels, limit, false);
         append_pid(labels, process);
         exposition_append_label(labels, 0, "comm", process->comm);
-        exposition_append_label(labels, 0, "unit",
-                                process->placement ? process->placement->workload.unit : "");
+        exposition_append_label(labels, 0, "program", process_program(process));
+        exposition_append_label(labels, 0, "unit", process_unit(process));
         exposition_sample(exposition, buffer_text(labels), growers.bytes_per_second[i], 3);
     }
+}
+
+static void render_info(Exposition *exposition, const Model *model, const LimitAlert *limit, Buffer *labels)
+{
+    const Process *suspect = limit_suspect(model, limit->owner);
+    const char *unit =
+        limit->owner->kind == SUBJECT_CGROUP ? ((const Cgroup *)limit->owner)->placement->workload.unit : "";
+    Why why;
+
+    why_explain(model, limit->owner, &(Question){ &VIEWER_OF_EVERYTHING, .at_limit = true }, &why);
+    limit_labels(labels, limit, true);
+    exposition_append_label(labels, 0, "program", suspect ? process_program(suspect) : "");
+    exposition_append_label(labels, 0, "unit",
+                            suspect && process_unit(suspect)[0] ? process_unit(suspect) : unit);
+    exposition_append_label(labels, 0, "cause", why.cause ?: "");
+    exposition_sample(exposition, buffer_text(labels), 1, 0);
+    why_done(&why);
 }
 
 int render_limit_alerts(Exposition *exposition, const Model *model)
@@ -56,6 +83,14 @@ int render_limit_alerts(Exposition *exposition, const Model *model)
         exposition_append_label(&labels, 0, "reason", limit_alert_reason(limit));
         exposition_sample(exposition, buffer_text(&labels), limit->alert, 0);
     }
+    exposition_family(
+        exposition, "memmond_limit_info",
+        "Always 1, with the program, unit and kind of memory behind the alert under this limit.");
+    for (const LimitAlert *limit = limits.items; limit < end; limit++)
+        render_info(exposition, model, limit, &labels);
+    exposition_family(exposition, "memmond_limit_growth_bytes_per_second", "Growth toward this limit.");
+    for (const LimitAlert *limit = limits.items; limit < end; limit++)
+        exposition_sample(exposition, limit_labels(&labels, limit, true), limit->growth_bytes_per_second, 3);
     exposition_family(exposition, "memmond_limit_stall_ratio",
                       "The share of its time that a cgroup under this limit loses by waiting for memory.");
     for (const LimitAlert *limit = limits.items; limit < end; limit++)

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "model/kinds.h"
-#include "model/process.h"
+#include "model/pool.h"
 #include "render/subject.h"
 
 enum {
@@ -66,7 +66,8 @@ static bool matches(const Subject *subject, const ListingQuery *query)
     for (size_t i = 0; i < labels.count; i++)
         if (query->labels[i] && !label_matches(&labels.items[i], query->labels[i]))
             return false;
-    return !query->search || some_label_holds(&labels, query->search);
+    return !query->search || some_label_holds(&labels, query->search) ||
+           (subject_process(subject) && strcasestr(process_program(subject_process(subject)), query->search));
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -101,6 +102,8 @@ static Entry entry_of(const Model *model, const Subject *subject, const ListingQ
     Labels labels;
     double value;
 
+    if (query->sort_label == SORT_BY_PROGRAM)
+        return (Entry){ .text = process_program(subject_process(subject)), subject->serial };
     if (query->sort_label < 0) {
         subject_figures(model, subject, &figures);
         value = figures.values[query->sort];

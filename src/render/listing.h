@@ -7,6 +7,9 @@
 #include "model/viewer.h"
 #include "render/stream.h"
 
+/* In place of a label's position, for processes and pools. */
+#define SORT_BY_PROGRAM MAX_LABELS
+
 typedef struct ListingQuery {
     SubjectKind kind;
     FieldId sort;       /* largest first, unknown last */

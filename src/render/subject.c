@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "model/limit-alert.h"
+#include "render/limit-alerts.h"
 #include "render/why.h"
 #include "runtime/info.h"
 #include "runtime/runtimes.h"
@@ -29,6 +30,8 @@ void render_labels(Json *json, const Subject *subject)
             json_number(json, labels.items[i].name, strtod(labels.number, NULL), 0);
         else
             json_string(json, labels.items[i].name, labels.items[i].value);
+    if (subject_process(subject))
+        json_string(json, "program", process_program(subject_process(subject)));
 }
 
 static void render_runtime(Json *json, const Process *process)
@@ -77,6 +80,7 @@ static void render_growers(Json *json, const Model *model, const Viewer *viewer,
         json_open_object(json, NULL);
         json_number(json, "pid", growers.processes[i]->pid, 0);
         json_string(json, "comm", growers.processes[i]->comm);
+        json_string(json, "program", process_program(growers.processes[i]));
         json_number(json, fields[FIELD_GROWTH].name, growers.bytes_per_second[i],
                     field_decimals(FIELD_GROWTH));
         json_close_object(json);
@@ -99,9 +103,7 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
 {
     const Subject *owner = limit->owner;
     const Pool *pool = owner->kind == SUBJECT_POOL ? (const Pool *)owner : NULL;
-    const Process *process = pool                             ? pool->process
-                             : owner->kind == SUBJECT_PROCESS ? (const Process *)owner
-                                                              : NULL;
+    const Process *process = subject_process(owner), *suspect = limit_suspect(model, owner);
     const Placement *cgroup = owner->kind == SUBJECT_CGROUP ? ((const Cgroup *)owner)->placement : NULL;
     const Placement *placement = process ? process->placement : cgroup;
 
@@ -116,6 +118,9 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
     json_string(json, "unit", placement ? placement->workload.unit : NULL);
     json_number(json, "pid", process ? (double)process->pid : NAN, 0);
     json_string(json, "comm", process ? process->comm : NULL);
+    json_string(json, "program",
+                suspect && viewer_sees(viewer, &suspect->subject) ? process_program(suspect) : NULL);
+    json_number(json, fields[FIELD_GROWTH].name, limit->growth_bytes_per_second, 3);
     json_string(json, "pool", pool ? pool->name : NULL);
     render_growers(json, model, viewer, owner);
     json_open_object(json, "why");

@@ -8,6 +8,7 @@ type Level = 'none' | 'warning' | 'critical';
 interface Labels {
     pid?: number | null;
     comm?: string | null;
+    program?: string | null;
     group?: string | null;
     cgroup?: string | null;
     unit?: string | null;
@@ -98,6 +99,8 @@ interface Heap {
 }
 
 interface Incident extends Labels, Limit {
+    used_bytes: Figure;
+    has_first: boolean;
     id: string;
     time: number;
     first_time: number;

@@ -39,7 +39,7 @@ function alertSentence(alert) {
     const limit = size(alert.limit_bytes), when = inAbout(alert.time_to_limit_seconds);
     const stopped = !known(alert.time_to_limit_seconds);
 
-    if (alert.limit_kind === 'host')
+    if (alert.limit_kind === 'host' || alert.limit_kind === 'commit')
         return [link('host', {}), stopped ? ' is short of memory' : ` runs out of memory ${when}`];
     if (alert.limit_cgroup)
         return [link('cgroup', { cgroup: alert.limit_cgroup }),

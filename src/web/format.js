@@ -85,7 +85,7 @@ export function nameOf(kind, labels) {
     case 'pool':
         return `${visible(labels.pool)} of ${nameOf('process', labels)}`;
     default:
-        return visible(labels.comm) || (labels.pid ? `PID ${labels.pid}` : 'An unknown process');
+        return visible(labels.program || labels.comm) || (labels.pid ? `PID ${labels.pid}` : 'An unknown process');
     }
 }
 
@@ -94,7 +94,7 @@ export function nameOf(kind, labels) {
  * @param {Limit} limit
  */
 export function sharedBy({ limit_kind: kind, limit_cgroup: cgroup }) {
-    return cgroup ? nameOf('cgroup', { cgroup }) : kind === 'host' ? 'the host' : null;
+    return cgroup ? nameOf('cgroup', { cgroup }) : kind === 'host' || kind === 'commit' ? 'the host' : null;
 }
 
 /** @param {Limit} limit */
@@ -102,7 +102,8 @@ export function limitPhrase(limit) {
     const bytes = size(limit.limit_bytes), owner = sharedBy(limit);
     const flag = limit.limit_kind === 'rlimit_as' ? 'v' : limit.limit_kind === 'rlimit_data' && 'd';
 
-    return owner ? `the ${bytes} limit of ${owner}` : `its ${bytes} limit${flag ? ` (ulimit -${flag})` : ''}`;
+    return owner ? `the ${bytes} ${limit.limit_kind === 'commit' ? 'commit ' : ''}limit of ${owner}`
+        : `its ${bytes} limit${flag ? ` (ulimit -${flag})` : ''}`;
 }
 
 /** @param {Frame} frame */

@@ -27,6 +27,7 @@ function story(incident) {
 
     return notice('past', [incident.count > 1 && `From ${moment(incident.first_time)} to `, moment(incident.time)],
         incident.count > 1 && 'What follows is from the latest time.',
+        incident.has_first && `“memmon incidents ${visible(incident.id)} --evidence first” shows the first.`,
         known(incident.limit_bytes) && `It was under ${limitPhrase(incident)}.`,
         incident.why && visible(incident.why.summary),
         incident.oom_error && `The error was of the kind “${visible(incident.oom_error)}”.`,
@@ -87,7 +88,8 @@ export function incidentView() {
             whereabouts('process', process || { pid: incident.pid, cgroup: incident.cgroup }),
             story(incident),
             card(`Consumption of the ${charted || 'process'}`, null,
-                facts('figures', [['Process’s memory', size(incident.consumption_bytes)],
+                facts('figures', [known(incident.used_bytes) ? ['Used of the limit', size(incident.used_bytes)]
+                    : ['Process’s memory', size(incident.consumption_bytes)],
                     ['Limit', size(incident.limit_bytes)],
                     ['Watched for', duration(process && process.observed_seconds)]]),
                 chart(incident.history, limit, true)),

@@ -16,6 +16,10 @@ export function incidentSentence(incident) {
     if (incident.kind === 'oom-kill')
         return `${name} was killed${times} for lack of memory` +
             (incident.killer && incident.killer !== 'kernel' ? ` by ${visible(incident.killer)}` : '');
+    if (incident.kind === 'oom-exit')
+        return `${name} ${incident.victim === 'inferred' ? 'probably ' : ''}exited at its own limit${times}`;
+    if (incident.kind === 'stall')
+        return `${incident.pid ? name : `Work under ${sharedBy(incident)}`} kept waiting for memory${times}`;
     if (incident.kind === 'jvm-oom')
         return `${name} raised an OutOfMemoryError${times}`;
     if (incident.kind === 'critical-alert')
@@ -30,7 +34,7 @@ const COLUMNS = [{
         h('a', { href: addressOf('incident', { id: incident.id }) }, incidentSentence(incident)),
         h('small', null, [moment(incident.time), incident.has_heap && 'heap profile', visible(incident.unit)]
             .filter(Boolean).join(' · '))],
-}, { title: 'Memory', style: 'figure', cell: (incident) => size(incident.consumption_bytes) },
+}, { title: 'Memory', style: 'figure', cell: (incident) => size(incident.used_bytes ?? incident.consumption_bytes) },
 { title: 'Limit', style: 'figure wide', cell: (incident) => size(incident.limit_bytes) }];
 
 /** @returns {import('./app.js').View} */
@@ -43,8 +47,8 @@ export function incidentList() {
             h('h1', null, 'Incidents'),
             card('Newest first', null, !incidents ? waiting(reply)
                 : incidents.length > 0 ? table(COLUMNS, incidents, ({ id }) => id)
-                    : placeholder('No incidents', 'An OOM kill, an OutOfMemoryError or a critical alert is recorded ' +
-                        'here, with its history and its heap as they were at that moment.')),
+                    : placeholder('No incidents', 'An OOM kill or exit, an OutOfMemoryError, a stall or a critical ' +
+                        'alert is recorded here, with its history and its heap as they were at that moment.')),
         ],
     };
 }

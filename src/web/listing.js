@@ -83,7 +83,7 @@ export const LISTS = {
     },
     process: {
         plural: 'processes',
-        columns: [...firstColumns('process', 'comm', ({ pid, user, unit, agent }) =>
+        columns: [...firstColumns('process', 'program', ({ pid, user, unit, agent }) =>
             [pid, user, agent && 'profiled', unit]), ...FORECAST_COLUMNS],
     },
     pool: {

@@ -91,12 +91,12 @@ function poolVerdicts(process) {
  * @param {Kind} kind
  * @param {Subject} subject
  */
-export function whereabouts(kind, { pid, comm, user, group, cgroup, container_id: container, pod_uid: pod }) {
+export function whereabouts(kind, { pid, program, user, group, cgroup, container_id: container, pod_uid: pod }) {
     const parent = kind === 'cgroup' ? (cgroup || '').replace(/\/[^/]*$/, '') : cgroup;
 
     return facts('whereabouts', [
         ['PID', known(pid) && String(pid)],
-        ['Process', kind === 'pool' && link('process', { pid, comm })],
+        ['Process', kind === 'pool' && link('process', { pid, program })],
         ['Path', kind === 'cgroup' && visible(cgroup)],
         ['User', visible(user)],
         ['Group', kind !== 'group' && group && link('group', { group })],

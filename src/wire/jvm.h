@@ -19,6 +19,13 @@ enum {
     JVM_FLAG_HAS_DIRECT = 1 << 2,     /* the table has a JvmDirect; those of version 0.1 have names there */
 };
 
+/* At TABLE_NOTES_OFFSET. They are set at once and never cleared. */
+enum {
+    JVM_NOTE_WATCHED = 1 << 0,   /* if an OutOfMemoryError ends this JVM, the table will show it */
+    JVM_NOTE_SHUT_DOWN = 1 << 1, /* in order, as by System.exit() or SIGTERM */
+    JVM_NOTE_OOM_EXIT = 1 << 2,  /* by -XX:+ExitOnOutOfMemoryError */
+};
+
 /* For a figure that is not known, and for no limit. */
 #define JVM_UNKNOWN UINT64_MAX
 

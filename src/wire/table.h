@@ -96,8 +96,8 @@ typedef struct TableNode {
 
 /* A stack that has allocated. Its nodes and modules are complete before it counts anything. */
 typedef struct TableSite {
-    uint32_t node; /* the innermost frame; 0 if the stack could not be walked */
-    uint32_t reserved;
+    uint32_t node;  /* the innermost frame; 0 if the stack could not be walked */
+    uint32_t notes; /* see TABLE_NOTES_OFFSET; 0 in all but the first site */
     TableCounts counts;
 } TableSite;
 
@@ -146,6 +146,10 @@ typedef struct Table {
     TableSite sites[TABLE_MAX_SITES];
     TableNode nodes[TABLE_MAX_NODES];
 } Table;
+
+/* What tells whether the process ended for lack of memory. The native agent counts failed allocations here,
+ * and the JVM agent keeps its JVM_NOTE flags. Agents of version 0.1 leave it 0. */
+#define TABLE_NOTES_OFFSET offsetof(Table, sites[0].notes)
 
 /* Offsets in `names` of terminated strings. Offset 0 holds the empty one. */
 typedef struct TableFunction {

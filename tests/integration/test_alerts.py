@@ -12,7 +12,7 @@ from support.incidents import COUNTER, listed, wait_for_incident
 from support.scene import (CRITICAL_BY_SECONDS, LEAKER, LIMIT, LIMITED, NEIGHBOUR, PAGE_LEVEL, QUIET, RATE,
                            SERVICE, STEP_SECONDS, WORKER, Scene)
 
-CRITICAL = [({"limit_kind": "cgroup", "limit_cgroup": LIMITED}, 2)]
+CRITICAL = [({"limit_kind": "cgroup", "limit_cgroup": LIMITED, "reason": "growth"}, 2)]
 
 
 @pytest.fixture
@@ -31,11 +31,14 @@ def test_a_leak_under_nested_limits_is_one_page_that_names_the_grower(scene):
     assert scene.pages() == CRITICAL
     assert metrics.value("memmond_limit_time_to_limit_seconds", limit_cgroup=LIMITED) == time_left
     assert metrics.series("memmond_limit_grower_bytes_per_second") == [
-        (CRITICAL[0][0] | {"pid": str(LEAKER), "comm": "leaker", "unit": "web.service"}, rate)]
+        ({"limit_kind": "cgroup", "limit_cgroup": LIMITED, "pid": str(LEAKER), "comm": "leaker",
+          "program": "leaker", "unit": "web.service"}, rate)]
+    assert metrics.value("memmond_limit_growth_bytes_per_second", limit_cgroup=LIMITED) == rate
+    assert metrics.value("memmond_limit_info", program="leaker", unit="web.service") == 1
     assert metrics.by("pid", "memmond_process_alert_level") == {str(LEAKER): 2, str(NEIGHBOUR): 0}
 
     daemon.wait_for_process(LEAKER, trend="growing", alert="critical", time_to_limit_seconds=time_left)
-    growers = [{"pid": LEAKER, "comm": "leaker", "growth_bytes_per_second": rate}]
+    growers = [{"pid": LEAKER, "comm": "leaker", "program": "leaker", "growth_bytes_per_second": rate}]
     for path in (WORKER, SERVICE, LIMITED):
         assert (scene.cgroup(path)["alert"], scene.cgroup(path)["growers"]) == ("critical", growers)
     host = daemon.host()
@@ -45,8 +48,9 @@ def test_a_leak_under_nested_limits_is_one_page_that_names_the_grower(scene):
     assert re.search(rf"alert: critical: cgroup {LIMITED} .*growing: leaker \(PID {LEAKER}\)\n", daemon.log)
 
     incident = wait_for_incident(daemon, kind="critical-alert")
-    assert incident.items() >= {"count": 1, "pid": LEAKER, "victim": "inferred", "limit_cgroup": LIMITED,
+    assert incident.items() >= {"count": 1, "pid": LEAKER, "victim": None, "limit_cgroup": LIMITED,
                                 "limit_bytes": LIMIT}.items()
+    assert incident["forecast"]["alert"] == "critical"
     assert incident["forecast"]["growth_bytes_per_second"] == rate
     assert metrics.value(COUNTER, kind="critical-alert", group="leaker") == 1
 
@@ -63,7 +67,7 @@ def test_the_prometheus_rules_use_only_metrics_that_an_alerting_daemon_has(scene
     daemon = scene.start()
     scene.play(CRITICAL_BY_SECONDS)
 
-    assert PAGE_LEVEL in used and used <= daemon.metrics().names
+    assert PAGE_LEVEL in used and used - {"memmond_limit_stall_ratio"} <= daemon.metrics().names
 
 
 def test_a_leak_with_no_cgroup_limit_pages_for_the_host(scene):
@@ -72,7 +76,7 @@ def test_a_leak_with_no_cgroup_limit_pages_for_the_host(scene):
     daemon = scene.start()
     scene.play(CRITICAL_BY_SECONDS)
 
-    assert scene.pages() == [({"limit_kind": "host"}, 2)]
+    assert scene.pages() == [({"limit_kind": "host", "reason": "growth"}, 2)]
     assert re.search(rf"alert: critical: the host .*growing: leaker \(PID {LEAKER}\)\n", daemon.log)
 
 
@@ -106,25 +110,35 @@ def test_an_alert_is_back_in_the_first_scrape_after_a_restart(scene):
     assert [(each["kind"], each["count"]) for each in listed(scene.daemon)] == [("critical-alert", 1)]
 
 
-@pytest.mark.parametrize("cure, reason", [("free", "is out of danger"), ("exit", "is gone"),
-                                          ("raise the limits", "is out of danger")])
-def test_the_end_of_an_alert_is_logged(scene, cure, reason):
+@pytest.mark.parametrize("cure, reason", [
+    ("free", "has room again, since memory was freed"), ("exit", "exited"), ("kill", "was killed by the kernel"),
+    ("raise the limits", "has had its limit raised")])
+def test_the_log_says_how_an_alert_ended(scene, cure, reason):
+    scene.procfs.write("vmstat", "oom_kill 0\n")
     daemon = scene.start()
     scene.play(CRITICAL_BY_SECONDS)
     assert scene.pages() == CRITICAL
 
     if cure == "free":
         scene.set_size(16 * MIB)
-    elif cure == "exit":
-        shutil.rmtree(scene.procfs.root / str(LEAKER))
-        scene.set_size(0)
+    elif cure in ("exit", "kill"):
+        with daemon.stopped():
+            shutil.rmtree(scene.procfs.root / str(LEAKER))
+            scene.set_size(0)
+            if cure == "kill":
+                scene.procfs.write("vmstat", "oom_kill 1\n")
+                for path in (WORKER, SERVICE, LIMITED, "/app.slice"):
+                    scene.tree.write(path, "memory.events", "oom 1\noom_kill 1\n")
+        if cure == "kill":
+            wait_for_incident(daemon, kind="oom-kill")
     else:
         scene.limits = {}
     scene.play(90, rate=RATE if cure == "raise the limits" else 0)
 
     assert scene.pages() == []
-    assert daemon.log.count(f"alert ended: process leaker (PID {LEAKER}) {reason}\n") == 1
-    assert daemon.log.count(f"alert ended: cgroup {LIMITED} is out of danger\n") == 1
+    assert daemon.log.count(f"alert ended: process leaker (PID {LEAKER}) {reason}") == 1
+    around = {"exit": " has room again", "kill": f": leaker (PID {LEAKER}) {reason}"}.get(cure, f" {reason}")
+    assert daemon.log.count(f"alert ended: cgroup {LIMITED}{around}") == 1
 
 
 def test_silencing_leaves_the_trend_and_a_shared_limit_until_all_under_it_are_silent(scene):

@@ -88,7 +88,7 @@ def test_the_values_of_options_are_completed(complete):
         "incidents --output ": "table json csv pprof folded svg",
         "heap --view ": views,
         "incidents --view ": views,
-        "incidents --kind ": "oom-kill jvm-oom critical-alert",
+        "incidents --kind ": "oom-kill oom-exit jvm-oom critical-alert stall",
         "heap --agent ": "native jvm",
         "sampling --agent ": "native jvm",
         "sampling --garbage 5 1 ": "on off",

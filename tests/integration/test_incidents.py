@@ -67,7 +67,8 @@ def test_a_kill_with_no_victim_in_sight_still_counts_and_an_exit_does_not(scene)
     scene.end(scene.add("web"), kills=0)
     daemon.wait_for_polls(5)
     assert [each["count"] for each in listed(daemon)] == [3]
-    assert [series for series in daemon.metrics().series(COUNTER) if series[1]] == [({"kind": "oom-kill"}, 3)]
+    assert [series for series in daemon.metrics().series(COUNTER) if series[1]] == [
+        ({"kind": "oom-kill", "unit": "web.service"}, 3)]
 
 
 @both_versions
@@ -86,13 +87,13 @@ def test_the_counter_starts_at_zero_and_outlives_the_group_and_the_cgroup(scene)
 
     def counts():
         return {labels["kind"]: count for labels, count in daemon.metrics().series(COUNTER, group="web")}
-    assert wait_for(counts) == {"oom-kill": 0, "jvm-oom": 0, "critical-alert": 0}
+    assert wait_for(counts) == {"oom-kill": 0, "oom-exit": 0, "jvm-oom": 0, "critical-alert": 0, "stall": 0}
     scene.end(pid, kills=1)
     scene.tree.remove(SERVICE)
     scene.clock.set(1000)
 
     wait_for(lambda: daemon.group("web") is None)
-    assert counts() == {"oom-kill": 1, "jvm-oom": 0, "critical-alert": 0}
+    assert counts() == {"oom-kill": 1, "oom-exit": 0, "jvm-oom": 0, "critical-alert": 0, "stall": 0}
 
 
 def test_a_crash_loop_is_one_incident_whose_count_goes_on_after_a_restart(scene):
@@ -239,7 +240,7 @@ def test_a_critical_alert_is_stored_with_the_names_of_a_native_agents_stacks(sta
         if recorded(daemon, program.pid):
             break
     [incident] = recorded(daemon, program.pid)
-    assert incident.items() >= {"kind": "critical-alert", "victim": "confirmed", "limit_kind": "rlimit_data",
+    assert incident.items() >= {"kind": "critical-alert", "victim": None, "limit_kind": "rlimit_data",
                                 "limit_bytes": limit}.items()
 
     file = daemon.state_dir / f"incidents/{incident['id']}.json"

@@ -38,7 +38,8 @@ def is_failing(daemon):
 
 def test_a_file_of_version_1_opens_whole_and_is_not_rewritten(scene, require, tmp_path):
     require("go")
-    golden = json.loads(GOLDEN.read_text()) | {"killer": None}
+    golden = json.loads(GOLDEN.read_text()) | {"killer": None, "why": None, "program": "search", "pool": None,
+                                               "used_bytes": None, "stall_ratio": None, "has_first": False}
     scene.folder.mkdir()
     file = scene.folder / f"{golden['id']}.json"
     shutil.copy(GOLDEN, file)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import MIB
+from support import MIB, wait_for
+from support.incidents import wait_for_incident
 from support.scene import LIMITED, PAGE_LEVEL, SERVICE, WORKER, Scene
 
 
@@ -57,8 +58,13 @@ def test_a_lasting_stall_is_one_alert_on_its_limit_until_it_ends(scene):
     assert (alert["reason"], alert["stall_ratio"]) == ("stall", pytest.approx(0.95, abs=0.03))
     assert alert["why"]["cause"]
     assert f"alert: critical: cgroup {SERVICE} loses 9" in daemon.log
+    [(info, _)] = daemon.metrics().series("memmond_limit_info")
+    assert (info["program"], info["unit"], info["cause"]) == ("leaker", "web.service", alert["why"]["cause"])
+    incident = wait_for_incident(daemon, kind="stall", program="leaker", limit_cgroup=SERVICE, victim=None, count=1)
+    assert incident["forecast"]["alert"] != "none" and incident["stall_ratio"] > 0.5
     scene.stall(40, 0)
     assert scene.pages() == []
+    wait_for(lambda: f"alert ended: cgroup {SERVICE} no longer waits for memory" in daemon.log)
 
 
 def test_a_service_that_is_full_and_well_or_stalls_briefly_stays_quiet(scene):

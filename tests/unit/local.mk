@@ -69,6 +69,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-memfd.c \
 	tests/unit/procfs/test-mountinfo.c \
 	tests/unit/procfs/test-process.c \
+	tests/unit/procfs/test-program.c \
 	tests/unit/procfs/test-scan.c \
 	tests/unit/render/test-listing.c \
 	tests/unit/runtime/test-table.c \

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/jvm/exit.h"
 #include "agent/jvm/figures.h"
 #include "agent/jvm/link.h"
 #include "agent/jvm/samples.h"
@@ -54,6 +55,7 @@ static void JNICALL on_exhaustion(jvmtiEnv *jvmti, JNIEnv *jni, jint flags, cons
 static void JNICALL on_death(jvmtiEnv *jvmti, JNIEnv *jni)
 {
     (void)jvmti, (void)jni;
+    exit_note_shutdown();
     watcher_stop();
 }
 
@@ -70,8 +72,10 @@ static jint start(jvmtiEnv *jvmti, JNIEnv *jni)
 {
     set_events(jvmti, JVMTI_ENABLE);
     is_started = watcher_start(jvmti, jni, table);
-    if (is_started)
+    if (is_started) {
+        exit_watch(jvmti, table);
         return JNI_OK;
+    }
 
     set_events(jvmti, JVMTI_DISABLE);
     samples_stop(jvmti);

@@ -15,6 +15,8 @@ libmemmon_jvm_so_SOURCES = $(agent_common) $(jvm_agent_parts) \
 	src/agent/jvm/agent.c \
 	src/agent/jvm/beans.c src/agent/jvm/beans.h \
 	src/agent/jvm/clock.h \
+	src/agent/jvm/exit.c src/agent/jvm/exit.h \
+	src/agent/jvm/flags.c src/agent/jvm/flags.h \
 	src/agent/jvm/explicit-gc.c src/agent/jvm/explicit-gc.h \
 	src/agent/jvm/frames.c src/agent/jvm/frames.h \
 	src/agent/jvm/figures.c src/agent/jvm/figures.h \

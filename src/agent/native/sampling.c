@@ -81,6 +81,16 @@ static void record(Session *session, const void *pointer, size_t size)
     session_leave(session);
 }
 
+/* Only an allocation that ends the countdown is seen to fail, as each of 1 MiB or more does. A size that no
+ * machine has is a mistake or a probe, and says nothing of limits. */
+static void note_failure(Session *session, size_t size)
+{
+    if (size == 0 || (uint64_t)size >> 46 != 0 || size > PTRDIFF_MAX)
+        return;
+    FETCH_ADD(session_enter(session)->sites[0].notes, 1);
+    session_leave(session);
+}
+
 static void consider(const void *pointer, size_t size)
 {
     Session *session = session_peek();
@@ -92,6 +102,8 @@ static void consider(const void *pointer, size_t size)
     }
     if (advance(&control, size) && pointer)
         record(session, pointer, size);
+    if (!pointer)
+        note_failure(session, size);
     session_reconnect_if_due(session);
 }
 

@@ -38,11 +38,12 @@ static void append_name(Buffer *output, const char *before, const char *name)
 static void append_who(Buffer *output, const cJSON *incident)
 {
     if (names_process(incident)) {
-        append_printable(output, member_text(incident, "comm") ?: "A process");
+        append_printable(output, member_text(incident, "program") ?: "A process");
         buffer_printf(output, " (PID %.0f)", member_figure(incident, "pid"));
     } else {
-        buffer_append_text(output,
-                           has(incident, "kind", "critical-alert") ? "Memory use" : "An unknown process");
+        buffer_append_text(output, has(incident, "kind", "critical-alert") ? "Memory use"
+                                   : has(incident, "kind", "stall")        ? "Work"
+                                                                           : "An unknown process");
     }
     append_name(output, " in ", member_text(incident, "unit"));
 }
@@ -60,6 +61,10 @@ static void append_limit(Buffer *output, const cJSON *incident)
         append_name(output, " of the cgroup ", member_text(incident, "limit_cgroup"));
     else if (has(incident, "limit_kind", "host"))
         buffer_append_text(output, " of the whole host");
+    else if (has(incident, "limit_kind", "commit"))
+        buffer_append_text(output, " on what the host may commit (CommitLimit)");
+    else if (member_text(incident, "pool") && !member_text(incident, "oom_error"))
+        append_name(output, " of its pool ", member_text(incident, "pool"));
     else if (has(incident, "limit_kind", "rlimit_as"))
         buffer_append_text(output, " on its address space (ulimit -v)");
     else if (has(incident, "limit_kind", "rlimit_data"))
@@ -80,6 +85,12 @@ static void write_headline(Buffer *output, const cJSON *incident)
         buffer_append_text(output, " raised an OutOfMemoryError");
     else if (has(incident, "kind", "critical-alert"))
         buffer_append_text(output, " raised a critical alert");
+    else if (has(incident, "kind", "oom-exit"))
+        buffer_printf(output, " %sran out of memory and exited",
+                      has(incident, "victim", "inferred") ? "probably " : "");
+    else if (has(incident, "kind", "stall"))
+        buffer_printf(output, " lost %.0f%% of its time waiting for memory",
+                      100 * member_figure(incident, "stall_ratio"));
     else
         append_name(output, " had an incident of kind ", member_text(incident, "kind"));
     append_name(output, " by ", other_killer(incident));
@@ -94,6 +105,12 @@ static const char *certainty_of(const cJSON *incident)
         return "The JVM reported this itself, and may have lived on.\n";
     if (has(incident, "kind", "critical-alert"))
         return "This was a forecast of running out, and not a kill.\n";
+    if (has(incident, "kind", "stall"))
+        return "Nothing was killed: the kernel kept it waiting while it looked for memory.\n";
+    if (has(incident, "kind", "oom-exit"))
+        return has(incident, "victim", "confirmed") ? "This is confirmed: its agent saw it run out.\n"
+                                                    : "This is inferred: it was about to reach the limit "
+                                                      "when it was last read, and then it ended.\n";
     if (!has(incident, "kind", "oom-kill"))
         return "";
     if (has(incident, "killer", "systemd-oomd"))
@@ -115,6 +132,8 @@ static void write_count(Buffer *output, const cJSON *incident)
         buffer_printf(output, "It has happened %.0f times since %s; what follows is from the latest.\n",
                       member_figure(incident, "count"),
                       format_local_time(member_figure(incident, "first_time"), true).text);
+    if (cJSON_IsTrue(member(incident, "has_first")))
+        buffer_append_text(output, "--evidence first shows the first.\n");
 }
 
 /* A heading and a row for each of the columns that has a value, or nothing if none has. */
@@ -137,6 +156,7 @@ static void write_known(Buffer *output, const char *heading, const cJSON *row, c
 static void write_process(Buffer *output, const cJSON *incident)
 {
     static const Column items[] = {
+        { "used_bytes", "of the limit, last seen using", COLUMN_BYTES },
         { "consumption_bytes", "last seen at", COLUMN_BYTES },
         { "process.peak_bytes", "peak", COLUMN_BYTES },
         { "process.start_time_seconds", "started", COLUMN_DATE },
@@ -148,7 +168,14 @@ static void write_process(Buffer *output, const cJSON *incident)
         { "oom_error", "ran out of", COLUMN_TEXT },
     };
 
-    write_known(output, "", incident, items, ARRAY_SIZE(items));
+    Column shown[ARRAY_SIZE(items)];
+
+    memcpy(shown, items, sizeof shown);
+    if (has(incident, "limit_kind", "pool")) {
+        shown[0].title = "pool last seen at";
+        shown[1].title = "whole process";
+    }
+    write_known(output, "", incident, shown, ARRAY_SIZE(shown));
 }
 
 static void write_forecast(Buffer *output, const cJSON *incident)
@@ -159,8 +186,12 @@ static void write_forecast(Buffer *output, const cJSON *incident)
 
     for (size_t i = 0; i < ARRAY_SIZE(shown); i++)
         columns_add_field(&columns, shown[i]);
-    write_known(output, "The forecast as it stood\n", member(incident, "forecast"), columns.items,
-                columns.count);
+    const cJSON *forecast = member(incident, "forecast");
+    write_known(output,
+                has(forecast, "subject", "cgroup") ? "The cgroup's forecast as it stood\n"
+                : has(forecast, "subject", "host") ? "The host's forecast as it stood\n"
+                                                   : "The forecast as it stood\n",
+                forecast, columns.items, columns.count);
 }
 
 /* Returns false, and writes nothing, if the points span no time. */
@@ -217,7 +248,7 @@ static void write_neighbours(Buffer *output, const cJSON *incident)
     if (!cJSON_IsArray(neighbours) || !neighbours->child)
         return;
     columns_add(&columns, "pid");
-    columns_add(&columns, "comm");
+    columns_add(&columns, member(neighbours->child, "program") ? "program" : "comm");
     columns_add_field(&columns, FIELD_CONSUMPTION);
     columns_add_field(&columns, FIELD_GROWTH);
     columns_add(&columns, "unit");

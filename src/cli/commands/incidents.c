@@ -15,8 +15,9 @@ enum {
 };
 
 typedef struct Query {
-    const char *id;   /* NULL for the list */
-    const char *kind; /* NULL for all */
+    const char *id;       /* NULL for the list */
+    const char *kind;     /* NULL for all */
+    const char *evidence; /* NULL for the latest */
     const View *view;
     bool names_view;
     const Format *format;
@@ -36,6 +37,8 @@ static const Column further_columns[] = {
     { .key = "container_id" },      { .key = "pod_uid" },    { .key = "cgroup" },
     { .key = "consumption_bytes" }, { .key = "limit_kind" }, { .key = "limit_cgroup" },
     { .key = "oom_error" },         { .key = "has_heap" },   { .key = "killer" },
+    { .key = "program" },           { .key = "pool" },       { .key = "used_bytes" },
+    { .key = "stall_ratio" },       { .key = "has_first" },
 };
 
 static Columns columns_for(const Writer *writer)
@@ -43,6 +46,9 @@ static Columns columns_for(const Writer *writer)
     Columns columns = { 0 };
 
     columns_add_each(&columns, table_columns, ARRAY_SIZE(table_columns));
+    for (size_t i = 0; i < columns.count && writer->abridged; i++)
+        if (streq(columns.items[i].key, "comm"))
+            columns.items[i].key = "program";
     if (writer->abridged)
         columns_add_each(&columns, &(Column){ "killer", "killer", COLUMN_TEXT }, 1);
     else
@@ -52,10 +58,11 @@ static Columns columns_for(const Writer *writer)
 
 static int check_kind(const Query *query, Error *error)
 {
-    static const char *const kinds[] = { "oom-kill", "jvm-oom", "critical-alert" };
+    static const char *const kinds[] = { "oom-kill", "oom-exit", "jvm-oom", "critical-alert", "stall" };
 
     if (query->kind && text_find(query->kind, kinds, ARRAY_SIZE(kinds)) < 0)
-        return error_set(error, -EINVAL, "--kind takes oom-kill, jvm-oom or critical-alert, not \"%.80s\"",
+        return error_set(error, -EINVAL,
+                         "--kind takes oom-kill, oom-exit, jvm-oom, critical-alert or stall, not \"%.80s\"",
                          query->kind);
     return 0;
 }
@@ -83,6 +90,11 @@ static int parse_query(const Invocation *invocation, Query *query, Error *error)
 
     query->id = invocation->operand_count > 0 ? invocation->operands[0] : NULL;
     query->kind = invocation_option(invocation, "kind");
+    query->evidence = invocation_option(invocation, "evidence");
+    if (query->evidence && !query->id)
+        return error_set(error, -EINVAL, "--evidence needs the ID of an incident");
+    if (query->evidence && !streq(query->evidence, "first") && !streq(query->evidence, "latest"))
+        return error_set(error, -EINVAL, "--evidence takes first or latest, not \"%.80s\"", query->evidence);
     if (view && !query->id)
         return error_set(error, -EINVAL, "--view needs the ID of an incident");
 
@@ -161,7 +173,8 @@ static int write_one(Client *client, const Query *query, Buffer *output, Error *
     CLEANUP(buffer_done) Buffer route = { 0 };
     CLEANUP(cJSON_Deletep) cJSON *incident = NULL;
 
-    buffer_printf(&route, "/api/v1/incidents/%s", query->id);
+    buffer_printf(&route, "/api/v1/incidents/%s%s%s", query->id, query->evidence ? "?evidence=" : "",
+                  query->evidence ?: "");
     int r = fetch(client, &route, &incident, error);
     if (r < 0)
         return r;
@@ -201,6 +214,7 @@ static int write_pprof(Client *client, const Query *query, Buffer *output, Error
     if (r < 0)
         return r;
     buffer_printf(&route, "/incidents/%s/debug/pprof/heap?view=%s", query->id, query->view->name);
+    route_add_parameter(&route, "evidence", query->evidence);
     return route.failed ? error_set(error, -ENOMEM, "out of memory")
                         : client_get_gzip(client, route.data, output, error);
 }
@@ -232,7 +246,8 @@ const Command incidents_command = {
     .example = "memmon incidents --kind oom-kill",
     .asks_daemon = true,
     .options = {
-        { "kind", "KIND", "list only these: oom-kill, jvm-oom or critical-alert" },
+        { "kind", "KIND", "list only these: oom-kill, oom-exit, jvm-oom, critical-alert or stall" },
+        { "evidence", "WHICH", "with an ID that stands for several events: latest (the default) or first" },
         { "limit", "N", "only the newest N; with an ID, the first N stacks (default: 5 in a table)" },
         { "view", "VIEW", "with an ID: live (the default), growth, recent-garbage or frequent-garbage" },
         { "output", "FORMAT", "table (the default), json or csv; with an ID also pprof, folded or svg" },

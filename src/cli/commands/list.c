@@ -44,7 +44,7 @@ static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sor
         columns_add(columns, "pid");
         if (kind == SUBJECT_PROCESS)
             columns_add(columns, "user");
-        columns_add(columns, "comm");
+        columns_add_each(columns, &(Column){ "program", "command", COLUMN_TEXT }, 1);
     }
     columns_add_brief(columns, kind);
     columns_add_field(columns, sort);

@@ -21,6 +21,7 @@ static const struct {
     { { "time", "time", COLUMN_TIME }, 0 },
     { { "pid", "PID", COLUMN_NUMBER }, PROCESS | POOL },
     { { "comm", "command", COLUMN_TEXT }, PROCESS | POOL },
+    { { "program", "program", COLUMN_TEXT }, 0 }, /* it comes last, so that older columns keep their places */
     { { "pool", "pool", COLUMN_TEXT }, POOL },
     { { "group", "group", COLUMN_TEXT }, PROCESS | GROUP | POOL },
     { { "cgroup", "cgroup", COLUMN_TEXT }, PROCESS | CGROUP },
@@ -127,6 +128,8 @@ void columns_add_all(Columns *columns, SubjectKind kind)
         columns_add_each(columns, runtime_columns, ARRAY_SIZE(runtime_columns));
     if (kind == SUBJECT_POOL)
         columns_add_each(columns, oom_columns, ARRAY_SIZE(oom_columns));
+    if (kind == SUBJECT_PROCESS || kind == SUBJECT_POOL)
+        columns_add(columns, "program");
 }
 
 const cJSON *column_value(const Column *column, const cJSON *row)

@@ -77,7 +77,7 @@ static void write_growers(Buffer *text, const cJSON *cgroup)
                                                              : "None of its processes is growing.\n");
     cJSON_ArrayForEach (grower, growers) {
         buffer_printf(text, "%10.0f  ", member_or_zero(grower, "pid"));
-        append_printable(text, member_text(grower, "comm") ?: "-");
+        append_printable(text, member_text(grower, "program") ?: "-");
         buffer_append_text(text, ", by ");
         append_printable(text, top_figure(grower, FIELD_GROWTH).text);
         buffer_append_text(text, "\n");

@@ -45,7 +45,7 @@ Style top_alert_style(const cJSON *row)
 
 void top_append_name(Buffer *output, SubjectKind kind, const cJSON *row)
 {
-    const char *key = kind == SUBJECT_PROCESS ? "comm" : subject_names[kind].singular;
+    const char *key = kind == SUBJECT_PROCESS ? "program" : subject_names[kind].singular;
     const char *name = member_text(row, key) ?: "-", *id = member_or_empty(row, "container_id");
     const char *found = strlen(id) > SHORT_ID ? strstr(name, id) : NULL;
 
@@ -55,7 +55,7 @@ void top_append_name(Buffer *output, SubjectKind kind, const cJSON *row)
     }
     buffer_append_text(output, name);
     if (kind == SUBJECT_POOL)
-        buffer_printf(output, " (%s)", member_text(row, "comm") ?: "-");
+        buffer_printf(output, " (%s)", member_text(row, "program") ?: "-");
 }
 
 double top_resample(const cJSON *row, double max_seconds, double *values, int count)

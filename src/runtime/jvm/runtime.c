@@ -1,10 +1,16 @@
 /* A JVM's operations: its agent's figures, its errors, and what its pools have beyond others. */
 #include <math.h>
 
+#include "base/file.h"
+#include "model/kill.h"
+#include "model/own-limit.h"
 #include "runtime/jvm/counters.h"
 #include "runtime/jvm/state.h"
 #include "runtime/jvm/table.h"
 #include "runtime/runtimes.h"
+
+/* One exhaustion raises several errors, as each thread and each handler runs into it. */
+#define SAME_EXHAUSTION_SECONDS 10
 
 static const char *const error_names[JVM_OOM_KINDS] = {
     [JVM_OOM_HEAP] = "heap",
@@ -42,6 +48,8 @@ static void read_table(Model *model, Process *process, int fd, UNUSED const Tabl
 
     for (int kind = 0; (r == 0 || r == -EAGAIN) && kind < JVM_OOM_KINDS; kind++)
         jvm->oom_errors[kind] = (double)header.oom_errors[kind];
+    if (jvm && file_read_exactly(fd, &jvm->notes, sizeof jvm->notes, TABLE_NOTES_OFFSET) < 0)
+        jvm->notes = 0;
     if (r < 0)
         return;
     const JvmFigures *figures = &header.figures;
@@ -66,13 +74,13 @@ static const char *pool_of_error(JvmOomKind kind)
     return kind == JVM_OOM_METASPACE ? JVM_METASPACE_POOL : JVM_HEAP_POOL;
 }
 
-static void publish_error(const Model *model, const Process *process, JvmOomKind kind, double count)
+static void publish_error(const Model *model, const Process *process, JvmOomKind kind)
 {
     const Pool *pool = kind == JVM_OOM_OTHER ? NULL : pool_find(process, pool_of_error(kind));
 
     events_publish(&model->events,
-                   &(Event){ EVENT_RUNTIME_OOM, process->subject.serial, (unsigned)fmin(count, INT32_MAX),
-                             pool ? LIMIT_POOL : LIMIT_UNKNOWN, pool ? pool->report.limit_bytes : NAN,
+                   &(Event){ EVENT_RUNTIME_OOM, process->subject.serial, 1, pool ? LIMIT_POOL : LIMIT_UNKNOWN,
+                             pool ? pool->report.limit_bytes : NAN,
                              .oom = { error_names[kind], pool ? pool->subject.serial : 0 } });
 }
 
@@ -85,11 +93,41 @@ static void publish_errors(Model *model, Process *process)
     /* What an older JVM counted before our first look, an earlier daemon has seen. */
     bool is_news = jvm->errors_noted || process->start_time > model->start_time;
     for (JvmOomKind kind = 0; kind < JVM_OOM_KINDS; kind++) {
-        if (is_news && jvm->oom_errors[kind] > jvm->noted_errors[kind])
-            publish_error(model, process, kind, jvm->oom_errors[kind] - jvm->noted_errors[kind]);
+        if (is_news && jvm->oom_errors[kind] > jvm->noted_errors[kind] &&
+            (jvm->error_time == 0 || model->time - jvm->error_time >= SAME_EXHAUSTION_SECONDS)) {
+            jvm->error_time = model->time;
+            publish_error(model, process, kind);
+        }
         jvm->noted_errors[kind] = jvm->oom_errors[kind];
     }
     jvm->errors_noted = true;
+}
+
+static bool heap_was_full(const Model *model, const Jvm *jvm)
+{
+    double usable_bytes = jvm->reading.heap.limit_bytes - jvm->reading.unusable_bytes;
+
+    return approach_reached(&jvm->heap_approach, JVM_FULL_SHARE * usable_bytes, model->time) ||
+           kill_is_recent(model, jvm->full_time, model->time);
+}
+
+static bool ran_out(const Model *model, const Process *process, OwnLimit *ret)
+{
+    const Jvm *jvm = jvm_of(process);
+    const SpaceReading *metaspace = &jvm->reading.metaspace;
+    bool is_sure = jvm->notes & JVM_NOTE_OOM_EXIT;
+    bool of_metaspace = approach_reached(&jvm->metaspace_approach, metaspace->limit_bytes, model->time) ||
+                        (is_sure && metaspace->committed_bytes >= JVM_FULL_SHARE * metaspace->limit_bytes);
+    JvmOomKind kind = of_metaspace ? JVM_OOM_METASPACE : JVM_OOM_HEAP;
+    const Pool *pool = pool_find(process, pool_of_error(kind));
+
+    /* An error that the agent heard of is an incident already. */
+    if (!pool || jvm->notes & JVM_NOTE_SHUT_DOWN ||
+        (!is_sure && (jvm->notes & JVM_NOTE_WATCHED || jvm->error_time > 0 ||
+                      !(of_metaspace || heap_was_full(model, jvm)))))
+        return false;
+    *ret = (OwnLimit){ LIMIT_POOL, pool->report.limit_bytes, &pool->subject, error_names[kind], is_sure };
+    return true;
 }
 
 static void oom_errors(const Pool *pool, OomErrors *errors)
@@ -160,6 +198,7 @@ const Runtime jvm_runtime = {
     .status = jvm_status_name,
     .problem = jvm_problem,
     .beyond_heap = jvm_beyond_heap,
+    .ran_out = ran_out,
     .pool_figures = pool_figures,
     .revise_outlook = revise_outlook,
     .oom_errors = oom_errors,

@@ -65,6 +65,12 @@ void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *read
         jvm->proof = (Proof){ 0 };
         jvm->fill = (Fill){ 0 };
     }
+    if (source == jvm->status && reading->full_collections > jvm->reading.full_collections &&
+        (source == JVM_FROM_AGENT ? collected_bytes : reading->heap.used_bytes) >=
+            JVM_FULL_SHARE * (reading->heap.limit_bytes - reading->unusable_bytes))
+        jvm->full_time = model->time;
+    approach_sample(&jvm->heap_approach, model->time, reading->peaks_only ? NAN : collected_bytes);
+    approach_sample(&jvm->metaspace_approach, model->time, reading->metaspace.committed_bytes);
     jvm->status = source;
     jvm->reading = *reading;
     if (!reading->peaks_only)

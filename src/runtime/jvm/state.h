@@ -14,6 +14,9 @@
 #define JVM_HEAP_POOL "jvm-heap"
 #define JVM_METASPACE_POOL "jvm-metaspace"
 
+/* The collector gives up before the last byte. */
+#define JVM_FULL_SHARE 0.9
+
 typedef enum JvmStatus {
     JVM_PENDING,
     JVM_FROM_AGENT,
@@ -32,6 +35,11 @@ typedef struct Jvm {
     bool sampler_taken;
     double noted_errors[JVM_OOM_KINDS]; /* as many as have been published */
     bool errors_noted;
+    double error_time; /* when one was last published, or 0 */
+    uint32_t notes;    /* JVM_NOTE flags */
+    double full_time;  /* when the heap was last seen full after a full collection, or 0 */
+    Approach heap_approach;
+    Approach metaspace_approach;
     Proof proof;
     Fill fill;
     FillInput latest;

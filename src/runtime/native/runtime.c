@@ -1,6 +1,7 @@
 /* Any program that calls malloc. A process needs no recognising to be one. */
 #include <math.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "model/pool.h"
 #include "runtime/runtimes.h"
@@ -42,8 +43,21 @@ static void report_heap(Model *model, Process *process, const TableHeader *heade
         pool_withdraw(model, process, NATIVE_HEAP_POOL);
 }
 
+static void note_failures(const Model *model, MappedTrend *mapped, int fd)
+{
+    uint32_t failures;
+
+    if (file_read_exactly(fd, &failures, sizeof failures, TABLE_NOTES_OFFSET) < 0)
+        return;
+    if (failures > mapped->failures)
+        mapped->failure_time = model->time;
+    mapped->failures = failures;
+}
+
 static void read_table(Model *model, Process *process, int fd, const TableHeader *header)
 {
+    if (process->mapped)
+        note_failures(model, process->mapped, fd);
     report_heap(model, process, header);
     report_pools(model, process, fd, header);
 }

@@ -63,6 +63,11 @@ TEST(a_file_of_version_1_is_read_whole)
 
     cJSON_AddNullToObject(golden, "killer");
     cJSON_AddNullToObject(golden, "why");
+    cJSON_AddNullToObject(golden, "pool");
+    cJSON_AddNullToObject(golden, "used_bytes");
+    cJSON_AddNullToObject(golden, "stall_ratio");
+    cJSON_AddFalseToObject(golden, "has_first");
+    cJSON_AddStringToObject(golden, "program", member_text(golden, "comm"));
     ck_assert(cJSON_Compare(golden, served, true));
 }
 
@@ -92,8 +97,9 @@ TEST(a_part_that_is_left_out_is_empty_however_often_the_file_has_it)
     CLEANUP(buffer_done) Buffer output = { 0 };
 
     incident_render(&(Json){ .output = &output }, incident, PART_FACTS, "why");
-    assert_contains(output.data, "\"has_heap\":false,\"neighbours\":[],\"heap\":null,\"heap_views\":null,"
-                                 "\"withheld\":\"why\"}");
+    assert_contains(output.data,
+                    "\"has_heap\":false,\"neighbours\":[],\"why\":null,\"heap\":null,\"heap_views\":null,"
+                    "\"withheld\":\"why\"}");
 }
 
 TEST(every_view_says_whether_names_are_pending)

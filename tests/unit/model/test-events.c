@@ -57,10 +57,10 @@ TEST(each_change_is_published_once_and_can_be_read_after_the_model_has_gone)
 
     ck_assert(start && of_cgroup && limit && gone && end && start < gone && gone < end);
     ck_assert_str_eq(start->change.name, "process leak (PID 7)");
-    ck_assert_str_eq(start->change.limit_cgroup, "/a.service");
-    ck_assert_str_eq(of_cgroup->change.limit_cgroup, "");
+    ck_assert_str_eq(start->change.cgroup, "/a.service");
+    ck_assert_str_eq(of_cgroup->change.cgroup, "");
     ck_assert_str_eq(of_cgroup->change.growers[0].comm, "leak");
     ck_assert(limit->limit_kind == LIMIT_CGROUP && limit->limit_bytes == 500 * MIB);
-    ck_assert_str_eq(end->change.ending, "is gone");
+    ck_assert_int_eq(end->change.state, STATE_EXITED);
     ck_assert_ptr_null(find_one(&heard, EVENT_LIMIT_CRITICAL, process, ALERT_NONE));
 }

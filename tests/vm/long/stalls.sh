@@ -33,7 +33,8 @@ test_service_that_is_throttled_has_one_alert_until_it_is_stopped() {
     patience_seconds=120 expect /api/v1/alerts ".alerts | length == 1 and (.[0] | .reason == \"stall\"
         and .alert == \"critical\" and .limit_cgroup == \"$cgroup\" and .why.cause == \"heap\")"
     jq --compact-output '.alerts[0] | {stall_ratio, why: .why.summary}' /tmp/answer
-    fails logged "out of danger"
+    fails logged "alert ended: cgroup $cgroup"
+    expect '/api/v1/incidents?kind=stall' '.incidents[0].unit == "throttled.service"'
     systemctl stop throttled
     expect /api/v1/alerts '.alerts == []'
 }

@@ -1,0 +1,126 @@
+"""Real programs that end at a limit of their own, and ones that only end near it."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import MIB, wait_for
+from support.cli import output
+from support.heap import AGENT
+from support.incidents import COUNTER, listed, wait_for_incident
+from support.jvm import JDKS, exhaust, needs_agent
+
+LIMIT = 160 * MIB
+PROGRAM = """
+import sys
+kept = []
+for line in sys.stdin:
+    kept.append(bytes(int(line)))
+    print(flush=True)
+"""
+every_jdk = pytest.mark.parametrize("jdk", JDKS, ids=str)
+
+
+@pytest.fixture
+def start(daemon, cleanup, tmp_path):
+    def start_limited(limit, agent=False):
+        (tmp_path / "report.py").write_text(PROGRAM)
+        env = {"LD_PRELOAD": str(AGENT), "MEMMON_RUNTIME_DIR": str(daemon.runtime_dir)} if agent else {}
+        child = cleanup.enter_context(subprocess.Popen(
+            ["prlimit", f"--{limit}={LIMIT}", sys.executable, tmp_path / "report.py"], env=env, text=True,
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
+        daemon.wait_for_process(child.pid, program="report.py", limit_kind=f"rlimit_{limit}")
+        return child
+    return start_limited
+
+
+def take(child, size):
+    print(size, file=child.stdin, flush=True)
+    return child.stdout.readline()
+
+
+def exits_of(daemon, pid):
+    wait_for(lambda: daemon.process(pid) is None)
+    return [each for each in listed(daemon, kind="oom-exit") if each["pid"] == pid]
+
+
+@pytest.mark.parametrize("limit", ["as", "data"])
+def test_growing_into_an_rlimit_is_inferred_without_an_agent(daemon, start, limit):
+    child = start(limit)
+    while take(child, 16 * MIB):
+        daemon.wait_for_polls()
+    [incident] = exits_of(daemon, child.pid)
+
+    assert incident.items() >= {"victim": "inferred", "program": "report.py", "limit_kind": f"rlimit_{limit}",
+                                "limit_bytes": LIMIT, "count": 1}.items()
+    assert LIMIT - 17 * MIB < incident["used_bytes"] <= LIMIT
+    assert daemon.metric(COUNTER, kind="oom-exit", group="report.py") == 1
+    assert "probably ran out of memory and exited" in output(daemon, "incidents", incident["id"])
+
+
+def test_the_agent_confirms_one_failed_allocation_far_below_the_limit(daemon, start):
+    child = start("as", agent=True)
+    daemon.wait_for_process(child.pid, agent="native")
+    assert not take(child, 2 * LIMIT)
+    [incident] = exits_of(daemon, child.pid)
+
+    assert (incident["victim"], incident["has_heap"]) == ("confirmed", True)
+
+
+@pytest.mark.parametrize("agent", [False, True])
+def test_an_ordinary_exit_near_an_rlimit_is_no_incident(daemon, start, agent):
+    child = start("data", agent)
+    while daemon.process(child.pid)["headroom_bytes"] > 30 * MIB:
+        assert take(child, 12 * MIB)
+        daemon.wait_for_polls(4)
+    daemon.wait_for_polls(25)
+    child.stdin.close()
+
+    assert child.wait() == 0 and exits_of(daemon, child.pid) == []
+
+
+@needs_agent
+@every_jdk
+def test_a_jvm_that_exits_on_its_error_is_one_confirmed_incident_and_a_killed_one_is_none(daemon, start_jvm, jdk):
+    dying, killed = (start_jvm("-XX:+ExitOnOutOfMemoryError", jdk=jdk, heap="32m", agent="", daemon=daemon)
+                     for _ in range(2))
+    for jvm in dying, killed:
+        jvm.command("keep", 16 * MIB)
+        daemon.wait_for_process(jvm.pid, jvm_status="agent")
+    killed.child.kill()
+    killed.exit()
+    dying.send("leak", 1 << 40)
+    assert dying.exit() == 3
+    [incident] = exits_of(daemon, dying.pid)
+
+    assert incident.items() >= {"victim": "confirmed", "count": 1, "pool": "jvm-heap", "has_heap": True}.items()
+    assert incident["used_bytes"] <= incident["limit_bytes"] <= 32 * MIB
+    assert exits_of(daemon, killed.pid) == [] and listed(daemon, kind="jvm-oom") == []
+
+
+@pytest.mark.parametrize("flag, agent", [("Exit", None), pytest.param("Crash", "", marks=needs_agent)])
+def test_a_jvm_whose_end_no_agent_saw_is_inferred_from_its_heap(daemon, start_jvm, flag, agent):
+    jvm = start_jvm(f"-XX:+{flag}OnOutOfMemoryError", "-XX:-CreateCoredumpOnCrash", heap="32m", agent=agent,
+                    daemon=daemon)
+    daemon.wait_for_pool(jvm.pid, "jvm-heap")
+    with pytest.raises(RuntimeError):
+        while True:
+            jvm.command("keep", 2 * MIB)
+            jvm.command("gc")
+            daemon.wait_for_polls()
+
+    assert wait_for_incident(daemon, kind="oom-exit", pid=jvm.pid)["victim"] == "inferred"
+
+
+@needs_agent
+def test_errors_in_a_row_are_one_incident_whose_size_is_the_pools(daemon, start_jvm):
+    jvm = start_jvm(heap="32m", agent="", daemon=daemon)
+    daemon.wait_for_process(jvm.pid, jvm_status="agent")
+    for _ in range(3):
+        exhaust(jvm)
+    jvm.exit()
+
+    assert exits_of(daemon, jvm.pid) == []
+    incident = wait_for_incident(daemon, kind="jvm-oom", count=1, victim=None, pool="jvm-heap")
+    assert incident["used_bytes"] <= incident["limit_bytes"]
