@@ -63,6 +63,11 @@ TEST(a_file_of_version_1_is_read_whole)
 
     cJSON_AddNullToObject(golden, "killer");
     cJSON_AddNullToObject(golden, "why");
+    cJSON_AddNullToObject(golden, "pool");
+    cJSON_AddNullToObject(golden, "used_bytes");
+    cJSON_AddNullToObject(golden, "stall_ratio");
+    cJSON_AddFalseToObject(golden, "has_first");
+    cJSON_AddStringToObject(golden, "program", member_text(golden, "comm"));
     ck_assert(cJSON_Compare(golden, served, true));
 }
 
