@@ -5,6 +5,7 @@ libdaemon_a_SOURCES += \
 	src/helper/operations/binary.c src/helper/operations/binary.h \
 	src/helper/operations/debug-files.c src/helper/operations/debug-files.h \
 	src/helper/operations/descriptors.c src/helper/operations/descriptors.h \
+	src/helper/operations/inspection.c src/helper/operations/inspection.h \
 	src/helper/operations/jvm-counters.c src/helper/operations/jvm-counters.h \
 	src/helper/operations/kills.c src/helper/operations/kills.h \
 	src/helper/operations/pages.c src/helper/operations/pages.h \

@@ -3,6 +3,7 @@
 #include "helper/operations/binary.h"
 #include "helper/operations/debug-files.h"
 #include "helper/operations/descriptors.h"
+#include "helper/operations/inspection.h"
 #include "helper/operations/jvm-counters.h"
 #include "helper/operations/kills.h"
 #include "helper/operations/pages.h"
@@ -11,15 +12,7 @@
 #include "helper/operations/tmpfs.h"
 
 const HelperOperation *const helper_operations[] = {
-    &binary_operation,
-    &descriptors_operation,
-    &journal_kills_operation,
-    &jvm_counters_operation,
-    &kernel_kills_operation,
-    &pages_operation,
-    &rollup_operation,
-    &table_screening_operation,
-    &tables_operation,
-    &tmpfs_operation,
-    NULL,
+    &binary_operation,          &descriptors_operation,  &inspection_operation, &journal_kills_operation,
+    &jvm_counters_operation,    &kernel_kills_operation, &pages_operation,      &rollup_operation,
+    &table_screening_operation, &tables_operation,       &tmpfs_operation,      NULL,
 };

@@ -230,17 +230,6 @@ Outcome api_reply(const Model *model, Request *request)
     return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "There is no route %.100s.", request->path);
 }
 
-Outcome api_reply_no_agent(const Request *request, const char *kind, const char *key)
-{
-    CLEANUP(buffer_done) Buffer advice = { 0 };
-
-    runtime_write_brief_advice(&advice);
-    if (advice.failed)
-        return MHD_NO;
-    return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "The %s %s has no agent; %s.", kind, key,
-                       buffer_text(&advice));
-}
-
 int api_parse_agents(const Request *request, unsigned *ret, Error *error)
 {
     const char *name = request_parameter(request, "agent");

@@ -20,9 +20,6 @@ const Subject *api_find(const Model *model, const Request *request, SubjectKind 
 const Subject *api_find_by_labels(const Model *model, const Request *request, SubjectKind kind,
                                   Outcome *ret_outcome);
 
-/* Answers that the process or group has no agent, and how to give it one. */
-Outcome api_reply_no_agent(const Request *request, const char *kind, const char *key);
-
 /* Reads the parameter "agent" into a bit for each AgentKind; without it, all. */
 int api_parse_agents(const Request *request, unsigned *ret, Error *error);
 

@@ -118,10 +118,7 @@ static Outcome begin(CollectRoute *route, Request *request, const Action *action
     if (parse_timeout(request, &new.timeout_seconds, &error) < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
     if (!file)
-        return reply_error(
-            connection, MHD_HTTP_NOT_FOUND,
-            "The process %s has no JVM agent. If it is a JVM, attach one: jcmd %s JVMTI.agent_load %s",
-            action->pid, action->pid, jvm_info.library);
+        return inquiry_reply_no_agent(route->inquirer, request, &action->process->subject, 1U << AGENT_JVM);
     if (!(waiter = find_room(route, action->caller)))
         return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
                            "Too many collections are being waited for.");

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "http/action.h"
-#include "ingest/agents.h"
+#include "http/inquiry.h"
 
 enum {
     MAX_COLLECT_WAITERS = 32,
@@ -23,6 +23,7 @@ typedef struct CollectWaiter {
 typedef struct CollectRoute {
     Model *model;
     const Agents *agents;
+    const Inquirer *inquirer;
     CollectWaiter waiters[MAX_COLLECT_WAITERS];
 } CollectRoute;
 

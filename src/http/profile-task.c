@@ -22,6 +22,8 @@ typedef struct HeapTask {
     bool symbols_pending;
     char withheld[sizeof(Refusal) + 64]; /* empty if nothing was */
     Buffer pprof;
+    Inquiry inquiry;
+    Buffer problem;
 } HeapTask;
 
 void heap_sources_expire_symbols(HeapSources *sources, double now)
@@ -44,6 +46,8 @@ static void release(Task *task)
     charge_release(&heap->baseline);
     sum_done(&heap->sum);
     buffer_done(&heap->pprof);
+    inquiry_done(&heap->inquiry);
+    buffer_done(&heap->problem);
 }
 
 static Outcome send_reply(Task *task, const Request *request)
@@ -115,11 +119,6 @@ static void ask_for_names(Task *task, double now)
     HeapTask *heap = (HeapTask *)task;
     HeapSources *sources = heap->sources;
 
-    if (task->result < 0) {
-        fail(heap, task->result);
-        return;
-    }
-    charge_set(&task->client->charge, USE_PROFILE, profile_bytes(heap->sum.profile));
     heap_sources_expire_symbols(sources, now);
     heap->ticket = symbols_request(sources->symbols, heap->sum.profile);
     heap->naming = sources->naming < MAX_NAMING;
@@ -127,6 +126,31 @@ static void ask_for_names(Task *task, double now)
     if (!heap->naming && !symbols_are_ready(sources->symbols, heap->ticket))
         sources->model->health.bound_hits[BOUND_HEAP_REQUESTS]++;
     task->step = await_names;
+}
+
+/* A runtime's own word on its stacks comes first, and those that have exited cannot be looked into. */
+static void find_problem(Task *task, double now)
+{
+    HeapTask *heap = (HeapTask *)task;
+    Profile *profile = heap->sum.profile;
+    const HeapQuery *query = &heap->query;
+
+    if (task->result < 0) {
+        fail(heap, task->result);
+        return;
+    }
+    charge_set(&task->client->charge, USE_PROFILE, profile_bytes(profile));
+    if (!profile->problem && !query->exited) {
+        if (!inquiry_is_ready(&heap->inquiry, query->view, now))
+            return;
+        inquiry_write_problem(&heap->inquiry, profile, query->view,
+                              profile->stacks.count == 0 && query->limit > 0, &heap->problem);
+        profile->problem = heap->problem.data;
+    }
+    if (heap->problem.failed)
+        fail(heap, -ENOMEM);
+    else
+        task->step = ask_for_names;
 }
 
 static int select_stacks(Task *task)
@@ -162,7 +186,7 @@ static void take_table(Task *task, double now)
     else if (profile->processes == 0)
         task_fail(task, MHD_HTTP_NOT_FOUND, "The process has just exited, or started another program.");
     else
-        task_work(task, select_stacks, ask_for_names);
+        task_work(task, select_stacks, find_problem);
 }
 
 static void begin_sum(Task *task, double now)
@@ -207,17 +231,20 @@ static void begin(Task *task, double now)
     }
 }
 
-Outcome heap_task_start(HeapSources *sources, const Request *request, const HeapQuery *query, Sum *sum)
+Outcome heap_task_start(HeapSources *sources, const Request *request, const Subject *subject,
+                        const HeapQuery *query, Sum *sum)
 {
     HeapTask *heap = malloc(sizeof *heap);
 
     if (!heap)
         return MHD_NO;
-    *heap = (HeapTask){ { begin, send_reply, .release = release },
-                        sources,
-                        *query,
-                        *sum,
-                        .baseline.budget = sources->tasks->budget };
+    *heap =
+        (HeapTask){ { begin, send_reply, .release = release },
+                    sources,
+                    *query,
+                    *sum,
+                    .baseline.budget = sources->tasks->budget,
+                    .inquiry = inquiry_make(sources->inquirer, &request->viewer, subject, query->agents) };
     *sum = SUM_NONE;
     if (heap->sum.withheld > 0)
         snprintf(heap->withheld, sizeof heap->withheld, "Some of the group's processes are left out. %s",

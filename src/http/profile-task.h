@@ -2,7 +2,7 @@
  * JSON is then streamed from the profile, and pprof is written on the worker. */
 #pragma once
 
-#include "http/tasks.h"
+#include "http/inquiry.h"
 #include "ingest/sum.h"
 #include "ingest/symbols.h"
 
@@ -11,7 +11,7 @@ typedef struct HeapSources {
     const Agents *agents;
     Symbols *symbols;
     Tasks *tasks;
-    int procfs_fd;
+    const Inquirer *inquirer;
     unsigned naming; /* tasks that hold a ticket for symbols */
 } HeapSources;
 
@@ -26,7 +26,8 @@ typedef struct HeapQuery {
 } HeapQuery;
 
 /* Takes over the sum, whose tables have been chosen. */
-Outcome heap_task_start(HeapSources *sources, const Request *request, const HeapQuery *query, Sum *sum);
+Outcome heap_task_start(HeapSources *sources, const Request *request, const Subject *subject,
+                        const HeapQuery *query, Sum *sum);
 
 /* Call now and then, so that old symbols are forgotten. */
 void heap_sources_expire_symbols(HeapSources *sources, double now);

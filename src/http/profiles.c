@@ -72,18 +72,14 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
 
 typedef struct Asker {
     const Viewer *viewer;
-    int procfs_fd;
+    const Inquirer *inquirer;
 } Asker;
 
-/* The model may not have heard yet that a process has closed itself to its user. */
 static bool may_see(const Process *process, const void *context)
 {
     const Asker *asker = context;
-    const Viewer *viewer = asker->viewer;
 
-    return viewer->all_stacks ||
-           (process && viewer_sees_stacks_of(viewer, process->status.owner) &&
-            proc_belongs_to(asker->procfs_fd, process->thread ?: process->pid, viewer->uid));
+    return inquirer_may_show(asker->inquirer, asker->viewer, process);
 }
 
 static Outcome begin(HeapSources *sources, Request *request, const Target *target, HeapQuery query)
@@ -104,15 +100,15 @@ static Outcome begin(HeapSources *sources, Request *request, const Target *targe
     if (!(subject = api_find(sources->model, request, target->kind, target->key, &outcome)))
         return outcome;
     if (sum_choose(&sum, sources->agents, query.exited ? NULL : subject, query.agents, may_see,
-                   &(Asker){ &request->viewer, sources->procfs_fd }) < 0)
+                   &(Asker){ &request->viewer, sources->inquirer }) < 0)
         return MHD_NO;
 
     if (sum.count == 0 && sum.withheld > 0)
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of %s %.100s. %s",
                            kind, target->key, viewer_refuse_stacks(&request->viewer).text);
     if (sum.count == 0)
-        return api_reply_no_agent(request, kind, target->key);
-    return heap_task_start(sources, request, &query, &sum);
+        return inquiry_reply_no_agent(sources->inquirer, request, subject, query.agents);
+    return heap_task_start(sources, request, subject, &query, &sum);
 }
 
 bool heap_reply(HeapSources *sources, Request *request, Outcome *ret)

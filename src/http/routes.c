@@ -34,7 +34,7 @@ Outcome routes_reply(Routes *routes, Request *request)
         return collect_reply(&routes->collects, request, &action);
     if (action_matches(request, "sampling", &action))
         return action_admit(routes->model, request, "switch the sampling of", &action, &outcome)
-                   ? sampling_reply(routes->heaps.agents, request, &action)
+                   ? sampling_reply(&routes->inquirer, request, &action)
                    : outcome;
     if (!streq(request->method, MHD_HTTP_METHOD_GET) && !streq(request->method, MHD_HTTP_METHOD_HEAD))
         return reply_wrong_method(connection, "GET, HEAD");
@@ -67,6 +67,7 @@ Outcome routes_reply(Routes *routes, Request *request)
 
 bool routes_resume(Routes *routes, double now)
 {
+    worker_collect(routes->inquirer.worker);
     bool resumed = tasks_resume(&routes->tasks, now);
 
     heap_sources_expire_symbols(&routes->heaps, now);

@@ -14,6 +14,7 @@ typedef struct Routes {
     Surveyor *surveyor;
     ScrapeCache scrapes;
     Tasks tasks;
+    Inquirer inquirer;
     HeapSources heaps;
     CollectRoute collects;
 } Routes;

@@ -60,7 +60,7 @@ static unsigned switch_agent(const TableFile *file, Request *request, TableContr
     return MHD_HTTP_OK;
 }
 
-Outcome sampling_reply(const Agents *agents, Request *request, const Action *action)
+Outcome sampling_reply(const Inquirer *inquirer, Request *request, const Action *action)
 {
     const char *problem = request_read_parameters(request);
     const Process *process = action->process;
@@ -72,10 +72,10 @@ Outcome sampling_reply(const Agents *agents, Request *request, const Action *act
         return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s",
                            problem ? problem : error.message);
     if (!(kinds & process->agents))
-        return api_reply_no_agent(request, "process", action->pid);
+        return inquiry_reply_no_agent(inquirer, request, &process->subject, kinds);
     for (AgentKind kind = 0; kind < AGENT_KINDS && status == MHD_HTTP_OK; kind++)
         if (kinds & process->agents & 1U << kind)
-            status = switch_agent(agents_find(agents, process, kind), request, &control, &error);
+            status = switch_agent(agents_find(inquirer->agents, process, kind), request, &control, &error);
     if (status != MHD_HTTP_OK)
         return reply_error(request->connection, status, "%s", error.message);
 

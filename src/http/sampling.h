@@ -2,6 +2,6 @@
 #pragma once
 
 #include "http/action.h"
-#include "ingest/agents.h"
+#include "http/inquiry.h"
 
-Outcome sampling_reply(const Agents *agents, Request *request, const Action *action);
+Outcome sampling_reply(const Inquirer *inquirer, Request *request, const Action *action);

@@ -132,6 +132,7 @@ static bool start_workers(Server *server)
     return (server->access->worker = worker_new_waking(fd, "http-settings")) &&
            (server->gate.members.worker = worker_new_waking(fd, "http-users")) &&
            (server->routes.tasks.worker = worker_new_waking(fd, "http-replies")) &&
+           (server->routes.inquirer.worker = worker_new_waking(fd, "http-inquiries")) &&
            (!server->access->tls || (server->options.handshakes = worker_new_waking(fd, "http-tls")));
 }
 
@@ -154,9 +155,11 @@ Server *server_new(const ServerOptions *options)
         options->incident_store,
         options->surveyor,
         .tasks.budget = &server->budget,
+        .inquirer = { model, options->agents, options->surveyor, &server->routes.tasks, NULL,
+                      server->procfs_fd, options->addressee, options->agent_folder },
         .heaps = { model, options->agents, options->symbols, &server->routes.tasks,
-                   .procfs_fd = server->procfs_fd },
-        .collects = { model, .agents = options->agents },
+                   .inquirer = &server->routes.inquirer },
+        .collects = { model, options->agents, .inquirer = &server->routes.inquirer },
     };
     server->options = (ListenerOptions){ options->event, &server->budget,  NULL,      answer,
                                          on_completed,   begin_handshakes, plan_look, server };
@@ -190,6 +193,7 @@ void server_free(Server *server)
         listener_free(server->listeners[--server->count]);
     finish_worker(server->options.handshakes);
     finish_worker(server->routes.tasks.worker);
+    worker_free(server->routes.inquirer.worker);
     worker_free(server->gate.members.worker);
     worker_free(TAKE_POINTER(server->access->worker));
     passwords_free(server->gate.passwords);

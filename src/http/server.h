@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "http/access.h"
 #include "incident/store.h"
+#include "ingest/addressee.h"
 #include "ingest/agents.h"
 #include "ingest/symbols.h"
 #include "why/surveyor.h"
@@ -26,6 +27,8 @@ typedef struct ServerOptions {
     const IncidentStore *incident_store;
     const char *procfs_path;
     Surveyor *surveyor;
+    const Addressee *addressee; /* these two must outlive the server */
+    const char *agent_folder;
 } ServerOptions;
 
 Server *server_new(const ServerOptions *options);

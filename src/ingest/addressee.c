@@ -6,6 +6,7 @@
 #include <sys/un.h>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "runtime/table.h"
 
 /* FNV-1a, since it must be the same in every run and version. The inode changes with each start, and the path
@@ -19,19 +20,37 @@ static uint64_t make_stamp(dev_t device, const char *path)
     return hash | 1;
 }
 
-Addressee addressee_from_socket(int socket_fd, bool takes_unnamed)
+/* Without links, if it can be resolved. Empty if there is none. */
+static void find_path(int socket_fd, char ret[static PATH_MAX])
 {
     struct sockaddr_un address = { 0 };
     socklen_t length = sizeof address;
-    char name[sizeof address.sun_path + 1] = "", path[PATH_MAX];
-    struct stat status;
+    char name[sizeof address.sun_path + 1] = "";
 
     if (socket_fd >= 0 && getsockname(socket_fd, (struct sockaddr *)&address, &length) == 0)
         memcpy(name, address.sun_path, sizeof address.sun_path);
-    if (stat(name, &status) < 0)
+    if (!realpath(name, ret))
+        stpcpy(ret, name);
+}
+
+Addressee addressee_from_socket(int socket_fd, bool takes_unnamed)
+{
+    char path[PATH_MAX];
+    struct stat status;
+
+    find_path(socket_fd, path);
+    if (stat(path, &status) < 0)
         return (Addressee){ 0 };
-    return (Addressee){ status.st_dev, status.st_ino, make_stamp(status.st_dev, realpath(name, path) ?: name),
-                        takes_unnamed };
+    return (Addressee){ status.st_dev, status.st_ino, make_stamp(status.st_dev, path), takes_unnamed };
+}
+
+void addressee_find_folder(int socket_fd, char ret[static PATH_MAX])
+{
+    static const char suffix[] = "/" AGENT_SOCKET_NAME;
+
+    find_path(socket_fd, ret);
+    char *end = ret + strlen(ret) - MIN(strlen(ret), strlen(suffix));
+    *(streq(end, suffix) ? end : ret) = '\0';
 }
 
 void addressee_stamp_table(const Addressee *addressee, int table_fd)

@@ -149,6 +149,7 @@ int sum_take_next(Sum *sum, const Model *model, double now)
     part->added = true;
     profile->unix_time = model->boot_unix_time + now;
     profile->processes += is_first_of_process(sum, part);
+    profile->growth_is_judged |= table.memory && table.memory->clock.counts[0] == CLIMB_MARKS;
     if (table.process && !profile->problem)
         profile->problem = runtime_problem(table.file->kind, table.process);
     return 1;

@@ -111,9 +111,10 @@ typedef struct Profile {
     double unix_time;
     double duration_seconds; /* if not 0, the stacks hold only what happened in this time */
     unsigned processes;
-    bool sampling;       /* in any of them */
-    bool truncated;      /* some processes or stacks were left out */
-    const char *problem; /* why stacks are missing, or NULL */
+    bool sampling;         /* in any of them */
+    bool truncated;        /* some processes or stacks were left out */
+    bool growth_is_judged; /* some table has been watched for long enough */
+    const char *problem;   /* why stacks are missing, or NULL */
     double sample_bytes;
     unsigned garbage;
     double samples;

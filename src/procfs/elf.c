@@ -3,20 +3,29 @@
 #include <elf.h>
 #include <endian.h>
 #include <errno.h>
+#include <link.h>
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
     MAX_HEADERS = 256, /* of sections, and of segments; a linked file has a few dozen */
     MAX_CONTENT_BYTES = 1024,
+    MAX_NAMES_BYTES = 16 << 20,
+    MAX_SYMBOLS = 1 << 20,
+    SYMBOLS_PER_READ = 256,
 };
+
+/* The linker defines this. */
+extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
 
 /* The same for both classes of file. */
 typedef struct Layout {
     int fd;
     bool wide;
     unsigned type;
+    unsigned machine;
     uint64_t segments_offset;
     uint64_t sections_offset;
     unsigned segments;
@@ -47,6 +56,7 @@ static bool read_layout(int fd, Layout *layout)
         return false;
     *layout = (Layout){ fd, .wide = ident[EI_CLASS] == ELFCLASS64 };
     layout->type = header.wide.e_type;
+    layout->machine = header.wide.e_machine;
     layout->segments_offset = EITHER(layout, header, e_phoff);
     layout->sections_offset = EITHER(layout, header, e_shoff);
     layout->segments = EITHER(layout, header, e_phnum);
@@ -166,4 +176,86 @@ int elf_summarize(int fd, ElfSummary *ret)
             read_notes(&layout, &part, ret);
     }
     return 0;
+}
+
+/* Its type is SHT_NULL if there is none. */
+static Part find_section(const Layout *layout, const char *wanted)
+{
+    Part names = read_section(layout, layout->names_section);
+    char name[32];
+
+    for (unsigned i = 1; i < MIN(layout->sections, MAX_HEADERS); i++) {
+        Part part = read_section(layout, i);
+
+        read_text(layout, names.offset + part.name, sizeof name, name, sizeof name);
+        if (streq(name, wanted))
+            return part;
+    }
+    return (Part){ 0 };
+}
+
+/* By its loader: "/lib64/ld-linux-x86-64.so.2", "/lib/ld-musl-x86_64.so.1", or none. */
+static ProgramKind kind_by_loader(const Layout *layout)
+{
+    char loader[PATH_MAX];
+
+    for (unsigned i = 0; i < MIN(layout->segments, MAX_HEADERS); i++) {
+        Part part = read_segment(layout, i);
+
+        if (part.type != PT_INTERP)
+            continue;
+        read_text(layout, part.offset, part.size, loader, sizeof loader);
+        return strstr(loader, "musl") || strstr(loader, "uClibc") ? PROGRAM_OTHER_LIBC : PROGRAM_ORDINARY;
+    }
+    return PROGRAM_STATIC;
+}
+
+/* A program has a sanitizer's runtime inside, or needs it. */
+static bool is_sanitizer_symbol(const char *name)
+{
+    static const char *const signs[] = { "__asan_init", "__hwasan_init", "__lsan_init", "__msan_init",
+                                         "__tsan_init" };
+
+    return text_find(name, signs, ARRAY_SIZE(signs)) >= 0;
+}
+
+/* The file is of our own class. */
+static void read_dynamic_symbols(const Layout *layout, ElfProgram *program)
+{
+    Part table = find_section(layout, ".dynsym"), strings = find_section(layout, ".dynstr");
+    size_t size = (size_t)MIN(strings.size, MAX_NAMES_BYTES),
+           count = (size_t)MIN(table.size / sizeof(ElfW(Sym)), MAX_SYMBOLS);
+    CLEANUP(freep) char *names = file_read_array(layout->fd, strings.offset, size, 1);
+    ElfW(Sym) symbols[SYMBOLS_PER_READ];
+
+    for (size_t i = 0; names && i < count; i++) {
+        const ElfW(Sym) *symbol = &symbols[i % SYMBOLS_PER_READ];
+
+        if (symbol == symbols &&
+            file_read_exactly(layout->fd, symbols, MIN(count - i, SYMBOLS_PER_READ) * sizeof *symbol,
+                              table.offset + i * sizeof *symbol) < 0)
+            return;
+        const char *name = names + MIN(symbol->st_name, size);
+        program->defines_malloc |= symbol->st_shndx != SHN_UNDEF && streq(name, "malloc");
+        if (program->kind == PROGRAM_ORDINARY && is_sanitizer_symbol(name))
+            program->kind = PROGRAM_SANITIZED;
+    }
+}
+
+ElfProgram elf_describe_program(int fd)
+{
+    ElfProgram program = { .kind = PROGRAM_ORDINARY };
+    Layout layout;
+
+    if (!read_layout(fd, &layout))
+        return program;
+    program.is_go = find_section(&layout, ".go.buildinfo").type || find_section(&layout, ".gopclntab").type;
+    if (layout.wide != (own_header.e_ident[EI_CLASS] == ELFCLASS64) ||
+        layout.machine != own_header.e_machine) {
+        program.kind = PROGRAM_OTHER_PROCESSOR;
+        return program;
+    }
+    program.kind = kind_by_loader(&layout);
+    read_dynamic_symbols(&layout, &program);
+    return program;
 }

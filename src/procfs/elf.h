@@ -22,3 +22,23 @@ typedef struct ElfSummary {
 
 /* Returns 0 or -ENOEXEC. */
 int elf_summarize(int fd, ElfSummary *ret);
+
+/* What decides whether the native agent can be loaded into a program. */
+typedef enum ProgramKind {
+    PROGRAM_ORDINARY, /* or a script, or unknown */
+    PROGRAM_SET_ID,   /* its contents do not say this */
+    PROGRAM_STATIC,
+    PROGRAM_OTHER_PROCESSOR,
+    PROGRAM_OTHER_LIBC,
+    PROGRAM_SANITIZED,
+    PROGRAM_KINDS,
+} ProgramKind;
+
+typedef struct ElfProgram {
+    ProgramKind kind;
+    bool is_go; /* whatever else stands in the way */
+    bool defines_malloc;
+} ElfProgram;
+
+/* Of a program or a library. This one takes up to 16 MiB for the names of its dynamic symbols. */
+ElfProgram elf_describe_program(int fd);

@@ -40,6 +40,12 @@ static MappingUse use_of(const char *permissions, const char *name, bool anonymo
                                                                                       : MAPPING_OTHER;
 }
 
+bool library_is_allocator(const char *name)
+{
+    return skip_prefix(name, "libjemalloc") || skip_prefix(name, "libtcmalloc") ||
+           skip_prefix(name, "libmimalloc");
+}
+
 /* "7f1c2a400000-7f1c2aba3000 rw-p 00000000 fe:01 2051          /usr/lib/libjemalloc.so.2" */
 bool mapping_parse(const char *line, Mapping *ret)
 {
@@ -60,8 +66,7 @@ bool mapping_parse(const char *line, Mapping *ret)
                       makedev(major, minor),
                       inode,
                       use_of(permissions, name, inode == 0),
-                      skip_prefix(file, "libjemalloc") || skip_prefix(file, "libtcmalloc") ||
-                          skip_prefix(file, "libmimalloc") };
+                      library_is_allocator(file) };
     return true;
 }
 
@@ -129,4 +134,22 @@ int proc_mappings_read(int directory_fd, Mappings *mappings)
 void mappings_done(Mappings *mappings)
 {
     free(mappings->items);
+}
+
+/* "55d0c8a01000-55d0c8a05000 r-xp 00001000 fe:00 2051          /srv/shop/server (deleted)" */
+bool code_mapping_parse(char *line, CodeMapping *ret)
+{
+    const char *range = strsep(&line, " "), *modes = strsep(&line, " ");
+    char *end;
+
+    if (!line || strlen(modes) != 4 || modes[2] != 'x' || !strsep(&line, " ") || !strsep(&line, " ") || !line)
+        return false;
+    ret->start = strtoull(range, &end, 16);
+    ret->end = *end ? strtoull(end + 1, NULL, 16) : 0;
+    ret->inode = strtoull(line, &end, 10);
+
+    char *path = end + strspn(end, " "), *mark = strstr(path, " (deleted)\n");
+    *(mark ?: strchrnul(path, '\n')) = '\0';
+    ret->path = path;
+    return path[0] == '/';
 }

@@ -40,3 +40,16 @@ void mappings_classify(Mappings *mappings);
 /* Reads and classifies up to a million. Start from `{ 0 }`. */
 int proc_mappings_read(int directory_fd, Mappings *mappings);
 void mappings_done(Mappings *mappings);
+
+typedef struct CodeMapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t inode;
+    const char *path;
+} CodeMapping;
+
+/* Whether the line is that of a file's code. It cuts up the line, and `path` points into it. */
+bool code_mapping_parse(char *line, CodeMapping *ret);
+
+/* Whether the name of a file is that of a well-known replacement for malloc. */
+bool library_is_allocator(const char *name);

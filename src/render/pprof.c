@@ -342,6 +342,8 @@ static void write_head(Writer *writer, PprofOptions options)
     if (profile->truncated)
         put_number(output, PROFILE_COMMENT,
                    string_id(writer, "This profile reached a size limit, and lacks some stacks."));
+    if (profile->problem)
+        put_number(output, PROFILE_COMMENT, string_id(writer, profile->problem));
     if (options.comment)
         put_number(output, PROFILE_COMMENT, string_id(writer, options.comment));
 }

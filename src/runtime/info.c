@@ -39,12 +39,66 @@ void runtime_write_advice(Buffer *text, const char *runtime, const char *service
     }
 }
 
-void runtime_write_brief_advice(Buffer *text)
-{
-    buffer_printf(text, "start it with %s=%s", native_info.variable, basename(native_info.library));
-    for (int kind = AGENT_NATIVE + 1; kind < AGENT_KINDS; kind++) {
-        const RuntimeInfo *info = runtime_infos[kind];
+static const struct {
+    const char *obstacle;
+    const char *remedy;
+} program_kinds[PROGRAM_KINDS] = {
+    [PROGRAM_SET_ID] = { "the program is setuid or setgid or has file capabilities, so the loader preloads "
+                         "no agent",
+                         "Run a copy without those, as a user who has the rights that it needs." },
+    [PROGRAM_STATIC] = { "the program is statically linked, so no agent can be preloaded",
+                         "Link it dynamically against glibc." },
+    [PROGRAM_OTHER_PROCESSOR] = { "the program is for another architecture or word size than the agent",
+                                  "Build it for this host's own architecture." },
+    [PROGRAM_OTHER_LIBC] = { "the program does not use glibc, which the agent needs",
+                             "Build it against glibc in place of musl, as in an image based on Debian." },
+    [PROGRAM_SANITIZED] = { "the program was built with a sanitizer, which must have the heap to itself",
+                            "Use the sanitizer's own report of leaks, or build it without." },
+};
 
-        buffer_printf(text, ", or a %s with %s%s", info->title, info->prefix, info->library);
-    }
+const char *program_obstacle(ProgramKind kind)
+{
+    return program_kinds[kind].obstacle;
+}
+
+const char *program_remedy(ProgramKind kind)
+{
+    return program_kinds[kind].remedy;
+}
+
+const OwnHeap own_heaps[OWN_HEAPS] = {
+    [OWN_HEAP_GO] = { "Go",
+                      { NULL },
+                      "Use Go's own profile: import net/http/pprof, and run go tool pprof on its "
+                      "/debug/pprof/heap." },
+    [OWN_HEAP_PYTHON] = { "Python",
+                          { "python", "libpython" },
+                          "Its tracemalloc module names the Python lines, and with PYTHONMALLOC=malloc the "
+                          "agent "
+                          "sees the objects, under C stacks." },
+    [OWN_HEAP_NODE] = { "Node.js",
+                        { "node", "libnode" },
+                        "For JavaScript stacks, start node with --heap-prof, or with --inspect for Chrome's "
+                        "DevTools." },
+    [OWN_HEAP_RUBY] = { "Ruby",
+                        { "ruby", "libruby" },
+                        "ObjectSpace.trace_object_allocations, from objspace, names the Ruby lines." },
+    [OWN_HEAP_PHP] = { "PHP",
+                       { "php", "php-fpm" },
+                       "With USE_ZEND_ALLOC=0 the agent sees the objects, under C stacks." },
+};
+
+unsigned own_heap_from_file(const char *name)
+{
+    for (unsigned i = 0; i < OWN_HEAPS; i++)
+        for (size_t j = 0; j < ARRAY_SIZE(own_heaps[i].files) && own_heaps[i].files[j]; j++) {
+            const char *rest = skip_prefix(name, own_heaps[i].files[j]);
+
+            if (!rest)
+                continue;
+            rest += strspn(rest, "0123456789.-");
+            if (!rest[0] || skip_prefix(rest, "so."))
+                return i;
+        }
+    return OWN_HEAP_NONE;
 }

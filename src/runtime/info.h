@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "procfs/elf.h"
 #include "wire/runtimes.h"
 
 typedef struct RuntimeInfo {
@@ -16,11 +17,13 @@ typedef struct RuntimeInfo {
     const char *launcher;   /* NULL if there is none */
     const char *unquotable; /* characters that the library's path cannot have there */
 
-    /* For memmon doctor. */
-    const char *former_library; /* its file in an earlier release, or NULL */
-    const char *folder_option;  /* with a launcher: comes between the library and the daemon's folder */
-    const char *connects;       /* a sentence on when the agent looks for the daemon */
-    const char *restart;        /* leads up to the command that starts the program again */
+    /* For saying why stacks are missing. */
+    const char *former_library;  /* its file in an earlier release, or NULL */
+    const char *runtime_library; /* that each of its processes has loaded, or NULL */
+    const char *sampled_pool;    /* what its stacks divide */
+    const char *folder_option;   /* with a launcher: comes between the library and the daemon's folder */
+    const char *attach[2]; /* a command that loads it into a running process: before and after the PID */
+    const char *connects;  /* a sentence on when the agent looks for the daemon */
     bool survives_fork;
 
     /* For memmon run, if there is a launcher. The lists end with NULL. */
@@ -46,5 +49,34 @@ const char *agent_kind_choices(void);
  * runtime's line. `service` is NULL unless a unit starts the process, and then follows "[Service]". */
 void runtime_write_advice(Buffer *text, const char *runtime, const char *service);
 
-/* The same for all runtimes, as a clause without a line break. */
-void runtime_write_brief_advice(Buffer *text);
+/* In the daemon's sentences, a command for a shell follows the last of these and runs to the end. */
+#define COMMAND_INTRO " like this: "
+
+/* Why the native agent cannot be loaded, as a clause; and a sentence on what would work. NULL for an ordinary
+ * program. */
+const char *program_obstacle(ProgramKind kind);
+const char *program_remedy(ProgramKind kind);
+
+#define GO_OBSTACLE "it is a Go program, whose heap no agent can see"
+
+/* A language whose objects do not come from malloc, and for which there is no agent. */
+typedef struct OwnHeap {
+    const char *title;
+    const char *files[2]; /* the name of its program or library, but for a version */
+    const char *remedy;   /* a sentence */
+} OwnHeap;
+
+enum {
+    OWN_HEAP_NONE,
+    OWN_HEAP_GO,
+    OWN_HEAP_PYTHON,
+    OWN_HEAP_NODE,
+    OWN_HEAP_RUBY,
+    OWN_HEAP_PHP,
+    OWN_HEAPS,
+};
+
+extern const OwnHeap own_heaps[OWN_HEAPS];
+
+/* Returns the index that the name of a mapped file stands for. */
+unsigned own_heap_from_file(const char *name);

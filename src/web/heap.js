@@ -14,11 +14,14 @@ const LISTED_CALLERS = 3;
 // A view with fewer stacks than this was not cut short, even in an incident.
 const FEWEST_WHEN_CUT = 50;
 
+// In the daemon's sentences, a command for a shell follows the last of these.
+const COMMAND_INTRO = ' like this: ';
+
 const VIEWS = [
     { view: 'live', title: 'Live', meaning: 'Memory that is allocated and not yet freed.',
         whenEmpty: 'No sampled allocation is live.' },
     { view: 'growth', title: 'Growth', meaning: 'Stacks that keep rising: the leak, not the steady cache.',
-        whenEmpty: 'No stack keeps growing. A brisk leak shows after 12 seconds.' },
+        whenEmpty: 'No stack has kept growing.' },
     { view: 'recent-garbage', title: 'Recent garbage', meaning: 'What was freed last.',
         whenEmpty: 'No sampled allocation has been freed.' },
     { view: 'frequent-garbage', title: 'Frequent garbage', meaning: 'The stacks that have freed the most.',
@@ -36,6 +39,14 @@ export function kept(heap, whyNot) {
  */
 export function lacksAgent({ agent, runtime }) {
     return !agent || !agent.split(',').includes(runtime || '');
+}
+
+/** @param {string} sentence the daemon's, on why stacks are missing */
+function explanation(sentence) {
+    const at = sentence.lastIndexOf(COMMAND_INTRO), end = at < 0 ? sentence.length : at + COMMAND_INTRO.length;
+
+    return [h('p', null, visible(sentence.slice(0, end).trim())),
+        at >= 0 && h('pre', { tabindex: 0 }, visible(sentence.slice(end)))];
 }
 
 /** @param {Heap} heap */
@@ -100,8 +111,9 @@ export function heapCards(title, path, replyFor) {
             h('div.tabs', { key: 'tabs', role: 'group', 'aria-label': 'View' }, VIEWS.map((each) => h('button', {
                 'aria-pressed': String(each.view === view), onclick: () => adjust({ view: each.view, zoom: null }),
             }, each.title))),
+            heap && heap.problem && explanation(heap.problem),
             reply.error ? placeholder('No profile', reply.error) : !heap ? waiting(reply)
-                : heap.stacks.length === 0 ? placeholder('No stacks', heap.problem || whenEmpty)
+                : heap.stacks.length === 0 ? !heap.problem && placeholder('No stacks', whenEmpty)
                     : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(heap.stacks),
                         (heap.missing_names || []).map(({ message }) => h('p.muted', null, visible(message)))]),
         heap && sizeClasses(heap.size_classes),
@@ -109,7 +121,7 @@ export function heapCards(title, path, replyFor) {
 }
 
 /**
- * The line to add to get a profile; one for each runtime if the subject does not name one.
+ * For a process that has gone, and so cannot be looked into: the line that loads each agent that may suit it.
  * @param {string} title
  * @param {string} lack
  * @param {Subject} subject
@@ -134,16 +146,11 @@ export function agentAdvice(title, lack, { runtime, unit, container_id: containe
             'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
 }
 
-/**
- * What suits the largest member.
- * @param {string} title @param {string} group
- */
-function groupAdvice(title, group) {
-    const path = `processes${query({ group, limit: 1 })}`;
-    /** @type {Listing | null} */
-    const members = watch(path, path, SLOW_MS).data;
+/** @param {string} title @param {string} route of a heap that the daemon will refuse, with the reason */
+function refusal(title, route) {
+    const { error } = watch(`refusal ${route}`, route, SLOW_MS);
 
-    return members && agentAdvice(title, 'No member has an agent.', members.processes[0] || {});
+    return error && card(title, null, explanation(error));
 }
 
 /** @param {string} group @returns {boolean | null} null until that is known */
@@ -165,12 +172,11 @@ export function liveHeap(kind, subject, gone) {
         watch(`${path} ${view}`, gone ? null : `${path}/heap?view=${view}`, SLOW_MS);
     const daemon = kind === 'process' && !gone && lacksAgent(subject) && watchDaemon();
     const runtime = daemon && daemon.runtimes.find(({ name }) => name === subject.runtime);
-    const advice = runtime && agentAdvice(`${runtime.language} heap profile`,
-        `Its ${subject.agent} agent cannot see into the ${runtime.language} heap.`, subject);
 
     if (!profiled)
-        return profiled !== null && !gone && (kind === 'group' ? groupAdvice(title, group)
-            : agentAdvice(title, 'This process has no agent.', subject));
+        return profiled !== null && !gone && refusal(title, `${path}/heap?limit=0`);
+
+    const advice = runtime && refusal(`${runtime.language} heap profile`, `${path}/heap?limit=0&agent=${runtime.name}`);
     return [advice, heapCards(title, gone ? null : path, (view) =>
         gone ? kept(replyFor(view).data, 'This view went with the process.') : replyFor(view))];
 }

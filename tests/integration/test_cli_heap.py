@@ -87,7 +87,7 @@ def test_each_view_shows_its_own_stacks(daemon, start_profiled):
     assert site not in output(daemon, "heap", process.pid)
     assert site in output(daemon, "heap", "--view=recent-garbage", process.pid)
     assert site in output(daemon, "heap", "--view=frequent-garbage", process.pid)
-    assert "No stack has kept growing" in output(daemon, "heap", "--view=growth", process.pid)
+    assert "too early to judge growth" in output(daemon, "heap", "--view=growth", process.pid)
 
 
 def test_a_deep_stack_is_cut_only_in_the_table(daemon, hand_over):

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/log.h"
 #include "cli/command.h"
 #include "cli/heap/options.h"
 #include "cli/output/output.h"
@@ -90,6 +91,21 @@ static int fetch_report(Client *client, const Query *query, const char *route, B
     return heap_write(output, heap, buffer_text(&title), query->view, query->format, error);
 }
 
+/* The profile has it as a comment, which few viewers show. */
+static void warn_of_problem(const Invocation *invocation, Query query)
+{
+    CLEANUP(cJSON_Deletep) cJSON *heap = NULL;
+    CLEANUP(buffer_done) Buffer route = { 0 };
+    Error error;
+
+    query.format = heap_formats;
+    query.limit = 1;
+    build_route(&route, invocation, &query);
+    if (!route.failed && client_get(invocation->client, route.data, &heap, &error) == 0 &&
+        member_text(heap, "problem"))
+        log_warning("%s", member_text(heap, "problem"));
+}
+
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(buffer_done) Buffer route = { 0 }, output = { 0 };
@@ -103,6 +119,8 @@ static int run(const Invocation *invocation, Error *error)
         return error_set(error, -ENOMEM, "out of memory");
     r = (query.format->write ? fetch_report : fetch_pprof)(invocation->client, &query, route.data, &output,
                                                            error);
+    if (r >= 0 && !query.format->write)
+        warn_of_problem(invocation, query);
     return r < 0 ? r : output_flush(&output, error);
 }
 

@@ -1,8 +1,8 @@
 /* The doctor's check for agents that were loaded and did not connect, of which the daemon knows nothing. */
 
 #include <errno.h>
+#include <stdio.h>
 
-#include "base/paths.h"
 #include "base/text.h"
 #include "cli/doctor/agent-scan.h"
 #include "cli/doctor/doctor.h"
@@ -14,7 +14,7 @@ enum {
 
 typedef struct AgentCounts {
     ProcessNames states[SCAN_STATES];
-    ProcessNames unconnected[AGENT_KINDS], no_table;
+    ProcessNames unconnected[AGENT_KINDS], no_table[AGENT_KINDS];
     int problems;
     int connected;
     int second_looks;
@@ -53,60 +53,55 @@ static void count_process(Doctor *doctor, AgentCounts *counts, const ProcessScan
     }
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
         if (lacks(seen, process, kind)) {
-            process_names_add(seen->table ? &counts->unconnected[kind] : &counts->no_table, process);
+            process_names_add(seen->table ? &counts->unconnected[kind] : &counts->no_table[kind], process);
             counts->problems++;
         }
     counts->connected += *member_or_empty(process, "agent") != '\0';
 }
 
-/* The folder of the socket that answered; over TCP, the usual one. */
-static ShellWord runtime_directory(const Doctor *doctor)
+/* The daemon knows the reason, and the command that would reach it. */
+static void add_daemons_advice(Doctor *doctor, pid_t pid, AgentKind kind)
 {
-    Endpoint endpoint = *client_endpoint(doctor->client);
-    char *slash = endpoint.is_socket ? strrchr(endpoint.name, '/') : NULL;
-    char resolved[PATH_MAX];
+    CLEANUP(cJSON_Deletep) cJSON *heap = NULL;
+    char route[96], *command = NULL;
+    Error error;
 
-    if (!endpoint.is_socket)
-        return shell_word(SYSTEM_RUNTIME_DIRECTORY);
-    if (slash)
-        *slash = '\0';
-    const char *folder = slash ? endpoint.name : ".";
-    return shell_word(realpath(folder, resolved) ?: folder);
+    snprintf(route, sizeof route, "/api/v1/processes/%d/heap?limit=0&agent=%s", pid,
+             runtime_infos[kind]->name);
+    int r = client_get(doctor->client, route, &heap, &error);
+    if (r == 0)
+        error_set(&error, 0, "The agent of the process %d has connected since.", pid);
+    /* A sentence that was cut may end in text that the process chose. */
+    if (r == -ENOENT && strlen(error.message) < sizeof error.message - 1)
+        for (char *intro = error.message; (intro = strstr(intro, COMMAND_INTRO)); intro++)
+            command = intro + strlen(COMMAND_INTRO);
+    if (command) {
+        command[-1] = '\0';
+        report_remedy(&doctor->report, "%s", error.message);
+        report_command(&doctor->report, "%s", command);
+    } else {
+        report_remedy(&doctor->report, "%s To ask again:", error.message);
+        report_command(&doctor->report, "memmon heap %d", pid);
+    }
 }
 
 static void report_unconnected(Doctor *doctor, const AgentCounts *counts)
 {
-    ShellWord folder = runtime_directory(doctor);
     Report *report = &doctor->report;
 
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
-        const RuntimeInfo *info = runtime_infos[kind];
-        ShellWord library = shell_word(info->library);
+        const ProcessNames *unconnected = &counts->unconnected[kind], *no_table = &counts->no_table[kind];
 
-        if (counts->unconnected[kind].count == 0)
-            continue;
-        report_add(report, VERDICT_PROBLEM, "the %s agent has not reached this daemon from %s", info->title,
-                   process_names_text(&counts->unconnected[kind]).text);
-        report_remedy(report, "%s A container needs %s/" AGENT_SOCKET_FOLDER " mounted. %s", info->connects,
-                      folder.text, info->restart);
-        if (info->launcher)
-            report_command(report, "%s %s%s%s%s ARGUMENTS", info->launcher, info->prefix, library.text,
-                           info->folder_option, folder.text);
-        else
-            report_command(report, "MEMMON_RUNTIME_DIR=%s %s=%s%s PROGRAM", folder.text, info->variable,
-                           info->prefix, library.text);
-    }
-    if (counts->no_table.count > 0) {
-        report_add(report, VERDICT_PROBLEM, "an agent is loaded but has made no table in %s",
-                   process_names_text(&counts->no_table).text);
-        report_remedy(
-            report,
-            "It needs memfd_create, a file size limit of 16 MiB and 3 MiB of free address space. It stays "
-            "out of a program that is set-user-ID, has a sanitizer, or was put under a seccomp filter by "
-            "another that had the agent. Look for a filter or a limit, lift it, and restart the program:");
-        report_command(report,
-                       "grep -E 'Seccomp:|file size|data size|address space' /proc/%d/status /proc/%d/limits",
-                       counts->no_table.first, counts->no_table.first);
+        if (unconnected->count > 0) {
+            report_add(report, VERDICT_PROBLEM, "the %s agent has not reached this daemon from %s",
+                       runtime_infos[kind]->title, process_names_text(unconnected).text);
+            add_daemons_advice(doctor, unconnected->first, kind);
+        }
+        if (no_table->count > 0) {
+            report_add(report, VERDICT_PROBLEM, "an agent is loaded but has made no table in %s",
+                       process_names_text(no_table).text);
+            add_daemons_advice(doctor, no_table->first, kind);
+        }
     }
 }
 

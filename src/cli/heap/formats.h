@@ -16,6 +16,9 @@ typedef void HeapFormat(Buffer *output, const HeapReport *report);
 
 HeapFormat heap_write_table, heap_write_json, heap_write_csv, heap_write_folded, heap_write_svg;
 
+/* The daemon's problem, or else why there are no stacks, or NULL. */
+const char *heap_remark(const HeapReport *report);
+
 /* What ranks the view's stacks. */
 static inline const char *heap_weight_key(const HeapReport *report)
 {

@@ -43,12 +43,14 @@ int heap_check_pprof_output(Error *error)
 }
 
 /* On standard error, since most formats have no place for them. */
-static void warn_of_gaps(const cJSON *heap, const Format *format)
+static void warn_of_gaps(const HeapReport *report, const Format *format)
 {
-    const char *problem = member_text(heap, "problem");
+    const cJSON *heap = report->heap;
+    const char *remark =
+        format->write == heap_write_json ? member_text(heap, "problem") : heap_remark(report);
 
-    if (problem && format->write != heap_write_table)
-        log_warning("%s", problem);
+    if (remark && format->write != heap_write_table)
+        log_warning("%s", remark);
     if (cJSON_IsTrue(member(heap, "symbols_pending")))
         log_warning("some names are still being looked up; ask again in a moment");
     if (cJSON_IsTrue(member(heap, "truncated")))
@@ -60,8 +62,10 @@ int heap_write(Buffer *output, const cJSON *heap, const char *title, const View 
 {
     if (!cJSON_IsArray(member(heap, "stacks")))
         return error_set(error, -EBADMSG, "the reply has no list of stacks; is that memmond?");
-    warn_of_gaps(heap, format);
-    format->write(output, &(HeapReport){ heap, title, streq(view->name, "growth") });
+
+    HeapReport report = { heap, title, streq(view->name, "growth") };
+    warn_of_gaps(&report, format);
+    format->write(output, &report);
     return 0;
 }
 

@@ -126,9 +126,34 @@ static void draw_row(Graph *graph, const CallPath *paths, size_t count, size_t o
     }
 }
 
-static void write_document(Buffer *output, const Graph *graph, const char *title)
+/* Breaks it at spaces, and returns the number of rows. */
+static int draw_remark(Buffer *output, const char *remark)
 {
-    int width = (int)GRAPH_WIDTH + 2 * MARGIN, height = HEADING_HEIGHT + graph->rows * ROW_HEIGHT + MARGIN;
+    CLEANUP(buffer_done) Buffer printable = { 0 };
+    size_t room = (size_t)(GRAPH_WIDTH / LETTER_WIDTH);
+    int rows = 0;
+
+    append_printable(&printable, remark ?: "");
+    for (const char *text = buffer_text(&printable); *text; rows++) {
+        const char *space = strnlen(text, room + 1) > room ? memrchr(text, ' ', room + 1) : NULL;
+        size_t length = space ? (size_t)(space - text) : strlen(text);
+
+        buffer_printf(output, "<text x=\"%d\" y=\"%d\">", MARGIN,
+                      HEADING_HEIGHT + TEXT_INSET + rows * ROW_HEIGHT);
+        append_escaped(output, text, length);
+        buffer_append_text(output, "</text>\n");
+        text += length + (space != NULL);
+    }
+    output->failed |= printable.failed;
+    return rows;
+}
+
+static void write_document(Buffer *output, const Graph *graph, const HeapReport *report)
+{
+    CLEANUP(buffer_done) Buffer remark = { 0 };
+    const char *title = report->title;
+    int rows = graph->rows + draw_remark(&remark, heap_remark(report));
+    int width = (int)GRAPH_WIDTH + 2 * MARGIN, height = HEADING_HEIGHT + rows * ROW_HEIGHT + MARGIN;
 
     buffer_printf(output,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -144,9 +169,9 @@ static void write_document(Buffer *output, const Graph *graph, const char *title
         buffer_printf(output,
                       "The full width is %s%s. Each function stands on its caller; point at one for figures.",
                       format_size(graph->total_weight).text, graph->unit);
-    else
-        buffer_append_text(output, "There are no stacks in this view.");
-    buffer_printf(output, "</text>\n<g transform=\"translate(%d %d)\">\n", MARGIN, height - MARGIN);
+    buffer_printf(output, "</text>\n%s<g transform=\"translate(%d %d)\">\n", buffer_text(&remark), MARGIN,
+                  height - MARGIN);
+    output->failed |= remark.failed;
     buffer_append_text(output, buffer_text(&graph->boxes));
     buffer_append_text(output, "</g>\n</svg>\n");
 }
@@ -164,7 +189,7 @@ void heap_write_svg(Buffer *output, const HeapReport *report)
         draw_box(&graph, &(Box){ "all", strlen("all"), 0, graph.total_weight, 0 });
         draw_row(&graph, paths.items, paths.count, 0, 0, 1);
     }
-    write_document(output, &graph, report->title);
+    write_document(output, &graph, report);
     output->failed |= graph.boxes.failed;
     buffer_done(&graph.boxes);
 }

@@ -109,11 +109,33 @@ static void write_missing_names(Buffer *output, const cJSON *list)
     }
 }
 
+const char *heap_remark(const HeapReport *report)
+{
+    const cJSON *heap = report->heap;
+    const char *problem = member_text(heap, "problem");
+    bool is_live = streq(member_or_empty(heap, "view"), "live");
+
+    if (problem || cJSON_GetArraySize(member(heap, "stacks")) > 0)
+        return problem;
+    if (report->is_growth)
+        return "No stack has kept growing.";
+    if (member_or_zero(heap, "samples") == 0)
+        return "There are no stacks in this view: too little has been allocated for a sample. A smaller "
+               "MEMMON_SAMPLE_BYTES takes more.";
+    if (is_live)
+        return member_or_zero(heap, "live_bytes") > 0
+                   ? NULL
+                   : "There are no stacks in this view: every sampled allocation has been freed.";
+    return member_number(heap, "garbage") == 0
+               ? "There are no stacks in this view: the agent keeps no garbage. Raise MEMMON_GARBAGE."
+               : "There are no stacks in this view: no sampled allocation has been freed.";
+}
+
 void heap_write_table(Buffer *output, const HeapReport *report)
 {
     /* Garbage is no part of the live heap. */
     bool is_live = report->is_growth || streq(member_or_empty(report->heap, "view"), "live");
-    const char *problem = member_text(report->heap, "problem");
+    const char *remark = heap_remark(report);
     const cJSON *stack;
     int rank = 0;
 
@@ -123,12 +145,9 @@ void heap_write_table(Buffer *output, const HeapReport *report)
         write_frames(output, member(stack, "frames"));
     }
     write_missing_names(output, member(report->heap, "missing_names"));
-    if (problem) {
+    if (remark) {
         buffer_append_text(output, "\n");
-        append_printable(output, problem);
+        append_printable(output, remark);
         buffer_append_text(output, "\n");
-    } else if (rank == 0) {
-        buffer_append_text(output, report->is_growth ? "\nNo stack has kept growing so far.\n"
-                                                     : "\nThere are no stacks in this view.\n");
     }
 }

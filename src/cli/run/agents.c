@@ -62,7 +62,8 @@ static int check_usual_launchers(const RuntimeInfo *info, Error *error)
     char launcher[PATH_MAX];
 
     snprintf(launcher, sizeof launcher, "%s/bin/%s", home ?: "/usr", info->launcher);
-    if (is_foreign(program_classify(info->launcher)) || (home && is_foreign(program_classify(launcher))))
+    if (is_foreign(program_classify(info->launcher).kind) ||
+        (home && is_foreign(program_classify(launcher).kind)))
         return error_set(error, -ENOTSUP, "%s is for another architecture or C library than the %s agent",
                          info->launcher, info->title);
     return 0;
@@ -89,10 +90,13 @@ static void choose_for_launcher(RunAgents *agents, AgentKind kind, const char *p
 /* A static or setuid program ignores the variables, and what it starts may still use them. */
 void run_agents_choose(RunAgents *agents, const char *program)
 {
-    ProgramKind kind = program_classify(program);
+    ElfProgram file = program_classify(program);
+    ProgramKind kind = file.kind;
 
-    if (kind != PROGRAM_ORDINARY)
-        error_set(&agents->obstacle, 0, "%s", program_obstacle(kind));
+    if (file.is_go)
+        error_set(&agents->obstacle, 0, GO_OBSTACLE ". %s", own_heaps[OWN_HEAP_GO].remedy);
+    else if (kind != PROGRAM_ORDINARY)
+        error_set(&agents->obstacle, 0, "%s. %s", program_obstacle(kind), program_remedy(kind));
     if (is_foreign(kind) || kind == PROGRAM_SANITIZED || choose_native(agents) < 0)
         return;
     for (AgentKind other = 0; other < AGENT_KINDS; other++)

@@ -39,8 +39,9 @@ static void write_data(const RunResult *result, const Writer *writer, Buffer *ou
     for (size_t i = 0; i < ARRAY_SIZE(heaps); i++)
         cJSON_AddItemToObject(row, i == 0 ? "heap_at_peak" : "heap_at_exit",
                               heaps[i] ? cJSON_Duplicate(heaps[i], true) : cJSON_CreateNull());
-    cJSON_AddItemToObject(row, "problem",
-                          result->no_stacks ? cJSON_CreateString(result->no_stacks) : cJSON_CreateNull());
+    const char *problem = result->no_stacks ?: member_text(result->at_peak.heap, "problem")
+                                            ?: member_text(result->at_exit.heap, "problem");
+    cJSON_AddItemToObject(row, "problem", problem ? cJSON_CreateString(problem) : cJSON_CreateNull());
     if (row)
         writer->write_one(output, &columns, row);
 }
@@ -96,7 +97,8 @@ void run_report(const RunResult *result, const Writer *writer, Buffer *output)
     write_heap(result->at_peak.heap, title, output);
     write_heap(result->at_exit.heap, "Not freed at exit", output);
     if (result->no_stacks)
-        buffer_printf(output, "\nThere are no stacks, because %s.\n", result->no_stacks);
+        buffer_printf(output, "\nThere are no stacks, because %s%s\n", result->no_stacks,
+                      result->no_stacks[strlen(result->no_stacks) - 1] == '.' ? "" : ".");
     if (run_is_over_budget(result))
         buffer_printf(output, "\nmemmon: the peak of %s is over the budget of %s\n",
                       format_size(result->end.peak_resident_bytes).text,

@@ -30,6 +30,9 @@ enum {
     DEFAULT_STACKS = 3
 };
 
+/* With no sample at all, a peak of this size is not from the malloc that the agent sees. */
+#define MIN_UNSAMPLED_BYTES (32 * MIB)
+
 typedef enum SavedFile {
     SAVED_SERIES,
     SAVED_PROFILE,
@@ -158,6 +161,22 @@ static void add_survivors_peak(Run *run)
                      member_or_zero(cJSON_GetArrayItem(member(list, "processes"), 0), "peak_resident_bytes"));
 }
 
+/* The daemon cannot look into a process that has exited, so "0 B live" needs the reason from before. */
+static void explain_exit(RunResult *result)
+{
+    cJSON *heap = result->at_exit.heap;
+    const char *problem = member_text(result->at_peak.heap, "problem");
+
+    if (member_or_zero(heap, "samples") > 0)
+        return;
+    if (!problem && result->end.peak_resident_bytes >= MIN_UNSAMPLED_BYTES)
+        problem =
+            "The agent saw next to none of this memory, and the program ended too soon to tell why. Another "
+            "allocator may come before the agent, or the memory is not from malloc.";
+    if (problem)
+        cJSON_ReplaceItemInObject(heap, "problem", cJSON_CreateString(problem));
+}
+
 /* The program goes on even if the daemon does not. */
 static void follow(Run *run)
 {
@@ -179,7 +198,9 @@ static void follow(Run *run)
     }
     private_daemon_catch_up(&run->daemon);
     add_survivors_peak(run);
-    if (take_snapshot(run, true, &result->at_exit) || result->at_peak.heap)
+    if (take_snapshot(run, true, &result->at_exit))
+        explain_exit(result);
+    if (result->at_exit.heap || result->at_peak.heap)
         return;
     if (!sampling)
         result->no_stacks = "the private daemon was lost";

@@ -8,18 +8,12 @@
 
 #include "base/text.h"
 #include "helper/operations/debug-files.h"
+#include "procfs/maps.h"
 
 enum {
     MAX_MAPPINGS = 1 << 20,
     MAX_CANDIDATES = 2048,
 };
-
-typedef struct CodeMapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t inode;
-    const char *path;
-} CodeMapping;
 
 /* The loader's name for a library is often that of a link, such as libz.so.1 for libz.so.1.2.13. */
 typedef enum Likeness {
@@ -42,24 +36,6 @@ typedef struct Search {
 } Search;
 
 DEFINE_CLEANUP(FILE *, fclose)
-
-/* "55d0c8a01000-55d0c8a05000 r-xp 00001000 fe:00 2051          /srv/shop/server (deleted)" */
-static bool parse_code_mapping(char *line, CodeMapping *ret)
-{
-    const char *range = strsep(&line, " "), *modes = strsep(&line, " ");
-    char *end;
-
-    if (!line || strlen(modes) != 4 || modes[2] != 'x' || !strsep(&line, " ") || !strsep(&line, " ") || !line)
-        return false;
-    ret->start = strtoull(range, &end, 16);
-    ret->end = *end ? strtoull(end + 1, NULL, 16) : 0;
-    ret->inode = strtoull(line, &end, 10);
-
-    char *path = end + strspn(end, " "), *mark = strstr(path, " (deleted)\n");
-    *(mark ?: strchrnul(path, '\n')) = '\0';
-    ret->path = path;
-    return path[0] == '/';
-}
 
 static Likeness likeness_of(const Search *search, const CodeMapping *mapping)
 {
@@ -121,7 +97,7 @@ static int search_mappings(Search *search, Likeness likeness)
         return errno == EPERM ? -EACCES : -errno;
     (void)TAKE_FD(maps_fd); /* the stream has it */
     for (int i = 0; fd < 0 && i < MAX_MAPPINGS && getline(&line, &size, maps) > 0; i++)
-        if (parse_code_mapping(line, &mapping) && likeness_of(search, &mapping) == likeness &&
+        if (code_mapping_parse(line, &mapping) && likeness_of(search, &mapping) == likeness &&
             search->candidates++ < MAX_CANDIDATES)
             fd = try_mapping(search, &mapping, likeness);
     return fd;

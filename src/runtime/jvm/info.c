@@ -13,9 +13,11 @@ const RuntimeInfo jvm_info = {
     .launcher = "java",
     .unquotable = " =$'\"",
 
+    .runtime_library = "libjvm.so",
+    .sampled_pool = "jvm-heap",
+    .attach = { "jcmd", "JVMTI.agent_load" },
     .folder_option = "=runtime_dir=",
     .connects = "It keeps trying, so it looks elsewhere or may not connect.",
-    .restart = "Otherwise restart the JVM:",
 
     .home_variable = "JAVA_HOME",
     .trial_arguments = { "-Xmx16m", "-version" },

@@ -12,6 +12,6 @@ const RuntimeInfo native_info = {
 
     .former_library = "/libmemmon-malloc.so",
     .connects = "It tries once, when the program starts.",
-    .restart = "Restart the program now that the daemon runs:",
+    .sampled_pool = "native-heap",
     .survives_fork = true,
 };

@@ -1,0 +1,241 @@
+#include "helper/operations/inspection.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "procfs/authority.h"
+#include "procfs/maps.h"
+#include "procfs/memfd.h"
+#include "procfs/tree.h"
+#include "runtime/info.h"
+
+enum {
+    MAX_MAPPINGS = 1 << 20,
+    MAX_LIBRARIES_READ = 16,
+    MAX_TABLES = 2 * AGENT_KINDS,
+};
+
+typedef struct Target {
+    int fd;
+    Tree tree;
+    Inspection *found;
+    /* Addresses, or 0. */
+    uint64_t loader;
+    uint64_t agent;
+    unsigned libraries_read;
+} Target;
+
+DEFINE_CLEANUP(FILE *, fclose)
+
+typedef void CodeVisitor(Target *target, const CodeMapping *mapping);
+
+static int visit_code(Target *target, CodeVisitor *visit)
+{
+    CLEANUP(closep) int fd = openat(target->fd, "maps", O_RDONLY | O_CLOEXEC);
+    CLEANUP(fclosep) FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    CLEANUP(freep) char *line = NULL;
+    CodeMapping mapping;
+    size_t size = 0;
+    int count = 0;
+
+    if (!maps)
+        return -errno;
+    (void)TAKE_FD(fd); /* the stream has it */
+    for (; count < MAX_MAPPINGS && getline(&line, &size, maps) > 0; count++) {
+        target->found->has_table |= strstr(line, "/memfd:" TABLE_MEMFD_NAME " ") != NULL;
+        if (code_mapping_parse(line, &mapping))
+            visit(target, &mapping);
+    }
+    return count == 0 ? -ESRCH : count < MAX_MAPPINGS && !feof(maps) ? -EAGAIN : 0;
+}
+
+static void note_library(Target *target, const CodeMapping *mapping)
+{
+    const char *name = path_last_component(mapping->path);
+    Inspection *found = target->found;
+
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        const RuntimeInfo *info = runtime_infos[kind];
+        bool is_agent =
+            skip_prefix(name, path_last_component(info->library)) ||
+            (info->former_library && skip_prefix(name, path_last_component(info->former_library)));
+
+        found->agents[kind].is_loaded |= is_agent;
+        found->agents[kind].has_runtime |= info->runtime_library && streq(name, info->runtime_library);
+        if (is_agent && kind == AGENT_NATIVE)
+            target->agent = mapping->start;
+    }
+    if (library_is_allocator(name))
+        snprintf(found->allocator, sizeof found->allocator, "%s", name);
+    found->own_heap = found->own_heap ?: (uint8_t)own_heap_from_file(name);
+}
+
+/* The loader is mapped first, and each library a step further from it, upwards or downwards, unless it fits
+ * in a gap. So the order of LD_PRELOAD mostly shows without a look at the environment. */
+static void note_earlier_allocator(Target *target, const CodeMapping *mapping)
+{
+    const char *name = path_last_component(mapping->path);
+    char path[PATH_MAX];
+
+    if (mapping->start <= MIN(target->loader, target->agent) ||
+        mapping->start >= MAX(target->loader, target->agent) || skip_prefix(name, "ld-") ||
+        target->found->allocator_is_first || target->libraries_read++ >= MAX_LIBRARIES_READ)
+        return;
+    CLEANUP(closep) int fd = tree_open(&target->tree, mapping->path, path);
+    if (library_is_allocator(name) || (fd >= 0 && elf_describe_program(fd).defines_malloc)) {
+        target->found->allocator_is_first = true;
+        snprintf(target->found->allocator, sizeof target->found->allocator, "%s", name);
+    }
+}
+
+/* What the kernel told the loader. A mode bit alone means nothing on a mount with nosuid, or to root. */
+static void read_start(Target *target)
+{
+    ElfW(auxv_t) entries[64];
+    ssize_t length = file_read_once_at(target->fd, "auxv", (char *)entries, sizeof entries);
+
+    for (ssize_t i = 0; i < length / (ssize_t)sizeof *entries; i++)
+        if (entries[i].a_type == AT_BASE)
+            target->loader = entries[i].a_un.a_val;
+        else if (entries[i].a_type == AT_SECURE && entries[i].a_un.a_val)
+            target->found->program_kind = PROGRAM_SET_ID;
+}
+
+static void read_program(Target *target)
+{
+    CLEANUP(closep) int pinned_fd = openat(target->fd, "exe", O_PATH | O_CLOEXEC);
+    CLEANUP(closep) int fd = pinned_fd < 0 ? -ENOENT : tree_reopen(&target->tree.owner, pinned_fd);
+    ElfProgram program = fd < 0 ? (ElfProgram){ 0 } : elf_describe_program(fd);
+    Inspection *found = target->found;
+    char path[PATH_MAX] = "";
+
+    /* The loader itself has no loader, and may be run with a program as its argument. */
+    bool is_loader = readlinkat(target->fd, "exe", path, sizeof path - 1) > 0 &&
+                     skip_prefix(path_last_component(path), "ld-");
+    if (is_loader && program.kind == PROGRAM_STATIC)
+        return;
+    found->is_program_known = fd >= 0;
+    found->program_kind = program.kind;
+    found->program_defines_malloc = program.defines_malloc;
+    if (program.is_go)
+        found->own_heap = OWN_HEAP_GO;
+    if (program.kind == PROGRAM_ORDINARY)
+        read_start(target);
+}
+
+static void read_state(const Target *target)
+{
+    CLEANUP(buffer_done) Buffer status = { 0 };
+    ProcStat stat;
+
+    target->found->is_forked = proc_stat_read(target->fd, &stat) == 0 && stat.forked;
+    target->found->is_confined = file_read_all_at(target->fd, "status", 1 << 20, &status) < 0 ||
+                                 strstr(buffer_text(&status), "\nSeccomp:\t2") ||
+                                 strstr(buffer_text(&status), "\nNoNewPrivs:\t1");
+}
+
+static Reach reach_of(const Target *target, const Addressee *addressee, const char *path)
+{
+    struct stat status;
+
+    if (proc_stat_path(target->fd, path, &status) < 0 || !S_ISSOCK(status.st_mode))
+        return REACH_NOTHING;
+    return status.st_dev == addressee->device && status.st_ino == addressee->inode ? REACH_THIS_DAEMON
+                                                                                   : REACH_OTHER_DAEMON;
+}
+
+/* The agent takes the first socket that is there. */
+static void follow_table(const Target *target, const Addressee *addressee, int fd)
+{
+    TableSockets sockets;
+    TableHeader header;
+
+    if (file_read_exactly(fd, &header, sizeof header, 0) < 0 || header.magic != TABLE_MAGIC ||
+        header.agent >= AGENT_KINDS ||
+        file_read_exactly(fd, &sockets, sizeof sockets, offsetof(Table, paths)) < 0 ||
+        memcmp(sockets.mark, TABLE_SOCKETS_MARK, sizeof sockets.mark) != 0)
+        return;
+
+    AgentSigns *signs = &target->found->agents[header.agent];
+    for (size_t i = 0; i < TABLE_MAX_SOCKETS && sockets.paths[i][0] && signs->reach <= REACH_NOTHING; i++) {
+        memcpy(signs->socket, sockets.paths[i], sizeof signs->socket - 1);
+        signs->reach = reach_of(target, addressee, signs->socket);
+    }
+}
+
+static void follow_tables(const Target *target, const HelperCall *call)
+{
+    int fds[MAX_TABLES];
+    int count = proc_memfds_open(call->procfs_fd, &call->process, TABLE_MEMFD_NAME, fds, MAX_TABLES);
+
+    for (int i = 0; i < count; i++) {
+        follow_table(target, call->arguments, fds[i]);
+        close(fds[i]);
+    }
+}
+
+/* A user's own daemon comes before the system's. Whether the agent looks for that one at all depends on
+ * XDG_RUNTIME_DIR, so only the system's counts as found. */
+static bool finds_daemon(const Target *target, const Addressee *addressee)
+{
+    char in_run[64], in_tmp[64];
+    uid_t uid = target->tree.owner.uid;
+
+    snprintf(in_run, sizeof in_run, "/run/user/%u/memmond/" AGENT_SOCKET_NAME, uid);
+    snprintf(in_tmp, sizeof in_tmp, "/tmp/memmond-%u/" AGENT_SOCKET_NAME, uid);
+    return reach_of(target, addressee, SYSTEM_RUNTIME_DIRECTORY "/" AGENT_SOCKET_NAME) == REACH_THIS_DAEMON &&
+           reach_of(target, addressee, in_run) != REACH_OTHER_DAEMON &&
+           reach_of(target, addressee, in_tmp) != REACH_OTHER_DAEMON;
+}
+
+/* Without privilege PID 1 is closed to us, and our own view is the best guess at the host's. */
+static bool differs_from_host(const Target *target, int procfs_fd, const char *path)
+{
+    CLEANUP(closep) int init_fd = proc_open_pid(procfs_fd, 1);
+    struct stat own, host;
+
+    if (proc_stat_path(init_fd, path, &host) < 0 && stat(path, &host) < 0)
+        return false;
+    return proc_stat_path(target->fd, path, &own) < 0 || own.st_dev != host.st_dev ||
+           own.st_ino != host.st_ino;
+}
+
+static void look_around(const Target *target, const HelperCall *call)
+{
+    Inspection *found = target->found;
+    struct stat status;
+
+    found->finds_daemon = finds_daemon(target, call->arguments);
+    found->has_own_root = differs_from_host(target, call->procfs_fd, "/");
+    found->has_own_tmp = differs_from_host(target, call->procfs_fd, "/tmp");
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
+        found->agents[kind].is_installed =
+            proc_stat_path(target->fd, runtime_infos[kind]->library, &status) == 0;
+}
+
+static int run(HelperCall *call)
+{
+    CLEANUP(closep) int fd = proc_open(call->procfs_fd, &call->process);
+    if (fd < 0)
+        return fd;
+    CLEANUP(closep) int root_fd = openat(fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root_fd < 0)
+        return -errno;
+
+    Target target = { fd, { root_fd, owner_from_status(fd, "status") }, .found = call->result };
+    int r = visit_code(&target, note_library);
+    if (r < 0)
+        return r;
+    read_program(&target);
+    read_state(&target);
+    look_around(&target, call);
+    if (target.found->has_table)
+        follow_tables(&target, call);
+    return target.loader && target.agent ? visit_code(&target, note_earlier_allocator) : 0;
+}
+
+const HelperOperation inspection_operation = { "inspection", sizeof(Addressee), sizeof(Inspection), run };

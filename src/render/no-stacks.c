@@ -1,0 +1,240 @@
+#include "render/no-stacks.h"
+
+#include <stdio.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "runtime/info.h"
+
+static bool has_runtime(const Diagnosis *diagnosis, AgentKind kind)
+{
+    const RuntimeState *state = diagnosis->process->runtime;
+
+    return (state && state->type->kind == kind) ||
+           (diagnosis->inspection && diagnosis->inspection->agents[kind].has_runtime);
+}
+
+AgentKind diagnosis_runtime(const Diagnosis *diagnosis)
+{
+    for (AgentKind kind = AGENT_NATIVE + 1; kind < AGENT_KINDS; kind++)
+        if (diagnosis->kinds == 1U << kind || (diagnosis->kinds & 1U << kind && has_runtime(diagnosis, kind)))
+            return kind;
+    return AGENT_NATIVE;
+}
+
+/* In single quotes unless no shell could mistake it. */
+static void append_word(Buffer *text, const char *word)
+{
+    const char *quote =
+        word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-")] ? "'" : "";
+
+    buffer_append_text(text, quote);
+    for (; *word; word++)
+        buffer_append(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    buffer_append_text(text, quote);
+}
+
+static const Workload *workload_of(const Process *process)
+{
+    static const Workload none;
+
+    return process->placement ? &process->placement->workload : &none;
+}
+
+static bool is_in_container(const Diagnosis *diagnosis)
+{
+    return diagnosis->inspection ? diagnosis->inspection->has_own_root
+                                 : workload_of(diagnosis->process)->container_id[0] != '\0';
+}
+
+static bool finds_daemon(const Diagnosis *diagnosis)
+{
+    return diagnosis->inspection
+               ? diagnosis->inspection->finds_daemon
+               : streq(diagnosis->folder, SYSTEM_RUNTIME_DIRECTORY) && !is_in_container(diagnosis);
+}
+
+/* Returns the folder that the agent must be told, or NULL; and whether anything must be mounted first. */
+static const char *advise_on_mounts(Buffer *text, const Diagnosis *diagnosis, AgentKind kind,
+                                    bool *ret_mounts)
+{
+    const Inspection *inspection = diagnosis->inspection;
+    bool is_apart = is_in_container(diagnosis) ||
+                    (inspection && inspection->has_own_tmp && path_below(diagnosis->folder, "/tmp"));
+    bool lacks_socket = is_apart && !finds_daemon(diagnosis);
+    bool lacks_library = is_in_container(diagnosis) && !(inspection && inspection->agents[kind].is_installed);
+
+    if ((*ret_mounts = lacks_socket || lacks_library))
+        buffer_printf(text, " Its %s needs ", is_in_container(diagnosis) ? "container" : "mount namespace");
+    if (lacks_socket)
+        buffer_printf(text,
+                      "%s/" AGENT_SOCKET_FOLDER " mounted at " SYSTEM_RUNTIME_DIRECTORY
+                      "/" AGENT_SOCKET_FOLDER "%s",
+                      diagnosis->folder, lacks_library ? ", and " : ".");
+    if (lacks_library)
+        buffer_append_text(text, "the agent's library.");
+    return lacks_socket || finds_daemon(diagnosis) ? NULL : diagnosis->folder;
+}
+
+static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeInfo *info, const char *folder)
+{
+    const char *ending = strrchr(workload_of(diagnosis->process)->unit, '.');
+
+    if (!info->launcher && !is_in_container(diagnosis) && ending && streq(ending, ".service"))
+        buffer_append_text(text, " For a service, variables go in Environment= with systemctl edit.");
+    buffer_append_text(text, " Start it" COMMAND_INTRO);
+    if (info->launcher) {
+        buffer_printf(text, "%s %s", info->launcher, info->prefix);
+        append_word(text, info->library);
+        buffer_append_text(text, folder ? info->folder_option : "");
+        append_word(text, folder ?: "");
+        buffer_append_text(text, " ARGUMENTS");
+        return;
+    }
+    if (folder) {
+        buffer_append_text(text, "MEMMON_RUNTIME_DIR=");
+        append_word(text, folder);
+        buffer_append_text(text, " ");
+    }
+    buffer_printf(text, "%s=%s", info->variable, info->prefix);
+    append_word(text, info->library);
+    if (diagnosis->inspection && diagnosis->inspection->allocator[0])
+        buffer_append_text(text, ":$LD_PRELOAD");
+    buffer_append_text(text, " PROGRAM");
+}
+
+/* The tool would take an option without double quotes for one of its own. */
+static void write_attach(Buffer *text, const Diagnosis *diagnosis, const RuntimeInfo *info,
+                         const char *folder)
+{
+    char option[PATH_MAX + 32];
+
+    buffer_printf(text, " Load the agent while it runs," COMMAND_INTRO "%s %d %s ", info->attach[0],
+                  diagnosis->process->pid, info->attach[1]);
+    append_word(text, info->library);
+    if (!folder)
+        return;
+    snprintf(option, sizeof option, "\"%s%s\"", info->folder_option + 1, folder);
+    buffer_append_text(text, " ");
+    append_word(text, option);
+}
+
+void no_stacks_advise(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
+{
+    const RuntimeInfo *info = runtime_infos[kind];
+    bool is_loaded = diagnosis->inspection && diagnosis->inspection->agents[kind].is_loaded, mounts;
+
+    if (!diagnosis->folder)
+        return;
+    if (!diagnosis->folder[0]) {
+        buffer_append_text(text, " No agent can find this daemon, which lacks " AGENT_SOCKET_NAME
+                                 ". Look for the cause" COMMAND_INTRO "memmon doctor");
+        return;
+    }
+    const char *folder = advise_on_mounts(text, diagnosis, kind, &mounts);
+    (info->attach[0] && !is_loaded && !mounts ? write_attach : write_start)(text, diagnosis, info, folder);
+}
+
+static void explain_unseen(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
+{
+    buffer_printf(text, "has no stacks: no %s agent has reached this daemon from it, and %s.",
+                  runtime_infos[kind]->title,
+                  diagnosis->error == -EPERM        ? "only its owner may see why"
+                  : procfs_denied(diagnosis->error) ? "without memmond-helper the daemon cannot see why"
+                                                    : "its mappings could not be read to see why");
+    if (kind == AGENT_NATIVE)
+        buffer_append_text(text,
+                           " That agent suits programs that use glibc's loader, not static or Go ones.");
+    no_stacks_advise(text, diagnosis, kind);
+}
+
+static void explain_unconnected(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
+{
+    const AgentSigns *signs = &diagnosis->inspection->agents[kind];
+    const RuntimeInfo *info = runtime_infos[kind];
+    char socket[sizeof signs->socket];
+
+    text_make_printable(socket, sizeof socket, signs->socket);
+    buffer_printf(text, "has the %s agent loaded, but that ", info->title);
+    if (signs->reach == REACH_OTHER_DAEMON)
+        buffer_printf(text, "looks for another daemon, at %s.", socket);
+    else if (signs->reach == REACH_NOTHING)
+        buffer_printf(text, "looks for a daemon at %s, where there is none.", socket);
+    else if (signs->reach == REACH_THIS_DAEMON)
+        buffer_append_text(text,
+                           "has not been taken on: it started before this daemon, or may not connect, or "
+                           "was refused, as the daemon's log would say.");
+    else
+        buffer_printf(text, "has not reached this daemon. %s", info->connects);
+    no_stacks_advise(text, diagnosis, kind);
+}
+
+static void explain_no_table(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
+{
+    const Inspection *inspection = diagnosis->inspection;
+    pid_t pid = diagnosis->process->pid;
+
+    buffer_printf(text, "has the %s agent loaded, but ", runtime_infos[kind]->title);
+    if (inspection->is_forked) {
+        buffer_printf(
+            text,
+            "was forked without a profile, as under MEMMON_FORK=0%s or from a parent that has none. "
+            "Start its parent without that setting%s.",
+            inspection->is_confined ? ", under its parent's seccomp filter," : "",
+            inspection->is_confined ? ", and have it fork before it confines itself" : "");
+        return;
+    }
+    buffer_printf(
+        text,
+        "that has made no table. It needs memfd_create, a file size limit of 16 MiB and 3 MiB of free "
+        "address space%s. Lift what is in the way and restart it; look" COMMAND_INTRO
+        "grep -E 'Seccomp:|file size|data size|address space' /proc/%d/status /proc/%d/limits",
+        inspection->is_confined ? ", and stays out of a program that is started under a seccomp filter "
+                                  "by another that had the agent"
+                                : "",
+        pid, pid);
+}
+
+/* Returns whether there is one. */
+static bool explain_obstacle(Buffer *text, const Inspection *inspection)
+{
+    if (inspection->own_heap == OWN_HEAP_GO)
+        buffer_printf(text, "has no stacks: " GO_OBSTACLE ". %s", own_heaps[OWN_HEAP_GO].remedy);
+    else if (inspection->program_kind != PROGRAM_ORDINARY)
+        buffer_printf(text, "has no stacks: %s. %s", program_obstacle(inspection->program_kind),
+                      program_remedy(inspection->program_kind));
+    else if (inspection->program_defines_malloc)
+        buffer_append_text(text, "has no stacks: " LINKED_ALLOCATOR);
+    else
+        return false;
+    return true;
+}
+
+void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis)
+{
+    const Inspection *inspection = diagnosis->inspection;
+    AgentKind kind = diagnosis_runtime(diagnosis);
+    const RuntimeInfo *info = runtime_infos[kind];
+
+    if (!inspection) {
+        explain_unseen(text, diagnosis, kind);
+    } else if (kind != AGENT_NATIVE && !has_runtime(diagnosis, kind)) {
+        buffer_printf(text, "is not a %s, so it has no %s agent.", info->title, info->title);
+    } else if (kind == AGENT_NATIVE && explain_obstacle(text, inspection)) {
+        return;
+    } else if (inspection->agents[kind].is_loaded) {
+        (inspection->has_table ? explain_unconnected : explain_no_table)(text, diagnosis, kind);
+    } else {
+        if (kind == AGENT_NATIVE)
+            buffer_printf(text, "has no %sagent.", diagnosis->process->agents ? "native " : "");
+        else
+            buffer_printf(text, "is a %s, and has no %s agent.", info->title, info->title);
+        if (kind == AGENT_NATIVE && inspection->own_heap)
+            buffer_printf(text, " One would see malloc, but not %s's own heap. %s",
+                          own_heaps[inspection->own_heap].title, own_heaps[inspection->own_heap].remedy);
+        if (kind == AGENT_NATIVE && !inspection->is_program_known)
+            buffer_append_text(text,
+                               " Its program could not be read, and one that is static cannot have any.");
+        no_stacks_advise(text, diagnosis, kind);
+    }
+}
