@@ -155,6 +155,8 @@ libdaemon_a_SOURCES = \
 	src/render/metrics.c src/render/metrics.h \
 	src/render/pprof.c src/render/pprof.h \
 	src/render/process-exporter.c src/render/process-exporter.h \
+	src/render/heap-problem.c src/render/heap-problem.h \
+	src/render/no-stacks.c src/render/no-stacks.h \
 	src/render/profile.c src/render/profile.h \
 	src/render/stream.c src/render/stream.h \
 	src/render/subject.c src/render/subject.h \

@@ -71,6 +71,7 @@ typedef struct Manager {
     Server *server;
     Sockets sockets;
     Addressee addressee;
+    char agent_folder[PATH_MAX];
     UsageReader usage;
     sd_event *event;
     sd_event_source *poll_timer;
@@ -344,7 +345,9 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
                               manager->symbols,
                               manager->incident_store,
                               manager->options->procfs_path,
-                              manager->surveyor };
+                              manager->surveyor,
+                              &manager->addressee,
+                              manager->agent_folder };
 
     if (!(manager->server = server_new(&options)))
         return error_set(error, -ENOMEM, "out of memory");
@@ -474,6 +477,7 @@ static int open_and_step_down(Manager *manager, Error *error)
     if ((r = sockets_open(&manager->sockets, &manager->listening, options->runtime_directory, error)) < 0)
         return r;
     manager->addressee = addressee_from_socket(manager->sockets.agent_fd, manager->sockets.agents_expected);
+    addressee_find_folder(manager->sockets.agent_fd, manager->agent_folder);
     return step_down(options, error);
 }
 

@@ -10,6 +10,7 @@ libdaemon_a_SOURCES += \
 	src/http/hosts.c src/http/hosts.h \
 	src/http/incident-task.c src/http/incident-task.h \
 	src/http/incidents.c src/http/incidents.h \
+	src/http/inquiry.c src/http/inquiry.h \
 	src/http/listener.c src/http/listener.h \
 	src/http/members.c src/http/members.h \
 	src/http/negotiate.c src/http/negotiate.h \

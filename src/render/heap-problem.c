@@ -252,6 +252,11 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
         buffer_append_text(
             text, "It is too early to judge growth: a stack must be watched for at least 12 seconds. "
                   "Ask again, or see the view live.");
+    else if (rise > 0 && sees_runtime(asked->diagnosis.process, asked->diagnosis.kinds))
+        buffer_printf(text,
+                      "Memory grows by %s a minute, but no stack has yet kept more after each collection, so it may "
+                      "be garbage. Ask again after a few collections, which you can force" COMMAND_INTRO "memmon collect %d",
+                      format_size(rise * MINUTE_SECONDS).text, asked->diagnosis.process->pid);
     else if (rise > 0)
         buffer_printf(
             text,
@@ -279,6 +284,11 @@ void heap_problem_write(Buffer *text, const HeapCase *asked)
 {
     const Diagnosis *diagnosis = &asked->diagnosis;
     Shortfall shortfall = heap_shortfall(asked->model, diagnosis->process, diagnosis->kinds);
+
+    /* Until the next poll, the model has no figure from an agent that has just come or been switched on. */
+    if (asked->header && asked->header->agent == AGENT_NATIVE &&
+        !pool_find(diagnosis->process, NATIVE_HEAP_POOL))
+        shortfall = (Shortfall){ .rise_per_second = shortfall.rise_per_second };
 
     if (!asked->header && shortfall_matters(&shortfall)) {
         buffer_printf(text, "A member that %s %s%s is left out. The process %d ",

@@ -230,7 +230,7 @@ void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis)
         else
             buffer_printf(text, "is a %s, and has no %s agent.", info->title, info->title);
         if (kind == AGENT_NATIVE && inspection->own_heap)
-            buffer_printf(text, " One would see malloc, but not %s's own heap. %s",
+            buffer_printf(text, " %s keeps its objects in a heap of its own. %s The agent shows what comes from malloc.",
                           own_heaps[inspection->own_heap].title, own_heaps[inspection->own_heap].remedy);
         if (kind == AGENT_NATIVE && !inspection->is_program_known)
             buffer_append_text(text,

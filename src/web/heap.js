@@ -142,6 +142,8 @@ export function agentAdvice(title, lack, { runtime, unit, container_id: containe
         choices.map(({ language, agent_environment: variable }) => [
             choices.length > 1 && h('p.muted', null, `For a ${language} program:`),
             h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : variable)]),
+        h('p.muted', null, 'That does not suit a static or Go program, and the agent may need MEMMON_RUNTIME_DIR. ',
+            'Once it runs again, its page gives the line that works.'),
         container && h('p.muted', null,
             'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
 }

@@ -18,7 +18,8 @@ from support.daemon import SANITIZER_REPORT, at_least, environment
 from support.host import AGENT, under_agent
 from support.jvm import needs_agent, needs_jdk
 
-CHECKS = ["daemon", "polls", "settings", "files", "helper", "processes", "cgroups", "pss", "jvms", "agents",
+CHECKS = ["daemon", "polls", "settings", "files", "helper", "processes", "cgroups", "kills",
+          "pss", "jvms", "agents",
           "symbols"]
 HEAP = BUILD / "tests/helpers/heap"
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]

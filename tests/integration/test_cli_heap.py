@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -29,6 +30,8 @@ def hand_over(daemon, cleanup):
         table = agent.Table()
         cleanup.callback(table.close)
         table.fill(path, parents, sites)
+        # Its first size class accounts for all of this process, so the daemon finds no problem.
+        table.write(table.ENTRY_COUNTS + 16, (1 << 40).to_bytes(8, sys.byteorder))
         assert table.hand_over(daemon.agent_socket) == []
         return os.getpid()
     return hand
@@ -172,9 +175,11 @@ def test_in_the_flame_graph_callees_stand_on_their_caller_in_proportion(daemon, 
 
 def test_an_empty_view_is_still_a_valid_document(daemon, tree):
     flags = ["heap", "--view=recent-garbage", tree]
-    assert boxes_in(output(daemon, *flags, "--output=svg")) == {}
-    assert output(daemon, *flags, "--output=csv").startswith("bytes,objects,")
-    assert output(daemon, *flags, "--output=folded") == ""
+    svg, csv, lines = (memmon(daemon, *flags, f"--output={form}") for form in ("svg", "csv", "folded"))
+    assert boxes_in(svg.stdout) == {}
+    assert csv.stdout.startswith("bytes,objects,")
+    assert lines.stdout == ""
+    assert all("no stacks in this view: " in text for text in (svg.stdout, csv.stderr, lines.stderr))
 
 
 @pytest.mark.parametrize("name, shown", [

@@ -86,7 +86,7 @@ def test_collect_fails_if_the_jvm_does_not_collect(daemon, start_holder):
 
 
 def test_collect_without_the_agent_says_how_to_attach_it(daemon):
-    assert "jcmd 1 JVMTI.agent_load" in failure(daemon, "collect", 1)
+    assert "no JVM agent" in failure(daemon, "collect", 1)
 
 
 def test_watch_collects_before_each_line_until_the_jvm_exits(daemon, jvm, cleanup):

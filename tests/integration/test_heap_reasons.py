@@ -40,7 +40,10 @@ void *__libc_malloc(size_t);
 void *malloc(size_t size) { return __libc_malloc(size); }
 """
 
-GO = 'package main\nimport "os"\nfunc main() { os.Stdout.WriteString("\\n"); os.Stdin.Read(make([]byte, 1)) }\n'
+GO = """package main
+import "os"
+func main() { os.Stdout.WriteString("\\n"); os.Stdin.Read(make([]byte, 1)) }
+"""
 
 
 @pytest.fixture
@@ -109,7 +112,8 @@ def test_an_agent_that_looks_elsewhere_is_not_called_missing(daemon, start_daemo
 
     for folder, words in ((other.runtime_dir, "another daemon"), (nowhere, "where there is none")):
         sentence = reason(daemon, start(program, LD_PRELOAD=AGENT, MEMMON_RUNTIME_DIR=folder))
-        assert "has the native agent loaded" in sentence and f"MEMMON_RUNTIME_DIR={daemon.runtime_dir} " in sentence
+        assert "has the native agent loaded" in sentence
+        assert f"MEMMON_RUNTIME_DIR={daemon.runtime_dir} " in sentence
         if os.geteuid() == 0:
             assert words in sentence and f"{folder}/agent/agent.sock" in sentence
 
@@ -133,7 +137,8 @@ def test_a_32_bit_program_is_not_told_to_preload(daemon, start, build):
     source = """void _start(void) {
         char byte = 10;
         for (int call = 4, result; call >= 1; call -= call == 4 ? 1 : 2) /* write, read, exit */
-            __asm__ volatile("int $0x80" : "=a"(result) : "0"(call), "b"(call == 4), "c"(&byte), "d"(1) : "memory");
+            __asm__ volatile("int $0x80" : "=a"(result)
+                             : "0"(call), "b"(call == 4), "c"(&byte), "d"(1) : "memory");
     }"""
     program = build("-m32", "-nostdlib", "-static", "-fno-pic", "-fno-stack-protector", source=source)
     check_not_told_to_preload(daemon, start(program), "word size")
@@ -145,7 +150,8 @@ def test_a_go_program_is_sent_to_its_own_pprof(require, daemon, start, tmp_path)
     subprocess.run(["go", "build", "-o", "main", "main.go"], cwd=tmp_path, check=True)
 
     check_not_told_to_preload(daemon, start(tmp_path / "main"), "net/http/pprof")
-    assert "net/http/pprof" in run(BUILD / "memmon", "run", "--", tmp_path / "main", stdin=subprocess.DEVNULL).stderr
+    report = run(BUILD / "memmon", "run", "--", tmp_path / "main", stdin=subprocess.DEVNULL).stderr
+    assert "net/http/pprof" in report
 
 
 @pytest.mark.root
@@ -209,10 +215,12 @@ def test_an_allocator_that_comes_first_is_named_in_every_view_and_format(daemon,
     program = build()
     pid = start(program, agent="native", **preloaded(daemon, f"{JEMALLOC}:{AGENT}"))
 
+    words = f"{JEMALLOC}, comes first.*libmemmon.so:{JEMALLOC}"
     for view in VIEWS:
-        sentence = problem(daemon, f"processes/{pid}", f"{JEMALLOC}, comes first.*libmemmon.so:{JEMALLOC}", view)
+        sentence = problem(daemon, f"processes/{pid}", words, view)
     assert sentence in output(daemon, "heap", pid)
-    assert sentence.encode() in gzip.decompress(daemon.unix.request(f"/processes/{pid}/debug/pprof/heap").body)
+    profile = daemon.unix.request(f"/processes/{pid}/debug/pprof/heap").body
+    assert sentence.encode() in gzip.decompress(profile)
     for form in ("json", "csv", "folded", "svg"):
         result = memmon(daemon, "heap", "--output", form, pid)
         assert sentence in result.stderr
@@ -231,7 +239,8 @@ def test_any_allocator_that_hides_the_heap_is_found(daemon, start, build):
     problem(daemon, f"processes/{pid}", "libown.so, comes first")
 
     linked = build(source=HOLDER + ALLOCATOR)
-    problem(daemon, f"processes/{start(linked, agent='native', **preloaded(daemon))}", "linked into the program")
+    pid = start(linked, agent="native", **preloaded(daemon))
+    problem(daemon, f"processes/{pid}", "linked into the program")
     check_not_told_to_preload(daemon, start(linked), "linked into the program")
 
 
@@ -269,6 +278,16 @@ def test_growth_that_the_agent_cannot_see_is_named(daemon, cleanup, make_folder,
     problem(daemon, f"groups/{program.name}", words, "growth")
 
 
+def test_growth_beyond_a_jvms_heap_is_named(daemon, start_jvm):
+    jvm = start_jvm(agent="", daemon=daemon)
+    daemon.wait_for_process(jvm.pid, agent="jvm")
+
+    def leak_and_ask():
+        jvm.command("keep-direct", 1)
+        return "The pool jvm-direct grows" in (daemon.heap(jvm.pid)["problem"] or "")
+    wait_for(leak_and_ask, "the direct buffers")
+
+
 def test_an_interpreters_own_heap_is_named(daemon, start):
     script = "kept = [[(i, j) for i in range(50)] for j in range(12000)]; print(flush=True); open(0).read()"
     pid = start("/usr/bin/python3", "-Sc", script, agent="native", **preloaded(daemon))
@@ -284,5 +303,5 @@ def test_a_view_that_sees_it_all_has_no_problem_once_growth_can_be_judged(daemon
     wait_for(lambda: daemon.heap(steady, view="growth")["problem"] is None, "a verdict", timeout=60)
     wait_for(lambda: daemon.heap(leaking, view="growth")["stacks"], "the leak")
 
-    assert [daemon.heap(pid, view=view)["problem"] for pid in (steady, leaking) for view in VIEWS] == [None] * 8
+    assert {daemon.heap(pid, view=view)["problem"] for pid in (steady, leaking) for view in VIEWS} == {None}
     assert "No stack has kept growing." in output(daemon, "heap", "--view=growth", steady)

@@ -8,7 +8,6 @@
 #include "cli/output/plot.h"
 #include "cli/output/writer.h"
 #include "cli/top/figures.h"
-#include "runtime/info.h"
 
 enum {
     PLOT_STEPS = 480, /* several for each column of the widest plot */
@@ -85,30 +84,31 @@ static void write_growers(Buffer *text, const cJSON *cgroup)
     buffer_append_text(text, "For stacks, open one of its processes or groups.\n");
 }
 
-/* `process` is NULL for a group. */
-static void write_how_to_get_stacks(Buffer *text, const cJSON *process)
+/* Breaks the lines from `start` on at spaces, but for the indented ones, which are frames. */
+static void wrap(Buffer *text, size_t start)
 {
-    const char *unit = member_or_empty(process, "unit");
-    bool is_service = streq(strrchr(unit, '.') ?: "", ".service");
-    CLEANUP(buffer_done) Buffer place = { 0 };
+    for (char *line = text->data + start; !text->failed && *line;) {
+        char *end = strchrnul(line, '\n');
+        char *space = end - line > COLS && line[0] != ' ' ? memrchr(line, ' ', (size_t)COLS + 1) : NULL;
 
-    buffer_append_text(&place, " in ");
-    append_printable(&place, unit);
-    buffer_append_text(text, "There are no stacks, since it has no agent.\nTo get them, ");
-    runtime_write_advice(text, member_or_empty(process, "runtime"), is_service ? buffer_text(&place) : NULL);
+        if (space)
+            *(end = space) = '\n';
+        line = end + (*end != '\0');
+    }
 }
 
 static void write_stacks(Buffer *text, const TopSnapshot *snapshot)
 {
+    size_t start = text->length;
+
     if (snapshot->heap) {
         heap_write_table(text, &(HeapReport){ .heap = snapshot->heap, .title = "Live heap" });
-    } else if (snapshot->heap_error.message[0]) {
-        buffer_append_text(text, "The stacks could not be had: ");
+    } else {
+        buffer_append_text(text, "There are no stacks. ");
         append_printable(text, snapshot->heap_error.message);
         buffer_append_text(text, "\n");
-    } else {
-        write_how_to_get_stacks(text, snapshot->process);
     }
+    wrap(text, start);
 }
 
 /* A frame ends in its file and line, which matter more than the start of the path or the end of the name. */

@@ -132,13 +132,9 @@ static void fetch_stacks(Client *client, SubjectKind kind, const cJSON *row, Top
         double pid = member_or_zero(row, "pid");
 
         buffer_printf(&route, "/api/v1/processes/%.0f", pid);
-        if (get(client, &route, &snapshot->process, error) < 0 || !member_text(snapshot->process, "agent"))
-            return;
-        buffer_printf(&route, "/api/v1/processes/%.0f", pid);
     }
     buffer_printf(&route, "/heap?limit=%d", STACKS);
-    if (get(client, &route, &snapshot->heap, error) == -ENOENT)
-        error->message[0] = '\0';
+    (void)get(client, &route, &snapshot->heap, error);
 }
 
 static int fetch_detail(Client *client, const TopQuery *query, TopSnapshot *snapshot, Error *error)
@@ -164,7 +160,6 @@ void top_snapshot_done(TopSnapshot *snapshot)
 {
     cJSON_Delete(snapshot->host);
     cJSON_Delete(snapshot->rows);
-    cJSON_Delete(snapshot->process);
     cJSON_Delete(snapshot->heap);
     *snapshot = (TopSnapshot){ 0 };
 }

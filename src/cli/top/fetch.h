@@ -28,9 +28,8 @@ typedef struct TopQuery {
 
 typedef struct TopSnapshot {
     cJSON *host;
-    cJSON *rows;    /* an array; those in view have their history as "points" */
-    cJSON *process; /* in detail: the process itself, or a pool's */
-    cJSON *heap;    /* in detail, if there are stacks */
+    cJSON *rows; /* an array; those in view have their history as "points" */
+    cJSON *heap; /* in detail, if there are stacks */
     Error heap_error;
 } TopSnapshot;
 

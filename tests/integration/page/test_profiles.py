@@ -54,8 +54,9 @@ def test_without_an_agent_the_page_gives_the_line_to_add(page, scene):
     daemon = scene.start()
     line = "LD_PRELOAD=" + daemon.unix.json("/api/v1/daemon")["native_agent_path"]
 
-    for pid, advice in ((LEAKER, f"[Service] Environment={line}"), (20, line)):
+    command = f"MEMMON_RUNTIME_DIR={daemon.runtime_dir} {line} PROGRAM"
+    for pid in (LEAKER, 20):
         page.open(daemon.url, f"process?pid={pid}")
-        page.expect(lambda: page.texts("//pre", HEAP), [advice])
+        page.expect(lambda: page.texts("//pre", HEAP), [command])
     page.open(daemon.url, "group?group=loose")
-    page.shows("No member has an agent", line, within=HEAP)
+    page.shows("No member of the group has stacks", line, within=HEAP)
