@@ -14,6 +14,9 @@ enum {
 #define REPORT_SECONDS 2
 #define PATIENCE_SECONDS 40
 
+/* Counts and reports come in either order, so after kills in two cgroups a count places neither. */
+#define MIXED_SECONDS 10
+
 /* systemd-oomd goes by a 10-second average of stalls, of far more than this share of the time. */
 #define STALL_SHARE 0.002
 #define STRAIN_SECONDS 30
@@ -45,7 +48,8 @@ struct Reported {
     uint64_t recorded;
     double count_time;
     double report_time;
-    uint64_t cgroup_serial; /* where all that are not on record were counted, or 0 */
+    uint64_t cgroup_serial;   /* where the latest was counted, or 0 */
+    double other_cgroup_time; /* when one was last counted anywhere else */
 
     double stall_seconds;
     double poll_time;
@@ -197,7 +201,8 @@ static Held *describe_place(Reported *reported, const KillReport *report, const 
     cause.is_past = is_past;
     if (!is_past && path[0])
         cause.cgroup = cgroup_find(model, path);
-    else if (!is_past && report->killer == KILLER_KERNEL && !reported_has_all(reported))
+    else if (!is_past && report->killer == KILLER_KERNEL && !reported_has_all(reported) &&
+             clock_since_boot() - reported->other_cgroup_time > MIXED_SECONDS)
         cause.cgroup = hashmap_get(&model->by_serial, reported->cgroup_serial);
     if (!is_past)
         victim_find_limit(model, &cause, cause.cgroup, clock_since_boot());
@@ -358,8 +363,9 @@ void reported_note_count(Reported *reported, unsigned count, const Cgroup *cgrou
     /* A report may be read before its count, but not long before. */
     if (!kill_is_recent(reported->model, reported->report_time, now))
         reported->recorded = MIN(reported->recorded, reported->counted);
-    reported->cgroup_serial =
-        reported->recorded >= reported->counted || serial == reported->cgroup_serial ? serial : 0;
+    if (serial != reported->cgroup_serial)
+        reported->other_cgroup_time = reported->counted > 0 ? reported->count_time : -INFINITY;
+    reported->cgroup_serial = serial;
     reported->counted += count;
     reported->count_time = now;
     kill_logs_ask(reported->logs, LOG_OF_KERNEL);

@@ -182,6 +182,7 @@ def test_polls_with_a_new_agent_its_pools_and_its_incident(start_daemon, make_fo
         earlier = listed(daemon, limit=1)
         # Far enough from the last to be an incident of its own.
         starver.clock.set_wall_clock(3600 * (count := next(errors)))
+        starver.clock.set(starver.clock.seconds + 10)
         with daemon.stopped():
             tables[0].write(agent.JvmTable.HEAP_ERRORS, struct.pack("=Q", count))
             starver.arm(number)

@@ -23,7 +23,7 @@ def test_256_mib_is_reported_within_one_percent_of_the_kernel(daemon, spawn):
     wait_for(lambda: daemon.metric("memmond_group_consumption_bytes", group=subject.name) == consumption)
 
 
-def test_resident_memory_is_split_by_kind_and_only_the_private_part_is_consumption(daemon, spawn):
+def test_resident_memory_is_split_by_kind_and_files_are_no_consumption(daemon, spawn):
     subject = spawn(touch=16 * MIB)
     subject.touch_shared(32 * MIB)
     subject.touch_file(8 * MIB)
@@ -31,7 +31,7 @@ def test_resident_memory_is_split_by_kind_and_only_the_private_part_is_consumpti
 
     daemon.wait_for_process(
         subject.pid,
-        consumption_bytes=approx(16 * MIB, abs=MIB),
+        consumption_bytes=approx(48 * MIB, abs=MIB),
         anon_bytes=approx(status["RssAnon"], rel=0.01),
         shmem_bytes=approx(status["RssShmem"], rel=0.01),
         file_bytes=approx(status["RssFile"], rel=0.01),

@@ -124,12 +124,12 @@ def test_lines_that_a_full_disk_refuses_are_counted(start_daemon, make_folder, n
     shell = mount_small_disk(namespace, disk, "64k")
     shell("touch log && ! cat /dev/zero >filler")
     daemon = start_daemon(namespace=namespace, wrapper=["sh", "-c", 'exec "$@" 2>>"$0"', disk / "log"])
-    dropped = daemon.metric(DROPPED)
+    assert daemon.metric(DROPPED) > 0
     shell("rm filler")
     daemon.child.send_signal(signal.SIGHUP)
 
     log = namespace.procfs.parent / disk.relative_to("/") / "log"
-    wait_for(lambda: f"dropped {dropped:.0f} lines" in log.read_text())
+    wait_for(lambda: f"dropped {daemon.metric(DROPPED):.0f} lines" in log.read_text())
 
 
 def test_a_stalled_journal_holds_up_no_incident(start_daemon, procfs, make_folder, namespace, cleanup):

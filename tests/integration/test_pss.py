@@ -44,7 +44,7 @@ def test_pages_shared_since_a_fork_count_once_in_a_groups_pss(start_daemon, spaw
     daemon.wait_for_process(parent.pid, pss_status="ok", pss_bytes=approx(rollup["Pss"], rel=0.01),
                             uss_bytes=approx(rollup["Private_Clean"] + rollup["Private_Dirty"], rel=0.01),
                             swap_pss_bytes=rollup["SwapPss"], lazy_free_bytes=0)
-    daemon.wait_for_group(parent.name, consumption_bytes=approx(152 * MIB, abs=MIB),
+    daemon.wait_for_group(parent.name, consumption_bytes=approx(56 * MIB, abs=MIB),
                           pss_bytes=approx(56 * MIB, abs=MIB), uss_bytes=approx(8 * MIB, abs=MIB))
     assert daemon.metric("memmond_group_pss_bytes", group=parent.name) == approx(56 * MIB, abs=MIB)
 

@@ -8,7 +8,9 @@ from support.released import RELEASES, ReleaseScene, read_packed
 
 
 def differences(old, new, path=""):
-    """Keys may have been added. The made-up clock creeps, so a figure may differ in its last places."""
+    """Keys and explanations may be new. The made-up clock creeps, so a figure's last places may differ."""
+    if old is None and path.endswith("/problem"):
+        return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old:
             yield from differences(old[key], new.get(key, "gone"), f"{path}/{key}")

@@ -151,6 +151,7 @@ TEST(any_incident_comes_back_as_it_was_written)
             texts[6],
             texts[7],
             texts[8],
+            .program = "program",
             .later_members = "",
         };
         if (summary.kind == INCIDENT_OOM_KILL)

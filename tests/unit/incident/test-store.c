@@ -27,8 +27,10 @@ static void stop(void)
 
 static IncidentSummary kill_of(const char *comm, pid_t pid, double seconds, double age_seconds)
 {
-    return (IncidentSummary){ INCIDENT_OOM_KILL,          .pid = pid,   .time = START + seconds,
-                              .age_seconds = age_seconds, .comm = comm, .cgroup = "/web" };
+    return (IncidentSummary){
+        INCIDENT_OOM_KILL, .pid = pid,      .time = START + seconds, .age_seconds = age_seconds,
+        .comm = comm,      .program = comm, .cgroup = "/web"
+    };
 }
 
 static Incident *put(Incident *repeated, IncidentSummary event, int bytes)
