@@ -100,6 +100,10 @@ AS_IF([test -n "$jdk"], [JDK_CPPFLAGS="-isystem $jdk/include -isystem $jdk/inclu
 AC_SUBST([JDK_CPPFLAGS])
 AM_CONDITIONAL([HAVE_JDK], [test -n "$jdk"])
 
+AC_ARG_VAR([MUSL_CC], [a compiler for musl, with which libmemmon-musl.so is built on x86-64; "no" for none])
+AS_CASE([$($CC -dumpmachine)], [x86_64-*-gnu], [AC_CHECK_PROGS([MUSL_CC], [musl-gcc], [no])], [MUSL_CC=no])
+AM_CONDITIONAL([HAVE_MUSL], [test "$MUSL_CC" != no])
+
 AC_ARG_WITH([dygraphs],
   [AS_HELP_STRING([--with-dygraphs=DIR],
     [where dygraph.min.js is, for the web page's charts @<:@/usr/share/javascript/dygraphs@:>@])],

@@ -34,6 +34,7 @@ libcommon_a_SOURCES = \
 	src/procfs/memfd.c src/procfs/memfd.h \
 	src/procfs/mountinfo.c src/procfs/mountinfo.h \
 	src/procfs/owner.c src/procfs/owner.h \
+	src/procfs/pagemap.c src/procfs/pagemap.h \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
 	src/procfs/slow.c src/procfs/slow.h \
@@ -59,6 +60,8 @@ libcommon_a_SOURCES = \
 	src/stats/approach.c src/stats/approach.h \
 	src/stats/stall.c src/stats/stall.h \
 	src/stats/trough.c src/stats/trough.h \
+	src/wire/annex.h \
+	src/wire/attach.h \
 	src/wire/jvm.h \
 	src/wire/runtimes.h \
 	src/wire/table.h
@@ -122,6 +125,7 @@ libdaemon_a_SOURCES = \
 	src/ingest/sum.c src/ingest/sum.h \
 	src/ingest/symbolizer.c src/ingest/symbolizer.h \
 	src/ingest/symbols.c src/ingest/symbols.h \
+	src/ingest/weigher.c src/ingest/weigher.h \
 	src/model/alerts.c src/model/alerts.h \
 	src/model/ending.c src/model/ending.h \
 	src/model/own-limit.c src/model/own-limit.h \
@@ -129,6 +133,8 @@ libdaemon_a_SOURCES = \
 	src/model/cgroup.c src/model/cgroup.h \
 	src/model/earlyoom.c src/model/earlyoom.h \
 	src/model/export.c src/model/export.h \
+	src/model/family.c src/model/family.h \
+	src/model/growth.c src/model/growth.h \
 	src/model/group-sums.c src/model/group-sums.h \
 	src/model/group.c src/model/group.h \
 	src/model/headroom.c src/model/headroom.h \
@@ -146,6 +152,8 @@ libdaemon_a_SOURCES = \
 	src/model/pool.c src/model/pool.h \
 	src/model/process.c src/model/process.h \
 	src/model/profile.c src/model/profile.h \
+	src/model/selection.c src/model/selection.h \
+	src/model/site.c src/model/site.h \
 	src/model/runtime.h \
 	src/model/sharing.c src/model/sharing.h \
 	src/model/subject.c src/model/subject.h \
@@ -165,6 +173,7 @@ libdaemon_a_SOURCES = \
 	src/render/stream.c src/render/stream.h \
 	src/render/subject.c src/render/subject.h \
 	src/render/why.c src/render/why.h \
+	src/runtime/annex.c src/runtime/annex.h \
 	src/runtime/jvm/counters.c src/runtime/jvm/counters.h \
 	src/runtime/jvm/runtime.c \
 	src/runtime/jvm/state.c src/runtime/jvm/state.h \

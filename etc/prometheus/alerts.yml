@@ -46,7 +46,9 @@ groups:
             {{ with printf "sort_desc(60 * last_over_time(%s[5m]) > 0)" $growers | query }} Growing:
             {{ range $i, $grower := . }}{{ if $i }}; {{ end }}{{ or .Labels.program .Labels.comm }} (PID {{ .Labels.pid }}
             {{- with .Labels.unit }}, {{ . }}{{ end }}) by {{ .Value | humanize1024 }}B a minute
-            {{- end }}.{{ end }}
+            {{- end }}.{{ end -}}
+            {{ with printf "memmond_limit_info{%s,pid=%q,attach!=''}" $limit $labels.pid | query }} For its
+            stacks, run there: {{ (first .).Labels.attach }}{{ end }}
 
       - alert: MemoryRunningOut
         expr: max_over_time(memmond_limit_alert_level{reason!="stall"}[5m]) == 1

@@ -131,3 +131,14 @@ int text_find(const char *text, const char *const *names, size_t count)
         count--;
     return (int)count - 1;
 }
+
+void buffer_append_shell_word(Buffer *output, const char *word)
+{
+    const char *quote =
+        word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@")] ? "'" : "";
+
+    buffer_append_text(output, quote);
+    for (; *word; word++)
+        buffer_append(output, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    buffer_append_text(output, quote);
+}

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
+
 /* Returns the length of the character at `text`, or 0 if the bytes there are not valid UTF-8. */
 size_t utf8_decode(const char *text, uint32_t *ret_code_point);
 
@@ -29,6 +31,9 @@ const char *path_below(const char *path, const char *top);
 
 /* Removes blanks at both ends, in place. */
 char *text_trim(char *text);
+
+/* In single quotes unless no shell could mistake it. */
+void buffer_append_shell_word(Buffer *output, const char *word);
 
 static inline const char *plural(double count, const char *one, const char *many)
 {

@@ -48,9 +48,9 @@ struct Invocation {
     const char *url;      /* the value of --url, or NULL */
 };
 
-extern const Command collect_command, doctor_command, eat_command, heap_command, incidents_command,
-    list_command, replay_command, run_command, sampling_command, show_command, sizeof_command, top_command,
-    watch_command, why_command;
+extern const Command attach_command, collect_command, detach_command, doctor_command, eat_command,
+    heap_command, incidents_command, list_command, replay_command, run_command, sampling_command,
+    show_command, sizeof_command, top_command, watch_command, why_command;
 
 /* Parses the arguments, of which argv[0] is the command's name, and runs it or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);

@@ -6,6 +6,17 @@ memmon_LDADD = libcli.a libcommon.a $(CLI_LIBS) -lm
 
 # All but main(), so that the unit tests link the real code.
 libcli_a_SOURCES = \
+	src/cli/attach/attach.c \
+	src/cli/attach/detour.c src/cli/attach/detour.h \
+	src/cli/attach/filter.c src/cli/attach/filter.h \
+	src/cli/attach/image.c src/cli/attach/image.h \
+	src/cli/attach/method.h \
+	src/cli/attach/native.c \
+	src/cli/attach/offer.c src/cli/attach/offer.h \
+	src/cli/attach/safe-point.c src/cli/attach/safe-point.h \
+	src/cli/attach/stub.c src/cli/attach/stub.h \
+	src/cli/attach/target.c src/cli/attach/target.h \
+	src/cli/attach/thread.c src/cli/attach/thread.h \
 	src/cli/client/client.c src/cli/client/client.h \
 	src/cli/client/endpoint.c src/cli/client/endpoint.h \
 	src/cli/command.c src/cli/command.h \
@@ -35,6 +46,7 @@ libcli_a_SOURCES = \
 	src/cli/heap/stacks.c src/cli/heap/stacks.h \
 	src/cli/heap/svg.c \
 	src/cli/heap/table.c \
+	src/cli/jvm/attach.c \
 	src/cli/jvm/collect.c \
 	src/cli/jvm/collection.c src/cli/jvm/collection.h \
 	src/cli/jvm/doctor-check.c \

@@ -64,7 +64,7 @@ typedef struct Manager {
     Collector *collector;
     Agents *agents;
     Inbox *inbox;       /* may be NULL */
-    Recovery *recovery; /* NULL unless it is under way */
+    Recovery *recovery; /* may be NULL */
     Holders *holders;
     Symbols *symbols;
     Surveyor *surveyor;
@@ -125,8 +125,8 @@ static void recover_tables(Manager *manager)
 {
     if (manager->model->health.polls == 0)
         sockets_restore_tables(&manager->sockets, manager->agents);
-    if (manager->recovery && !recovery_advance(manager->recovery))
-        manager->recovery = recovery_free(manager->recovery);
+    if (manager->recovery)
+        recovery_advance(manager->recovery);
 }
 
 static void stop(Manager *manager)
@@ -390,7 +390,7 @@ static int hear_agents(Manager *manager, unsigned descriptors, Error *error)
     const char *procfs_path = manager->options->procfs_path;
     Addressee addressee = manager->addressee;
 
-    manager->agents = agents_new(manager->model, descriptors / 2);
+    manager->agents = agents_new(manager->model, descriptors / 2, procfs_path);
     manager->symbols = symbols_new(manager->event, procfs_path);
     manager->holders = holders_new(manager->event, manager->model, manager->agents, procfs_path,
                                    descriptors / 2 - MIN(descriptors / 2, MAX_AGENTS));

@@ -9,6 +9,7 @@ libdaemon_a_SOURCES += \
 	src/helper/operations/jvm-counters.c src/helper/operations/jvm-counters.h \
 	src/helper/operations/kills.c src/helper/operations/kills.h \
 	src/helper/operations/pages.c src/helper/operations/pages.h \
+	src/helper/operations/ranges.c src/helper/operations/ranges.h \
 	src/helper/operations/rollup.c src/helper/operations/rollup.h \
 	src/helper/operations/tables.c src/helper/operations/tables.h \
 	src/helper/operations/tmpfs.c src/helper/operations/tmpfs.h \

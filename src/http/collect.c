@@ -118,7 +118,8 @@ static Outcome begin(CollectRoute *route, Request *request, const Action *action
     if (parse_timeout(request, &new.timeout_seconds, &error) < 0)
         return reply_error(connection, MHD_HTTP_BAD_REQUEST, "%s", error.message);
     if (!file)
-        return inquiry_reply_no_agent(route->inquirer, request, &action->process->subject, 1U << AGENT_JVM);
+        return inquiry_reply_no_agent(route->inquirer, request, &action->process->subject, 1U << AGENT_JVM,
+                                      false);
     if (!(waiter = find_room(route, action->caller)))
         return reply_error(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
                            "Too many collections are being waited for.");

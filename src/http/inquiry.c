@@ -2,6 +2,7 @@
 
 #include "helper/client.h"
 #include "model/group.h"
+#include "render/json.h"
 #include "runtime/info.h"
 
 /* Then it answers from what there is. */
@@ -21,6 +22,7 @@ struct InspectionJob {
 typedef struct NoAgentTask {
     Task task;
     Inquiry inquiry;
+    bool as_advice;
 } NoAgentTask;
 
 /* The model may not have heard yet that a process has closed itself to its user. */
@@ -201,6 +203,18 @@ static void await_inspection(Task *task, double now)
         task_end(task, 0);
 }
 
+static Outcome send_advice(const Request *request, const char *sentence)
+{
+    CLEANUP(buffer_done) Buffer body = { 0 };
+    Json json = { .output = &body };
+
+    json_open_object(&json, NULL);
+    json_string(&json, "advice", sentence);
+    json_close_object(&json);
+    buffer_append_text(&body, "\n");
+    return reply(request->connection, MHD_HTTP_OK, response_from_buffer(&body, CONTENT_TYPE_JSON));
+}
+
 static Outcome send_reason(Task *task, const Request *request)
 {
     const Inquiry *inquiry = &((NoAgentTask *)task)->inquiry;
@@ -210,6 +224,8 @@ static Outcome send_reason(Task *task, const Request *request)
 
     if (!subject)
         return reply_error(request->connection, MHD_HTTP_NOT_FOUND, "It ended while it was being looked at.");
+    if (((NoAgentTask *)task)->as_advice && process && process->agents & inquiry->kinds)
+        return send_advice(request, NULL);
     if (subject->kind == SUBJECT_GROUP)
         buffer_printf(&text, "No member of the group has stacks.%s",
                       process ? " " : " It has no process that is yours to look into.");
@@ -221,13 +237,15 @@ static Outcome send_reason(Task *task, const Request *request)
         buffer_printf(&text, "The process %d ", process->pid);
         no_stacks_explain(&text, &diagnosis);
     }
-    return text.failed
-               ? MHD_NO
+    if (text.failed)
+        return MHD_NO;
+    return ((NoAgentTask *)task)->as_advice
+               ? send_advice(request, buffer_text(&text))
                : reply(request->connection, MHD_HTTP_NOT_FOUND, response_from_error(buffer_text(&text)));
 }
 
 Outcome inquiry_reply_no_agent(const Inquirer *inquirer, const Request *request, const Subject *subject,
-                               unsigned kinds)
+                               unsigned kinds, bool as_advice)
 {
     /* memmon run asks for every runtime's stacks at each new peak, and shows no refusal. */
     if (inquirer->model->settings->policies.keeps_exited_tables && subject->kind == SUBJECT_GROUP)
@@ -238,6 +256,7 @@ Outcome inquiry_reply_no_agent(const Inquirer *inquirer, const Request *request,
     if (!asking)
         return MHD_NO;
     *asking = (NoAgentTask){ { await_inspection, send_reason, .release = release },
-                             inquiry_make(inquirer, &request->viewer, subject, kinds) };
+                             inquiry_make(inquirer, &request->viewer, subject, kinds),
+                             as_advice };
     return tasks_start(inquirer->tasks, request, &asking->task);
 }

@@ -46,6 +46,6 @@ bool inquiry_is_ready(Inquiry *inquiry, HeapView view, double now);
 void inquiry_write_problem(const Inquiry *inquiry, const Profile *profile, HeapView view, bool is_empty,
                            Buffer *text);
 
-/* Answers with 404 and the reason why a process or group has none of these agents. */
+/* Answers with the reason why a process or group has none of these agents: as `advice`, or else with 404. */
 Outcome inquiry_reply_no_agent(const Inquirer *inquirer, const Request *request, const Subject *subject,
-                               unsigned kinds);
+                               unsigned kinds, bool as_advice);

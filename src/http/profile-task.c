@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "model/selection.h"
 #include "render/pprof.h"
 #include "render/profile.h"
 
@@ -58,8 +59,8 @@ static Outcome send_reply(Task *task, const Request *request)
         return reply(request->connection, MHD_HTTP_OK,
                      response_from_buffer(&heap->pprof, CONTENT_TYPE_PPROF));
     return reply_stream(request->connection, request->method,
-                        heap_stream_new(heap->sum.profile, heap->query.view, heap->symbols_pending,
-                                        heap->withheld[0] ? heap->withheld : NULL));
+                        heap_stream_new(heap->sum.profile, heap->query.view, heap->query.as_tree,
+                                        heap->symbols_pending, heap->withheld[0] ? heap->withheld : NULL));
 }
 
 static void fail(HeapTask *heap, int error)
@@ -91,6 +92,37 @@ static void end_pprof(Task *task, UNUSED double now)
         task_end(task, heap->pprof.length);
 }
 
+/* A runtime's own word on its stacks comes first, and those that have exited cannot be looked into. */
+static void find_problem(Task *task, double now)
+{
+    HeapTask *heap = (HeapTask *)task;
+    Profile *profile = heap->sum.profile;
+    const HeapQuery *query = &heap->query;
+
+    if (task->result == 0 && !profile->problem && !query->exited) {
+        if (!inquiry_is_ready(&heap->inquiry, query->view, now))
+            return;
+        inquiry_write_problem(&heap->inquiry, profile, query->view,
+                              profile->stacks.count == 0 && query->limit > 0, &heap->problem);
+        profile->problem = heap->problem.data;
+    }
+    if (task->result < 0 || heap->problem.failed)
+        fail(heap, -ENOMEM);
+    else if (query->pprof)
+        task_work(task, write_pprof, end_pprof);
+    else
+        task_end(task, profile_bytes(profile) + HEAP_STREAM_BYTES + STREAM_BLOCK_BYTES);
+}
+
+static int select_stacks(Task *task)
+{
+    HeapTask *heap = (HeapTask *)task;
+    int r = profile_select(heap->sum.profile, heap->query.view, heap->query.limit);
+
+    profile_mark_selected(heap->sum.profile);
+    return r;
+}
+
 /* The look-ups go on past the deadline, so a later request has the names. */
 static void await_names(Task *task, double now)
 {
@@ -108,10 +140,7 @@ static void await_names(Task *task, double now)
         return;
     }
     symbols_attach(symbols, heap->sum.profile);
-    if (heap->query.pprof)
-        task_work(task, write_pprof, end_pprof);
-    else
-        task_end(task, profile_bytes(heap->sum.profile) + HEAP_STREAM_BYTES + STREAM_BLOCK_BYTES);
+    task_work(task, select_stacks, find_problem);
 }
 
 static void ask_for_names(Task *task, double now)
@@ -119,6 +148,11 @@ static void ask_for_names(Task *task, double now)
     HeapTask *heap = (HeapTask *)task;
     HeapSources *sources = heap->sources;
 
+    if (task->result < 0) {
+        fail(heap, task->result);
+        return;
+    }
+    charge_set(&task->client->charge, USE_PROFILE, profile_bytes(heap->sum.profile));
     heap_sources_expire_symbols(sources, now);
     heap->ticket = symbols_request(sources->symbols, heap->sum.profile);
     heap->naming = sources->naming < MAX_NAMING;
@@ -128,36 +162,11 @@ static void ask_for_names(Task *task, double now)
     task->step = await_names;
 }
 
-/* A runtime's own word on its stacks comes first, and those that have exited cannot be looked into. */
-static void find_problem(Task *task, double now)
-{
-    HeapTask *heap = (HeapTask *)task;
-    Profile *profile = heap->sum.profile;
-    const HeapQuery *query = &heap->query;
-
-    if (task->result < 0) {
-        fail(heap, task->result);
-        return;
-    }
-    charge_set(&task->client->charge, USE_PROFILE, profile_bytes(profile));
-    if (!profile->problem && !query->exited) {
-        if (!inquiry_is_ready(&heap->inquiry, query->view, now))
-            return;
-        inquiry_write_problem(&heap->inquiry, profile, query->view,
-                              profile->stacks.count == 0 && query->limit > 0, &heap->problem);
-        profile->problem = heap->problem.data;
-    }
-    if (heap->problem.failed)
-        fail(heap, -ENOMEM);
-    else
-        task->step = ask_for_names;
-}
-
-static int select_stacks(Task *task)
+static int narrow_stacks(Task *task)
 {
     HeapTask *heap = (HeapTask *)task;
 
-    profile_select(heap->sum.profile, heap->query.view, heap->query.limit);
+    profile_narrow(heap->sum.profile, heap->query.view, heap->query.limit);
     return 0;
 }
 
@@ -186,7 +195,7 @@ static void take_table(Task *task, double now)
     else if (profile->processes == 0)
         task_fail(task, MHD_HTTP_NOT_FOUND, "The process has just exited, or started another program.");
     else
-        task_work(task, select_stacks, find_problem);
+        task_work(task, narrow_stacks, ask_for_names);
 }
 
 static void begin_sum(Task *task, double now)

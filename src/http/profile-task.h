@@ -20,6 +20,7 @@ typedef struct HeapQuery {
     bool pprof;
     bool allocs;
     bool exited;
+    bool as_tree;
     size_t limit;
     unsigned agents;
     double seconds; /* if not 0, what happens in this time from now */

@@ -47,14 +47,14 @@ static int parse_seconds(const Request *request, HeapQuery *query, Error *error)
 static int parse_query(const Request *request, HeapQuery *query, Error *error)
 {
     /* Go's "gc" asks for a profile without garbage, which the native agent's always is. */
-    const char *stray = request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", "exited",
-                                                                           query->pprof ? "seconds" : NULL,
-                                                                           "gc", "debug", NULL });
+    const char *stray = request_stray_parameter(
+        request, (const char *[]){ "view", "limit", "agent", "exited", query->pprof ? "seconds" : "frames",
+                                   query->pprof ? "gc" : NULL, "debug", NULL });
     const char *debug = request_parameter(request, "debug");
 
     if (stray)
         return error_set(error, -EINVAL, "The parameter \"%.80s\" is not %sview, limit, agent or exited.",
-                         stray, query->pprof ? "seconds, " : "");
+                         stray, query->pprof ? "seconds, " : "frames, ");
     if (debug && !streq(debug, "0"))
         return error_set(error, -EINVAL,
                          "This route has no text form, which \"debug\" asks for; use memmon heap.");
@@ -62,6 +62,10 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
     query->exited = exited && streq(exited, "true");
     if (exited && !query->exited && !streq(exited, "false"))
         return error_set(error, -EINVAL, "The parameter \"exited\" must be true or false.");
+    const char *frames = request_parameter(request, "frames");
+    query->as_tree = frames && streq(frames, "tree");
+    if (frames && !query->as_tree && !streq(frames, "list"))
+        return error_set(error, -EINVAL, "The parameter \"frames\" must be list or tree.");
     query->limit = query->pprof ? SIZE_MAX : DEFAULT_STACKS;
     query->view = query->pprof ? VIEW_ALL : VIEW_LIVE;
     if (api_parse_limit(request, &query->limit, error) < 0 ||
@@ -107,8 +111,27 @@ static Outcome begin(HeapSources *sources, Request *request, const Target *targe
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of %s %.100s. %s",
                            kind, target->key, viewer_refuse_stacks(&request->viewer).text);
     if (sum.count == 0)
-        return inquiry_reply_no_agent(sources->inquirer, request, subject, query.agents);
+        return inquiry_reply_no_agent(sources->inquirer, request, subject, query.agents, false);
     return heap_task_start(sources, request, subject, &query, &sum);
+}
+
+/* The sentence of the heap's 404 as an ordinary answer, since a browser logs each failed request. */
+static Outcome advise(HeapSources *sources, Request *request, const Target *target)
+{
+    const char *problem = request_read_parameters(request);
+    const char *stray = problem ? NULL : request_stray_parameter(request, (const char *[]){ "agent", NULL });
+    Outcome outcome = MHD_NO;
+    unsigned kinds;
+    Error error;
+
+    if (stray)
+        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "The parameter \"%.80s\" is not agent.",
+                           stray);
+    if (problem || api_parse_agents(request, &kinds, &error) < 0)
+        return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s", problem ?: error.message);
+
+    const Subject *subject = api_find(sources->model, request, target->kind, target->key, &outcome);
+    return subject ? inquiry_reply_no_agent(sources->inquirer, request, subject, kinds, true) : outcome;
 }
 
 bool heap_reply(HeapSources *sources, Request *request, Outcome *ret)
@@ -116,6 +139,10 @@ bool heap_reply(HeapSources *sources, Request *request, Outcome *ret)
     Target target;
     HeapQuery query = { .allocs = match_path(request->path, "/", "/debug/pprof/allocs", &target) };
 
+    if (match_path(request->path, API_PREFIX, "/heap-advice", &target)) {
+        *ret = advise(sources, request, &target);
+        return true;
+    }
     query.pprof = query.allocs || match_path(request->path, "/", "/debug/pprof/heap", &target);
     if (!query.pprof && !match_path(request->path, API_PREFIX, "/heap", &target))
         return false;

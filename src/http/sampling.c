@@ -72,7 +72,7 @@ Outcome sampling_reply(const Inquirer *inquirer, Request *request, const Action 
         return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s",
                            problem ? problem : error.message);
     if (!(kinds & process->agents))
-        return inquiry_reply_no_agent(inquirer, request, &process->subject, kinds);
+        return inquiry_reply_no_agent(inquirer, request, &process->subject, kinds, false);
     for (AgentKind kind = 0; kind < AGENT_KINDS && status == MHD_HTTP_OK; kind++)
         if (kinds & process->agents & 1U << kind)
             status = switch_agent(agents_find(inquirer->agents, process, kind), request, &control, &error);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "model/pool.h"
+#include "model/selection.h"
 #include "render/profile.h"
 #include "render/subject.h"
 #include "render/why.h"
@@ -191,14 +192,18 @@ void evidence_render_facts(const Model *model, const Cause *cause, Evidence *evi
     render_answer(&(Json){ .output = &evidence->why }, model, cause);
 }
 
+static size_t stacks_in(HeapView view)
+{
+    return view == VIEW_LIVE ? LIVE_STACKS : OTHER_STACKS;
+}
+
 void heap_views_take(HeapViews *views, const Agents *agents, const Process *process)
 {
     if (!process || !process->agents ||
         agents_profile(agents, process, clock_since_boot(), &views->profile) < 0)
         return;
     for (HeapView view = 0; view < VIEW_COUNT; view++)
-        views->stacks[view] =
-            profile_select_copy(views->profile, view, view == VIEW_LIVE ? LIVE_STACKS : OTHER_STACKS);
+        views->stacks[view] = profile_narrow_copy(views->profile, view, stacks_in(view));
     for (HeapView view = 0; view < VIEW_COUNT; view++)
         views->profile->truncated |= !views->stacks[view].items;
 }
@@ -218,8 +223,17 @@ void heap_views_render(const HeapViews *views, const Symbols *symbols, Evidence 
     symbols_attach(symbols, views->profile);
     for (HeapView view = 0; view < VIEW_COUNT; view++) {
         Profile selected = *views->profile;
+        size_t count = views->stacks[view].count;
+        CLEANUP(freep) Stack *stacks = malloc((count + 1) * sizeof *stacks);
 
-        selected.stacks = views->stacks[view];
+        /* A copy, since more names may come, and then more stacks read the same. */
+        selected.stacks = (StackList){ stacks, stacks ? count : 0, count };
+        if (selected.stacks.count > 0)
+            memcpy(stacks, views->stacks[view].items, count * sizeof *stacks);
+        if (!stacks || profile_select(&selected, view, stacks_in(view)) < 0) {
+            selected.stacks.count = 0;
+            selected.truncated = true;
+        }
         render_heap(&(Json){ .output = &evidence->heap[view] }, &selected, view,
                     view == VIEW_LIVE ? LIVE_BYTES : OTHER_BYTES);
     }

@@ -4,6 +4,7 @@
 
 #include "base/cjson.h"
 #include "base/text.h"
+#include "model/selection.h"
 #include "render/pprof.h"
 
 #define FIRST_PREFIX "\"first\":"
@@ -328,6 +329,8 @@ static int add_stack(Profile *profile, const cJSON *item)
 {
     const cJSON *frames = member(item, "frames");
     SourceLine type = { member_or_empty(item, "type"), "", 0 };
+    unsigned marks = (streq(member_or_empty(item, "source"), "mmap") ? TABLE_MARK_MAPPED : 0) |
+                     (cJSON_IsTrue(member(item, "cut")) ? TABLE_MARK_CUT : 0);
     int node = 0;
 
     /* From the outermost: the list's first member points back to its last. */
@@ -345,7 +348,7 @@ static int add_stack(Profile *profile, const cJSON *item)
                                                &type, true);
     }
 
-    Stack *stack = node < 0 ? NULL : profile_stack(profile, (uint32_t)node);
+    Stack *stack = node < 0 ? NULL : profile_stack(profile, (uint32_t)node, marks);
     if (!stack)
         return -ENOMEM;
     stack->born.bytes += fmax(member_figure(item, "bytes"), 0);
@@ -374,6 +377,6 @@ int incident_render_pprof(const Incident *incident, HeapView view, Buffer *outpu
     cJSON_ArrayForEach (stack, member(heap, "stacks"))
         if (add_stack(profile, stack) < 0)
             return -ENOMEM;
-    profile_select(profile, VIEW_ALL, SIZE_MAX);
+    profile_narrow(profile, VIEW_ALL, SIZE_MAX);
     return pprof_render(profile, (PprofOptions){ .view = view }, output);
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/notify.h"
+#include "ingest/weigher.h"
 #include "runtime/info.h"
 #include "runtime/runtimes.h"
 
@@ -34,6 +35,7 @@ typedef struct Agent {
     bool stored;
     char name[48]; /* in the descriptor store */
     HeapTrends memory;
+    Weighing weighing;
 } Agent;
 
 struct Agents {
@@ -46,15 +48,20 @@ struct Agents {
     size_t next_shunned;
     Departed departed;
     uint64_t last_serial; /* of a table */
+    Weigher *weigher;
+    size_t next_weighed;
 };
 
-Agents *agents_new(Model *model, unsigned spare_descriptors)
+Agents *agents_new(Model *model, unsigned spare_descriptors, const char *procfs_path)
 {
-    Agents *agents = malloc(sizeof *agents);
+    CLEANUP(freep) Agents *agents = malloc(sizeof *agents);
 
-    if (agents)
-        *agents = (Agents){ .model = model, .max_count = MIN(spare_descriptors, MAX_AGENTS) };
-    return agents;
+    if (!agents)
+        return NULL;
+    *agents = (Agents){ .model = model,
+                        .max_count = MIN(spare_descriptors, MAX_AGENTS),
+                        .weigher = weigher_new(procfs_path) };
+    return agents->weigher ? TAKE_POINTER(agents) : NULL;
 }
 
 static void store(Agent *agent)
@@ -83,10 +90,12 @@ static void agent_free(Agent *agent)
 void agents_free(Agents *agents)
 {
     for (size_t i = 0; agents && i < agents->count; i++) {
+        heap_trends_save(&agents->items[i]->memory, &agents->items[i]->file);
         store(agents->items[i]);
         agent_free(agents->items[i]);
     }
     if (agents) {
+        weigher_free(agents->weigher);
         departed_done(&agents->departed);
         free(agents->spare);
     }
@@ -135,6 +144,7 @@ static void detach(Agents *agents, size_t index)
         events_publish(&agents->model->events, &(Event){ EVENT_TABLE_RELEASED, .serial = agent->serial });
         runtimes[agent->file.kind]->release_table(agents->model, process);
         process->threads_searched = 0;
+        process->tables_sought = false;
         process->agents &= ~(1U << agent->file.kind);
     }
     if (agent->stored)
@@ -160,7 +170,7 @@ static bool is_usable(Agents *agents, uid_t uid, int fd)
     for (int tries = 0; tries < 2; tries++) {
         double start = clock_seconds(CLOCK_MONOTONIC);
 
-        if (table_is_abandoned(fd))
+        if (table_is_abandoned(fd) || annex_read(fd).flags & ANNEX_DETACHED)
             return false;
         if (uid == 0 || clock_seconds(CLOCK_MONOTONIC) - start < SLOW_PROBE_SECONDS)
             return true;
@@ -229,7 +239,7 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     if (index < agents->count && is_same_file(fd, agents->items[index]->file.fd))
         return 0;
     if (index < agents->count && runtimes[kind]->second_agent &&
-        !table_is_abandoned(agents->items[index]->file.fd))
+        is_usable(agents, uid, agents->items[index]->file.fd))
         return error_set(error, -EEXIST, "%s", runtimes[kind]->second_agent);
     if (index < agents->count)
         detach(agents, index);
@@ -245,6 +255,7 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
                       { TAKE_FD(fd), kind, file.has_names, process->pid, uid, ++agents->last_serial },
                       .attach_time = agents->model->time };
     name_table(process, kind, agent->name, sizeof agent->name);
+    heap_trends_restore(&agent->memory, &agent->file, clock_since_boot());
     agents->items[agents->count++] = agent;
     process->agents |= 1U << kind;
     return 0;
@@ -276,8 +287,9 @@ static void read_agent(Model *model, Agent *agent, Process *process)
 
     if (table_read_header(agent->file.fd, &header) < 0)
         return;
-    heap_trends_sample(&agent->memory, &model->settings->averages, model->time, &agent->file, &header);
     runtimes[agent->file.kind]->read_table(model, process, agent->file.fd, &header);
+    heap_trends_sample(&agent->memory, &model->settings->averages, model->time, process, &agent->file,
+                       &header);
 }
 
 /* A runtime that runs out of memory may die before the next poll. */
@@ -307,10 +319,24 @@ void agents_publish_errors(Agents *agents)
     }
 }
 
+static void weigh_mappings(Agents *agents)
+{
+    weigher_begin_poll(agents->weigher, agents->model->time);
+    for (size_t i = 0; i < agents->count; i++, agents->next_weighed++) {
+        Agent *agent = agents->items[agents->next_weighed % agents->count];
+        const Process *process = process_of(agents, agent);
+
+        if (process && !weigher_offer(agents->weigher, &agent->weighing, process, &agent->file))
+            break;
+    }
+    weigher_end_offers(agents->weigher);
+}
+
 void agents_poll(Agents *agents)
 {
     Model *model = agents->model;
 
+    weigh_mappings(agents);
     model->health.agents = 0;
     for (size_t i = agents->count; i > 0; i--) {
         Agent *agent = agents->items[i - 1];

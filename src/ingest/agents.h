@@ -18,7 +18,7 @@ enum {
 
 typedef struct Agents Agents;
 
-Agents *agents_new(Model *model, unsigned spare_descriptors);
+Agents *agents_new(Model *model, unsigned spare_descriptors, const char *procfs_path);
 
 /* Leaves the tables in the descriptor store. */
 void agents_free(Agents *agents);

@@ -3,7 +3,8 @@
 void departed_keep(Departed *departed, TableFile file)
 {
     TableHeader header;
-    double bytes = table_read_header(file.fd, &header) == 0 ? table_live_total(&header) : 0;
+    double bytes =
+        table_read_header(file.fd, &header) == 0 ? table_live_total(&header, &(TableAnnex){ 0 }) : 0;
     size_t place = departed->count;
 
     /* Largest first, so that a profile which is cut short loses the smallest. */

@@ -140,6 +140,23 @@ static bool speaks_for(Peer *peer, const Process *process)
     return true;
 }
 
+/* memmon attach passes on the table of a process that cannot reach the socket, as in a container. */
+static int find_represented(const Peer *peer, const Message *message, Process **ret, Error *error)
+{
+    const InboxOptions *options = &peer->inbox->options;
+
+    if (options->find_process(message->for_pid, options->context, ret) < 0)
+        return error_set(error, -ENOMEM, "The daemon is out of memory.");
+    if (!*ret || (double)(*ret)->start_ticks != message->start_ticks)
+        return error_set(error, -ESRCH, "The daemon cannot see that process under that PID.");
+
+    CLEANUP(closep) int procfs_fd = open(options->procfs_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    ProcIdentity identity = process_identity(*ret);
+    if (peer->uid != 0 && !proc_is_under_user(procfs_fd, &identity, peer->uid))
+        return error_set(error, -EPERM, "That process is another user's.");
+    return 0;
+}
+
 /* After -ENOMEM the line can be handled again. */
 static int handle_line(Peer *peer, const char *line, Error *error)
 {
@@ -148,13 +165,13 @@ static int handle_line(Peer *peer, const char *line, Error *error)
     Message message;
     int r = message_parse(line, &message, error);
 
-    if (r < 0)
+    if (r < 0 || (message.for_pid != 0 && (r = find_represented(peer, &message, &process, error)) < 0))
         return r;
     if (!process && message.greeting && peer->table_fd >= 0)
         agents_keep_departed(options->agents, TAKE_FD(peer->table_fd), peer->pid, peer->uid);
     if (!process)
         return error_set(error, -ESRCH, "The process that connected has exited; connect again.");
-    if (!speaks_for(peer, process))
+    if (message.for_pid == 0 && !speaks_for(peer, process))
         return error_set(error, -EPERM, "The process that connected is now another user's; connect again.");
     if (message.greeting && peer->table_fd < 0)
         return error_set(error, -EINVAL, "An agent must pass its table, as a memfd.");

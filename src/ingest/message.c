@@ -29,8 +29,8 @@ static int parse_pool(const cJSON *pool, NamedReport *ret, Error *error)
     if (!name || !name[0] || !streq(name, ret->name))
         return error_set(error, -EINVAL, "A pool needs a \"name\" of 1 to %d bytes of UTF-8.",
                          POOL_NAME_SIZE - 1);
-    if (streq(name, NATIVE_HEAP_POOL))
-        return error_set(error, -EINVAL, "The name " NATIVE_HEAP_POOL " is the native agent's.");
+    if (pool_name_is_native(name))
+        return error_set(error, -EINVAL, "The name %s is the native agent's.", name);
     if (parse_bytes(pool, "used_bytes", &report->used_bytes, error) < 0 ||
         parse_bytes(pool, "consumption_bytes", &report->consumption_bytes, error) < 0 ||
         parse_bytes(pool, "committed_bytes", &report->committed_bytes, error) < 0 ||
@@ -63,7 +63,13 @@ int message_parse(const char *line, Message *ret, Error *error)
     if (pools ? !cJSON_IsArray(pools) || cJSON_GetArraySize(pools) > MAX_POOLS_PER_PROCESS : !agent)
         return error_set(error, -EINVAL, "\"pools\" must be a list of at most %d.", MAX_POOLS_PER_PROCESS);
 
+    double pid = member(root, "for_pid") ? member_number(root, "for_pid") : 0;
+    if (!(pid >= 0 && pid <= INT32_MAX) || (pid > 0 && (!agent || pools)))
+        return error_set(error, -EINVAL, "\"for_pid\" must be a PID, and goes only with an agent's table.");
+
     ret->greeting = agent;
+    ret->for_pid = (pid_t)pid;
+    ret->start_ticks = member_number(root, "start_ticks");
     ret->pool_count = 0;
     cJSON_ArrayForEach (pool, pools)
         if (parse_pool(pool, &ret->pools[ret->pool_count++], error) < 0)

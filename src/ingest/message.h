@@ -16,6 +16,8 @@ typedef struct NamedReport {
 
 typedef struct Message {
     bool greeting; /* from an agent, with its table */
+    pid_t for_pid; /* if not 0, the table is that of another process, which started at `start_ticks` */
+    double start_ticks;
     size_t pool_count;
     NamedReport pools[MAX_POOLS_PER_PROCESS];
 } Message;

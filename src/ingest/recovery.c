@@ -15,6 +15,10 @@ enum {
     MAX_FAILURES = 5,
 };
 
+/* Between two searches among the later processes, and the age from which one is looked at. */
+#define SEARCH_SECONDS 5
+#define MIN_AGE_SECONDS 2
+
 typedef struct Candidate {
     uint64_t serial;
     unsigned failures;
@@ -34,6 +38,7 @@ struct Recovery {
     int procfs_fd;
     unsigned looks;
     unsigned found;
+    double search_time;  /* of the next search; 0 until the first has ended */
     uint64_t shortages;  /* the daemon's count of them, as of the poll before */
     Candidates likely;   /* to be looked at one by one; no items until the processes are listed */
     Candidates unlikely; /* to be screened first */
@@ -172,13 +177,29 @@ static bool start_screening(Recovery *recovery)
 static void list_processes(Recovery *recovery, bool with_shared_memory)
 {
     bool screened = !with_shared_memory && recovery->model->subjects[SUBJECT_PROCESS].count > MAX_LOOKS;
-    const Process *process;
+    Process *process;
 
     SUBJECT_FOREACH (process, recovery->model, SUBJECT_PROCESS)
         if ((process->status.shmem_bytes > 0) == with_shared_memory &&
-            !(process->status.virtual_bytes <= process->status.data_bytes))
+            !(process->status.virtual_bytes <= process->status.data_bytes)) {
+            process->tables_sought = with_shared_memory;
             push(screened ? &recovery->unlikely : &recovery->likely,
                  (Candidate){ .serial = process->subject.serial });
+        }
+}
+
+/* Nearly all of these have shared memory for another reason, and there may be many. */
+static void list_later_processes(Recovery *recovery)
+{
+    Process *process;
+
+    SUBJECT_FOREACH (process, recovery->model, SUBJECT_PROCESS)
+        if (process->status.shmem_bytes > 0 && !process->tables_sought && !process->agents &&
+            recovery->model->time - process->start_time >= MIN_AGE_SECONDS &&
+            recovery->unlikely.count < MAX_SCREENED) {
+            process->tables_sought = true;
+            push(&recovery->unlikely, (Candidate){ .serial = process->subject.serial });
+        }
 }
 
 /* A poll that was short of memory may have left processes out. */
@@ -186,7 +207,7 @@ static bool make_list(Recovery *recovery)
 {
     const Model *model = recovery->model;
     uint64_t before = recovery->shortages;
-    size_t room = model->subjects[SUBJECT_PROCESS].count + 1;
+    size_t room = model->subjects[SUBJECT_PROCESS].count + MAX_SCREENED;
 
     recovery->shortages = model->health.bound_hits[BOUND_MEMORY];
     if (recovery->shortages != before || !(recovery->likely.items = calloc(2 * room, sizeof(Candidate))))
@@ -218,7 +239,7 @@ int recovery_new(Model *model, Agents *agents, const Addressee *addressee, const
     return r;
 }
 
-Recovery *recovery_free(Recovery *recovery)
+void recovery_free(Recovery *recovery)
 {
     if (recovery) {
         worker_free(recovery->worker);
@@ -226,16 +247,32 @@ Recovery *recovery_free(Recovery *recovery)
         free(recovery->likely.items);
     }
     free(recovery);
-    return NULL;
 }
 
-bool recovery_advance(Recovery *recovery)
+static bool is_busy(const Recovery *recovery)
+{
+    return recovery->likely.count + recovery->unlikely.count + recovery->looks > 0;
+}
+
+void recovery_advance(Recovery *recovery)
 {
     Model *model = recovery->model;
 
     /* In a pod, the helper may start after the daemon. */
     if (!recovery->likely.items && (!helper_is_present() || !make_list(recovery)))
-        return true;
+        return;
+    if (recovery->search_time > 0 && !is_busy(recovery)) {
+        worker_free(TAKE_POINTER(recovery->worker));
+        if (model->time < recovery->search_time || !helper_is_present())
+            return;
+        recovery->search_time = model->time + SEARCH_SECONDS;
+        list_later_processes(recovery);
+        if (!is_busy(recovery))
+            return;
+    }
+    if (!recovery->worker && !(recovery->worker = worker_new()))
+        return;
+
     /* Makes room for this poll's share. */
     model->health.bound_hits[BOUND_WORKERS] += !worker_collect(recovery->worker);
     for (bool started = helper_is_present(); started && recovery->looks < MAX_LOOKS;)
@@ -244,8 +281,8 @@ bool recovery_advance(Recovery *recovery)
     /* Only the first poll waits for answers, so that profiles are usually back when the daemon is ready. */
     if (model->health.polls == 0)
         worker_collect(recovery->worker);
-    if (recovery->likely.count + recovery->unlikely.count + recovery->looks > 0)
-        return true;
-    log_info("looked for the tables of agents that were running already, and found %u", recovery->found);
-    return false;
+    if (recovery->search_time == 0 && !is_busy(recovery)) {
+        log_info("looked for the tables of agents that were running already, and found %u", recovery->found);
+        recovery->search_time = model->time;
+    }
 }

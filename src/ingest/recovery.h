@@ -1,5 +1,6 @@
-/* Finds the tables of the agents that are older than the daemon, where no systemd has kept them. It looks
- * once at each process of the first poll, a few at a time and off the loop; later agents find the socket. */
+/* Finds the tables that were not offered: those of agents that are older than the daemon, where no systemd
+ * has kept them, and those whose offer failed. It looks once at each process of the first poll, and at each
+ * later one that has shared memory, a few at a time and off the loop. */
 #pragma once
 
 #include "ingest/addressee.h"
@@ -11,8 +12,7 @@ typedef struct Recovery Recovery;
 int recovery_new(Model *model, Agents *agents, const Addressee *addressee, const char *procfs_path,
                  Recovery **ret);
 
-/* Returns NULL. */
-Recovery *recovery_free(Recovery *recovery);
+void recovery_free(Recovery *recovery);
 
-/* Call in each poll, before agents_poll(). Returns false once it has finished. */
-bool recovery_advance(Recovery *recovery);
+/* Call in each poll, before agents_poll(). */
+void recovery_advance(Recovery *recovery);

@@ -56,6 +56,16 @@ static bool is_part_of(const Process *process, const Subject *subject)
     return process && (&process->subject == subject || (const Subject *)process->group == subject);
 }
 
+/* A family stays together, as model/family.h needs. */
+static int compare_parts(const void *left, const void *right)
+{
+    const SumPart *a = left, *b = right;
+
+    if (a->family != b->family)
+        return a->family < b->family ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
 int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned kinds, SumFilter *filter,
                const void *context)
 {
@@ -65,6 +75,7 @@ int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned 
     sum->departed = !subject;
     if (!(sum->profile = profile_new()))
         return -ENOMEM;
+    sum->profile->is_of_exited = sum->departed;
     sum->profile->truncated = sum->departed && agents_departed(agents)->truncated;
 
     for (size_t i = 0; table_at(sum, i, &table); i++) {
@@ -75,8 +86,11 @@ int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned 
         else if (array_reserve(&sum->parts, &sum->capacity, sum->count + 1, sizeof(SumPart)) < 0)
             return -ENOMEM;
         else
-            sum->parts[sum->count++] = (SumPart){ table.file->serial, .pid = table.file->pid };
+            sum->parts[sum->count++] =
+                (SumPart){ table.file->serial, annex_read(table.file->fd).family, .pid = table.file->pid };
     }
+    if (sum->count > 0)
+        qsort(sum->parts, sum->count, sizeof(SumPart), compare_parts);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 typedef struct SumPart {
     uint64_t serial; /* of the table */
+    uint64_t family;
     pid_t pid;
     bool added;
     TableBaseline baseline;

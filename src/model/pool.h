@@ -5,6 +5,7 @@
 #include "model/process.h"
 
 #define NATIVE_HEAP_POOL "native-heap"
+#define NATIVE_MAPPINGS_POOL "native-mappings"
 
 enum {
     POOL_NAME_SIZE = 64,
@@ -34,6 +35,12 @@ struct Pool {
 };
 
 extern const SubjectType pool_type;
+
+/* Those of the native agent, which cut across the other pools, and which no program may report. */
+static inline bool pool_name_is_native(const char *name)
+{
+    return streq(name, NATIVE_HEAP_POOL) || streq(name, NATIVE_MAPPINGS_POOL);
+}
 
 Pool *pool_find(const Process *process, const char *name);
 

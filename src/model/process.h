@@ -112,6 +112,7 @@ struct Process {
     bool exported_for_agent;
     bool forked;               /* and has run no other program since */
     uint8_t agents;            /* a bit for each AgentKind */
+    bool tables_sought;        /* the daemon has looked whether it has any that were not offered */
     bool blamed;               /* for an OOM kill, or an exit at its own limit */
     uint16_t threads_searched; /* for those of a runtime */
     uint8_t changes;

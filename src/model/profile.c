@@ -44,7 +44,7 @@ Profile *profile_new(void)
     return TAKE_POINTER(profile);
 }
 
-static void drop_indexes(Profile *profile)
+void profile_drop_indexes(Profile *profile)
 {
     hashmap_done(&profile->module_by_key);
     hashmap_done(&profile->node_by_key);
@@ -62,7 +62,7 @@ void profile_free(Profile *profile)
 {
     if (!profile)
         return;
-    drop_indexes(profile);
+    profile_drop_indexes(profile);
     for (size_t i = 0; i < profile->locations.count; i++)
         symbol_unref(profile->locations.items[i].symbol);
     for (size_t i = 0; i < profile->texts.count; i++)
@@ -231,17 +231,22 @@ static Stack new_stack(const Profile *profile, uint32_t node)
     return (Stack){ .node = node };
 }
 
-Stack *profile_stack(Profile *profile, uint32_t node)
+Stack *profile_stack(Profile *profile, uint32_t node, unsigned marks)
 {
     Node *innermost = &profile->nodes.items[node];
 
-    if (innermost->stack == 0) {
-        if (RESERVE_ONE(profile->stacks) < 0)
-            return NULL;
-        profile->stacks.items[profile->stacks.count++] = new_stack(profile, node);
-        innermost->stack = (uint32_t)profile->stacks.count;
-    }
-    return &profile->stacks.items[innermost->stack - 1];
+    for (uint32_t index = innermost->stack; index != 0; index = profile->stacks.items[index - 1].next)
+        if (profile->stacks.items[index - 1].marks == marks)
+            return &profile->stacks.items[index - 1];
+    if (RESERVE_ONE(profile->stacks) < 0)
+        return NULL;
+
+    Stack *stack = &profile->stacks.items[profile->stacks.count++];
+    *stack = new_stack(profile, node);
+    stack->marks = marks;
+    stack->next = innermost->stack;
+    innermost->stack = (uint32_t)profile->stacks.count;
+    return stack;
 }
 
 /* The counts are not read at one instant. */
@@ -249,83 +254,6 @@ Amount stack_live(const Stack *stack)
 {
     return (Amount){ fmax(stack->born.bytes - stack->dead.bytes, 0),
                      fmax(stack->born.objects - stack->dead.objects, 0) };
-}
-
-static int compare_stacks(const void *left, const void *right)
-{
-    const Stack *a = left, *b = right;
-
-    if (a->rank != b->rank)
-        return a->rank > b->rank ? -1 : 1;
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
-    return strcmp(a->type ? a->type : "", b->type ? b->type : "");
-}
-
-static Amount amount_in(const Stack *stack, HeapView view)
-{
-    switch (view) {
-    case VIEW_RECENT_GARBAGE:
-        return stack->recent_garbage;
-    case VIEW_FREQUENT_GARBAGE:
-        return stack->dead;
-    case VIEW_ALL:
-        return stack->born;
-    default:
-        return stack_live(stack);
-    }
-}
-
-/* Stacks share their outer frames, so this stops where another has been. */
-static void mark_used(Profile *profile, uint32_t index)
-{
-    for (Node *nodes = profile->nodes.items; index != 0 && !nodes[index].used; index = nodes[index].parent) {
-        nodes[index].used = true;
-        profile->locations.items[nodes[index].location].used = true;
-    }
-}
-
-void profile_select(Profile *profile, HeapView view, size_t limit)
-{
-    Stack *stacks = profile->stacks.items;
-    size_t kept = 0;
-
-    drop_indexes(profile);
-    for (size_t i = 0; i < profile->stacks.count; i++) {
-        Stack stack = stacks[i];
-
-        stack.shown = amount_in(&stack, view);
-        stack.growth_bytes_per_second = climb_rate(&stack.climb);
-        stack.rank = view == VIEW_GROWTH ? stack.growth_bytes_per_second : stack.shown.bytes;
-        if (stack.rank > 0 || profile->duration_seconds > 0)
-            stacks[kept++] = stack;
-    }
-    if (kept > 0)
-        qsort(stacks, kept, sizeof *stacks, compare_stacks);
-    profile->stacks.count = MIN(kept, view == VIEW_FREQUENT_GARBAGE ? MIN(limit, profile->garbage) : limit);
-
-    for (size_t i = 0; i < profile->stacks.count; i++)
-        mark_used(profile, stacks[i].node);
-
-    Stack *fewer = realloc(stacks, (profile->stacks.count + 1) * sizeof(Stack));
-    if (fewer)
-        profile->stacks = (StackList){ fewer, profile->stacks.count, profile->stacks.count + 1 };
-}
-
-StackList profile_select_copy(Profile *profile, HeapView view, size_t limit)
-{
-    StackList all = profile->stacks,
-              chosen = { malloc((all.count + 1) * sizeof(Stack)), all.count, all.count };
-
-    if (!chosen.items)
-        return (StackList){ 0 };
-    if (all.count > 0)
-        memcpy(chosen.items, all.items, all.count * sizeof(Stack));
-    profile->stacks = chosen;
-    profile_select(profile, view, limit);
-    chosen = profile->stacks;
-    profile->stacks = all;
-    return chosen;
 }
 
 uint64_t source_line_hash(const SourceLine *line)

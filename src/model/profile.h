@@ -77,16 +77,29 @@ typedef struct Amount {
 
 typedef struct Stack {
     uint32_t node;
-    const char *type; /* raw bytes, or NULL */
+    uint32_t marks : 8; /* TABLE_MARK_CUT and TABLE_MARK_MAPPED */
+    uint32_t next : 24; /* the index plus one of another stack on this node, or 0 */
+    const char *type;   /* raw bytes, or NULL */
     Amount born;
     Amount dead;
     Amount recent_garbage;
     ClimbEvidence climb;
 
-    /* Set by profile_select(). */
-    Amount shown;
-    double growth_bytes_per_second;
-    double rank;
+    union {
+        /* While the tables of a family are added; see model/family.h. */
+        struct {
+            double in_table; /* bytes that the table in hand has inherited or may have left to a child */
+            double most;     /* of that, in any one table */
+            double in_parents;
+            double object_bytes;
+        } shared;
+        /* Once it has been chosen for a view. */
+        struct {
+            Amount shown;
+            double growth_bytes_per_second;
+            double rank;
+        };
+    };
 } Stack;
 
 /* Counts of objects. */
@@ -111,10 +124,12 @@ typedef struct Profile {
     double unix_time;
     double duration_seconds; /* if not 0, the stacks hold only what happened in this time */
     unsigned processes;
-    bool sampling;         /* in any of them */
-    bool truncated;        /* some processes or stacks were left out */
-    bool growth_is_judged; /* some table has been watched for long enough */
-    const char *problem;   /* why stacks are missing, or NULL */
+    bool sampling;           /* in any of them */
+    bool truncated;          /* some processes or stacks were left out */
+    bool growth_is_judged;   /* some table has been watched for long enough */
+    bool growth_is_in_doubt; /* some stack rises, but only a collection can tell whether that is garbage */
+    double attach_unix_time; /* since when the latest of them counts, or 0 if all do from their start */
+    const char *problem;     /* why stacks are missing, or NULL */
     double sample_bytes;
     unsigned garbage;
     double samples;
@@ -122,6 +137,13 @@ typedef struct Profile {
     double live_bytes;
     SizeClass size_classes[TABLE_SIZE_CLASSES];
 
+    /* The rest of the memory of processes whose agents came late: resident, and as address space. */
+    ClimbEvidence unseen[2];
+
+    uint64_t family;   /* of the table that was added last */
+    bool is_of_exited; /* processes, where what a child had inherited is its parent's to free */
+    bool shares;       /* some stack has figures in `shared` */
+    bool is_judged;    /* its stacks have been set against each other */
     size_t max_bytes;  /* past which it is full */
     size_t text_bytes; /* of texts, paths and symbols */
     PROFILE_ARRAY(Module) modules;
@@ -159,15 +181,10 @@ int profile_named_node(Profile *profile, uint32_t parent, uint32_t module, uint6
 const char *profile_keep_text(Profile *profile, char *text, size_t size);
 
 /* Returns NULL when out of memory. The pointer holds until the next call. */
-Stack *profile_stack(Profile *profile, uint32_t node);
+Stack *profile_stack(Profile *profile, uint32_t node, unsigned marks);
 
-/* Keeps the stacks that are in a view, largest first, and at most `limit`. Nothing can be added afterwards.
- */
-void profile_select(Profile *profile, HeapView view, size_t limit);
-
-/* Likewise, but returns the stacks, to be freed, and leaves the profile's own for another view. There are
- * none when out of memory. */
-StackList profile_select_copy(Profile *profile, HeapView view, size_t limit);
+/* Frees what only adding needs. */
+void profile_drop_indexes(Profile *profile);
 
 /* A made-up offset for a named module, which is the same in every process and run. The hash is of the line's
  * strings. */

@@ -45,6 +45,8 @@ struct Runtime {
     void (*read_table)(Model *model, Process *process, int fd, const TableHeader *header);
     /* The table has gone, and with it the program that had those pools. */
     void (*release_table)(Model *model, Process *process);
+    /* If it has survivors: how many collections have covered all of its heap. */
+    double (*old_collections)(const Process *process);
     /* Optional. Publishes EVENT_RUNTIME_OOM, after each poll and after a last reading of the table. */
     void (*publish_errors)(Model *model, Process *process);
 

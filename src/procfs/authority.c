@@ -31,7 +31,7 @@ bool proc_is_under_user(int procfs_fd, const ProcIdentity *identity, uid_t uid)
            (file_read_once_at(fd, "uid_map", text, sizeof text) > 0 && uid_map_has_root(text, uid));
 }
 
-int proc_stat_path(int directory_fd, const char *path, struct stat *ret)
+int proc_open_path(int directory_fd, const char *path)
 {
     /* So that a link such as /var/run leads to the process's /run. */
     struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = path[0] == '/' ? RESOLVE_IN_ROOT : 0 };
@@ -44,5 +44,12 @@ int proc_stat_path(int directory_fd, const char *path, struct stat *ret)
     /* The call is new in Linux 5.6, some filters refuse it, and a rename anywhere can make it give up. */
     if (fd < 0 && (errno == ENOSYS || errno == EPERM || errno == EAGAIN))
         fd = openat(start_fd, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
-    return fd < 0 || fstat(fd, ret) < 0 ? -errno : 0;
+    return fd < 0 ? -errno : TAKE_FD(fd);
+}
+
+int proc_stat_path(int directory_fd, const char *path, struct stat *ret)
+{
+    CLEANUP(closep) int fd = proc_open_path(directory_fd, path);
+
+    return fd < 0 ? fd : fstat(fd, ret) < 0 ? -errno : 0;
 }

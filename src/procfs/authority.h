@@ -14,4 +14,5 @@ bool proc_is_under_user(int procfs_fd, const ProcIdentity *identity, uid_t uid);
 
 /* Finds a file as the process would, from its root or its working directory. That may hang on a file system,
  * so never call this on the event loop. */
+int proc_open_path(int directory_fd, const char *path); /* with O_PATH */
 int proc_stat_path(int directory_fd, const char *path, struct stat *ret);

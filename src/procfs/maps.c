@@ -18,7 +18,7 @@ enum {
 
 DEFINE_CLEANUP(FILE *, fclose)
 
-static bool take_number(const char **cursor, int base, char separator, uint64_t *ret)
+static bool take_number(char **cursor, int base, char separator, uint64_t *ret)
 {
     char *end;
 
@@ -46,28 +46,67 @@ bool library_is_allocator(const char *name)
            skip_prefix(name, "libmimalloc");
 }
 
-/* "7f1c2a400000-7f1c2aba3000 rw-p 00000000 fe:01 2051          /usr/lib/libjemalloc.so.2" */
-bool mapping_parse(const char *line, Mapping *ret)
+/* "7f1c2a400000-7f1c2aba3000 r-xp 00001000 fe:01 2051          /srv/shop/server (deleted)" */
+bool maps_line_parse(char *text, MapsLine *ret)
 {
-    uint64_t start, end, offset, major, minor, inode;
+    static const char mark[] = " (deleted)";
+    uint64_t major, minor;
 
-    if (!take_number(&line, 16, '-', &start) || !take_number(&line, 16, ' ', &end) || end <= start ||
-        strnlen(line, 5) < 5)
+    *ret = (MapsLine){ 0 };
+    if (!take_number(&text, 16, '-', &ret->start) || !take_number(&text, 16, ' ', &ret->end) ||
+        ret->end <= ret->start || strnlen(text, 5) < 5)
         return false;
-    const char *permissions = line;
-    line += 5;
-    if (!take_number(&line, 16, ' ', &offset) || !take_number(&line, 16, ':', &major) ||
-        !take_number(&line, 16, ' ', &minor) || !take_number(&line, 10, ' ', &inode))
+    memcpy(ret->modes, text, 4);
+    text += 5;
+    if (!take_number(&text, 16, ' ', &ret->offset) || !take_number(&text, 16, ':', &major) ||
+        !take_number(&text, 16, ' ', &minor) || !take_number(&text, 10, ' ', &ret->inode))
         return false;
 
-    const char *name = line + strspn(line, " "), *file = path_last_component(name);
-    *ret = (Mapping){ start,
-                      end,
-                      makedev(major, minor),
-                      inode,
-                      use_of(permissions, name, inode == 0),
-                      library_is_allocator(file) };
+    char *name = text + strspn(text, " "), *end = strchrnul(name, '\n');
+    *end = '\0';
+    ret->is_deleted = (size_t)(end - name) > strlen(mark) && streq(end - strlen(mark), mark);
+    if (ret->is_deleted)
+        *(end - strlen(mark)) = '\0';
+    ret->device = makedev(major, minor);
+    ret->name = name;
     return true;
+}
+
+int proc_maps_visit(int directory_fd, MapsVisitor *visit, void *context)
+{
+    CLEANUP(closep) int fd = openat(directory_fd, "maps", O_RDONLY | O_CLOEXEC);
+    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    CLEANUP(freep) char *text = NULL;
+    size_t size = 0;
+    MapsLine line;
+    int r = 0;
+
+    if (!file)
+        return -errno;
+    (void)TAKE_FD(fd); /* the stream has it */
+    for (int i = 0; r == 0 && i < MAX_MAPPINGS; i++) {
+        if (getline(&text, &size, file) < 0)
+            return feof(file) ? 0 : -errno;
+        r = maps_line_parse(text, &line) ? visit(&line, context) : 0;
+    }
+    return r;
+}
+
+bool maps_line_is_memfd(const MapsLine *line, const char *name)
+{
+    const char *rest = skip_prefix(line->name, "/memfd:");
+
+    return rest && streq(rest, name) && line->is_deleted && streq(line->modes, "rw-s") && line->offset == 0;
+}
+
+Mapping mapping_from_line(const MapsLine *line)
+{
+    return (Mapping){ line->start,
+                      line->end,
+                      line->device,
+                      line->inode,
+                      use_of(line->modes, line->name, line->inode == 0),
+                      library_is_allocator(path_last_component(line->name)) };
 }
 
 static bool is_guard(const Mapping *below, const Mapping *mapping)
@@ -107,49 +146,25 @@ void mappings_classify(Mappings *mappings)
     }
 }
 
+static int add_mapping(const MapsLine *line, void *context)
+{
+    Mappings *mappings = context;
+
+    if (array_reserve(&mappings->items, &mappings->capacity, mappings->count + 1, sizeof(Mapping)) < 0)
+        return -ENOMEM;
+    mappings->items[mappings->count++] = mapping_from_line(line);
+    return 0;
+}
+
 int proc_mappings_read(int directory_fd, Mappings *mappings)
 {
-    CLEANUP(closep) int fd = openat(directory_fd, "maps", O_RDONLY | O_CLOEXEC);
-    CLEANUP(fclosep) FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    CLEANUP(freep) char *line = NULL;
-    size_t size = 0;
+    int r = proc_maps_visit(directory_fd, add_mapping, mappings);
 
-    if (!file)
-        return -errno;
-    (void)TAKE_FD(fd); /* the stream has it */
-    while (mappings->count < MAX_MAPPINGS) {
-        if (getline(&line, &size, file) < 0) {
-            if (!feof(file))
-                return -errno;
-            break;
-        }
-        if (array_reserve(&mappings->items, &mappings->capacity, mappings->count + 1, sizeof(Mapping)) < 0)
-            return -ENOMEM;
-        mappings->count += mapping_parse(line, &mappings->items[mappings->count]);
-    }
     mappings_classify(mappings);
-    return 0;
+    return r;
 }
 
 void mappings_done(Mappings *mappings)
 {
     free(mappings->items);
-}
-
-/* "55d0c8a01000-55d0c8a05000 r-xp 00001000 fe:00 2051          /srv/shop/server (deleted)" */
-bool code_mapping_parse(char *line, CodeMapping *ret)
-{
-    const char *range = strsep(&line, " "), *modes = strsep(&line, " ");
-    char *end;
-
-    if (!line || strlen(modes) != 4 || modes[2] != 'x' || !strsep(&line, " ") || !strsep(&line, " ") || !line)
-        return false;
-    ret->start = strtoull(range, &end, 16);
-    ret->end = *end ? strtoull(end + 1, NULL, 16) : 0;
-    ret->inode = strtoull(line, &end, 10);
-
-    char *path = end + strspn(end, " "), *mark = strstr(path, " (deleted)\n");
-    *(mark ?: strchrnul(path, '\n')) = '\0';
-    ret->path = path;
-    return path[0] == '/';
 }

@@ -6,6 +6,32 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+typedef struct MapsLine {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    dev_t device;
+    uint64_t inode; /* 0 if it is anonymous */
+    char modes[5];  /* such as "r-xp" */
+    bool is_deleted;
+    const char *name; /* a path, something like "[heap]", or empty */
+} MapsLine;
+
+/* It cuts up the text, and `name` points into it. */
+bool maps_line_parse(char *text, MapsLine *ret);
+
+/* Visits up to a million lines. Stops at the first result that is not 0, and returns that. */
+typedef int MapsVisitor(const MapsLine *line, void *context);
+int proc_maps_visit(int directory_fd, MapsVisitor *visit, void *context);
+
+static inline bool maps_line_is_code(const MapsLine *line)
+{
+    return line->modes[2] == 'x' && line->name[0] == '/';
+}
+
+/* Or a file that is named to look like one. */
+bool maps_line_is_memfd(const MapsLine *line, const char *name);
+
 typedef enum MappingUse {
     MAPPING_HEAP,
     MAPPING_STACK,
@@ -32,7 +58,7 @@ typedef struct Mappings {
 } Mappings;
 
 /* Its use is as far as the line itself says. */
-bool mapping_parse(const char *line, Mapping *ret);
+Mapping mapping_from_line(const MapsLine *line);
 
 /* Tells threads' stacks and malloc's arenas from the other anonymous mappings, by their neighbours. */
 void mappings_classify(Mappings *mappings);
@@ -40,16 +66,6 @@ void mappings_classify(Mappings *mappings);
 /* Reads and classifies up to a million. Start from `{ 0 }`. */
 int proc_mappings_read(int directory_fd, Mappings *mappings);
 void mappings_done(Mappings *mappings);
-
-typedef struct CodeMapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t inode;
-    const char *path;
-} CodeMapping;
-
-/* Whether the line is that of a file's code. It cuts up the line, and `path` points into it. */
-bool code_mapping_parse(char *line, CodeMapping *ret);
 
 /* Whether the name of a file is that of a well-known replacement for malloc. */
 bool library_is_allocator(const char *name);

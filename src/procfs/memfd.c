@@ -8,39 +8,22 @@
 #include <sys/sysmacros.h>
 
 #include "base/text.h"
+#include "procfs/maps.h"
 
 enum {
     /* Sixteen times the kernel's default limit. A process that keeps mapping could go on for ever. */
     MAX_MAPPINGS = 1 << 20
 };
 
-DEFINE_CLEANUP(FILE *, fclose)
+typedef struct Search {
+    const char *name;
+    dev_t device; /* of memfds; 0 until it is needed */
+    Mapping *found;
+    size_t count;
+    size_t max;
+} Search;
 
-static bool take_number(const char **cursor, int base, const char *separator, uint64_t *ret)
-{
-    char *end;
-
-    *ret = strtoull(*cursor, &end, base);
-    return end != *cursor && (*cursor = skip_prefix(end, separator));
-}
-
-/* "7f1c2a400000-7f1c2aba3000 rw-s 00000000 00:01 2051          /memfd:memmon (deleted)" */
-bool memfd_mapping_parse(const char *line, const char *name, MemfdMapping *ret)
-{
-    uint64_t start, end, offset, major, minor, inode;
-
-    if (!take_number(&line, 16, "-", &start) || !take_number(&line, 16, " rw-s ", &end) ||
-        !take_number(&line, 16, " ", &offset) || !take_number(&line, 16, ":", &major) ||
-        !take_number(&line, 16, " ", &minor) || !take_number(&line, 10, " ", &inode) ||
-        !(line = skip_prefix(line + strspn(line, " "), "/memfd:")) || !(line = skip_prefix(line, name)) ||
-        !streq(line, " (deleted)\n") || offset != 0)
-        return false;
-    *ret = (MemfdMapping){ start, end, makedev(major, minor), inode };
-    return true;
-}
-
-/* All memfds are on one device, where nobody can make any other file. */
-static int memfd_device(dev_t *ret)
+int memfd_device(dev_t *ret)
 {
     CLEANUP(closep) int fd = memfd_create("probe", MFD_CLOEXEC);
     struct stat status;
@@ -62,7 +45,7 @@ static int open_process(int procfs_fd, const ProcIdentity *identity)
 }
 
 /* By now a device or a FIFO may be mapped there, so the file is not really opened until it is known. */
-static int pin_mapping(int directory_fd, const MemfdMapping *mapping)
+static int pin_mapping(int directory_fd, const Mapping *mapping)
 {
     char path[64];
     struct stat status;
@@ -75,7 +58,7 @@ static int pin_mapping(int directory_fd, const MemfdMapping *mapping)
 }
 
 /* A child of fork() or vfork() has it at the same address. */
-static bool is_inherited(int procfs_fd, int directory_fd, const MemfdMapping *mapping)
+static bool is_inherited(int procfs_fd, int directory_fd, const Mapping *mapping)
 {
     ProcStat stat = { 0 };
     CLEANUP(closep)
@@ -85,7 +68,7 @@ static bool is_inherited(int procfs_fd, int directory_fd, const MemfdMapping *ma
     return fd >= 0;
 }
 
-static int open_mapping(int procfs_fd, int directory_fd, const MemfdMapping *mapping)
+static int open_mapping(int procfs_fd, int directory_fd, const Mapping *mapping)
 {
     CLEANUP(closep) int pinned_fd = pin_mapping(directory_fd, mapping);
     char path[32];
@@ -100,41 +83,39 @@ static int open_mapping(int procfs_fd, int directory_fd, const MemfdMapping *map
     return fd < 0 ? -errno : fd;
 }
 
-static int find_mappings(int directory_fd, const char *name, MemfdMapping *ret, size_t max)
+static int note_mapping(const MapsLine *line, void *context)
 {
-    CLEANUP(closep) int fd = openat(directory_fd, "maps", O_RDONLY | O_CLOEXEC);
-    CLEANUP(fclosep) FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-    CLEANUP(freep) char *line = NULL;
-    size_t size = 0, count = 0;
-    dev_t device = 0;
+    Search *search = context;
     int r;
 
-    if (!maps)
-        return -errno;
-    (void)TAKE_FD(fd); /* the stream has it */
-    for (int i = 0; i < MAX_MAPPINGS && count < max; i++) {
-        if (getline(&line, &size, maps) < 0)
-            return feof(maps) ? (int)count : -errno;
-        if (!memfd_mapping_parse(line, name, &ret[count]))
-            continue;
-        if (device == 0 && (r = memfd_device(&device)) < 0)
-            return r;
-        count += ret[count].device == device;
-    }
-    return (int)count;
+    if (!maps_line_is_memfd(line, search->name))
+        return 0;
+    if (search->device == 0 && (r = memfd_device(&search->device)) < 0)
+        return r;
+    if (line->device == search->device)
+        search->found[search->count++] = mapping_from_line(line);
+    return search->count == search->max;
+}
+
+static int find_mappings(int directory_fd, const char *name, Mapping *ret, size_t max)
+{
+    Search search = { name, .found = ret, .max = max };
+    int r = max > 0 ? proc_maps_visit(directory_fd, note_mapping, &search) : 0;
+
+    return r < 0 ? r : (int)search.count;
 }
 
 int proc_maps_memfd(int procfs_fd, const ProcIdentity *identity, const char *name)
 {
     CLEANUP(closep) int fd = proc_open(procfs_fd, identity);
 
-    return fd < 0 ? fd : find_mappings(fd, name, &(MemfdMapping){ 0 }, 1);
+    return fd < 0 ? fd : find_mappings(fd, name, &(Mapping){ 0 }, 1);
 }
 
 int proc_memfds_open(int procfs_fd, const ProcIdentity *identity, const char *name, int *ret_fds, size_t max)
 {
     CLEANUP(closep) int directory_fd = open_process(procfs_fd, identity);
-    CLEANUP(freep) MemfdMapping *mappings = calloc(max, sizeof *mappings);
+    CLEANUP(freep) Mapping *mappings = calloc(max, sizeof *mappings);
     int opened = 0;
 
     if (directory_fd < 0 || !mappings)

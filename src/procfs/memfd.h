@@ -4,18 +4,10 @@
 
 #include "procfs/slow.h"
 
-typedef struct MemfdMapping {
-    uint64_t start;
-    uint64_t end;
-    dev_t device;
-    uint64_t inode;
-} MemfdMapping;
+/* All memfds and all shared anonymous memory are on one device, where nobody can make any other file. */
+int memfd_device(dev_t *ret);
 
-/* Whether a line of maps shows a shared and writable mapping of a memfd with this name, or of a file that is
- * named to look like one. */
-bool memfd_mapping_parse(const char *line, const char *name, MemfdMapping *ret);
-
-/* Returns 1 if the process has such a mapping, and 0 if not. */
+/* Returns 1 if the process has a shared and writable mapping of a memfd with this name, and 0 if not. */
 int proc_maps_memfd(int procfs_fd, const ProcIdentity *identity, const char *name);
 
 /* Opens up to `max` of those that the process may write and did not get from its parent, and returns how

@@ -13,9 +13,6 @@
 #define MIN_UNSEEN_BYTES (16 * MIB)
 #define MIN_UNSEEN_SHARE 0.75
 
-/* Memory for this many times the samples that were taken has not gone past the agent by chance. */
-#define MISSED_SAMPLES 8
-
 /* Of a rise. A part that makes less of it is not named beside the heap. */
 #define MIN_RISE_SHARE 0.25
 
@@ -32,21 +29,35 @@ static bool sees_runtime(const Process *process, unsigned kinds)
     return process->runtime && kinds & process->agents & 1U << process->runtime->type->kind;
 }
 
+/* A pool that is younger than that has gained all that it has. */
+static double gain_of(const Pool *pool, double seconds)
+{
+    if (!pool)
+        return 0;
+    return pool->subject.estimator.last_time - pool->subject.estimator.first_time < seconds
+               ? pool->report.used_bytes
+               : subject_gain_bytes(&pool->subject, seconds);
+}
+
 Shortfall heap_shortfall(const Model *model, const Process *process, unsigned kinds)
 {
     const Pool *heap = sampled_pool(process, kinds, AGENT_NATIVE);
+    const Pool *mappings = heap ? pool_find(process, NATIVE_MAPPINGS_POOL) : NULL;
     Rise rise = subject_rise(model, &process->subject);
-    Shortfall shortfall = { heap ? heap->report.used_bytes : 0, .rise_per_second = rise.bytes_per_second };
+    double mapped = mappings ? mappings->report.used_bytes : 0;
+    Shortfall shortfall = { heap ? heap->report.used_bytes + mapped : 0,
+                            .rise_per_second = rise.bytes_per_second };
     double own =
         process_consumption(process) - (process->sharing ? fmax(process->sharing->inherited_bytes, 0) : 0);
 
     if (sees_runtime(process, kinds))
         return shortfall;
+    shortfall.is_mostly_mapped = mapped >= MIN_UNSEEN_BYTES && mapped > own / 2;
     if (own - shortfall.seen_bytes > MIN_UNSEEN_SHARE * own)
         shortfall.unseen_bytes = own - shortfall.seen_bytes;
     if (rise.bytes_per_second > 0) {
         double all = subject_gain_bytes(&process->subject, rise.seconds),
-               seen = heap ? subject_gain_bytes(&heap->subject, rise.seconds) : 0,
+               seen = gain_of(heap, rise.seconds) + gain_of(mappings, rise.seconds),
                noise = heap ? SIGNIFICANT * sqrt(all * heap->report.sample_bytes) : 0;
 
         shortfall.rises_unseen = all > 0 && all - seen > fmax(all / 2, noise);
@@ -66,7 +77,8 @@ bool shortfall_is_worse(const Shortfall *a, const Shortfall *b)
 
 bool shortfall_matters(const Shortfall *shortfall)
 {
-    return shortfall->rises_unseen || shortfall->unseen_bytes >= MIN_UNSEEN_BYTES;
+    return shortfall->rises_unseen || shortfall->is_mostly_mapped ||
+           shortfall->unseen_bytes >= MIN_UNSEEN_BYTES;
 }
 
 /* Each of these returns whether it has said something. */
@@ -85,33 +97,15 @@ static bool explain_sampling(Buffer *text, const HeapCase *asked)
     return true;
 }
 
-/* A library that defines malloc may only pass the calls on, so the samples must be missing as well. Mappings
- * do not always show the order of loading, since the kernel aligns a large library and fills the gap later.
- */
 static bool explain_allocator(Buffer *text, const HeapCase *asked, const Shortfall *shortfall)
 {
     const Inspection *inspection = asked->diagnosis.inspection;
-    const TableHeader *header = asked->header;
-    double sampled = (double)(header->samples + 1) * (double)header->control.sample_bytes;
-    bool lacks_samples = shortfall->unseen_bytes > MISSED_SAMPLES * fmax(sampled, TABLE_DEFAULT_SAMPLE_BYTES);
-    pid_t pid = asked->diagnosis.process->pid;
-    char name[2 * NAME_MAX];
 
-    if (!inspection || header->agent != AGENT_NATIVE || (header->samples > 0 && !lacks_samples))
+    if (!inspection || !inspection->program_defines_malloc || asked->header->agent != AGENT_NATIVE ||
+        shortfall->is_mostly_mapped || (asked->header->samples > 0 && !shortfall_matters(shortfall)))
         return false;
-    if (inspection->program_defines_malloc) {
-        buffer_printf(text, "The agent does not see the heap of the process %d: " LINKED_ALLOCATOR, pid);
-        return true;
-    }
-    if (!inspection->allocator_is_first && !(inspection->allocator[0] && lacks_samples))
-        return false;
-    text_make_printable(name, sizeof name, inspection->allocator);
-    buffer_printf(text,
-                  "The agent does not see the heap of the process %d: another allocator, %s, comes first%s. "
-                  "Put the agent before it on the link line, or in LD_PRELOAD=%s:%s.",
-                  pid, name,
-                  inspection->allocator_is_first ? "" : ", unless the memory is not from malloc at all",
-                  native_info.library, name);
+    buffer_printf(text, "The agent does not see the heap of the process %d: " LINKED_ALLOCATOR,
+                  asked->diagnosis.process->pid);
     return true;
 }
 
@@ -148,18 +142,20 @@ static bool is_sampled(const HeapCase *asked, const Finding *finding, PartKind p
         if (sampled_pool(diagnosis->process, diagnosis->kinds, kind) &&
             (kind == AGENT_NATIVE
                  ? part == KIND_HEAP
-                 : streq(finding_part_name(finding, part), runtime_infos[kind]->sampled_pool)))
+                 : streq(finding_part_name(finding, part), runtime_infos[kind]->sampled_pool) ||
+                       streq(finding_part_name(finding, part), runtime_infos[kind]->mapped_pool)))
             return true;
     return false;
 }
 
-/* What malloc hands out may show as these, so they count only if the agent's own figure lags behind. */
-static bool may_be_from_malloc(const Finding *finding, PartKind part)
+/* What the native agent samples may show as these, so they count only if its own figures lag behind. */
+static bool may_be_sampled(const Finding *finding, PartKind part)
 {
     const Pool *pool =
         part >= KIND_FIRST_POOL ? pool_find(finding->process, finding_part_name(finding, part)) : NULL;
 
-    return part <= KIND_MAPPINGS || part == KIND_UNKNOWN || (pool && !pool->report.runtime);
+    return part <= KIND_THREAD_STACKS || part == KIND_SHARED_MEMORY || part == KIND_UNKNOWN ||
+           (pool && !pool->report.runtime);
 }
 
 /* The fastest part that the stacks lack, or KIND_NONE. */
@@ -171,7 +167,7 @@ static PartKind find_unseen_rise(const HeapCase *asked, const Finding *finding, 
 
     for (PartKind part = 0; finding->rises && part < KIND_COUNT; part++) {
         bool is_doubtful = !shortfall->rises_unseen &&
-                           (part == KIND_UNKNOWN || (sees_malloc && may_be_from_malloc(finding, part)));
+                           (part == KIND_UNKNOWN || (sees_malloc && may_be_sampled(finding, part)));
 
         if (!is_doubtful && !is_sampled(asked, finding, part) &&
             finding->growth.of[part] >= MIN_RISE_SHARE * finding->growth.of[finding->cause])
@@ -191,13 +187,20 @@ static void advise_on_part(Buffer *text, const HeapCase *asked, const Finding *f
         buffer_append_text(text,
                            " The view frequent-garbage shows what was freed. Another allocator may keep "
                            "less, or malloc_trim(3) return some.");
-    } else if (part == KIND_MAPPINGS) {
-        buffer_printf(text, " Find the callers of mmap" COMMAND_INTRO "strace -f -k -e trace=mmap -p %d",
-                      pid);
+    } else if (part <= KIND_THREAD_STACKS && !(finding->process->agents & 1U << AGENT_NATIVE)) {
+        buffer_append_text(text, " The native agent would see that.");
+        no_stacks_advise(text, &asked->diagnosis, AGENT_NATIVE);
+    } else if (part == KIND_MAPPINGS || part == KIND_THREAD_STACKS) {
+        buffer_printf(
+            text,
+            " They were mapped before the agent came, or past the C library, or the daemon lacks the "
+            "helper that measures them. Watch the calls" COMMAND_INTRO "strace -f -k -e trace=mmap -p %d",
+            pid);
     } else if (part == KIND_HEAP) {
-        buffer_append_text(text, " That is from malloc, which the native agent sees.");
-        if (!(finding->process->agents & 1U << AGENT_NATIVE))
-            no_stacks_advise(text, &asked->diagnosis, AGENT_NATIVE);
+        buffer_append_text(text, " Ask the native agent, which sees that, with --agent native.");
+    } else if (part == KIND_SHARED_MEMORY) {
+        buffer_printf(
+            text, " Only what is mapped has a stack. See its files" COMMAND_INTRO "ls -lL /proc/%d/fd", pid);
     } else if (part >= KIND_FIRST_POOL) {
         buffer_append_text(text,
                            " No agent has stacks for that pool; the objects that keep it in use may show "
@@ -212,9 +215,8 @@ static void advise_on_unknown(Buffer *text, const HeapCase *asked)
 {
     if (advise_on_own_heap(text, asked))
         return;
-    buffer_append_text(text,
-                       " The rest may be mappings, thread stacks, shared memory, or freed memory that the "
-                       "allocator keeps.");
+    buffer_append_text(text, " The rest may be freed memory that the allocator keeps, or memory that it "
+                             "got past the C library.");
     if (asked->diagnosis.folder)
         buffer_printf(text, " See which" COMMAND_INTRO "memmon why %d", asked->diagnosis.process->pid);
 }
@@ -248,15 +250,24 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
 
     if (asked->view != VIEW_GROWTH || !asked->is_empty)
         return false;
-    if (!asked->profile->growth_is_judged)
+    if (asked->profile->growth_is_in_doubt)
+        buffer_printf(
+            text,
+            "Some stacks rise, but they also replace their objects, as a cache does. Only a collection of "
+            "the whole heap tells a leak from old garbage, and you can force one" COMMAND_INTRO
+            "memmon collect %d",
+            asked->diagnosis.process->pid);
+    else if (!asked->profile->growth_is_judged)
         buffer_append_text(
             text, "It is too early to judge growth: a stack must be watched for at least 12 seconds. "
                   "Ask again, or see the view live.");
     else if (rise > 0 && sees_runtime(asked->diagnosis.process, asked->diagnosis.kinds))
-        buffer_printf(text,
-                      "Memory grows by %s a minute, but no stack has yet kept more after each collection, so it may "
-                      "be garbage. Ask again after a few collections, which you can force" COMMAND_INTRO "memmon collect %d",
-                      format_size(rise * MINUTE_SECONDS).text, asked->diagnosis.process->pid);
+        buffer_printf(
+            text,
+            "Memory grows by %s a minute, but no stack has yet kept more after each collection, so it may "
+            "be garbage. Ask again after a few collections, which you can force" COMMAND_INTRO
+            "memmon collect %d",
+            format_size(rise * MINUTE_SECONDS).text, asked->diagnosis.process->pid);
     else if (rise > 0)
         buffer_printf(
             text,
@@ -271,7 +282,16 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
 
 static void explain_size(Buffer *text, const HeapCase *asked, const Shortfall *shortfall)
 {
-    if (asked->view == VIEW_GROWTH || shortfall->unseen_bytes < MIN_UNSEEN_BYTES)
+    const Inspection *inspection = asked->diagnosis.inspection;
+
+    if (shortfall->is_mostly_mapped && inspection && inspection->own_heap) {
+        buffer_append_text(text, "Most of these stacks are the interpreter's, where it maps memory.");
+        advise_on_own_heap(text, asked);
+        return;
+    }
+    /* That an agent which came late sees only a part is no news. */
+    if (asked->view == VIEW_GROWTH || shortfall->unseen_bytes < MIN_UNSEEN_BYTES ||
+        asked->profile->attach_unix_time > 0)
         return;
     buffer_printf(text, "The stacks account for %s of the %s that the process %d holds.",
                   format_size(shortfall->seen_bytes).text,

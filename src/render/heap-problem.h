@@ -8,6 +8,7 @@
 /* How much of a process lies outside the stacks of some kinds of agent, going by the model alone. */
 typedef struct Shortfall {
     double seen_bytes;
+    bool is_mostly_mapped;  /* as an interpreter's own heap is, whose stacks then say little */
     double unseen_bytes;    /* 0 unless that is most of its private memory */
     double rise_per_second; /* of all its memory */
     bool rises_unseen;      /* most of that is beyond doubt outside the stacks */

@@ -64,6 +64,7 @@ static void render_info(Exposition *exposition, const Model *model, const LimitA
     exposition_append_label(labels, 0, "unit",
                             suspect && process_unit(suspect)[0] ? process_unit(suspect) : unit);
     exposition_append_label(labels, 0, "cause", why.cause ?: "");
+    exposition_append_label(labels, 0, "attach", why.unattached ? buffer_text(&why.next) : "");
     exposition_sample(exposition, buffer_text(labels), 1, 0);
     why_done(&why);
 }

@@ -22,18 +22,6 @@ AgentKind diagnosis_runtime(const Diagnosis *diagnosis)
     return AGENT_NATIVE;
 }
 
-/* In single quotes unless no shell could mistake it. */
-static void append_word(Buffer *text, const char *word)
-{
-    const char *quote =
-        word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-")] ? "'" : "";
-
-    buffer_append_text(text, quote);
-    for (; *word; word++)
-        buffer_append(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    buffer_append_text(text, quote);
-}
-
 static const Workload *workload_of(const Process *process)
 {
     static const Workload none;
@@ -54,9 +42,8 @@ static bool finds_daemon(const Diagnosis *diagnosis)
                : streq(diagnosis->folder, SYSTEM_RUNTIME_DIRECTORY) && !is_in_container(diagnosis);
 }
 
-/* Returns the folder that the agent must be told, or NULL; and whether anything must be mounted first. */
-static const char *advise_on_mounts(Buffer *text, const Diagnosis *diagnosis, AgentKind kind,
-                                    bool *ret_mounts)
+/* Returns the folder that the agent must be told, or NULL. */
+static const char *advise_on_mounts(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
 {
     const Inspection *inspection = diagnosis->inspection;
     bool is_apart = is_in_container(diagnosis) ||
@@ -64,8 +51,9 @@ static const char *advise_on_mounts(Buffer *text, const Diagnosis *diagnosis, Ag
     bool lacks_socket = is_apart && !finds_daemon(diagnosis);
     bool lacks_library = is_in_container(diagnosis) && !(inspection && inspection->agents[kind].is_installed);
 
-    if ((*ret_mounts = lacks_socket || lacks_library))
-        buffer_printf(text, " Its %s needs ", is_in_container(diagnosis) ? "container" : "mount namespace");
+    if (lacks_socket || lacks_library)
+        buffer_printf(text, " For a restart with the agent, its %s needs ",
+                      is_in_container(diagnosis) ? "container" : "mount namespace");
     if (lacks_socket)
         buffer_printf(text,
                       "%s/" AGENT_SOCKET_FOLDER " mounted at " SYSTEM_RUNTIME_DIRECTORY
@@ -82,47 +70,30 @@ static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeI
 
     if (!info->launcher && !is_in_container(diagnosis) && ending && streq(ending, ".service"))
         buffer_append_text(text, " For a service, variables go in Environment= with systemctl edit.");
-    buffer_append_text(text, " Start it" COMMAND_INTRO);
+    buffer_append_text(text, " To see all that it allocates, start it as: ");
     if (info->launcher) {
         buffer_printf(text, "%s %s", info->launcher, info->prefix);
-        append_word(text, info->library);
+        buffer_append_shell_word(text, info->library);
         buffer_append_text(text, folder ? info->folder_option : "");
-        append_word(text, folder ?: "");
+        buffer_append_shell_word(text, folder ?: "");
         buffer_append_text(text, " ARGUMENTS");
         return;
     }
     if (folder) {
         buffer_append_text(text, "MEMMON_RUNTIME_DIR=");
-        append_word(text, folder);
+        buffer_append_shell_word(text, folder);
         buffer_append_text(text, " ");
     }
     buffer_printf(text, "%s=%s", info->variable, info->prefix);
-    append_word(text, info->library);
-    if (diagnosis->inspection && diagnosis->inspection->allocator[0])
+    buffer_append_shell_word(text, info->library);
+    if (diagnosis->inspection && diagnosis->inspection->has_allocator)
         buffer_append_text(text, ":$LD_PRELOAD");
     buffer_append_text(text, " PROGRAM");
 }
 
-/* The tool would take an option without double quotes for one of its own. */
-static void write_attach(Buffer *text, const Diagnosis *diagnosis, const RuntimeInfo *info,
-                         const char *folder)
-{
-    char option[PATH_MAX + 32];
-
-    buffer_printf(text, " Load the agent while it runs," COMMAND_INTRO "%s %d %s ", info->attach[0],
-                  diagnosis->process->pid, info->attach[1]);
-    append_word(text, info->library);
-    if (!folder)
-        return;
-    snprintf(option, sizeof option, "\"%s%s\"", info->folder_option + 1, folder);
-    buffer_append_text(text, " ");
-    append_word(text, option);
-}
-
 void no_stacks_advise(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
 {
-    const RuntimeInfo *info = runtime_infos[kind];
-    bool is_loaded = diagnosis->inspection && diagnosis->inspection->agents[kind].is_loaded, mounts;
+    const RuntimeState *runtime = diagnosis->process->runtime;
 
     if (!diagnosis->folder)
         return;
@@ -131,8 +102,9 @@ void no_stacks_advise(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
                                  ". Look for the cause" COMMAND_INTRO "memmon doctor");
         return;
     }
-    const char *folder = advise_on_mounts(text, diagnosis, kind, &mounts);
-    (info->attach[0] && !is_loaded && !mounts ? write_attach : write_start)(text, diagnosis, info, folder);
+    write_start(text, diagnosis, runtime_infos[kind], advise_on_mounts(text, diagnosis, kind));
+    buffer_printf(text, ". Or get stacks now" COMMAND_INTRO "memmon attach %s%d",
+                  runtime && runtime->type->kind != kind ? "--agent native " : "", diagnosis->process->pid);
 }
 
 static void explain_unseen(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
@@ -143,8 +115,7 @@ static void explain_unseen(Buffer *text, const Diagnosis *diagnosis, AgentKind k
                   : procfs_denied(diagnosis->error) ? "without memmond-helper the daemon cannot see why"
                                                     : "its mappings could not be read to see why");
     if (kind == AGENT_NATIVE)
-        buffer_append_text(text,
-                           " That agent suits programs that use glibc's loader, not static or Go ones.");
+        buffer_append_text(text, " That agent does not suit static or Go programs.");
     no_stacks_advise(text, diagnosis, kind);
 }
 
@@ -161,9 +132,9 @@ static void explain_unconnected(Buffer *text, const Diagnosis *diagnosis, AgentK
     else if (signs->reach == REACH_NOTHING)
         buffer_printf(text, "looks for a daemon at %s, where there is none.", socket);
     else if (signs->reach == REACH_THIS_DAEMON)
-        buffer_append_text(text,
-                           "has not been taken on: it started before this daemon, or may not connect, or "
-                           "was refused, as the daemon's log would say.");
+        buffer_append_text(
+            text, "has not been taken on: it was detached, or started before this daemon, or may not "
+                  "connect, or was refused, as the daemon's log would say.");
     else
         buffer_printf(text, "has not reached this daemon. %s", info->connects);
     no_stacks_advise(text, diagnosis, kind);
@@ -179,9 +150,9 @@ static void explain_no_table(Buffer *text, const Diagnosis *diagnosis, AgentKind
         buffer_printf(
             text,
             "was forked without a profile, as under MEMMON_FORK=0%s or from a parent that has none. "
-            "Start its parent without that setting%s.",
+            "Start its parent without that setting%s. Or get stacks now" COMMAND_INTRO "memmon attach %d",
             inspection->is_confined ? ", under its parent's seccomp filter," : "",
-            inspection->is_confined ? ", and have it fork before it confines itself" : "");
+            inspection->is_confined ? ", and have it fork before it confines itself" : "", pid);
         return;
     }
     buffer_printf(
@@ -222,7 +193,8 @@ void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis)
         buffer_printf(text, "is not a %s, so it has no %s agent.", info->title, info->title);
     } else if (kind == AGENT_NATIVE && explain_obstacle(text, inspection)) {
         return;
-    } else if (inspection->agents[kind].is_loaded) {
+    } else if (inspection->agents[kind].is_loaded &&
+               (kind != AGENT_NATIVE || inspection->has_table || !inspection->was_attached)) {
         (inspection->has_table ? explain_unconnected : explain_no_table)(text, diagnosis, kind);
     } else {
         if (kind == AGENT_NATIVE)
@@ -230,8 +202,10 @@ void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis)
         else
             buffer_printf(text, "is a %s, and has no %s agent.", info->title, info->title);
         if (kind == AGENT_NATIVE && inspection->own_heap)
-            buffer_printf(text, " %s keeps its objects in a heap of its own. %s The agent shows what comes from malloc.",
-                          own_heaps[inspection->own_heap].title, own_heaps[inspection->own_heap].remedy);
+            buffer_printf(
+                text,
+                " %s keeps its objects in a heap of its own. %s The agent shows what comes from malloc.",
+                own_heaps[inspection->own_heap].title, own_heaps[inspection->own_heap].remedy);
         if (kind == AGENT_NATIVE && !inspection->is_program_known)
             buffer_append_text(text,
                                " Its program could not be read, and one that is static cannot have any.");

@@ -23,5 +23,5 @@ AgentKind diagnosis_runtime(const Diagnosis *diagnosis);
 /* Goes on from "The process 1234 ". It fits in an Error, unless paths are unusually long. */
 void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis);
 
-/* A sentence that ends with the command that loads an agent for this daemon. */
+/* Sentences with the line for a restart under this daemon, which end with the command that attaches. */
 void no_stacks_advise(Buffer *text, const Diagnosis *diagnosis, AgentKind kind);

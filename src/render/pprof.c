@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "model/site.h"
 
 /* Field numbers, from pprof's profile.proto. */
 enum {
@@ -82,7 +83,8 @@ typedef struct Writer {
     Hashmap function_ids;
     uint64_t strings;
     uint64_t functions;
-    uint64_t *bases; /* of each module */
+    uint64_t *bases;        /* of each module */
+    uint32_t *location_ids; /* Parca takes them for indexes, so those that are written have no gaps */
     Buffer message;
     Buffer inner;
 } Writer;
@@ -93,6 +95,7 @@ static void writer_done(Writer *writer)
     hashmap_done(&writer->string_ids);
     hashmap_done(&writer->function_ids);
     free(writer->bases);
+    free(writer->location_ids);
     buffer_done(&writer->message);
     buffer_done(&writer->inner);
 }
@@ -256,13 +259,12 @@ static void write_mapping(Writer *writer, size_t index)
 static void write_location(Writer *writer, size_t index)
 {
     const Location *location = &writer->profile->locations.items[index];
-    const SourceLine unknown = { "", "", 0 };
 
-    put_number(&writer->message, LOCATION_ID, index + 1);
+    put_number(&writer->message, LOCATION_ID, writer->location_ids[index]);
     put_number(&writer->message, LOCATION_MAPPING_ID, location->module + 1);
     put_number(&writer->message, LOCATION_ADDRESS, writer->bases[location->module] + location->offset);
     for (size_t i = 0; i < (location->symbol ? location->symbol->count : 1); i++) {
-        const SourceLine *line = location->symbol ? &location->symbol->lines[i] : &unknown;
+        const SourceLine *line = location_line(location, i);
         uint64_t function = function_id(writer, location, line);
 
         put_number(&writer->inner, LINE_FUNCTION_ID, function);
@@ -287,8 +289,10 @@ static Amount in_use(const Profile *profile, const Stack *stack)
 }
 
 /* A full table has four million frames, too many to append one by one. */
-static void put_frames(Buffer *buffer, const Profile *profile, const Stack *stack)
+static void put_frames(Writer *writer, const Stack *stack)
 {
+    const Profile *profile = writer->profile;
+    Buffer *buffer = &writer->inner;
     unsigned char bytes[512], *end = bytes;
     const Location *location;
 
@@ -297,24 +301,32 @@ static void put_frames(Buffer *buffer, const Profile *profile, const Stack *stac
             buffer_append(buffer, bytes, (size_t)(end - bytes));
             end = bytes;
         }
-        end = encode_varint(end, (uint64_t)(location - profile->locations.items) + 1);
+        end = encode_varint(end, writer->location_ids[location - profile->locations.items]);
     }
     buffer_append(buffer, bytes, (size_t)(end - bytes));
 }
 
+static void put_label(Writer *writer, const char *key, const char *value)
+{
+    put_number(&writer->inner, LABEL_KEY, string_id(writer, key));
+    put_number(&writer->inner, LABEL_STRING, string_id(writer, value));
+    put_message(&writer->message, SAMPLE_LABEL, &writer->inner);
+}
+
 static void write_sample(Writer *writer, const Stack *stack, HeapView view)
 {
-    put_frames(&writer->inner, writer->profile, stack);
+    put_frames(writer, stack);
     put_message(&writer->message, SAMPLE_LOCATION_ID, &writer->inner);
     put_amount(&writer->inner, stack->shown);
     if (view == VIEW_ALL)
         put_amount(&writer->inner, in_use(writer->profile, stack));
     put_message(&writer->message, SAMPLE_VALUE, &writer->inner);
-    if (stack->type) {
-        put_number(&writer->inner, LABEL_KEY, string_id(writer, "type"));
-        put_number(&writer->inner, LABEL_STRING, string_id(writer, stack->type));
-        put_message(&writer->message, SAMPLE_LABEL, &writer->inner);
-    }
+    if (stack->type)
+        put_label(writer, "type", stack->type);
+    if (stack->marks & TABLE_MARK_MAPPED)
+        put_label(writer, "source", "mmap");
+    if (stack->marks & TABLE_MARK_CUT)
+        put_label(writer, "cut", "true");
     write_message(writer, PROFILE_SAMPLE);
 }
 
@@ -342,6 +354,9 @@ static void write_head(Writer *writer, PprofOptions options)
     if (profile->truncated)
         put_number(output, PROFILE_COMMENT,
                    string_id(writer, "This profile reached a size limit, and lacks some stacks."));
+    if (profile->attach_unix_time > 0)
+        put_number(output, PROFILE_COMMENT,
+                   string_id(writer, "This profile has only what was allocated since memmon attach."));
     if (profile->problem)
         put_number(output, PROFILE_COMMENT, string_id(writer, profile->problem));
     if (options.comment)
@@ -354,15 +369,18 @@ int pprof_render(const Profile *profile, PprofOptions options, Buffer *output)
     CLEANUP(writer_done) Writer writer = { profile, .packed = output, .output = &batch };
 
     if (!(writer.bases = calloc(profile->modules.count + 1, sizeof *writer.bases)) ||
+        !(writer.location_ids = calloc(profile->locations.count + 1, sizeof *writer.location_ids)) ||
         deflateInit2(&writer.gzip, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
             Z_OK)
         return -ENOMEM;
     write_head(&writer, options);
     for (size_t i = 0; i < profile->modules.count; i++)
         write_mapping(&writer, i);
-    for (size_t i = 0; i < profile->locations.count; i++)
-        if (profile->locations.items[i].used)
+    for (uint32_t i = 0, count = 0; i < profile->locations.count; i++)
+        if (profile->locations.items[i].used) {
+            writer.location_ids[i] = ++count;
             write_location(&writer, i);
+        }
     for (size_t i = 0; i < profile->stacks.count; i++)
         write_sample(&writer, &profile->stacks.items[i], options.view);
     pack_batch(&writer, Z_FINISH);

@@ -1,11 +1,13 @@
 #include "render/profile.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "model/group.h"
+#include "model/site.h"
 
 /* A client holds the reply whole, at several times its size. */
 enum {
@@ -21,6 +23,8 @@ typedef struct Cursor {
     size_t stacks; /* that have been begun */
     uint32_t node; /* whose frame is next, or 0 between stacks */
     uint32_t line;
+    bool as_tree;
+    uint32_t calls; /* nodes of the tree that have been written */
 } Cursor;
 
 typedef struct HeapStream {
@@ -50,18 +54,11 @@ static void render_size_classes(Json *json, const Profile *profile)
     json_close_array(json);
 }
 
-static const SourceLine *line_of(const Location *location, size_t index)
-{
-    static const SourceLine unknown = { "", "", 0 };
-
-    return location->symbol ? &location->symbol->lines[index] : &unknown;
-}
-
 static void render_frame(Json *json, const Profile *profile, const Location *location, size_t index,
                          bool inlined)
 {
     const Module *module = &profile->modules.items[location->module];
-    const SourceLine *line = line_of(location, index);
+    const SourceLine *line = location_line(location, index);
     char offset[24];
 
     snprintf(offset, sizeof offset, "0x%" PRIx64, (uint64_t)location->offset);
@@ -73,6 +70,8 @@ static void render_frame(Json *json, const Profile *profile, const Location *loc
     json_string(json, "offset", module->named ? NULL : offset);
     json_string(json, "build_id", module->build_id);
     json_bool(json, "inlined", inlined);
+    json_string(json, "language", module->named ? module->path : "native");
+    json_bool(json, "library", line_is_library(module->path, line));
     json_close_object(json);
 }
 
@@ -111,19 +110,79 @@ static void begin_heap(Json *json, const Profile *profile, HeapView view)
     json_number(json, "samples", profile->samples, 0);
     json_number(json, "dropped_samples", profile->dropped_samples, 0);
     json_number(json, "live_bytes", profile->live_bytes, 0);
+    json_number(json, "attach_time", profile->attach_unix_time > 0 ? profile->attach_unix_time : NAN, 0);
     render_size_classes(json, profile);
     render_missing_names(json, profile);
     json_open_array(json, "stacks");
 }
 
-static void begin_stack(Json *json, const Stack *stack)
+static void begin_stack(Json *json, const Profile *profile, const Stack *stack)
 {
+    int site = stack_find_own_line(profile, stack);
+
     json_open_object(json, NULL);
     json_number(json, "bytes", stack->shown.bytes, 0);
     json_number(json, "objects", stack->shown.objects, 0);
     json_number(json, "growth_bytes_per_second", stack->growth_bytes_per_second, 3);
     json_string(json, "type", stack->type);
-    json_open_array(json, "frames");
+    json_string(json, "source", stack->marks & TABLE_MARK_MAPPED ? "mmap" : "heap");
+    json_bool(json, "cut", stack->marks & TABLE_MARK_CUT);
+    json_number(json, "site", site >= 0 ? (double)site : NAN, 0);
+}
+
+/* Its caller's index, and then its names from the outermost. Those of no stack only keep their place. */
+static void render_call(Json *json, const Profile *profile, uint32_t index)
+{
+    const Node *node = &profile->nodes.items[index];
+
+    if (!node->used) {
+        json_string(json, NULL, NULL);
+        return;
+    }
+
+    const Location *location = &profile->locations.items[node->location];
+    const char *path = profile->modules.items[location->module].path;
+    char nameless[NAME_MAX + 32];
+
+    snprintf(nameless, sizeof nameless, "%.255s+0x%" PRIx64,
+             path[0] ? path_last_component(path) : "[unknown]", (uint64_t)location->offset);
+    json_open_array(json, NULL);
+    json_number(json, NULL, node->parent, 0);
+    for (size_t i = location->symbol ? location->symbol->count : 1; i > 0; i--) {
+        const char *function = location_line(location, i - 1)->function;
+
+        json_string(json, NULL,
+                    function[0]                                      ? function
+                    : profile->modules.items[location->module].named ? "[unknown]"
+                                                                     : nameless);
+    }
+    json_close_array(json);
+}
+
+/* Stacks share most of their frames, so a tree has room for all where lists would not. */
+static bool write_next_of_tree(Json *json, Cursor *cursor)
+{
+    const Profile *profile = cursor->profile;
+
+    if (cursor->stacks < profile->stacks.count) {
+        const Stack *stack = &profile->stacks.items[cursor->stacks++];
+
+        begin_stack(json, profile, stack);
+        json_number(json, "call", stack->node, 0);
+        json_close_object(json);
+        return true;
+    }
+    if (cursor->calls == 0) {
+        json_close_array(json);
+        json_open_array(json, "calls");
+    }
+    if (cursor->calls < profile->nodes.count) {
+        render_call(json, profile, cursor->calls++);
+        return true;
+    }
+    json_close_array(json);
+    json_bool(json, "truncated", profile->truncated);
+    return false;
 }
 
 /* Writes one frame, or the start of a stack. Returns false once it has ended the list of stacks instead. */
@@ -141,7 +200,8 @@ static bool write_next(Json *json, Cursor *cursor)
         cursor->line = inlined ? cursor->line + 1 : 0;
         cursor->node = inlined ? cursor->node : node->parent;
     } else if (cursor->stacks < profile->stacks.count && cursor->bytes < cursor->max_bytes) {
-        begin_stack(json, &profile->stacks.items[cursor->stacks]);
+        begin_stack(json, profile, &profile->stacks.items[cursor->stacks]);
+        json_open_array(json, "frames");
         cursor->node = profile->stacks.items[cursor->stacks++].node;
     } else {
         json_close_array(json);
@@ -169,7 +229,7 @@ static bool write_piece(Stream *stream)
 {
     HeapStream *heap = (HeapStream *)stream;
 
-    if (write_next(&stream->json, &heap->cursor))
+    if ((heap->cursor.as_tree ? write_next_of_tree : write_next)(&stream->json, &heap->cursor))
         return true;
     json_bool(&stream->json, "symbols_pending", heap->symbols_pending);
     json_close_object(&stream->json);
@@ -177,13 +237,14 @@ static bool write_piece(Stream *stream)
     return false;
 }
 
-Stream *heap_stream_new(const Profile *profile, HeapView view, bool symbols_pending, const char *withheld)
+Stream *heap_stream_new(const Profile *profile, HeapView view, bool as_tree, bool symbols_pending,
+                        const char *withheld)
 {
     HeapStream *heap = stream_new(sizeof *heap, write_piece, HEAP_STREAM_BYTES);
 
     if (!heap)
         return NULL;
-    heap->cursor = (Cursor){ profile, .max_bytes = MAX_STREAMED_BYTES };
+    heap->cursor = (Cursor){ profile, .max_bytes = MAX_STREAMED_BYTES, .as_tree = as_tree };
     heap->symbols_pending = symbols_pending;
     json_open_object(&heap->stream.json, NULL);
     if (withheld)

@@ -17,7 +17,8 @@ void render_heap(Json *json, const Profile *profile, HeapView view, size_t max_b
 
 /* The same as a whole reply. The profile must outlive the stream, and `withheld` may be NULL. Returns NULL
  * when out of memory. */
-Stream *heap_stream_new(const Profile *profile, HeapView view, bool symbols_pending, const char *withheld);
+Stream *heap_stream_new(const Profile *profile, HeapView view, bool as_tree, bool symbols_pending,
+                        const char *withheld);
 
 /* Prometheus's HTTP service discovery. `address` is how the client reached us. It includes those whose stacks
  * the viewer may not see, so that a scraper fails aloud. */

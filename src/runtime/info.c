@@ -1,6 +1,7 @@
 #include "runtime/info.h"
 
 #include "base/macros.h"
+#include "base/text.h"
 
 #define INFO(name, NAME) &name##_info,
 const RuntimeInfo *const runtime_infos[AGENT_KINDS] = { RUNTIMES(INFO) };
@@ -11,6 +12,17 @@ int agent_kind_from_name(const char *name)
         if (streq(name, runtime_infos[kind]->name))
             return kind;
     return -1;
+}
+
+bool runtime_is_agent_file(AgentKind kind, const char *name)
+{
+    const RuntimeInfo *info = runtime_infos[kind];
+
+    name = skip_prefix(name, "memfd:") ?: name;
+    for (size_t i = 0; i < ARRAY_SIZE(info->other_files); i++)
+        if (info->other_files[i] && skip_prefix(name, info->other_files[i]))
+            return true;
+    return skip_prefix(name, path_last_component(info->library));
 }
 
 #define CHOICE(name, NAME) " or " #name
@@ -46,12 +58,12 @@ static const struct {
     [PROGRAM_SET_ID] = { "the program is setuid or setgid or has file capabilities, so the loader preloads "
                          "no agent",
                          "Run a copy without those, as a user who has the rights that it needs." },
-    [PROGRAM_STATIC] = { "the program is statically linked, so no agent can be preloaded",
+    [PROGRAM_STATIC] = { "the program is statically linked, so no agent can be loaded",
                          "Link it dynamically against glibc." },
     [PROGRAM_OTHER_PROCESSOR] = { "the program is for another architecture or word size than the agent",
                                   "Build it for this host's own architecture." },
-    [PROGRAM_OTHER_LIBC] = { "the program does not use glibc, which the agent needs",
-                             "Build it against glibc in place of musl, as in an image based on Debian." },
+    [PROGRAM_OTHER_LIBC] = { "the program does not use glibc, which libmemmon.so needs",
+                             "With musl, use memmon attach, or preload " MUSL_AGENT_FILE "." },
     [PROGRAM_SANITIZED] = { "the program was built with a sanitizer, which must have the heap to itself",
                             "Use the sanitizer's own report of leaks, or build it without." },
 };

@@ -18,12 +18,12 @@ typedef struct RuntimeInfo {
     const char *unquotable; /* characters that the library's path cannot have there */
 
     /* For saying why stacks are missing. */
-    const char *former_library;  /* its file in an earlier release, or NULL */
+    const char *other_files[2];  /* that it may be loaded from */
     const char *runtime_library; /* that each of its processes has loaded, or NULL */
     const char *sampled_pool;    /* what its stacks divide */
+    const char *mapped_pool;     /* and those that are marked as mapped */
     const char *folder_option;   /* with a launcher: comes between the library and the daemon's folder */
-    const char *attach[2]; /* a command that loads it into a running process: before and after the PID */
-    const char *connects;  /* a sentence on when the agent looks for the daemon */
+    const char *connects;        /* a sentence on when the agent looks for the daemon */
     bool survives_fork;
 
     /* For memmon run, if there is a launcher. The lists end with NULL. */
@@ -42,12 +42,20 @@ extern const RuntimeInfo *const runtime_infos[AGENT_KINDS];
 /* Returns -1 for an unknown name. */
 int agent_kind_from_name(const char *name);
 
+/* Whether a mapped file of this name is that agent. */
+bool runtime_is_agent_file(AgentKind kind, const char *name);
+
 /* "native or jvm" */
 const char *agent_kind_choices(void);
 
 /* Ends a sentence such as "To get them, " with the line that loads the agent. An unknown `runtime` gets every
  * runtime's line. `service` is NULL unless a unit starts the process, and then follows "[Service]". */
 void runtime_write_advice(Buffer *text, const char *runtime, const char *service);
+
+#define MUSL_AGENT_FILE "libmemmon-musl.so"
+
+/* The copy that memmon attach puts where a JVM can read it. The JVM's own PID follows. */
+#define JVM_AGENT_COPY_PREFIX ".libmemmon-jvm-"
 
 /* In the daemon's sentences, a command for a shell follows the last of these and runs to the end. */
 #define COMMAND_INTRO " like this: "

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "model/family.h"
 #include "runtime/names.h"
 #include "runtime/runtimes.h"
 
@@ -32,6 +33,7 @@ typedef struct Copy {
     const TableFile *file;
     Profile *profile;
     TableHeader header;
+    TableAnnex annex;
     TableSite *sites;
     CopiedNode *nodes;
     TableModule *modules;
@@ -145,9 +147,9 @@ double table_live_bytes(const TableCounts *counts)
     return counts->born_bytes > counts->dead_bytes ? (double)(counts->born_bytes - counts->dead_bytes) : 0;
 }
 
-double table_live_total(const TableHeader *header)
+double table_live_total(const TableHeader *header, const TableAnnex *annex)
 {
-    double bytes = 0;
+    double bytes = table_live_bytes(&annex->inherited);
 
     for (int i = 0; i < TABLE_SIZE_CLASSES; i++)
         bytes += table_live_bytes(&header->size_classes[i]);
@@ -196,6 +198,7 @@ static int copy_read(Copy *copy, int fd)
     if ((r = table_read_header(fd, header)) < 0)
         return r;
     header->sites = sites;
+    copy->annex = annex_read(fd);
     copy->nodes = read_nodes(fd, header->nodes);
     copy->modules = file_read_array(fd, offsetof(Table, modules), header->modules, sizeof(TableModule));
     copy->paths = file_read_array(fd, offsetof(Table, paths), header->path_bytes, 1);
@@ -264,11 +267,21 @@ static int add_node(Copy *copy, uint32_t index)
     return node;
 }
 
+static unsigned marks_of_site(const Copy *copy, uint32_t site)
+{
+    uint32_t index = copy->sites[site].node;
+    uint64_t frame = index != 0 && index < copy->header.nodes ? copy->nodes[index].frame : 0;
+
+    return table_frame_module(frame) == TABLE_MODULE_MARKS ? frame & TABLE_MARKS : 0;
+}
+
 static Stack *stack_of_site(Copy *copy, uint32_t site)
 {
-    int node = add_node(copy, copy->sites[site].node);
+    uint32_t index = copy->sites[site].node;
+    unsigned marks = marks_of_site(copy, site);
+    int node = add_node(copy, marks != 0 ? copy->nodes[index].parent : index);
 
-    return node < 0 ? NULL : profile_stack(copy->profile, (uint32_t)node);
+    return node < 0 ? NULL : profile_stack(copy->profile, (uint32_t)node, marks & ~TABLE_MARK_INHERITED);
 }
 
 static void amount_add(Amount *amount, uint64_t bytes, uint64_t scaled_objects)
@@ -309,14 +322,16 @@ static int add_recent_garbage(Copy *copy, int fd)
     return 0;
 }
 
-static void add_totals(Profile *profile, const TableHeader *header)
+static void add_totals(Profile *profile, const TableHeader *header, const TableAnnex *annex)
 {
+    family_begin_table(profile, annex->family);
+    profile->attach_unix_time = fmax(profile->attach_unix_time, (double)annex->attach_unix_seconds);
     profile->sampling |= header->control.enabled != 0;
     profile->sample_bytes = fmax(profile->sample_bytes, (double)header->control.sample_bytes);
     profile->garbage = MAX(profile->garbage, header->control.garbage);
     profile->samples += (double)header->samples;
     profile->dropped_samples += (double)header->dropped_samples;
-    profile->live_bytes += table_live_total(header);
+    profile->live_bytes += table_live_total(header, annex) + table_live_bytes(&annex->mapped);
     for (int i = 0; i < TABLE_SIZE_CLASSES; i++) {
         profile->size_classes[i].births += (double)header->size_classes[i].born_objects / TABLE_OBJECT_SCALE;
         profile->size_classes[i].deaths += (double)header->size_classes[i].dead_objects / TABLE_OBJECT_SCALE;
@@ -335,8 +350,25 @@ static int copy_begin(Copy *copy)
         r = frame_names_read(&copy->names, file->fd, file->uid, runtimes[file->kind]->language,
                              copy->profile);
     if (r >= 0)
-        add_totals(copy->profile, &copy->header);
+        add_totals(copy->profile, &copy->header, &copy->annex);
     return MIN(r, 0);
+}
+
+static void add_counts(Copy *copy, Stack *stack, TableCounts counts, unsigned marks)
+{
+    Amount live = { 0, 0 };
+
+    amount_add(&live, counts.born_bytes - MIN(counts.dead_bytes, counts.born_bytes),
+               counts.born_objects - MIN(counts.dead_objects, counts.born_objects));
+    if (copy->profile->duration_seconds == 0 && marks & TABLE_MARK_INHERITED) {
+        family_add_inherited(copy->profile, stack, live);
+        counts.born_bytes = counts.dead_bytes;
+        counts.born_objects = counts.dead_objects;
+    } else if (copy->profile->duration_seconds == 0 && copy->annex.flags & ANNEX_HAS_FORKED) {
+        family_add_parents(copy->profile, stack, live);
+    }
+    amount_add(&stack->born, counts.born_bytes, counts.born_objects);
+    amount_add(&stack->dead, counts.dead_bytes, counts.dead_objects);
 }
 
 static int add_sites(Copy *copy, SiteVisitor *visit, void *context)
@@ -351,8 +383,7 @@ static int add_sites(Copy *copy, SiteVisitor *visit, void *context)
         Stack *stack = stack_of_site(copy, i);
         if (!stack)
             return -ENOMEM;
-        amount_add(&stack->born, counts->born_bytes, counts->born_objects);
-        amount_add(&stack->dead, counts->dead_bytes, counts->dead_objects);
+        add_counts(copy, stack, *counts, marks_of_site(copy, i));
         if (visit)
             visit(i, &copy->sites[i], (double)copy->held[i], stack, context);
     }

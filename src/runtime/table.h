@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "model/profile.h"
+#include "runtime/annex.h"
 
 typedef struct TableFile {
     int fd;
@@ -43,7 +44,9 @@ int table_read_module(const TableFile *file, uint32_t index, Module *ret, char p
 int table_write_control(int fd, const TableControl *control);
 
 double table_live_bytes(const TableCounts *counts);
-double table_live_total(const TableHeader *header);
+
+/* Of the heap, without mappings. */
+double table_live_total(const TableHeader *header, const TableAnnex *annex);
 
 /* Called for each site as it is added to a stack. */
 typedef void SiteVisitor(uint32_t index, const TableSite *site, double held_bytes, Stack *stack,

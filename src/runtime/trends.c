@@ -1,13 +1,24 @@
 #include "runtime/trends.h"
 
 #include <math.h>
+#include <sys/uio.h>
 
+#include "base/file.h"
 #include "runtime/runtimes.h"
 
 /* Those with the most live bytes, at 92 bytes each. A site that climbs soon is one of them. */
 enum {
-    MAX_FOLLOWED_SITES = 512
+    MAX_FOLLOWED_SITES = 512,
+    SAVED_VERSION = 1,
+    /* They are also saved with each mark at this scale, in case the daemon is killed. */
+    SAVING_SCALE = 2,
 };
+
+/* In samples. A site that never held more has too little to fall. */
+#define NOTABLE_SAMPLES 2
+
+/* A site that frees more of what it allocates makes temporaries, which young collections find. */
+#define MAX_CACHE_TURNOVER 0.8
 
 struct FollowedSite {
     uint32_t index;
@@ -16,8 +27,22 @@ struct FollowedSite {
     float fall_bytes;
 };
 
+/* At ANNEX_MEMORY_OFFSET, and followed by the sites. */
+typedef struct SavedTrends {
+    uint8_t version; /* never 0 */
+    uint8_t came_late;
+    uint32_t count;
+    ClimbClock clock;
+    ClimbMarks unseen[2];
+} SavedTrends;
+
+static_assert(sizeof(SavedTrends) + MAX_FOLLOWED_SITES * sizeof(FollowedSite) <= ANNEX_MEMORY_BYTES,
+              "they fit");
+
 typedef struct Reading {
     const HeapTrends *memory;
+    Profile *profile;
+    bool has_survivors;
     double time;
     size_t next; /* among the followed sites */
 } Reading;
@@ -106,7 +131,7 @@ static void mark_sites(HeapTrends *memory, unsigned scales, const TableFile *fil
         return;
     while ((chosen = count_above(held, count, threshold)) > MAX_FOLLOWED_SITES)
         threshold = fmax(2 * threshold, fmax(memory->sample_bytes, 4096));
-    size_t spare = runtimes[file->kind]->has_survivors ? MIN(memory->count, MAX_FOLLOWED_SITES - chosen) : 0;
+    size_t spare = MIN(memory->count, MAX_FOLLOWED_SITES - chosen);
     FollowedSite *followed = calloc(chosen + spare + 1, sizeof *followed);
     if (!followed)
         return;
@@ -114,9 +139,11 @@ static void mark_sites(HeapTrends *memory, unsigned scales, const TableFile *fil
     for (uint32_t i = 0; i < count; i++) {
         const FollowedSite *before = advance_to(memory, &next, i);
 
-        /* A site that a collection has emptied is kept while there is room, for the sake of its fall. */
+        /* A site that has been emptied is kept while there is room, for the sake of its fall. */
         if ((double)held[i] <= threshold) {
-            if (!before || spare == 0)
+            if (!before || spare == 0 ||
+                (before->fall_bytes + before->peak_bytes == 0 &&
+                 climb_highest_mark(&before->marks) <= NOTABLE_SAMPLES * memory->sample_bytes))
                 continue;
             spare--;
         }
@@ -133,17 +160,119 @@ static void mark_sites(HeapTrends *memory, unsigned scales, const TableFile *fil
     memory->count = kept;
 }
 
+/* A collected heap fills memory that the process has had all along, so there the difference says nothing. */
+static void sample_unseen(HeapTrends *memory, unsigned scales, const Process *process, const TableFile *file,
+                          const TableHeader *header)
+{
+    if (!memory->started && annex_read(file->fd).attach_unix_seconds != 0)
+        memory->came_late = true;
+    memory->came_late |= !header->control.enabled;
+    if (!memory->came_late || runtimes[file->kind]->has_survivors)
+        return;
+
+    TableAnnex annex = annex_read(file->fd);
+    double seen = table_live_total(header, &annex) + table_live_bytes(&annex.mapped);
+    const ProcStatus *status = &process->status;
+    const double wholes[] = { status->anon_bytes + status->swap_bytes + status->shmem_bytes,
+                              status->virtual_bytes };
+
+    for (size_t i = 0; i < ARRAY_SIZE(wholes) && !isnan(wholes[i]); i++) {
+        if (memory->unseen_bytes[i] == 0 && climb_highest_mark(&memory->unseen[i]) == 0)
+            climb_mark_flat(&memory->unseen[i], wholes[i] - seen);
+        climb_mark(&memory->unseen[i], scales, memory->unseen_bytes[i] = wholes[i] - seen);
+    }
+}
+
+static void note_collections(HeapTrends *memory, double time, double count)
+{
+    if (memory->started && count > memory->old_collections)
+        memory->old_collection_time = time;
+    memory->old_collections = count;
+}
+
 void heap_trends_sample(HeapTrends *memory, const EstimatorSettings *settings, double time,
-                        const TableFile *file, const TableHeader *header)
+                        const Process *process, const TableFile *file, const TableHeader *header)
 {
     unsigned scales = climb_clock_advance(&memory->clock, time);
 
     memory->sample_bytes = (double)header->control.sample_bytes;
     if (scales)
         mark_sites(memory, scales, file, header->sites);
+    sample_unseen(memory, scales, process, file, header);
+    if (runtimes[file->kind]->has_survivors)
+        note_collections(memory, time, runtimes[file->kind]->old_collections(process));
     sample_classes(memory, settings, time, header);
+    if (memory->started && scales & 1U << SAVING_SCALE)
+        heap_trends_save(memory, file);
     memory->modules = header->modules;
     memory->started = true;
+}
+
+static bool has_room_for_marks(int fd)
+{
+    TableHeader header;
+
+    return table_read_header(fd, &header) == 0 && header.path_bytes <= TABLE_MAX_PATH_BYTES / 2;
+}
+
+void heap_trends_save(const HeapTrends *memory, const TableFile *file)
+{
+    SavedTrends saved;
+
+    if (memory->count == 0 || !has_room_for_marks(file->fd))
+        return;
+    memset(&saved, 0, sizeof saved); /* the padding too, which the process can read */
+    saved.version = SAVED_VERSION;
+    saved.came_late = memory->came_late;
+    saved.count = (uint32_t)memory->count;
+    saved.clock = memory->clock;
+    memcpy(saved.unseen, memory->unseen, sizeof saved.unseen);
+
+    const struct iovec parts[] = { { &saved, sizeof saved },
+                                   { memory->sites, memory->count * sizeof(FollowedSite) } };
+    UNUSED ssize_t written = pwritev(file->fd, parts, ARRAY_SIZE(parts), ANNEX_MEMORY_OFFSET);
+}
+
+static bool sites_are_sound(const FollowedSite *sites, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if ((i > 0 && sites[i].index <= sites[i - 1].index) || !climb_marks_are_sound(&sites[i].marks) ||
+            !(sites[i].fall_bytes >= 0 && sites[i].fall_bytes <= sites[i].peak_bytes &&
+              sites[i].peak_bytes <= 0x1p64F))
+            return false;
+    return true;
+}
+
+void heap_trends_restore(HeapTrends *memory, const TableFile *file, double time)
+{
+    SavedTrends saved;
+
+    if (file_read_exactly(file->fd, &saved, sizeof saved, ANNEX_MEMORY_OFFSET) < 0 ||
+        saved.version != SAVED_VERSION || saved.count > MAX_FOLLOWED_SITES || !has_room_for_marks(file->fd) ||
+        !climb_clock_is_sound(&saved.clock, time) || !climb_marks_are_sound(&saved.unseen[0]) ||
+        !climb_marks_are_sound(&saved.unseen[1]))
+        return;
+
+    CLEANUP(freep)
+    FollowedSite *sites =
+        file_read_array(file->fd, ANNEX_MEMORY_OFFSET + sizeof saved, saved.count, sizeof *sites);
+    if (!sites || !sites_are_sound(sites, saved.count))
+        return;
+    *memory = (HeapTrends){ .clock = saved.clock,
+                            .came_late = saved.came_late,
+                            .unseen = { saved.unseen[0], saved.unseen[1] },
+                            .sites = TAKE_POINTER(sites),
+                            .count = saved.count };
+}
+
+/* A cache's old entries linger until the whole heap is collected, and until then it looks like a leak. It
+ * gives itself away by the entries that were replaced while they were young. */
+static bool may_be_cache(const HeapTrends *memory, const TableCounts *counts)
+{
+    double dead = (double)counts->dead_bytes;
+
+    return dead > NOTABLE_SAMPLES * memory->sample_bytes &&
+           dead < MAX_CACHE_TURNOVER * (double)counts->born_bytes;
 }
 
 static void visit_site(uint32_t index, const TableSite *site, double held_bytes, Stack *stack, void *context)
@@ -151,11 +280,21 @@ static void visit_site(uint32_t index, const TableSite *site, double held_bytes,
     Reading *reading = context;
     const HeapTrends *memory = reading->memory;
     const FollowedSite *followed = advance_to(memory, &reading->next, index);
+    ClimbEvidence all = { .variance = 0 }, sure = { .variance = 0 };
 
-    if (followed)
-        climb_add_site(&stack->climb, &memory->clock, &followed->marks, reading->time,
-                       (ClimbSite){ held_bytes, (double)site->counts.dead_bytes, memory->sample_bytes,
-                                    followed->fall_bytes });
+    if (!followed)
+        return;
+    climb_add_site(&all, &memory->clock, &followed->marks, reading->time,
+                   (ClimbSite){ held_bytes, (double)site->counts.dead_bytes, memory->sample_bytes,
+                                followed->fall_bytes });
+
+    bool is_in_doubt = reading->has_survivors && may_be_cache(memory, &site->counts);
+    climb_add_share(&sure, &all,
+                    is_in_doubt ? climb_scales_since(&memory->clock, memory->old_collection_time) : ~0U, 1);
+    sure.variance = all.variance;
+    reading->profile->growth_is_in_doubt |= is_in_doubt && climb_rate(&all) > 0 && climb_rate(&sure) == 0;
+    climb_add_share(&stack->climb, &sure, ~0U, 1);
+    stack->climb.variance += sure.variance;
 }
 
 int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings *settings, double time,
@@ -170,5 +309,9 @@ int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings
         profile->size_classes[i].desired += demand * period;
         profile->size_classes[i].surplus += memory->classes[i].recent_deaths - demand * period;
     }
-    return table_add_to_profile(file, profile, visit_site, &(Reading){ memory, time, 0 });
+    for (size_t i = 0; memory->came_late && i < ARRAY_SIZE(memory->unseen); i++)
+        climb_add_site(&profile->unseen[i], &memory->clock, &memory->unseen[i], time,
+                       (ClimbSite){ .live_bytes = memory->unseen_bytes[i] });
+    return table_add_to_profile(file, profile, visit_site,
+                                &(Reading){ memory, profile, runtimes[file->kind]->has_survivors, time, 0 });
 }

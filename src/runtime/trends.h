@@ -2,6 +2,7 @@
  * demand. Start from `{ 0 }`. */
 #pragma once
 
+#include "model/process.h"
 #include "runtime/table.h"
 #include "stats/estimator.h"
 
@@ -23,6 +24,11 @@ typedef struct HeapTrends {
     ClassDemand classes[TABLE_SIZE_CLASSES];
 
     ClimbClock clock;
+    bool came_late; /* much of the heap may be older than the sampling */
+    ClimbMarks unseen[2];
+    double unseen_bytes[2]; /* see Profile */
+    double old_collections;
+    double old_collection_time;
     FollowedSite *sites; /* in the table's order */
     size_t count;
 } HeapTrends;
@@ -33,7 +39,11 @@ void heap_trends_done(HeapTrends *memory);
 int heap_trends_copy(const HeapTrends *memory, HeapTrends *ret);
 
 void heap_trends_sample(HeapTrends *memory, const EstimatorSettings *settings, double time,
-                        const TableFile *file, const TableHeader *header);
+                        const Process *process, const TableFile *file, const TableHeader *header);
+
+/* The marks are kept in the table itself, where the next daemon finds them. Either may do nothing. */
+void heap_trends_save(const HeapTrends *memory, const TableFile *file);
+void heap_trends_restore(HeapTrends *memory, const TableFile *file, double time);
 
 /* Adds the table, and what is remembered of it, to a profile. */
 int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings *settings, double time,

@@ -70,6 +70,74 @@ void climb_add_site(ClimbEvidence *evidence, const ClimbClock *clock, const Clim
     evidence->variance += (float)pow(FAMILIAR_FALLS * site.fall_bytes / SIGNIFICANCE, 2);
 }
 
+void climb_add_share(ClimbEvidence *evidence, const ClimbEvidence *other, unsigned scales, double share)
+{
+    for (int scale = 0; scale < CLIMB_SCALES; scale++) {
+        if (!(scales & 1U << scale))
+            continue;
+        for (int stretch = 0; stretch < CLIMB_STRETCHES; stretch++)
+            evidence->slopes[scale][stretch] += (float)(share * other->slopes[scale][stretch]);
+        evidence->rises[scale] += (float)(share * other->rises[scale]);
+    }
+}
+
+unsigned climb_scales_since(const ClimbClock *clock, double time)
+{
+    unsigned scales = 0;
+
+    for (int scale = 0; scale < CLIMB_SCALES; scale++)
+        scales |= (unsigned)(clock->times[scale][CLIMB_MARKS - 1] < time) << scale;
+    return scales;
+}
+
+bool climb_never_rose(const ClimbEvidence *evidence, int scale)
+{
+    for (int stretch = 0; stretch < CLIMB_STRETCHES; stretch++)
+        if (evidence->slopes[scale][stretch] > 0)
+            return false;
+    return true;
+}
+
+double climb_largest_rise(const ClimbEvidence *evidence)
+{
+    double largest = 0;
+
+    for (int scale = 0; scale < CLIMB_SCALES; scale++)
+        largest = fmax(largest, evidence->rises[scale]);
+    return largest;
+}
+
+double climb_highest_mark(const ClimbMarks *marks)
+{
+    double highest = 0;
+
+    for (int i = 0; i < CLIMB_SCALES * CLIMB_MARKS; i++)
+        highest = fmax(highest, marks->bytes[i / CLIMB_MARKS][i % CLIMB_MARKS]);
+    return highest;
+}
+
+bool climb_clock_is_sound(const ClimbClock *clock, double time)
+{
+    for (int scale = 0; scale < CLIMB_SCALES; scale++) {
+        const double *times = clock->times[scale];
+
+        if (clock->counts[scale] > CLIMB_MARKS || !(times[0] <= time))
+            return false;
+        for (int mark = 1; mark < clock->counts[scale]; mark++)
+            if (!(times[mark] >= 0 && times[mark] <= times[mark - 1] - 1))
+                return false;
+    }
+    return true;
+}
+
+bool climb_marks_are_sound(const ClimbMarks *marks)
+{
+    for (int i = 0; i < CLIMB_SCALES * CLIMB_MARKS; i++)
+        if (!(fabsf(marks->bytes[i / CLIMB_MARKS][i % CLIMB_MARKS]) <= 0x1p64F))
+            return false;
+    return true;
+}
+
 double climb_rate(const ClimbEvidence *evidence)
 {
     for (int scale = CLIMB_SCALES - 1; scale >= 0; scale--) {

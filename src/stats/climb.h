@@ -3,6 +3,7 @@
  * from `{ 0 }`. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -44,6 +45,20 @@ typedef struct ClimbSite {
 
 void climb_add_site(ClimbEvidence *evidence, const ClimbClock *clock, const ClimbMarks *marks, double time,
                     ClimbSite site);
+
+/* Adds a share of another's rises, at the scales that have a bit. The variance is left as it is. */
+void climb_add_share(ClimbEvidence *evidence, const ClimbEvidence *other, unsigned scales, double share);
+
+/* A bit for each scale whose stretches reach back beyond this time. */
+unsigned climb_scales_since(const ClimbClock *clock, double time);
+
+bool climb_never_rose(const ClimbEvidence *evidence, int scale);
+double climb_largest_rise(const ClimbEvidence *evidence);
+double climb_highest_mark(const ClimbMarks *marks);
+
+/* For what was kept where others can write. */
+bool climb_clock_is_sound(const ClimbClock *clock, double time);
+bool climb_marks_are_sound(const ClimbMarks *marks);
 
 /* In bytes per second; 0 unless it climbs. */
 double climb_rate(const ClimbEvidence *evidence);

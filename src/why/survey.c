@@ -34,7 +34,7 @@ static bool take_pools(Survey *survey, const Process *process, Parts *bytes)
     int count = 0, largest = 0;
 
     for (const Pool *pool = process->pools; pool && count < MAX_POOL_PARTS; pool = pool->next)
-        if (!streq(pool->name, NATIVE_HEAP_POOL)) {
+        if (!pool_name_is_native(pool->name)) {
             pools[count] = pool;
             largest = pool_size(pool) > pool_size(pools[largest]) ? count : largest;
             snprintf(names[count++], POOL_NAME_SIZE, "%s", pool->name);

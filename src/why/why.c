@@ -11,6 +11,7 @@ static void conclude(const Model *model, const Finding *finding, const Question 
 {
     why->cause = finding->cause == KIND_NONE ? NULL : finding_part_name(finding, finding->cause);
     words_summarize(&why->summary, model, finding, question->viewer);
+    why->unattached = words_find_unattached(model, finding, question->viewer);
     words_advise(&why->next, model, finding, question->viewer);
 }
 

@@ -9,7 +9,8 @@ typedef struct Why {
     Finding around;    /* in the owner of its limit, if something else fills that */
     const char *cause; /* the name of a kind, or NULL if nothing grows or is near a limit */
     Buffer summary;
-    Buffer next; /* a command for a shell; may be empty */
+    Buffer next;               /* a command for a shell; may be empty */
+    const Process *unattached; /* the one that `next` attaches to, or NULL */
 } Why;
 
 /* `subject` is anything but a group. Call why_done() afterwards, and move `ret` nowhere. */

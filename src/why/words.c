@@ -1,6 +1,7 @@
 #include "why/words.h"
 
 #include "base/text.h"
+#include "why/rise.h"
 
 /* A cgroup is named as the holder of a part if it has this much of it. */
 #define MAIN_SHARE 0.5
@@ -183,11 +184,13 @@ static void describe_holder(Buffer *text, const Model *model, const Finding *fin
     if (cgroup)
         buffer_printf(text, "; most is charged to %s", cgroup->placement->path);
     if (process && (finding->cause == KIND_KERNEL || finding->cause == KIND_SOCKETS))
-        buffer_printf(text, "; %s (PID %d) has %.0f descriptors open, %.0f of them sockets", process->comm,
-                      process->pid, finding->holdings->of_descriptors.descriptors.count,
+        buffer_printf(text, "; %s (PID %d) has %.0f descriptors open, %.0f of them sockets",
+                      process_program(process), process->pid,
+                      finding->holdings->of_descriptors.descriptors.count,
                       finding->holdings->of_descriptors.descriptors.sockets);
     else if (process)
-        buffer_printf(text, "; %s (PID %d) has most of it open or mapped", process->comm, process->pid);
+        buffer_printf(text, "; %s (PID %d) has most of it open or mapped", process_program(process),
+                      process->pid);
 }
 
 static void summarize_calm(Buffer *text, const Model *model, const Finding *finding)
@@ -217,7 +220,7 @@ void words_summarize(Buffer *text, const Model *model, const Finding *finding, c
     else
         buffer_printf(text, "The pool %s", finding_part_name(finding, cause));
     if (finding->subject->kind != SUBJECT_PROCESS && finding->process && part_is_anonymous(cause))
-        buffer_printf(text, " in %s (PID %d)", finding->process->comm, finding->process->pid);
+        buffer_printf(text, " in %s (PID %d)", process_program(finding->process), finding->process->pid);
     if (finding->rises)
         buffer_printf(text, " grow%s by %s a minute and", ending,
                       format_size(finding->growth.of[cause] * MINUTE_SECONDS).text);
@@ -236,19 +239,6 @@ void words_clear_bystander(Buffer *text, const Finding *finding)
                   format_size(parts_sum(&finding->bytes)).text);
 }
 
-/* In single quotes unless no shell could mistake it. */
-static void append_word(Buffer *command, const char *word)
-{
-    if (!word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-@")]) {
-        buffer_append_text(command, word);
-        return;
-    }
-    buffer_append_text(command, "'");
-    for (; *word; word++)
-        buffer_append(command, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
-    buffer_append_text(command, "'");
-}
-
 static void advise_on_tmpfs(Buffer *command, const Holdings *holdings)
 {
     if (!holdings || holdings->mounts.items[0].used_bytes == 0) {
@@ -258,8 +248,34 @@ static void advise_on_tmpfs(Buffer *command, const Holdings *holdings)
     buffer_append_text(command, "du -ahx ");
     if (holdings->mounts_pid > 1)
         buffer_printf(command, "/proc/%d/root", holdings->mounts_pid);
-    append_word(command, holdings->mounts.items[0].point);
+    buffer_append_shell_word(command, holdings->mounts.items[0].point);
     buffer_append_text(command, " | sort -h | tail");
+}
+
+/* A runtime's pools need its own agent. */
+static AgentKind agent_for(const Process *process, PartKind cause)
+{
+    return process->runtime && (cause >= KIND_FIRST_POOL || cause == KIND_UNKNOWN)
+               ? process->runtime->type->kind
+               : AGENT_NATIVE;
+}
+
+/* Shared memory that is only written through a descriptor has no stack. */
+static bool has_stacks(const Process *process, PartKind cause)
+{
+    return cause == KIND_SHARED_MEMORY
+               ? process->status.shmem_bytes >= MIN_RISE_BYTES
+               : cause == KIND_UNKNOWN || (part_is_anonymous(cause) && cause != KIND_COPY_ON_WRITE);
+}
+
+const Process *words_find_unattached(const Model *model, const Finding *finding, const Viewer *viewer)
+{
+    PartKind cause = finding->cause;
+    const Process *process = cause == KIND_NONE ? NULL : culprit(model, finding, viewer);
+
+    return process && has_stacks(process, cause) && !(process->agents & 1U << agent_for(process, cause))
+               ? process
+               : NULL;
 }
 
 void words_advise(Buffer *command, const Model *model, const Finding *finding, const Viewer *viewer)
@@ -267,7 +283,11 @@ void words_advise(Buffer *command, const Model *model, const Finding *finding, c
     PartKind cause = finding->cause;
     const Process *process = cause == KIND_NONE ? NULL : culprit(model, finding, viewer);
 
-    if (cause == KIND_TMPFS)
+    if (words_find_unattached(model, finding, viewer))
+        buffer_printf(command, "memmon attach %s%d",
+                      process->runtime && agent_for(process, cause) == AGENT_NATIVE ? "--agent native " : "",
+                      process->pid);
+    else if (cause == KIND_TMPFS)
         advise_on_tmpfs(command, finding->holdings);
     else if (cause == KIND_SOCKETS ||
              (cause == KIND_KERNEL && process &&
@@ -280,10 +300,8 @@ void words_advise(Buffer *command, const Model *model, const Finding *finding, c
         buffer_append_text(command, "memmon list --groups");
     else if (cause == KIND_SHARED_MEMORY && !process)
         buffer_append_text(command, "ipcs -m");
-    else if (cause == KIND_SHARED_MEMORY)
+    else if (cause == KIND_SHARED_MEMORY && !has_stacks(process, cause))
         buffer_printf(command, "ls -lL /proc/%d/fd /proc/%d/map_files", process->pid, process->pid);
-    else if (cause == KIND_THREAD_STACKS)
-        buffer_printf(command, "ps -L -o comm=,wchan= -p %d | sort | uniq -c", process->pid);
     else if (cause == KIND_COPY_ON_WRITE)
         buffer_printf(command, "grep -E 'Shared|Private' /proc/%d/smaps_rollup", process->pid);
     else if (process)

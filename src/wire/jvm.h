@@ -6,6 +6,14 @@
 
 #define JVM_GREETING "{\"version\":1,\"agent\":\"jvm\"}\n"
 
+/* In place of the options, when memmon detaches. The agent may answer with one of these. */
+#define JVM_DETACH_OPTION "detach"
+
+enum {
+    JVM_WAS_DETACHED = 1,
+    JVM_CAME_AT_START,
+};
+
 typedef enum JvmOomKind {
     JVM_OOM_HEAP,
     JVM_OOM_METASPACE,

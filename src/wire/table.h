@@ -97,7 +97,7 @@ typedef struct TableNode {
 /* A stack that has allocated. Its nodes and modules are complete before it counts anything. */
 typedef struct TableSite {
     uint32_t node;  /* the innermost frame; 0 if the stack could not be walked */
-    uint32_t notes; /* see TABLE_NOTES_OFFSET; 0 in all but the first site */
+    uint32_t notes; /* its TABLE_MARK bits; in the first site, see TABLE_NOTES_OFFSET */
     TableCounts counts;
 } TableSite;
 
@@ -191,6 +191,16 @@ static_assert(sizeof(TableHeader) == 2760 && sizeof(Table) == 8006344 && sizeof(
  * allocated, which is the innermost node of its site. Its language is that of the table's agent. */
 #define TABLE_MODULE_FUNCTION 0xfffeU
 #define TABLE_MODULE_TYPE 0xfffdU
+
+/* Or it may be no frame, and have these bits as its address. Such a node ends a site, even after its type. */
+#define TABLE_MODULE_MARKS 0xfffcU
+
+enum {
+    TABLE_MARK_CUT = 1 << 0,       /* outer frames are missing */
+    TABLE_MARK_MAPPED = 1 << 1,    /* memory outside the heap, and so in no size class */
+    TABLE_MARK_INHERITED = 1 << 2, /* allocated before a fork, and in no size class either */
+    TABLE_MARKS = (1 << 3) - 1,
+};
 
 /* `address` is a return address less one, as the module's ELF file numbers it. */
 static inline uint64_t table_frame(uint32_t module, uint64_t address)

@@ -75,7 +75,7 @@ static void set_up(Stage *stage)
     *options =
         (ServerOptions){ .model = stage->scene.model, .access = &stage->access, .procfs_path = "/proc" };
     require(sd_event_new(&options->event) >= 0);
-    options->agents = agents_new(options->model, 8);
+    options->agents = agents_new(options->model, 8, "/proc");
     options->symbols = symbols_new(options->event, "/proc");
     options->incident_store = load_incident_store(stage);
     attach_table(options->agents, stage->scene.process);

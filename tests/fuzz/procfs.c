@@ -12,7 +12,6 @@
 #include "procfs/fate.h"
 #include "procfs/host.h"
 #include "procfs/maps.h"
-#include "procfs/memfd.h"
 #include "procfs/mountinfo.h"
 #include "procfs/owner.h"
 #include "procfs/slow.h"
@@ -47,7 +46,7 @@ static void fuzz_lines(char *text, UNUSED size_t size)
 {
     ProcStat stat;
     ProcStatm statm;
-    MemfdMapping mapping;
+    MapsLine line;
     pid_t pid;
 
     if (proc_stat_parse(text, &stat) == 0)
@@ -56,11 +55,12 @@ static void fuzz_lines(char *text, UNUSED size_t size)
         require(statm.shared_pages <= statm.resident_pages);
     if (loadavg_parse_last_pid(text, &pid) == 0)
         require(pid >= 0);
-    if (memfd_mapping_parse(text, "memmon", &mapping))
-        require(strstr(text, " rw-s ") && strstr(text, "/memfd:memmon (deleted)\n"));
     if (uid_map_has_root(text, 1000))
         require(strstr(text, "1000") && !uid_map_has_root(text, 0));
     require(proc_pid_from_name(text) >= 0);
+    if (maps_line_parse(text, &line))
+        require(mapping_from_line(&line).start < line.end &&
+                (!maps_line_is_memfd(&line, "memmon") || strstr(text, "/memfd:memmon")));
 }
 
 static void fuzz_tables(char *text, UNUSED size_t size)
@@ -68,15 +68,12 @@ static void fuzz_tables(char *text, UNUSED size_t size)
     ProcStatus status;
     ProcLimits limits;
     ProcRollup rollup;
-    Mapping mapping;
     Meminfo host;
 
     proc_status_parse(text, &status);
     require(status.namespace_pid >= 0 && is_figure(status.anon_bytes) && is_figure(status.swap_bytes));
     proc_status_shows_kill(text);
     require(!(sockstat_parse_pages(text) < 0));
-    if (mapping_parse(text, &mapping))
-        require(mapping.start < mapping.end);
     if (proc_limits_parse(text, &limits) == 0)
         require(limits.address_space_bytes >= 0 && limits.data_bytes >= 0);
     if (proc_rollup_parse(text, &rollup) == 0)

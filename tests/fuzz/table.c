@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "fuzz.h"
+#include "model/selection.h"
 #include "render/pprof.h"
 #include "render/profile.h"
 #include "runtime/runtimes.h"
@@ -29,6 +30,8 @@ static const size_t parts[] = {
     offsetof(Table, header),
     offsetof(Table, modules),
     offsetof(Table, paths),
+    ANNEX_OFFSET,
+    ANNEX_MEMORY_OFFSET,
     offsetof(Table, garbage),
     offsetof(Table, sites),
     offsetof(Table, nodes),
@@ -78,9 +81,11 @@ static void poll_table(Scene *scene, HeapTrends *memory, const TableFile *file, 
 
     shrink_counts(file->fd);
     require(table_read_header(file->fd, &header) == 0);
+    if (!memory->started)
+        heap_trends_restore(memory, file, model->time);
     runtimes[file->kind]->read_table(model, scene->process, file->fd, &header);
     scene_poll(scene, seconds_later);
-    heap_trends_sample(memory, &model->settings->averages, model->time, file, &header);
+    heap_trends_sample(memory, &model->settings->averages, model->time, scene->process, file, &header);
 }
 
 static void check_stack(const Profile *profile, const Stack *stack)
@@ -101,7 +106,8 @@ static void render_profile(const Model *model, const HeapTrends *memory, const T
 
     shrink_counts(file->fd);
     require(heap_trends_add_to_profile(memory, &model->settings->averages, model->time, file, profile) == 0);
-    profile_select(profile, view, 20);
+    profile_narrow(profile, view, 20);
+    require(profile_select(profile, view, 20) == 0);
     for (size_t i = 0; i < profile->stacks.count; i++)
         check_stack(profile, &profile->stacks.items[i]);
     if (view != VIEW_ALL) {

@@ -13,6 +13,7 @@
 #include "http/negotiate.h"
 #include "ingest/symbolizer.h"
 #include "ingest/symbols.h"
+#include "model/selection.h"
 #include "symbolize/queries.h"
 
 static void fuzz_units(char *text, UNUSED size_t size)
@@ -117,8 +118,8 @@ static void fuzz_answers(char *data, size_t size)
 
     for (uint64_t address = 0; address < 3; address++)
         node = (uint32_t)profile_node(profile, node, module, address);
-    profile_stack(profile, node)->born = (Amount){ 1, 1 };
-    profile_select(profile, VIEW_ALL, 1);
+    profile_stack(profile, node, 0)->born = (Amount){ 1, 1 };
+    profile_narrow(profile, VIEW_ALL, 1);
 
     uint64_t ticket = symbols_request(symbols, profile);
     symbolizer_stop(running);

@@ -73,7 +73,7 @@ __attribute__((noinline)) static void compare(void)
     busy = true;
     theirs.depth = 0;
     _Unwind_Backtrace(add_frame, &theirs);
-    ours.depth = unwind_stack(ours.frames, MAX_DEPTH);
+    ours.depth = unwind_stack(ours.frames, MAX_DEPTH, &(bool){ false });
     while (agreed < ours.depth && agreed < theirs.depth && ours.frames[agreed] == theirs.frames[agreed])
         agreed++;
 
@@ -109,7 +109,7 @@ __attribute__((constructor)) static void start(void)
     report_path = getenv("COMPARE_REPORT");
     if (!report_path)
         return;
-    unwind_init();
+    unwind_init(NULL);
     compare(); /* libgcc sets itself up, which it could not do in a handler */
     every = chosen ? strtoul(chosen, NULL, 10) : 1;
 

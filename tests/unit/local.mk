@@ -66,7 +66,6 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-host.c \
 	tests/unit/procfs/test-hsperf.c \
 	tests/unit/procfs/test-maps.c \
-	tests/unit/procfs/test-memfd.c \
 	tests/unit/procfs/test-mountinfo.c \
 	tests/unit/procfs/test-process.c \
 	tests/unit/procfs/test-program.c \

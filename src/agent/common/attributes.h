@@ -1,12 +1,30 @@
 /* Compiler hints for the agents, which include nothing of the daemon's. */
 #pragma once
 
+#include <features.h>
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define EXPORTED __attribute__((visibility("default")))
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 #define NEVER_INLINE __attribute__((noinline))
+
+/* For a function that must leave no frame behind: `TAIL_CALL return next(...);` */
+#ifdef __clang__
+#define ENDS_IN_JUMP
+#define TAIL_CALL __attribute__((musttail))
+#else
+#define ENDS_IN_JUMP __attribute__((optimize("O2", "optimize-sibling-calls")))
+#define TAIL_CALL
+#endif
+
+/* A library that comes in by dlopen() gets the fast kind only from glibc. */
+#ifdef __GLIBC__
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#else
+#define THREAD_LOCAL __thread
+#endif
 
 /* On the declaration of a variable, this saves a load from the offset table at each use. */
 #define HIDDEN __attribute__((visibility("hidden")))

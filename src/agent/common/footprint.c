@@ -100,3 +100,35 @@ bool footprint_move_table(Table *from, Table *to, const TableCapacity *capacity)
     }
     return moved;
 }
+
+bool footprint_advise_table(Table *table, const TableCapacity *capacity, int advice)
+{
+    bool whole = true;
+
+    for (size_t i = 0; i < SPANS; i++) {
+        Span span = find_span(i, sizeof(Table), capacity);
+
+        whole &= madvise((char *)table + span.start, span.end - span.start, advice) == 0;
+    }
+    return whole;
+}
+
+void footprint_unmap_table(Table *table, const TableCapacity *capacity)
+{
+    for (size_t i = 0; i < SPANS; i++) {
+        Span span = find_span(i, sizeof(Table), capacity);
+
+        munmap((char *)table + span.start, span.end - span.start);
+    }
+}
+
+void footprint_blank_table(Table *table, const TableCapacity *capacity)
+{
+    for (size_t i = 0; i < SPANS; i++) {
+        Span span = find_span(i, sizeof(Table), capacity);
+
+        (void)mmap((char *)table + span.start, span.end - span.start, PROT_READ | PROT_WRITE,
+                   MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    }
+    footprint_advise_table(table, capacity, MADV_DONTFORK);
+}

@@ -24,5 +24,13 @@ void footprint_trim_table(Table *table, size_t size, const TableCapacity *larger
 /* The same for any mapping, whose start must be that of a page. */
 void footprint_trim(void *mapping, size_t old_bytes, size_t new_bytes);
 
+/* madvise() for all that is mapped. Returns false if some of that is not there. */
+bool footprint_advise_table(Table *table, const TableCapacity *capacity, int advice);
+
+void footprint_unmap_table(Table *table, const TableCapacity *capacity);
+
+/* Puts private zeros in its place, so that a thread which still writes to it comes to no harm. */
+void footprint_blank_table(Table *table, const TableCapacity *capacity);
+
 /* Puts one trimmed table in the place of another. The first is unmapped even on failure. */
 bool footprint_move_table(Table *from, Table *to, const TableCapacity *capacity);

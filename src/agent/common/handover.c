@@ -205,7 +205,6 @@ void handover_note_sockets(const DaemonAddresses *addresses, Table *table)
     for (size_t i = 0; i < addresses->count; i++)
         memcpy(sockets.paths[i], addresses->sockets[i].sun_path, sizeof(sockets.paths[i]));
     memcpy(table->paths, &sockets, sizeof(sockets));
-    table->header.path_bytes = sizeof(sockets);
 }
 
 int handover_send(const DaemonAddresses *addresses, int table_fd, const char *greeting)

@@ -30,7 +30,7 @@ int handover_create_table(size_t size, const TableCapacity *capacity, bool reser
 /* Under strict overcommit, touching a hole in the table can raise SIGBUS, so its memory must be reserved. */
 bool handover_must_reserve(void);
 
-/* Tells a daemon that finds the table by itself whether it is meant. Call before any module is added. */
+/* Tells a daemon that finds the table by itself whether it is meant. */
 void handover_note_sockets(const DaemonAddresses *addresses, Table *table);
 
 int handover_send(const DaemonAddresses *addresses, int table_fd, const char *greeting);

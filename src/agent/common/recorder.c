@@ -29,6 +29,9 @@ void recorder_init(Table *table, const TableCapacity *capacity, const TableContr
     table->header.nodes = 1;
     table->header.sites = 1;
     table->nodes[0].site = RECORDER_FRAMELESS_SITE + 1;
+    table->header.path_bytes = sizeof(TableSockets) + sizeof(TableAnnex);
+    table_annex(table)->magic = ANNEX_MAGIC;
+    table_annex(table)->version = ANNEX_VERSION;
 }
 
 TableCapacity recorder_get_capacity(void)
@@ -146,8 +149,15 @@ uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame)
     }
 }
 
-uint32_t recorder_site(Table *table, uint32_t node)
+uint32_t recorder_take_nodes(Table *table, uint32_t count)
 {
+    return take(&table->header.nodes, count, &room.nodes);
+}
+
+uint32_t recorder_site(Table *table, uint32_t node, uint32_t marks)
+{
+    if (marks != 0)
+        node = recorder_child(table, node, table_frame(TABLE_MODULE_MARKS, marks));
     if (node >= LOAD(room.nodes))
         return RECORDER_FULL;
 
@@ -158,6 +168,7 @@ uint32_t recorder_site(Table *table, uint32_t node)
         if (site == RECORDER_FULL)
             return RECORDER_FULL;
 
+        table->sites[site].notes = marks;
         STORE(table->sites[site].node, node);
         if (COMPARE_EXCHANGE(table->nodes[node].site, known, site + 1))
             return site;
@@ -165,22 +176,28 @@ uint32_t recorder_site(Table *table, uint32_t node)
     return known <= LOAD(room.sites) ? known - 1 : RECORDER_FULL;
 }
 
+static TableCounts *sum_of(Table *table, const HeapSample *sample)
+{
+    return sample->size_class == RECORDER_MAPPED      ? &table_annex(table)->mapped
+           : sample->size_class == RECORDER_INHERITED ? &table_annex(table)->inherited
+                                                      : &table->header.size_classes[sample->size_class];
+}
+
 void recorder_count_birth(Table *table, const HeapSample *sample)
 {
-    TableCounts *both[] = { &table->sites[sample->site].counts,
-                            &table->header.size_classes[sample->size_class] };
+    TableCounts *both[] = { &table->sites[sample->site].counts, sum_of(table, sample) };
 
     for (size_t i = 0; i < 2; i++) {
         FETCH_ADD(both[i]->born_bytes, sample->weight.bytes);
         FETCH_ADD(both[i]->born_objects, sample->weight.objects);
     }
-    FETCH_ADD(table->header.samples, 1);
+    if (sample->size_class != RECORDER_INHERITED)
+        FETCH_ADD(table->header.samples, 1);
 }
 
 void recorder_count_death(Table *table, const HeapSample *sample)
 {
-    TableCounts *both[] = { &table->sites[sample->site].counts,
-                            &table->header.size_classes[sample->size_class] };
+    TableCounts *both[] = { &table->sites[sample->site].counts, sum_of(table, sample) };
 
     for (size_t i = 0; i < 2; i++) {
         FETCH_ADD(both[i]->dead_bytes, sample->weight.bytes);
@@ -247,6 +264,9 @@ void recorder_copy(Table *to, const Table *from)
     to->header = *header;
     memcpy(to->modules, from->modules, at_most(header->modules, TABLE_MAX_MODULES) * sizeof(TableModule));
     memcpy(to->paths, from->paths, at_most(header->path_bytes, room.path_bytes));
+    if (room.path_bytes == TABLE_MAX_PATH_BYTES && *((const char *)from + ANNEX_MEMORY_OFFSET) != 0)
+        memcpy((char *)to + ANNEX_MEMORY_OFFSET, (const char *)from + ANNEX_MEMORY_OFFSET,
+               ANNEX_MEMORY_BYTES);
     memcpy(to->garbage, from->garbage, at_most(header->deaths, TABLE_MAX_GARBAGE) * sizeof(TableGarbage));
     memcpy(to->sites, from->sites, at_most(header->sites, room.sites) * sizeof(TableSite));
     memcpy(to->nodes, from->nodes, at_most(header->nodes, room.nodes) * sizeof(TableNode));

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "agent/common/sampler.h"
-#include "wire/table.h"
+#include "wire/annex.h"
 
 /* For a module, node or site that there was no room for. */
 #define RECORDER_FULL UINT32_MAX
@@ -18,6 +18,12 @@ typedef struct HeapSample {
     uint32_t site;
     uint32_t size_class;
 } HeapSample;
+
+/* In place of a size class, for the samples that the annex sums. */
+enum {
+    RECORDER_MAPPED = TABLE_SIZE_CLASSES,
+    RECORDER_INHERITED,
+};
 
 typedef struct ModuleName {
     const char *folder; /* put before the path as it is; may be empty */
@@ -51,7 +57,10 @@ uint32_t recorder_add_module(Table *table, const ModuleName *name);
 
 /* Find or add. A stack is entered from node 0 and its outermost frame. Both pass RECORDER_FULL on. */
 uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame);
-uint32_t recorder_site(Table *table, uint32_t node);
+uint32_t recorder_site(Table *table, uint32_t node, uint32_t marks);
+
+/* Sets nodes aside for another use, and returns the first or RECORDER_FULL. */
+uint32_t recorder_take_nodes(Table *table, uint32_t count);
 
 void recorder_count_birth(Table *table, const HeapSample *sample);
 void recorder_count_death(Table *table, const HeapSample *sample);

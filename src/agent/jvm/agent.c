@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/jvm/direct.h"
 #include "agent/jvm/exit.h"
 #include "agent/jvm/figures.h"
 #include "agent/jvm/link.h"
@@ -97,6 +98,7 @@ static bool open_environment(JavaVM *vm)
                                                     .can_get_source_file_name = 1 };
     static const jvmtiEventCallbacks callbacks = { .VMInit = on_init,
                                                    .VMDeath = on_death,
+                                                   .ClassFileLoadHook = direct_on_class_file,
                                                    .ClassLoad = on_class,
                                                    .ResourceExhausted = on_exhaustion,
                                                    .GarbageCollectionFinish = on_pause_end,
@@ -128,6 +130,8 @@ static jint load(JavaVM *vm, JNIEnv *jni, const char *text)
     int result = link_open(&table);
     if (result < 0)
         return complain("cannot make its table: ", strerror(-result));
+    if (jni && (!is_started || link_is_detached()))
+        link_note_attached();
     link_set_options(&options);
 
     if (is_started)
@@ -152,6 +156,8 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
     JNIEnv *jni;
 
     (void)reserved;
+    if (options && strcmp(options, JVM_DETACH_OPTION) == 0)
+        return link_detach();
     if ((*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_8) != JNI_OK)
         return complain("was not attached from a Java thread", "");
     return load(vm, jni, options);

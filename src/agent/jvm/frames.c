@@ -258,15 +258,18 @@ static uint32_t find_node(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, const j
     return node;
 }
 
-uint32_t frames_find_site(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jclass type)
+uint32_t frames_find_site(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jclass type, uint32_t marks)
 {
     jvmtiFrameInfo places[MAX_PLACES];
     jint depth;
 
-    if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, MAX_PLACES, places, &depth) != JVMTI_ERROR_NONE)
+    /* Memory outside the heap is seen from a method of the agent's own. */
+    if ((*jvmti)->GetStackTrace(jvmti, NULL, marks & TABLE_MARK_MAPPED ? 1 : 0, MAX_PLACES, places, &depth) !=
+        JVMTI_ERROR_NONE)
         depth = 0;
 
     CachedType *slot = &type_cache[depth > 0 ? hash_place(&places[0], TYPE_CACHE_BITS) : 0];
     uint32_t node = find_node(jvmti, jni, table, places, depth);
-    return recorder_site(&table->table, descend(table, node, find_type(jvmti, jni, table, type, slot)));
+    return recorder_site(&table->table, descend(table, node, find_type(jvmti, jni, table, type, slot)),
+                         marks | (depth == MAX_PLACES ? TABLE_MARK_CUT : 0));
 }

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "agent/common/attributes.h"
 #include "agent/common/footprint.h"
 #include "agent/jvm/clock.h"
 #include "agent/jvm/symbols.h"
@@ -22,6 +23,7 @@ static const TableControl default_control = { .sample_bytes = TABLE_DEFAULT_SAMP
 static Table *table;
 static int table_fd;
 static struct stat table_status;
+static bool came_late, is_detached;
 static uint64_t greeted_daemon, next_look, next_repeat;
 
 static pthread_mutex_t addresses_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -65,6 +67,28 @@ void link_set_options(const AgentOptions *options)
     pthread_mutex_lock(&addresses_lock);
     addresses = options->daemon;
     pthread_mutex_unlock(&addresses_lock);
+}
+
+void link_note_attached(void)
+{
+    came_late = true;
+    STORE(table_annex(table)->attach_unix_seconds, (uint64_t)time(NULL));
+    STORE(table_annex(table)->flags, 0);
+    STORE(is_detached, false);
+}
+
+int link_detach(void)
+{
+    if (!came_late)
+        return table ? JVM_CAME_AT_START : JVM_WAS_DETACHED;
+    STORE(table->header.control.enabled, false);
+    STORE(table_annex(table)->flags, ANNEX_DETACHED);
+    return EXCHANGE(is_detached, true) ? JVM_WAS_DETACHED : 0;
+}
+
+bool link_is_detached(void)
+{
+    return LOAD(is_detached);
 }
 
 /* Native code may have closed the descriptor, and another file may have its number. */

@@ -13,3 +13,10 @@ void link_set_options(const AgentOptions *options);
 
 /* Greets a daemon that has not had the table. Cheap to call often, from one thread at a time. */
 void link_reconnect_if_due(void);
+
+/* Marks the table as counting from now on. */
+void link_note_attached(void);
+
+/* Switches sampling off, and has the daemon drop the table. Returns 0 or one of the answers in wire/jvm.h. */
+int link_detach(void);
+bool link_is_detached(void);

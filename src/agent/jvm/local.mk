@@ -4,6 +4,7 @@ EXTRA_DIST += src/agent/jvm/libmemmon-jvm.map
 jvm_agent_parts = \
 	src/agent/jvm/buffers.c src/agent/jvm/buffers.h \
 	src/agent/jvm/census.c src/agent/jvm/census.h \
+	src/agent/jvm/class-file.c src/agent/jvm/class-file.h \
 	src/agent/jvm/names.c src/agent/jvm/names.h \
 	src/agent/jvm/options.c src/agent/jvm/options.h \
 	src/agent/jvm/symbols.c src/agent/jvm/symbols.h
@@ -15,6 +16,7 @@ libmemmon_jvm_so_SOURCES = $(agent_common) $(jvm_agent_parts) \
 	src/agent/jvm/agent.c \
 	src/agent/jvm/beans.c src/agent/jvm/beans.h \
 	src/agent/jvm/clock.h \
+	src/agent/jvm/direct.c src/agent/jvm/direct.h \
 	src/agent/jvm/exit.c src/agent/jvm/exit.h \
 	src/agent/jvm/flags.c src/agent/jvm/flags.h \
 	src/agent/jvm/explicit-gc.c src/agent/jvm/explicit-gc.h \

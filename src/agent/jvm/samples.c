@@ -78,7 +78,7 @@ void samples_add(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jobject object, 
     }
 
     /* With no room for its stack, a leak must still show in the totals. */
-    sample.site = frames_find_site(jvmti, jni, table, type);
+    sample.site = frames_find_site(jvmti, jni, table, type, 0);
     if (sample.site == RECORDER_FULL) {
         sample.site = RECORDER_FRAMELESS_SITE;
         recorder_count_drop(&table->table);

@@ -7,8 +7,10 @@
 
 #include "agent/common/attributes.h"
 #include "agent/jvm/clock.h"
+#include "agent/jvm/direct.h"
 #include "agent/jvm/figures.h"
 #include "agent/jvm/link.h"
+#include "agent/jvm/samples.h"
 
 enum {
     TURN_MILLISECONDS = 80,
@@ -58,6 +60,17 @@ bool watcher_is_caller(void)
     return pthread_equal(LOAD(worker), pthread_self());
 }
 
+static void take_turn(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
+{
+    if (link_is_detached()) {
+        samples_obey(jvmti, table);
+        return;
+    }
+    direct_follow(jvmti, jni, table);
+    figures_update(jvmti, jni, table);
+    link_reconnect_if_due();
+}
+
 static void JNICALL run(jvmtiEnv *jvmti, JNIEnv *jni, void *table)
 {
     STORE(worker, pthread_self());
@@ -70,8 +83,7 @@ static void JNICALL run(jvmtiEnv *jvmti, JNIEnv *jni, void *table)
         rest = wait_for_change(&wakings, seen, TURN_MILLISECONDS - rest) ? REST_MILLISECONDS : 0;
         if (LOAD(is_stopping))
             break;
-        figures_update(jvmti, jni, table);
-        link_reconnect_if_due();
+        take_turn(jvmti, jni, table);
         if (rest > 0)
             wait_for_change(&is_stopping, false, rest);
     }
@@ -110,10 +122,8 @@ bool watcher_start(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
     (*jni)->ExceptionClear(jni);
 
     bool started = thread && figures_open(jni);
-    if (started) {
-        figures_update(jvmti, jni, table);
-        link_reconnect_if_due();
-    }
+    if (started)
+        take_turn(jvmti, jni, table);
     STORE(worker, 0);
     STORE(is_running, started);
     if (started &&

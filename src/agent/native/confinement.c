@@ -79,12 +79,22 @@ static bool kernel_shows_new_filter(void)
     return filters_at_start != UNKNOWN_FILTERS && read_filters() != filters_at_start;
 }
 
-bool confinement_enter(void)
+bool confinement_enter_unasked(void)
 {
     if (LOAD(is_expected))
         return false;
     FETCH_ADD(entered_threads, 1);
-    if (!LOAD(is_expected) && !kernel_shows_new_filter())
+    if (!LOAD(is_expected))
+        return true;
+    confinement_leave();
+    return false;
+}
+
+bool confinement_enter(void)
+{
+    if (!confinement_enter_unasked())
+        return false;
+    if (!kernel_shows_new_filter())
         return true;
     STORE(is_expected, true);
     confinement_leave();

@@ -14,6 +14,9 @@ void confinement_init(void);
 bool confinement_enter(void);
 void confinement_leave(void);
 
+/* For a call that a filter is likelier to allow than the question whether there is one. */
+bool confinement_enter_unasked(void);
+
 /* Whether the host is known to have a filter. Unlike confinement_enter(), it does not ask the kernel. */
 bool confinement_has_filter(void);
 

@@ -1,115 +1,73 @@
 #include "agent/native/exports.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "agent/common/attributes.h"
 
 #define SONAME "libmemmon.so.0"
 
-extern HIDDEN char own_start[] __asm__("__ehdr_start");
+extern HIDDEN const char own_start[] __asm__("__ehdr_start");
 
-/* The loader adds the bias to these entries on most processors, but not on all, and not in the vDSO. */
-static void *find_table(const ElfW(Dyn) * dynamic, uintptr_t bias, ElfW(Sxword) tag)
+static ElfW(Sym) * find_symbol(const Loaded *object, size_t count, const char *name)
 {
-    for (; dynamic->d_tag != DT_NULL; dynamic++)
-        if (dynamic->d_tag == tag) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-            return (void *)(dynamic->d_un.d_ptr + (dynamic->d_un.d_ptr < bias ? bias : 0));
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(object->names + object->symbols[i].st_name, name) == 0)
+            return &object->symbols[i];
     return NULL;
 }
 
-/* The last symbol ends the chain that starts latest. */
-static size_t count_by_gnu_hash(const uint32_t *hash)
+static bool needs_agent(const Loaded *object)
 {
-    uint32_t bucket_count = hash[0], first_hashed = hash[1], filter_words = hash[2], last = 0;
-    const uint32_t *buckets = hash + 4 + filter_words * (sizeof(ElfW(Addr)) / sizeof(*hash));
-    const uint32_t *chains = buckets + bucket_count;
-
-    for (uint32_t i = 0; i < bucket_count; i++)
-        last = buckets[i] > last ? buckets[i] : last;
-    if (last < first_hashed)
-        return first_hashed;
-    while (!(chains[last - first_hashed] & 1))
-        last++;
-    return (size_t)last + 1;
-}
-
-static SymbolTable read_symbols(const ElfW(Dyn) * dynamic, uintptr_t bias)
-{
-    const uint32_t *gnu_hash = find_table(dynamic, bias, DT_GNU_HASH);
-    const Elf_Symndx *hash = find_table(dynamic, bias, DT_HASH);
-    SymbolTable table = { .symbols = find_table(dynamic, bias, DT_SYMTAB),
-                          .names = find_table(dynamic, bias, DT_STRTAB) };
-
-    if (hash)
-        table.count = hash[1];
-    else if (gnu_hash)
-        table.count = count_by_gnu_hash(gnu_hash);
-    return table;
-}
-
-static ElfW(Sym) * find_symbol(const SymbolTable *table, const char *name)
-{
-    for (size_t i = 0; i < table->count; i++)
-        if (strcmp(table->names + table->symbols[i].st_name, name) == 0)
-            return &table->symbols[i];
-    return NULL;
-}
-
-static bool needs_agent(const struct link_map *object)
-{
-    const char *names = object->l_ld ? find_table(object->l_ld, object->l_addr, DT_STRTAB) : NULL;
-
-    for (const ElfW(Dyn) *entry = object->l_ld; names && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED && strcmp(names + entry->d_un.d_val, SONAME) == 0)
+    for (const ElfW(Dyn) *entry = object->dynamic; object->names && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && strcmp(object->names + entry->d_un.d_val, SONAME) == 0)
             return true;
     return false;
 }
 
-/* With --as-needed, the linker leaves out a C++ runtime of which the agent has all that is used. */
-static bool is_linked_against(const char *name)
+static int imports_from_agent(struct dl_phdr_info *info, size_t size, void *name)
 {
-    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
-        if (!needs_agent(object))
-            continue;
+    Loaded object = loaded_open(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
+    const ElfW(Sym) *symbol =
+        needs_agent(&object) ? find_symbol(&object, loaded_count_symbols(&object), name) : NULL;
 
-        SymbolTable table = read_symbols(object->l_ld, object->l_addr);
-        const ElfW(Sym) *symbol = find_symbol(&table, name);
-        if (symbol && symbol->st_shndx == SHN_UNDEF)
-            return true;
-    }
-    return false;
+    (void)size;
+    return symbol && symbol->st_shndx == SHN_UNDEF;
 }
 
-/* The table is in the library's first segment, which "-z separate-code" keeps free of code. */
-static bool protect(const SymbolTable *table, int protection)
+static int links_agent(struct dl_phdr_info *info, size_t size, void *context)
 {
-    return mprotect(own_start, (char *)(table->symbols + table->count) - own_start, protection) == 0;
+    Loaded object = loaded_open(info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum);
+
+    (void)size, (void)context;
+    return needs_agent(&object);
 }
 
-SymbolTable exports_begin(void)
+void exports_begin(Exports *exports)
 {
     static bool claimed;
-    SymbolTable own = read_symbols(_DYNAMIC, (uintptr_t)own_start);
+    const ElfW(Ehdr) *file = (const void *)own_start;
 
-    return !EXCHANGE(claimed, true) && protect(&own, PROT_READ | PROT_WRITE) ? own : (SymbolTable){ 0 };
+    exports->own =
+        loaded_open((uintptr_t)own_start, (const void *)(own_start + file->e_phoff), file->e_phnum);
+    exports->count = EXCHANGE(claimed, true) ? 0 : loaded_count_symbols(&exports->own);
+    exports->is_linked = dl_iterate_phdr(links_agent, NULL) != 0;
+    exports->writer = (LoadedWriter){ .object = &exports->own };
 }
 
-void *exports_match(const SymbolTable *exports, const char *symbol)
+void *exports_match(Exports *exports, const char *symbol)
 {
     void *function = dlsym(RTLD_NEXT, symbol);
-    ElfW(Sym) *own = function ? NULL : find_symbol(exports, symbol);
+    ElfW(Sym) *own = function ? NULL : find_symbol(&exports->own, exports->count, symbol);
 
-    /* The loader passes over a symbol that has no value. */
-    if (own && !is_linked_against(symbol))
-        own->st_value = 0;
+    /* The loader passes over a symbol that has no value. With --as-needed, the linker leaves out a C++
+     * runtime of which the agent has all that is used. */
+    if (own && !(exports->is_linked && dl_iterate_phdr(imports_from_agent, (void *)symbol) != 0))
+        loaded_write(&exports->writer, (uintptr_t *)&own->st_value, 0);
     return function;
 }
 
-void exports_end(const SymbolTable *exports)
+void exports_end(Exports *exports)
 {
-    if (exports->count > 0)
-        protect(exports, PROT_READ);
+    loaded_end_writing(&exports->writer);
 }

@@ -5,19 +5,19 @@
  * and one allocator would free the other's blocks. */
 #pragma once
 
-#include <link.h>
-#include <stddef.h>
+#include "agent/common/loaded.h"
 
-typedef struct SymbolTable {
-    ElfW(Sym) * symbols;
-    size_t count;
-    const char *names;
-} SymbolTable;
+typedef struct Exports {
+    Loaded own;
+    size_t count;   /* of its symbols */
+    bool is_linked; /* by some object, and not only preloaded */
+    LoadedWriter writer;
+} Exports;
 
-/* Makes the agent's table writable. Only the first caller gets it; any other gets an empty one. */
-SymbolTable exports_begin(void);
-void exports_end(const SymbolTable *exports);
+/* Only the first caller can withdraw anything. */
+void exports_begin(Exports *exports);
+void exports_end(Exports *exports);
 
 /* Returns the definition that comes after the agent's. If there is none, it withdraws the agent's too, unless
  * an object was linked against that. References that the loader has bound already stay bound. */
-void *exports_match(const SymbolTable *exports, const char *symbol);
+void *exports_match(Exports *exports, const char *symbol);

@@ -5,7 +5,7 @@ static const struct {
     LiveCell cell;
 } has_all = { .cell = LIVE_CELL_SHARED }, has_none = { .cell = LIVE_FIRST_CELL };
 
-__thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
+THREAD_LOCAL ThreadState this_thread;
 const LiveFilter *sampling_filter = &has_all.filter;
 
 void sampling_open_fast_frees(void)

@@ -1,7 +1,7 @@
 /* What the fast paths of sampling read: each thread's countdown, and the filter for frees. */
 #pragma once
 
-#include "agent/native/live.h"
+#include "agent/common/live.h"
 
 /* Plain data with no destructor, so it works at any point in a thread's life. It starts as zeros. */
 typedef struct ThreadState {
@@ -10,11 +10,12 @@ typedef struct ThreadState {
     uint64_t mean;      /* that the distance was drawn with */
     uint64_t random;    /* 0 until seeded */
     const void *latest; /* the last sample */
+    Table *bequest;     /* during a fork: the parent's, if the child is to read it */
     bool sampling;      /* the countdown leads to a sample, not only to a look at the control word */
     bool busy;          /* in the agent, whose own allocations do not count */
 } ThreadState;
 
-extern HIDDEN __thread ThreadState this_thread __attribute__((tls_model("initial-exec")));
+extern HIDDEN THREAD_LOCAL ThreadState this_thread;
 
 /* Until the next allocator is known, it sends every free to the slow path. */
 extern HIDDEN const LiveFilter *sampling_filter;

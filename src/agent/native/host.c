@@ -45,11 +45,26 @@ static void find_program(char program[static PATH_MAX])
     /* With no interpreter, the loader itself was run, and is what the link names. */
     ssize_t length = getauxval(AT_BASE) != 0 ? readlink("/proc/self/exe", program, PATH_MAX - 1) : -1;
     const char *name = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+    char *deleted;
 
     if (length > 0)
         program[length] = '\0';
-    else
+    if (length > 0 && (deleted = strstr(program, " (deleted)")))
+        *deleted = '\0';
+    if (length <= 0)
         stpcpy(program, name && name[0] != '\0' && strlen(name) < PATH_MAX ? name : "?");
+}
+
+void host_inspect_running(Host *ret_host)
+{
+    ret_host->control = (TableControl){ .sample_bytes = TABLE_DEFAULT_SAMPLE_BYTES,
+                                        .garbage = TABLE_DEFAULT_GARBAGE,
+                                        .enabled = true };
+    ret_host->follow_forks = true;
+    ret_host->reconnect = false;
+    ret_host->reserve_table = handover_must_reserve();
+    find_folder(ret_host->folder);
+    find_program(ret_host->program);
 }
 
 bool host_inspect(Host *ret_host)
@@ -63,19 +78,12 @@ bool host_inspect(Host *ret_host)
     if (preloaded && sanitizer_is_present())
         return false;
 
-    ret_host->control = (TableControl){ .sample_bytes = TABLE_DEFAULT_SAMPLE_BYTES,
-                                        .garbage = TABLE_DEFAULT_GARBAGE,
-                                        .enabled = preloaded };
-    ret_host->follow_forks = true;
-    ret_host->reconnect = false;
-    ret_host->reserve_table = handover_must_reserve();
+    host_inspect_running(ret_host);
+    ret_host->control.enabled = preloaded;
     tuning_read_sample_bytes(getenv("MEMMON_SAMPLE_BYTES"), &ret_host->control);
     tuning_read_garbage(getenv("MEMMON_GARBAGE"), &ret_host->control);
     tuning_read_switch(getenv("MEMMON_FORK"), &ret_host->follow_forks);
     tuning_read_switch(getenv("MEMMON_RECONNECT"), &ret_host->reconnect);
-
-    find_folder(ret_host->folder);
-    find_program(ret_host->program);
     handover_find_daemon(ret_host->folder, &ret_host->daemon);
     return true;
 }

@@ -94,8 +94,8 @@ bool next_is_before_libc(void)
     return next_is_hooked("malloc") || next_is_hooked("prlimit64");
 }
 
-/* Where the C library comes before the agent, nothing comes after it. */
-static void *find_essential(const char *symbol)
+/* Where the C library comes before the agent, nothing may come after it. */
+void *next_find(const char *symbol)
 {
     void *function = dlsym(RTLD_NEXT, symbol);
 
@@ -104,10 +104,10 @@ static void *find_essential(const char *symbol)
 
 static void resolve_essentials(void)
 {
-    void *real_malloc = find_essential("malloc"), *real_calloc = find_essential("calloc");
+    void *real_malloc = next_find("malloc"), *real_calloc = next_find("calloc");
 
-    real_realloc = find_essential("realloc");
-    real_free = find_essential("free");
+    real_realloc = next_find("realloc");
+    real_free = next_find("free");
     next.malloc = real_malloc;
     next.calloc = real_calloc;
 
@@ -120,7 +120,7 @@ static void resolve_essentials(void)
 
 #define RESOLVE(name) next.name = exports_match(exports, #name)
 
-static void resolve_others(const SymbolTable *exports)
+static void resolve_others(Exports *exports)
 {
     RESOLVE(posix_memalign);
     RESOLVE(aligned_alloc);
@@ -145,14 +145,15 @@ void next_resolve(void)
 
     int saved_errno = errno;
     this_thread.busy = true;
-    restrictions_resolve();
+    system_resolve();
 
     /* A look-up that fails allocates. A sanitizer may be in the middle of starting, so the arena serves then.
      */
     if (!sanitizer_is_present())
         resolve_essentials();
 
-    SymbolTable exports = exports_begin();
+    Exports exports;
+    exports_begin(&exports);
     resolve_others(&exports);
     operators_resolve(&exports);
     exports_end(&exports);

@@ -41,8 +41,11 @@ void next_resolve(void);
 
 /* next_resolve() calls these. The files that define them replace further functions, and so depend on this
  * one. */
-void operators_resolve(const SymbolTable *exports);
-void restrictions_resolve(void);
+void operators_resolve(Exports *exports);
+void system_resolve(void);
+
+/* The next definition of a function that every C library has. It does not allocate. */
+void *next_find(const char *symbol);
 
 static ALWAYS_INLINE void next_ensure(void)
 {

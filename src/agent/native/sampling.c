@@ -11,11 +11,11 @@ enum {
     RECHECK_BYTES_WHILE_ON = 1 << 20,
 };
 
-static uint64_t draw_distance(void)
+static uint64_t draw_distance(uint64_t mean)
 {
     if (this_thread.random == 0)
         this_thread.random = session_seed();
-    return sampler_distance(&this_thread.random, this_thread.mean);
+    return sampler_distance(&this_thread.random, mean);
 }
 
 static void set_distance(uint64_t distance)
@@ -43,8 +43,8 @@ static bool advance(const TableControl *control, size_t size)
     }
 
     if (stale)
-        distance = draw_distance();
-    set_distance(size >= distance ? draw_distance() : distance - size);
+        distance = draw_distance(this_thread.mean);
+    set_distance(size >= distance ? draw_distance(this_thread.mean) : distance - size);
     return size >= distance;
 }
 
@@ -54,18 +54,18 @@ static void record(Session *session, const void *pointer, size_t size)
     HeapSample sample;
 
     /* When everything is sampled, the countdown stays at 0 and cannot tell of a nested call. */
-    if (pointer == this_thread.latest && live_has(&session->live, address))
+    if (pointer == this_thread.latest && live_has(session->live, address))
         return;
     this_thread.latest = pointer;
 
     Table *table = session_enter(session);
 
     /* The address was freed by a way that the agent does not see. */
-    if (sampling_may_have(pointer) && live_remove(&session->live, address, &sample))
+    if (sampling_may_have(pointer) && live_remove(session->live, address, &sample))
         recorder_count_death(table, &sample);
 
     sample = (HeapSample){ .weight = sampler_weight(size, this_thread.mean),
-                           .site = stack_find_site(table, &session->modules),
+                           .site = stack_find_site(table, session->modules, 0),
                            .size_class = table_size_class(size) };
 
     /* With no room for its stack, a leak must still show in the totals. */
@@ -73,7 +73,7 @@ static void record(Session *session, const void *pointer, size_t size)
     if (stack_dropped)
         sample.site = RECORDER_FRAMELESS_SITE;
 
-    bool added = live_add(&session->live, address, &sample);
+    bool added = live_add(session->live, address, &sample);
     if (added)
         recorder_count_birth(table, &sample);
     if (stack_dropped || !added)
@@ -122,19 +122,28 @@ void *sampling_countdown_ended(void *pointer, size_t size)
     return pointer;
 }
 
+uint32_t sampling_weigh_mapping(uint64_t bytes)
+{
+    TableControl control;
+
+    if (!session_read_control(&control) || !control.enabled || draw_distance(control.sample_bytes) > bytes)
+        return 0;
+    return (uint32_t)sampler_weight(bytes, control.sample_bytes).objects;
+}
+
 bool sampling_detach(const void *pointer, HeapSample *ret_sample)
 {
     next_ensure();
 
     Session *session = session_peek();
-    return session && live_remove(&session->live, (uintptr_t)pointer, ret_sample);
+    return session && live_remove(session->live, (uintptr_t)pointer, ret_sample);
 }
 
 void sampling_settle(const void *pointer, const HeapSample *sample, bool survived)
 {
     Session *session = session_peek();
 
-    if (!session || (survived && live_add(&session->live, (uintptr_t)pointer, sample)))
+    if (!session || (survived && live_add(session->live, (uintptr_t)pointer, sample)))
         return;
     recorder_count_death(session_enter(session), sample);
     session_leave(session);

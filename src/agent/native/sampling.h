@@ -9,6 +9,9 @@
 void *sampling_countdown_ended(void *pointer, size_t size);
 void sampling_free_slowly(const void *pointer);
 
+/* How many mappings of this size one stands for, in parts of TABLE_OBJECT_SCALE; 0 unless it is a sample. */
+uint32_t sampling_weigh_mapping(uint64_t bytes);
+
 /* For a reallocation, which may fail: the sample is detached before it, and restored or ended after. */
 bool sampling_detach(const void *pointer, HeapSample *ret_sample);
 void sampling_settle(const void *pointer, const HeapSample *sample, bool survived);

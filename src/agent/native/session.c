@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -12,11 +13,10 @@
 #include "agent/common/footprint.h"
 #include "agent/native/confinement.h"
 #include "agent/native/fast-state.h"
+#include "agent/native/heritage.h"
 #include "agent/native/host.h"
-#include "agent/native/next.h"
-#include "agent/native/unwind.h"
 
-/* The steps of starting and of opening. A negative errno is final. */
+/* The steps of starting and of opening. A negative errno is final, unless memmon attaches. */
 enum {
     NOT_YET = 0,
     UNDER_WAY,
@@ -26,16 +26,24 @@ enum {
 /* The gate counts writers, or else has this value. */
 #define GATE_MOVING UINT32_MAX
 
+/* In the pages after the Session, which a child keeps. */
+typedef struct Samples {
+    ModuleIndex modules;
+    Live live; /* last, since its memory goes on */
+} Samples;
+
 static int start_status;
 static Host host;
 static Session *current;
 static unsigned live_levels; /* that are mapped */
+static unsigned bequeathing; /* threads that are in fork() */
 static bool is_fitting;
-static bool is_hooked;
+static bool is_detached;
 
-/* What a child inherits, in place of the table. */
+/* What a child inherits, beside the samples. */
 static TableControl last_control;
 static uint64_t seed;
+static uint64_t daemon_stamp; /* by which a daemon that cannot be reached still knows the table */
 
 static bool claim(int *status)
 {
@@ -48,7 +56,7 @@ static_assert((int)FOOTPRINT_MAX_HALVINGS < LIVE_LEVELS, "a level always remains
 
 static size_t session_size(unsigned levels)
 {
-    return offsetof(Session, live) + live_size(levels);
+    return (size_t)getpagesize() + offsetof(Samples, live) + live_size(levels);
 }
 
 /* Private memory counts against both limits, and the shared table against only one. */
@@ -64,49 +72,74 @@ static TableCapacity capacity_within_limits(void)
     return footprint_capacity(footprint_halvings(RLIMIT_AS));
 }
 
-static void offer(Session *session, int table_fd)
+/* Returns the descriptor. */
+static int offer(Session *session, int table_fd)
 {
     uint64_t daemon = host.reconnect ? handover_identify_daemon(&host.daemon) : 0;
 
     if (handover_send(&host.daemon, table_fd, TABLE_GREETING) == 0)
         session->daemon = daemon;
-    handover_close(table_fd);
+    return table_fd;
 }
 
-static int open_session(Session *session)
+static void init_table(Table *table, const TableCapacity *capacity)
 {
-    TableCapacity capacity = capacity_within_limits();
+    struct timespec now;
+
+    /* A child of a bare clone() has run no fork handler. */
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    FETCH_ADD(seed, (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec);
+
+    recorder_init(table, capacity, &last_control);
+    handover_note_sockets(&host.daemon, table);
+    table->nodes[0].frame = daemon_stamp;
+    table_annex(table)->family = session_seed();
+    table_annex(table)->attach_unix_seconds = host.attach_unix_seconds;
+}
+
+/* Returns the table's descriptor. `parents` is the table that the samples refer to, or NULL to drop them. */
+static int open_session(Session *session, Table *parents)
+{
+    TableCapacity capacity = parents ? recorder_get_capacity() : capacity_within_limits();
+    Samples *samples = (Samples *)((char *)session + getpagesize());
     int fd = handover_create_table(sizeof(Table), &capacity, host.reserve_table, &session->table);
     if (fd < 0)
         return fd;
 
-    /* A child of a bare clone() has run no fork handler. */
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    FETCH_ADD(seed, (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec);
-
-    recorder_init(session->table, &capacity, &last_control);
-    handover_note_sockets(&host.daemon, session->table);
+    session->modules = &samples->modules;
+    session->live = &samples->live;
+    init_table(session->table, &capacity);
+    if (parents) {
+        heritage_take(session->table, parents, session->live);
+        return offer(session, fd);
+    }
+    if (samples->live.published)
+        madvise(samples, session_size(live_levels) - (size_t)getpagesize(), MADV_DONTNEED);
     stack_add_program(session->table);
-    live_init(&session->live, live_levels, &sampling_filter);
-    offer(session, fd);
-    return DONE;
+    live_init(session->live, live_levels, &sampling_filter);
+    return offer(session, fd);
 }
 
-static int open_in_child(Session *session)
+static int status_after(int fd)
 {
-    if (!host.follow_forks || !confinement_enter())
+    if (fd >= 0)
+        handover_close(fd);
+    return fd < 0 ? fd : DONE;
+}
+
+static int open_in_child(Session *session, Table *parents)
+{
+    if (!host.follow_forks || is_detached || !confinement_enter())
         return -EPERM;
 
-    int status = open_session(session);
+    int status = status_after(open_session(session, parents));
     confinement_leave();
     return status;
 }
 
-static int start(void)
+/* The session that it makes is not open yet. */
+static int prepare(void)
 {
-    if (confinement_has_filter() || confinement_is_inherited() || !host_inspect(&host))
-        return -EPERM;
     last_control = host.control;
     confinement_init();
     live_levels = levels_within_limits();
@@ -116,17 +149,27 @@ static int start(void)
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (session == MAP_FAILED)
         return -errno;
-    if (madvise(session, size, MADV_WIPEONFORK) < 0) {
+    madvise(session, size, MADV_NOHUGEPAGE);
+    if (madvise(session, (size_t)getpagesize(), MADV_WIPEONFORK) < 0) {
         munmap(session, size);
         return -ENOSYS;
     }
-    madvise(session, size, MADV_NOHUGEPAGE);
 
-    unwind_init();
     stack_init(host.program, host.folder);
-    session->status = open_session(session);
+    session->status = UNDER_WAY;
     STORE(current, session);
     return DONE;
+}
+
+static int start(void)
+{
+    if (confinement_has_filter() || confinement_is_inherited() || !host_inspect(&host))
+        return -EPERM;
+
+    int status = prepare();
+    if (status == DONE)
+        STORE(current->status, status_after(open_session(current, NULL)));
+    return status;
 }
 
 bool session_start(void)
@@ -154,7 +197,7 @@ int session_get(Session **ret_session)
         return LOAD(start_status) < 0 ? start_status : -EAGAIN;
     if (claim(&session->status)) {
         sampling_in_child();
-        STORE(session->status, open_in_child(session));
+        STORE(session->status, open_in_child(session, NULL));
     }
 
     int status = LOAD(session->status);
@@ -202,9 +245,6 @@ static void wait_a_moment(void)
 
 Table *session_enter(Session *session)
 {
-    if (!host.reconnect)
-        return session->table;
-
     for (uint32_t writers = LOAD(session->gate);;) {
         if (writers == GATE_MOVING) {
             wait_a_moment();
@@ -217,8 +257,7 @@ Table *session_enter(Session *session)
 
 void session_leave(Session *session)
 {
-    if (host.reconnect)
-        FETCH_SUB(session->gate, 1);
+    FETCH_SUB(session->gate, 1);
 }
 
 static void fit_table(Session *session)
@@ -251,7 +290,7 @@ void session_fit_limits(void)
     int status = LOAD(session->status);
     if (status == DONE) {
         fit_table(session);
-        fit_live(session, live_shrink(&session->live, levels_within_limits()));
+        fit_live(session, live_shrink(session->live, levels_within_limits()));
     } else if (status < 0 && levels_within_limits() < live_levels) {
         fit_live(session, levels_within_limits());
     }
@@ -259,8 +298,14 @@ void session_fit_limits(void)
     errno = saved_errno;
 }
 
-/* The old memfd was closed long ago, so a new daemon gets a copy, which takes the old one's address. Returns
- * its descriptor. */
+static bool drop_sample(HeapSample *sample, void *context)
+{
+    (void)sample, (void)context;
+    return false;
+}
+
+/* The old memfd was closed long ago, so a new daemon gets a copy, which takes the old one's address. After
+ * detaching, it is empty instead. Returns its descriptor. */
 static int move_table(Session *session)
 {
     TableCapacity capacity = recorder_get_capacity();
@@ -269,7 +314,16 @@ static int move_table(Session *session)
     if (fd < 0)
         return fd;
 
-    recorder_copy(copy, session->table);
+    if (is_detached) {
+        init_table(copy, &capacity);
+        stack_add_program(copy);
+        memset(session->modules, 0, sizeof *session->modules);
+        live_sweep(session->live, drop_sample, NULL);
+        session->generation++;
+    } else {
+        recorder_copy(copy, session->table);
+        handover_note_sockets(&host.daemon, copy);
+    }
     if (!footprint_move_table(copy, session->table, &capacity)) {
         handover_close(fd);
         return -ENOMEM;
@@ -277,23 +331,22 @@ static int move_table(Session *session)
     return fd;
 }
 
-/* If a writer is in the way, the next second brings another try. */
-static void reconnect(Session *session)
+/* Returns the table's descriptor, or -EBUSY if a writer is in the way. */
+static int reconnect(Session *session)
 {
     sigset_t all, before;
     uint32_t nobody = 0;
+    int fd = -EBUSY;
 
     /* A signal handler that freed a sample would wait at the gate for its own thread. */
     sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     if (COMPARE_EXCHANGE(session->gate, nobody, GATE_MOVING)) {
-        int fd = move_table(session);
-
-        if (fd >= 0)
-            offer(session, fd);
+        fd = move_table(session);
         STORE(session->gate, 0);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return fd < 0 ? fd : offer(session, fd);
 }
 
 void session_reconnect_if_due(Session *session)
@@ -310,53 +363,122 @@ void session_reconnect_if_due(Session *session)
 
     uint64_t daemon = handover_identify_daemon(&host.daemon);
     if (daemon != 0 && daemon != session->daemon)
-        reconnect(session);
+        status_after(reconnect(session));
     confinement_leave();
+}
+
+bool session_came_late(void)
+{
+    return host.attach_unix_seconds != 0;
+}
+
+int session_attach(const char *folder, uint64_t sample_bytes)
+{
+    if (claim(&start_status)) {
+        host_inspect_running(&host);
+        is_detached = true;
+        STORE(start_status, prepare());
+    }
+    if (LOAD(start_status) != DONE)
+        return start_status < 0 ? start_status : -EBUSY;
+    if (!handover_choose_daemon("", folder, &host.daemon))
+        return -ENAMETOOLONG;
+    if (is_detached) {
+        host.attach_unix_seconds = (uint64_t)time(NULL);
+        last_control = (TableControl){ sample_bytes, TABLE_DEFAULT_GARBAGE, .enabled = true };
+    }
+
+    int fd = current->table ? reconnect(current) : open_session(current, NULL);
+    if (fd >= 0) {
+        is_detached = false;
+        STORE(current->status, DONE);
+    }
+    return fd;
+}
+
+/* The samples stay until the next attaching, since other threads may be using them. */
+void session_detach(void)
+{
+    TableCapacity capacity = recorder_get_capacity();
+
+    is_detached = true;
+    if (EXCHANGE(current->status, -ENOTCONN) == DONE)
+        footprint_blank_table(current->table, &capacity);
+}
+
+/* A table is otherwise kept from children, which could write to it. */
+static Table *bequeath(Session *session)
+{
+    TableCapacity capacity = recorder_get_capacity();
+    TableAnnex *annex = table_annex(session->table);
+
+    if (!host.follow_forks || (LOAD(session->live->count) == 0 && LOAD(annex->ranges) == 0) ||
+        !confinement_enter())
+        return NULL;
+    __atomic_fetch_or(&annex->flags, ANNEX_HAS_FORKED, __ATOMIC_RELAXED);
+    FETCH_ADD(bequeathing, 1);
+    footprint_advise_table(session->table, &capacity, MADV_DOFORK);
+    return session->table;
 }
 
 /* The child gets the present settings, and a seed that none of its siblings has. */
 static void before_fork(void)
 {
+    Session *session = session_peek();
+    int saved_errno = errno;
     TableControl control;
 
     session_read_control(&control);
     STORE(seed, session_seed());
+    if (session)
+        daemon_stamp = LOAD(session->table->nodes[0].frame);
+    this_thread.bequest = session ? bequeath(session) : NULL;
+    errno = saved_errno;
 }
 
-/* Or else a thread that the parent starts next would share the child's seed. */
 static void in_parent(void)
 {
+    TableCapacity capacity = recorder_get_capacity();
+    int saved_errno = errno;
+
+    /* Or else a thread that the parent starts next would share the child's seed. */
     STORE(seed, ~session_seed());
+    if (this_thread.bequest) {
+        if (FETCH_SUB(bequeathing, 1) == 1)
+            footprint_advise_table(this_thread.bequest, &capacity, MADV_DONTFORK);
+        confinement_leave();
+    }
+    errno = saved_errno;
 }
 
-/* Where the host's calls do not reach the agent, as when a plugin has brought it in, there is nothing to
- * sample and no filter would be noticed. */
+/* Another thread's fork may have ended the bequest before this one began. */
 static void in_child(void)
 {
+    TableCapacity capacity = recorder_get_capacity();
+    const LiveFilter *filter = sampling_filter;
     int saved_errno = errno;
     bool was_busy = this_thread.busy;
+    Table *parents = this_thread.bequest;
 
     confinement_in_child();
     sampling_in_child();
     is_fitting = false;
+    bequeathing = 0;
     this_thread.busy = true;
-    if (is_hooked && claim(&current->status))
-        STORE(current->status, open_in_child(current));
+    if (parents && !footprint_advise_table(parents, &capacity, MADV_DONTFORK))
+        parents = NULL;
+    if (claim(&current->status))
+        STORE(current->status, open_in_child(current, parents));
+    if (parents) {
+        footprint_unmap_table(parents, &capacity);
+        STORE(sampling_filter, filter);
+    }
     this_thread.busy = was_busy;
     errno = saved_errno;
 }
 
-__attribute__((constructor)) static void on_load(void)
+void session_follow_forks(void)
 {
-    int saved_errno = errno;
-
-    next_ensure();
-    this_thread.busy = true;
-    if (claim(&start_status))
-        STORE(start_status, start());
-    is_hooked = next_is_before_libc();
     if (current)
         pthread_atfork(before_fork, in_parent, in_child);
-    this_thread.busy = false;
-    errno = saved_errno;
 }

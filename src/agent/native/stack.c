@@ -1,9 +1,13 @@
 #include "agent/native/stack.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "agent/common/attributes.h"
+#include "agent/native/confinement.h"
 #include "agent/native/next.h"
 #include "agent/native/unwind.h"
 
@@ -43,10 +47,22 @@ static Mapping map_object(const UnwindObject *object, uint32_t module)
     };
 }
 
+/* The kernel reads the set before it finds that there is no such operation, so nothing changes. */
+static bool is_readable(uintptr_t address)
+{
+    if (!confinement_enter_unasked())
+        return false;
+
+    bool readable = syscall(SYS_rt_sigprocmask, -1L, address, NULL, sizeof(uint64_t)) < 0 && errno == EINVAL;
+    confinement_leave();
+    return readable;
+}
+
 void stack_init(const char *program_path, const char *folder)
 {
     UnwindObject object;
 
+    unwind_init(is_readable);
     start_folder = folder;
     program_name = (ModuleName){ .folder = "", .path = program_path };
     if (unwind_find_object(getauxval(AT_ENTRY), &object) && object.path[0] == '\0') {
@@ -122,14 +138,17 @@ static size_t count_own_frames(const uintptr_t *addresses, size_t depth)
     return count;
 }
 
-uint32_t stack_find_site(Table *table, ModuleIndex *index)
+uint32_t stack_find_site(Table *table, ModuleIndex *index, uint32_t marks)
 {
     uintptr_t addresses[MAX_OWN_FRAMES + TABLE_MAX_DEPTH];
-    size_t depth = unwind_stack(addresses, MAX_OWN_FRAMES + TABLE_MAX_DEPTH);
+    bool is_whole;
+    size_t depth = unwind_stack(addresses, MAX_OWN_FRAMES + TABLE_MAX_DEPTH, &is_whole);
     size_t own = count_own_frames(addresses, depth);
     Mapping library = { 0 }; /* it cannot be unloaded while this thread is in it */
     uint32_t node = 0;
 
+    if (!is_whole || depth > own + TABLE_MAX_DEPTH)
+        marks |= TABLE_MARK_CUT;
     if (depth > own + TABLE_MAX_DEPTH)
         depth = own + TABLE_MAX_DEPTH;
     for (; depth > own && node != RECORDER_FULL; depth--) {
@@ -142,5 +161,5 @@ uint32_t stack_find_site(Table *table, ModuleIndex *index)
             return RECORDER_FULL;
         node = recorder_child(table, node, table_frame(mapping->module, address - mapping->bias));
     }
-    return recorder_site(table, node);
+    return recorder_site(table, node, marks);
 }

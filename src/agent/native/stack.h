@@ -16,4 +16,4 @@ void stack_init(const char *program, const char *folder);
 void stack_add_program(Table *table);
 
 /* Leaves out the agent's frames and all that they called. May return RECORDER_FULL. */
-uint32_t stack_find_site(Table *table, ModuleIndex *index);
+uint32_t stack_find_site(Table *table, ModuleIndex *index, uint32_t marks);

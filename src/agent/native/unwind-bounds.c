@@ -2,7 +2,7 @@
 
 #include "unwind-object.h"
 
-#if UNWIND_HAS_OWN_WALK
+#if UNWIND_HAS_OWN_WALK && defined(__GLIBC__)
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -35,6 +35,32 @@ static StackBlock block_at(size_t offset)
     return block;
 }
 
+/* The layout is private, but a block that is known can be recognised. */
+static void find_block(StackBlock known)
+{
+    for (size_t offset = 0; offset < DESCRIPTOR_SEARCH_BYTES && block_offset == 0; offset += sizeof(void *)) {
+        StackBlock block = block_at(offset);
+
+        if (known.size != 0 && memcmp(&block, &known, sizeof block) == 0)
+            block_offset = offset;
+    }
+}
+
+/* For any thread but the main one, whose block runs from 0 to the stack's end. */
+static StackBlock ask_for_block(void)
+{
+    pthread_attr_t attributes;
+    size_t size = 0, guard_size = 0;
+    void *start = NULL;
+
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return (StackBlock){ 0 };
+    pthread_attr_getstack(&attributes, &start, &size);
+    pthread_attr_getguardsize(&attributes, &guard_size);
+    pthread_attr_destroy(&attributes);
+    return (StackBlock){ (uintptr_t)start - guard_size, size + guard_size, guard_size };
+}
+
 void unwind_bounds_init(void)
 {
     struct rlimit limit;
@@ -42,14 +68,9 @@ void unwind_bounds_init(void)
     if (getrlimit(RLIMIT_STACK, &limit) == 0)
         main_stack_bytes = limit.rlim_cur < MAX_MAIN_STACK_BYTES ? limit.rlim_cur : MAX_MAIN_STACK_BYTES;
 
-    /* The layout is private, but the main thread's block can be recognised: it runs from 0 to the stack's
-     * end. */
-    for (size_t offset = 0; offset < DESCRIPTOR_SEARCH_BYTES && block_offset == 0; offset += sizeof(void *)) {
-        StackBlock block = block_at(offset);
-
-        if (block.start == 0 && block.size == (uintptr_t)__libc_stack_end && block.guard_size == 0)
-            block_offset = offset;
-    }
+    find_block((StackBlock){ 0, (uintptr_t)__libc_stack_end, 0 });
+    if (block_offset == 0)
+        find_block(ask_for_block());
 }
 
 uintptr_t unwind_bounds_stack_end(uintptr_t address)
@@ -67,6 +88,19 @@ uintptr_t unwind_bounds_stack_end(uintptr_t address)
     bool is_sound = block.start != 0 && end - block.start < block.size;
 
     return is_sound && address >= block.start + block.guard_size && address < end ? end : 0;
+}
+
+#elif UNWIND_HAS_OWN_WALK
+
+/* musl does not tell, so there each page is probed. */
+void unwind_bounds_init(void)
+{
+}
+
+uintptr_t unwind_bounds_stack_end(uintptr_t address)
+{
+    (void)address;
+    return 0;
 }
 
 #endif

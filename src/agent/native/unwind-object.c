@@ -1,6 +1,10 @@
 #include "unwind-object.h"
 
+#include <sys/auxv.h>
+
+#ifdef __GLIBC__
 #include <gnu/libc-version.h>
+#endif
 
 /* The smallest on any processor: this much is mapped at an object's start. */
 enum {
@@ -38,7 +42,7 @@ static int match_object(struct dl_phdr_info *info, size_t size, void *data)
     UnwindObject object = {
         .start = UINTPTR_MAX,
         .bias = info->dlpi_addr,
-        .path = info->dlpi_name,
+        .path = (uintptr_t)info->dlpi_phdr == getauxval(AT_PHDR) ? "" : info->dlpi_name,
         .headers = info->dlpi_phdr,
         .header_count = info->dlpi_phnum,
     };
@@ -115,8 +119,12 @@ void unwind_objects_init(void)
 {
     search_objects(0, &lasting[LASTING_PROGRAM]);
     search_objects((uintptr_t)lasting, &lasting[LASTING_SELF]);
-    /* The address of a function might be that of a stub in the program; this string is in libc itself. */
+    /* The address of a function might be that of a stub in the program; these strings are in libc itself. */
+#ifdef __GLIBC__
     search_objects((uintptr_t)gnu_get_libc_version(), &lasting[LASTING_LIBC]);
+#else
+    search_objects((uintptr_t)strerror(0), &lasting[LASTING_LIBC]);
+#endif
 }
 
 bool unwind_find_object(uintptr_t address, UnwindObject *ret_object)
@@ -128,6 +136,11 @@ bool unwind_find_object(uintptr_t address, UnwindObject *ret_object)
         }
     }
     return ask_loader(address, ret_object);
+}
+
+bool unwind_is_libc(uintptr_t address)
+{
+    return object_holds(&lasting[LASTING_LIBC], address);
 }
 
 bool unwind_is_own_code(uintptr_t address)

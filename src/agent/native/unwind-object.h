@@ -13,7 +13,7 @@
 #define UNWIND_HAS_FIND_OBJECT 0
 #endif
 
-#if UNWIND_HAS_FIND_OBJECT && defined(__x86_64__) && defined(__LP64__)
+#if (UNWIND_HAS_FIND_OBJECT || !defined(__GLIBC__)) && defined(__x86_64__) && defined(__LP64__)
 #define UNWIND_HAS_OWN_WALK 1
 #else
 #define UNWIND_HAS_OWN_WALK 0
@@ -30,3 +30,4 @@ uint64_t unwind_object_identity(const UnwindObject *object);
 
 /* Whether the address is in the shared library that this code is part of. */
 bool unwind_is_own_code(uintptr_t address);
+bool unwind_is_libc(uintptr_t address);

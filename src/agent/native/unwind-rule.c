@@ -60,6 +60,7 @@ typedef enum Place {
     PLACE_AT_CFA,
     PLACE_AT_RBP,
     PLACE_UNKNOWN,
+    PLACE_UNDEFINED,
 } Place;
 
 typedef struct Saved {
@@ -215,6 +216,7 @@ static void describe_register(Machine *machine, uint8_t opcode, uint8_t number, 
         reader_uleb(reader);
         break;
     case CFA_UNDEFINED:
+        saved.place = PLACE_UNDEFINED;
         break;
     default:
         reader_fail(reader);
@@ -307,13 +309,15 @@ static uint8_t rbp_flag(Saved rbp)
 {
     if (rbp.place == PLACE_UNCHANGED)
         return 0;
-    if (rbp.place == PLACE_UNKNOWN || rbp.offset != (int16_t)rbp.offset)
+    if (rbp.place >= PLACE_UNKNOWN || rbp.offset != (int16_t)rbp.offset)
         return RULE_RBP_LOST;
     return rbp.place == PLACE_AT_CFA ? RULE_RBP_AT_CFA : RULE_RBP_AT_RBP;
 }
 
 static UnwindRule rule_of_row(const Row *row)
 {
+    if (row->rip.place == PLACE_UNDEFINED)
+        return (UnwindRule){ .flags = RULE_OUTERMOST };
     if (row->rip.place != PLACE_AT_CFA || row->rip.offset != -8 ||
         (row->cfa_register != REGISTER_RSP && row->cfa_register != REGISTER_RBP))
         return (UnwindRule){ 0 };

@@ -5,13 +5,14 @@
 #include "unwind-reader.h"
 
 typedef enum RuleFlag {
-    RULE_VALID = 1 << 0,        /* without it the walk ends: the outermost frame, or one not understood */
+    RULE_VALID = 1 << 0,        /* without it the walk ends */
     RULE_CFA_FROM_RBP = 1 << 1, /* and not from rsp */
     RULE_CFA_INDIRECT = 1 << 2, /* a realigned stack: the CFA is loaded from there, and cfa_addend added */
     RULE_RBP_AT_CFA = 1 << 3,   /* the caller's rbp is saved at CFA + rbp_offset */
     RULE_RBP_AT_RBP = 1 << 4,   /* or at rbp + rbp_offset */
     RULE_RBP_LOST = 1 << 5,     /* or cannot be found; with none of the three it is unchanged */
     RULE_SIGNAL = 1 << 6,       /* rsp points to the kernel's ucontext_t */
+    RULE_OUTERMOST = 1 << 7,    /* it ends as it should, and not at a frame that is not understood */
 } RuleFlag;
 
 /* One word, for the cache's sake. */

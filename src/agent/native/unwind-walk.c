@@ -1,7 +1,7 @@
 /* The walk on x86-64. Unwind information can be wrong, above all in code that switches stacks, so a word is
  * read only where it is known to be mapped. On a thread's own stack that is everything above the stack
- * pointer. Where a fiber's or an alternate stack ends cannot be known, so there the walk keeps to the page
- * that holds the return address into the host. */
+ * pointer. Where a fiber's or an alternate stack ends cannot be known, so there each further page is probed.
+ */
 #include "unwind-object.h"
 
 #if UNWIND_HAS_OWN_WALK
@@ -14,7 +14,8 @@
 
 enum {
     PAGE_BYTES = 4096,
-    RED_ZONE_BYTES = 128, /* below rsp; a function's last instructions still have their saved rbp there */
+    RED_ZONE_BYTES = 128,    /* below rsp; a function's last instructions still have their saved rbp there */
+    LOADER_FRAME_BYTES = 64, /* above the loader's outermost frame, which has no unwind information */
 };
 
 typedef struct Walk {
@@ -24,11 +25,17 @@ typedef struct Walk {
 
     uintptr_t readable_start;
     uintptr_t readable_end;
+    bool knows_end;       /* of the stack that it is on */
     bool only_own_frames; /* so far, and on a stack whose end is not known */
 
     UnwindObject object; /* of the last frame, and likely of the next */
     uint64_t identity;
 } Walk;
+
+static UnwindProbe *is_readable;
+
+/* Where makecontext() has a fiber's function return to. No call comes before that address. */
+static uintptr_t fiber_exit;
 
 static uintptr_t page_end(uintptr_t address)
 {
@@ -36,10 +43,16 @@ static uintptr_t page_end(uintptr_t address)
 }
 
 /* ASan would object to reading other functions' frames. */
-__attribute__((no_sanitize("address"))) static bool load(const Walk *walk, uintptr_t address, uintptr_t *ret)
+__attribute__((no_sanitize("address"))) static bool load(Walk *walk, uintptr_t address, uintptr_t *ret)
 {
-    if (address < walk->readable_start || address >= walk->readable_end || address % sizeof *ret != 0)
+    if (address % sizeof *ret != 0)
         return false;
+    if (address < walk->readable_start || address >= walk->readable_end) {
+        if (walk->knows_end || !is_readable || address < walk->rsp - RED_ZONE_BYTES || !is_readable(address))
+            return false;
+        walk->readable_end = page_end(address);
+        walk->readable_start = walk->readable_end - PAGE_BYTES;
+    }
     *ret = *(const uintptr_t *)address; /* NOLINT(performance-no-int-to-ptr) */
     return true;
 }
@@ -76,7 +89,7 @@ static UnwindRule find_rule(Walk *walk, uintptr_t address)
     return rule;
 }
 
-static bool load_interrupted(const Walk *walk, int number, uintptr_t *ret)
+static bool load_interrupted(Walk *walk, int number, uintptr_t *ret)
 {
     return load(walk, walk->rsp + offsetof(ucontext_t, uc_mcontext.gregs) + number * sizeof(greg_t), ret);
 }
@@ -89,9 +102,10 @@ static bool leave_signal_frame(Walk *walk)
         !load_interrupted(walk, REG_RBP, &walk->rbp))
         return false;
 
-    /* The handler may have had a stack of its own. If the one that it interrupted is unknown too, what was
-     * readable stays so, and no more: the signal may be for running off that stack. */
+    /* The handler may have had a stack of its own. If the one that it interrupted is unknown, even its first
+     * page is probed: the signal may be for running off that stack. */
     uintptr_t end = unwind_bounds_stack_end(rsp - RED_ZONE_BYTES);
+    walk->knows_end = end != 0;
     if (end != 0) {
         walk->readable_start = rsp - RED_ZONE_BYTES;
         walk->readable_end = end;
@@ -128,22 +142,40 @@ static bool leave_frame(Walk *walk, UnwindRule rule)
     return load(walk, cfa - sizeof cfa, &walk->return_address);
 }
 
-static bool step(Walk *walk)
+/* musl has no unwind information, so a walk that has passed the host's frames ends in it. */
+static bool is_outermost(const Walk *walk, UnwindRule rule, size_t host_frames)
 {
-    UnwindRule rule = find_rule(walk, walk->return_address - 1);
-
-    if (!(rule.flags & RULE_VALID))
-        return false;
-    return rule.flags & RULE_SIGNAL ? leave_signal_frame(walk) : leave_frame(walk, rule);
+#ifndef __GLIBC__
+    if (host_frames > 1 && unwind_is_libc(walk->return_address))
+        return true;
+#endif
+    (void)host_frames;
+    return rule.flags & RULE_OUTERMOST ||
+           (walk->knows_end && walk->readable_end - walk->rsp <= LOADER_FRAME_BYTES);
 }
 
-void unwind_init(void)
+#ifdef __GLIBC__
+static uintptr_t find_fiber_exit(void)
 {
+    uintptr_t stack[16] = { 0 };
+    ucontext_t context = { .uc_stack = { .ss_sp = stack, .ss_size = sizeof stack } };
+
+    makecontext(&context, unwind_objects_init, 0);
+    return stack[((uintptr_t)context.uc_mcontext.gregs[REG_RSP] - (uintptr_t)stack) / sizeof *stack];
+}
+#endif
+
+void unwind_init(UnwindProbe *probe)
+{
+    is_readable = probe;
     unwind_objects_init();
     unwind_bounds_init();
+#ifdef __GLIBC__
+    fiber_exit = find_fiber_exit();
+#endif
 }
 
-__attribute__((noinline)) size_t unwind_stack(uintptr_t *return_addresses, size_t max)
+__attribute__((noinline)) size_t unwind_stack(uintptr_t *return_addresses, size_t max, bool *ret_is_whole)
 {
     /* Asking for it gives this function a frame pointer: the caller's rbp, and above it the return address.
      */
@@ -155,15 +187,26 @@ __attribute__((noinline)) size_t unwind_stack(uintptr_t *return_addresses, size_
         .readable_start = (uintptr_t)frame,
         .readable_end = unwind_bounds_stack_end((uintptr_t)frame),
     };
-    size_t count = 0;
+    size_t count = 0, host_frames = 0;
 
-    if (walk.readable_end == 0) {
+    walk.knows_end = walk.readable_end != 0;
+    if (!walk.knows_end) {
         walk.readable_end = page_end(walk.rsp - 1);
         walk.only_own_frames = true;
     }
-    while (count < max && walk.return_address != 0) {
+    *ret_is_whole = false;
+    while (count < max) {
+        if ((*ret_is_whole = walk.return_address == 0 || walk.return_address == fiber_exit))
+            break;
         return_addresses[count++] = walk.return_address;
-        if (count == max || !step(&walk))
+        host_frames += !walk.only_own_frames || !unwind_is_own_code(walk.return_address);
+
+        UnwindRule rule = find_rule(&walk, walk.return_address - 1);
+        if (!(rule.flags & RULE_VALID)) {
+            *ret_is_whole = is_outermost(&walk, rule, host_frames);
+            break;
+        }
+        if (!(rule.flags & RULE_SIGNAL ? leave_signal_frame(&walk) : leave_frame(&walk, rule)))
             break;
     }
     return count;

@@ -1,8 +1,9 @@
 /* Walks the calling thread's stack from inside malloc.
  *
  * On x86-64 with glibc 2.35 or later, nothing here but unwind_init() allocates, locks, makes a system call or
- * changes errno, so it is safe in a signal handler, after fork and under seccomp. Elsewhere libgcc and
- * dl_iterate_phdr() stand in, and they may lock and allocate. */
+ * changes errno, so it is safe in a signal handler, after fork and under seccomp. With musl it takes the
+ * loader's lock for reading. Elsewhere libgcc and dl_iterate_phdr() stand in, and they may lock and allocate.
+ */
 #pragma once
 
 #include <link.h>
@@ -21,15 +22,19 @@ typedef struct UnwindObject {
     size_t header_count; /* 0 if they cannot be found */
 } UnwindObject;
 
-/* Call once, before the rest. It may allocate. */
-void unwind_init(void);
+/* Whether a word may be read. It is asked once for each page of a stack whose end is unknown, as a fiber's
+ * is. */
+typedef bool UnwindProbe(uintptr_t address);
+
+/* Call once, before the rest. It may allocate. Without a probe, a walk on such a stack ends with the page
+ * that holds the host's innermost return address. */
+void unwind_init(UnwindProbe *probe);
 
 /* Stores at most `max` return addresses, innermost first, and returns how many. The first is in the function
  * that called this. Each, less one, lies in the instruction that its frame was executing, also where a signal
- * interrupted it. The walk ends at the first address that has no unwind information, such as a JIT's. On a
- * fiber's or an alternate stack, whose end is unknown, it ends with the page that holds the host's innermost
- * return address. */
-size_t unwind_stack(uintptr_t *return_addresses, size_t max);
+ * interrupted it. The walk ends at the first address that has no unwind information, such as a JIT's. It is
+ * whole if it has reached the start of the thread or fiber. */
+size_t unwind_stack(uintptr_t *return_addresses, size_t max, bool *ret_is_whole);
 
 /* False if no loaded object holds the address. */
 bool unwind_find_object(uintptr_t address, UnwindObject *ret_object);

@@ -18,6 +18,7 @@ typedef struct Query {
     const View *view;
     const Format *format;
     int limit;
+    bool all_frames;
 } Query;
 
 static int parse_query(const Invocation *invocation, Query *query, Error *error)
@@ -28,6 +29,7 @@ static int parse_query(const Invocation *invocation, Query *query, Error *error)
         return error_set(error, -EINVAL, "heap needs either a PID or --group");
     if (r >= 0 && !query->group)
         r = invocation_pid(invocation, &query->pid, error);
+    query->all_frames = invocation_option(invocation, "all-frames");
     query->agent = invocation_option(invocation, "agent");
     if (r >= 0)
         r = heap_check_agent(query->agent, error);
@@ -55,6 +57,8 @@ static void build_route(Buffer *route, const Invocation *invocation, const Query
     }
     buffer_printf(route, "%s/heap?limit=%d", pprof ? "/debug/pprof" : "", query->limit);
     route_add_parameter(route, "agent", query->agent);
+    if (query->format->write == heap_write_folded || query->format->write == heap_write_svg)
+        route_add_parameter(route, "frames", "tree");
     /* With no view named, pprof gets the four values of a Go heap profile. */
     route_add_parameter(route, "view", invocation_option(invocation, "view"));
 }
@@ -88,7 +92,8 @@ static int fetch_report(Client *client, const Query *query, const char *route, B
         append_printable(&title, query->group);
     else
         buffer_printf(&title, "%d", query->pid);
-    return heap_write(output, heap, buffer_text(&title), query->view, query->format, error);
+    return heap_write(output, heap, buffer_text(&title), query->view, query->format, query->all_frames,
+                      error);
 }
 
 /* The profile has it as a comment, which few viewers show. */
@@ -136,6 +141,7 @@ const Command heap_command = {
         { "group", "NAME", "merge the profiles of this group's processes, in place of a PID" },
         { "agent", "AGENT", "only the stacks from this agent: native or jvm (default: both)" },
         { "limit", "N", "only the first N stacks (default: 10 in a table, else all)" },
+        ALL_FRAMES_OPTION,
         { "output", "FORMAT", "table (the default), json, csv, pprof, folded or svg" },
     },
     .run = run,

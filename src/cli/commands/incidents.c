@@ -20,6 +20,7 @@ typedef struct Query {
     const char *evidence; /* NULL for the latest */
     const View *view;
     bool names_view;
+    bool all_frames;
     const Format *format;
     const Writer *writer; /* NULL if only the stacks are wanted */
     int limit;            /* 0 if none was given */
@@ -105,6 +106,7 @@ static int parse_query(const Invocation *invocation, Query *query, Error *error)
         r = invocation_count(invocation, "limit", &query->limit, error);
     if (r < 0)
         return r;
+    query->all_frames = invocation_option(invocation, "all-frames");
     bool stacks_only = view && query->format->write != heap_write_table;
     query->writer = stacks_only ? NULL : writer_from_name(query->format->name);
     return query->id ? check_one(query, error) : check_kind(query, error);
@@ -162,7 +164,8 @@ static int write_stacks(const Query *query, cJSON *heap, Buffer *output, Error *
     for (int i = 0; i < left_out; i++)
         cJSON_DeleteItemFromArray(stacks, limit);
     buffer_printf(&title, "%s at incident %s", query->view->title, query->id);
-    int r = heap_write(output, heap, buffer_text(&title), query->view, query->format, error);
+    int r =
+        heap_write(output, heap, buffer_text(&title), query->view, query->format, query->all_frames, error);
     if (query->writer && left_out > 0)
         buffer_printf(output, "\n%d more; see them with --limit %d.\n", left_out, limit + left_out);
     return r;
@@ -250,6 +253,7 @@ const Command incidents_command = {
         { "evidence", "WHICH", "with an ID that stands for several events: latest (the default) or first" },
         { "limit", "N", "only the newest N; with an ID, the first N stacks (default: 5 in a table)" },
         { "view", "VIEW", "with an ID: live (the default), growth, recent-garbage or frequent-garbage" },
+        ALL_FRAMES_OPTION,
         { "output", "FORMAT", "table (the default), json or csv; with an ID also pprof, folded or svg" },
     },
     .run = run,

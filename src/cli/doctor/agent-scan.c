@@ -80,8 +80,10 @@ static ScanState read_process(ScanJob *task)
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
         const RuntimeInfo *info = runtime_infos[kind];
 
-        seen->loaded[kind] = strstr(text, strrchr(info->library, '/')) ||
-                             (info->former_library && strstr(text, info->former_library));
+        /* An agent that was attached is named as a memfd or a copy, and may have been detached since. */
+        seen->loaded[kind] = strstr(text, strrchr(info->library, '/'));
+        for (size_t i = 0; kind == AGENT_NATIVE && i < ARRAY_SIZE(info->other_files); i++)
+            seen->loaded[kind] |= strstr(text, info->other_files[i]) != NULL;
         if (seen->loaded[kind])
             seen->under_run = descends_from_memmon(stat);
     }

@@ -5,14 +5,15 @@
 #include "cli/heap/formats.h"
 #include "cli/output/writer.h"
 
-/* The stack's own keys, then those of its innermost frame, then the whole stack. */
+/* The stack's own keys, then those of its innermost frame, the whole stack, and the user's own line. */
 static const Columns columns = {
     .items = {
         { .key = "bytes" }, { .key = "objects" }, { .key = "growth_bytes_per_second" }, { .key = "type" },
         { .key = "function" }, { .key = "file" }, { .key = "line" }, { .key = "module" }, { .key = "offset" },
-        { .key = "build_id" }, { .key = "stack" },
+        { .key = "build_id" }, { .key = "stack" }, { .key = "source" }, { .key = "cut" }, { .key = "site_function" },
+        { .key = "site_file" }, { .key = "site_line" },
     },
-    .count = 11,
+    .count = 16,
 };
 
 void heap_write_json(Buffer *output, const HeapReport *report)
@@ -22,7 +23,9 @@ void heap_write_json(Buffer *output, const HeapReport *report)
 
 static void write_csv_row(Buffer *output, const cJSON *stack)
 {
-    const cJSON *innermost = cJSON_GetArrayItem(member(stack, "frames"), 0);
+    const cJSON *frames = member(stack, "frames"), *innermost = cJSON_GetArrayItem(frames, 0);
+    double index = member_figure(stack, "site");
+    const cJSON *site = index <= INT32_MAX ? cJSON_GetArrayItem(frames, (int)index) : NULL;
     CLEANUP(buffer_done) Buffer names = { 0 }, folded = { 0 };
     cJSON *row = cJSON_CreateObject();
     bool complete = true;
@@ -31,7 +34,8 @@ static void write_csv_row(Buffer *output, const cJSON *stack)
     append_folded_names(&folded, buffer_text(&names));
     for (size_t i = 0; i < columns.count; i++) {
         const char *key = columns.items[i].key;
-        const cJSON *value = member(stack, key) ?: member(innermost, key);
+        const char *of_site = skip_prefix(key, "site_");
+        const cJSON *value = of_site ? member(site, of_site) : member(stack, key) ?: member(innermost, key);
 
         if (value)
             complete &= cJSON_AddItemReferenceToObject(row, key, (cJSON *)value) != 0;
@@ -56,7 +60,8 @@ void heap_write_folded(Buffer *output, const HeapReport *report)
 {
     CLEANUP(call_paths_done) CallPaths paths = { 0 };
 
-    if (call_paths_collect(&paths, report->heap, heap_weight_key(report)) < 0)
+    if (call_paths_collect(&paths, report->heap, heap_weight_key(report),
+                           cJSON_IsTrue(member(report->heap, "truncated"))) < 0)
         output->failed = true;
     for (size_t i = 0; i < paths.count; i++) {
         append_folded_names(output, paths.items[i].names);

@@ -10,6 +10,7 @@ typedef struct HeapReport {
     const cJSON *heap;
     const char *title; /* printable */
     bool is_growth;
+    bool all_frames; /* those of libraries too */
 } HeapReport;
 
 typedef void HeapFormat(Buffer *output, const HeapReport *report);

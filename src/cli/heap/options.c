@@ -58,12 +58,12 @@ static void warn_of_gaps(const HeapReport *report, const Format *format)
 }
 
 int heap_write(Buffer *output, const cJSON *heap, const char *title, const View *view, const Format *format,
-               Error *error)
+               bool all_frames, Error *error)
 {
     if (!cJSON_IsArray(member(heap, "stacks")))
         return error_set(error, -EBADMSG, "the reply has no list of stacks; is that memmond?");
 
-    HeapReport report = { heap, title, streq(view->name, "growth") };
+    HeapReport report = { heap, title, streq(view->name, "growth"), all_frames };
     warn_of_gaps(&report, format);
     format->write(output, &report);
     return 0;

@@ -26,7 +26,12 @@ int heap_check_pprof_output(Error *error);
 
 /* Appends a view from the API, and warns of what it lacks. The title must be printable. */
 int heap_write(Buffer *output, const cJSON *heap, const char *title, const View *view, const Format *format,
-               Error *error);
+               bool all_frames, Error *error);
+
+#define ALL_FRAMES_OPTION \
+    { \
+        "all-frames", NULL, "in a table, show every frame, with those of libraries" \
+    }
 
 /* Takes a runtime's name, or NULL for every agent. */
 int heap_check_agent(const char *name, Error *error);

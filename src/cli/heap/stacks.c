@@ -6,6 +6,19 @@
 #include "base/text.h"
 #include "cli/output/writer.h"
 
+enum {
+    MAX_CALL_DEPTH = 256
+};
+
+/* A smaller remainder may be only the moment between two readings of a table. */
+#define MIN_LEFT_OUT_SHARE 0.005
+
+/* The tree of a reply that has one, by index. */
+typedef struct Calls {
+    const cJSON **items;
+    size_t count;
+} Calls;
+
 void append_printable(Buffer *output, const char *text)
 {
     char printable[CELL_SIZE];
@@ -72,15 +85,46 @@ static void append_frame_names(Buffer *output, const cJSON *frames)
     } while (frame != first);
 }
 
-void append_stack_names(Buffer *output, const cJSON *stack)
+/* Each call is its caller's index and then its names. A caller comes before what it calls. */
+static void append_call_names(Buffer *output, const Calls *calls, double innermost)
+{
+    const cJSON *chain[MAX_CALL_DEPTH];
+    size_t depth = 0;
+
+    for (double index = innermost; index >= 1 && index < (double)calls->count && depth < MAX_CALL_DEPTH;) {
+        const cJSON *caller = cJSON_GetArrayItem(calls->items[(size_t)index], 0);
+
+        chain[depth++] = caller;
+        index = cJSON_GetNumberValue(caller);
+    }
+    if (depth == 0)
+        buffer_append_text(output, "[unknown]\n");
+    while (depth-- > 0)
+        for (const cJSON *name = chain[depth] ? chain[depth]->next : NULL; name; name = name->next) {
+            append_printable(output, cJSON_GetStringValue(name) ?: "[unknown]");
+            buffer_append_text(output, "\n");
+        }
+}
+
+static void append_names(Buffer *output, const cJSON *stack, const Calls *calls)
 {
     const char *type = member_text(stack, "type");
 
-    append_frame_names(output, member(stack, "frames"));
+    if (cJSON_IsTrue(member(stack, "cut")))
+        buffer_append_text(output, "[cut]\n");
+    if (calls->items)
+        append_call_names(output, calls, member_number(stack, "call"));
+    else
+        append_frame_names(output, member(stack, "frames"));
     if (type) {
         append_printable(output, type);
         buffer_append_text(output, "\n");
     }
+}
+
+void append_stack_names(Buffer *output, const cJSON *stack)
+{
+    append_names(output, stack, &(Calls){ 0 });
 }
 
 void append_folded_names(Buffer *output, const char *names)
@@ -112,21 +156,59 @@ static void sort_and_merge(CallPaths *paths)
     paths->count = last + 1;
 }
 
-int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_key)
+static void calls_done(Calls *calls)
 {
+    free(calls->items);
+}
+
+static int index_calls(const cJSON *list, Calls *calls)
+{
+    const cJSON *call;
+
+    if (!cJSON_IsArray(list))
+        return 0;
+    if (!(calls->items = calloc((size_t)cJSON_GetArraySize(list) + 1, sizeof(cJSON *))))
+        return -ENOMEM;
+    cJSON_ArrayForEach (call, list)
+        calls->items[calls->count++] = call;
+    return 0;
+}
+
+/* Takes over the names. */
+static int add_path(CallPaths *paths, Buffer *names, double weight)
+{
+    if (names->failed ||
+        array_reserve(&paths->items, &paths->capacity, paths->count + 1, sizeof(CallPath)) < 0)
+        return -ENOMEM;
+    paths->items[paths->count++] = (CallPath){ TAKE_POINTER(names->data), weight };
+    return 0;
+}
+
+int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_key, bool with_remainder)
+{
+    CLEANUP(calls_done) Calls calls = { 0 };
+    double whole = member_or_zero(heap, "live_bytes"), left = whole;
     const cJSON *stack;
 
+    if (index_calls(member(heap, "calls"), &calls) < 0)
+        return -ENOMEM;
     cJSON_ArrayForEach (stack, member(heap, "stacks")) {
         CLEANUP(buffer_done) Buffer names = { 0 };
         double weight = member_or_zero(stack, weight_key);
 
         if (weight <= 0)
             continue;
-        append_stack_names(&names, stack);
-        if (names.failed ||
-            array_reserve(&paths->items, &paths->capacity, paths->count + 1, sizeof(CallPath)) < 0)
+        left -= weight;
+        append_names(&names, stack, &calls);
+        if (add_path(paths, &names, weight) < 0)
             return -ENOMEM;
-        paths->items[paths->count++] = (CallPath){ TAKE_POINTER(names.data), weight };
+    }
+    if (with_remainder && streq(member_or_empty(heap, "view"), "live") && left > MIN_LEFT_OUT_SHARE * whole) {
+        CLEANUP(buffer_done) Buffer names = { 0 };
+
+        buffer_append_text(&names, "[other stacks]\n");
+        if (add_path(paths, &names, left) < 0)
+            return -ENOMEM;
     }
     sort_and_merge(paths);
     return 0;

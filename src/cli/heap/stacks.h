@@ -17,8 +17,9 @@ typedef struct CallPaths {
     size_t capacity;
 } CallPaths;
 
-/* Weighs each stack by the member `weight_key`. Returns 0 or -ENOMEM. */
-int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_key);
+/* Weighs each stack by the member `weight_key`. The remainder is a path for the live bytes that no stack in
+ * the reply has. Returns 0 or -ENOMEM. */
+int call_paths_collect(CallPaths *paths, const cJSON *heap, const char *weight_key, bool with_remainder);
 void call_paths_done(CallPaths *paths);
 
 /* The names of a path with semicolons between them. One inside a name becomes a colon. */

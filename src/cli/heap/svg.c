@@ -181,7 +181,7 @@ void heap_write_svg(Buffer *output, const HeapReport *report)
     CLEANUP(call_paths_done) CallPaths paths = { 0 };
     Graph graph = { .unit = report->is_growth ? "/s" : "" };
 
-    if (call_paths_collect(&paths, report->heap, heap_weight_key(report)) < 0)
+    if (call_paths_collect(&paths, report->heap, heap_weight_key(report), true) < 0)
         output->failed = true;
     for (size_t i = 0; i < paths.count; i++)
         graph.total_weight += paths.items[i].weight;

@@ -19,6 +19,11 @@ static void write_summary(Buffer *output, const HeapReport *report)
     if (processes > 1)
         buffer_printf(output, " in %.0f processes", processes);
     buffer_printf(output, "; %.0f %s", samples, plural(samples, "sample", "samples"));
+    if (member_or_zero(heap, "attach_time") > 0)
+        buffer_printf(
+            output, " since memmon attach, %s before",
+            format_duration(fmax(member_or_zero(heap, "time") - member_or_zero(heap, "attach_time"), 0))
+                .text);
     if (dropped > 0)
         buffer_printf(output, " and %.0f dropped", dropped);
     if (!cJSON_IsTrue(member(heap, "sampling")))
@@ -38,7 +43,10 @@ static void write_figures(Buffer *output, const cJSON *stack, int rank, double w
     buffer_printf(output, "\n#%d  %s", rank, format_size(bytes).text);
     if (whole_bytes > 0)
         buffer_printf(output, " (%.1f%%)", 100 * bytes / whole_bytes);
-    buffer_printf(output, " in %.0f %s", objects, plural(objects, "object", "objects"));
+    buffer_printf(output, " in %.0f %s", objects,
+                  streq(member_or_empty(stack, "source"), "mmap") && !type
+                      ? plural(objects, "mapping", "mappings")
+                      : plural(objects, "object", "objects"));
     if (type) {
         buffer_append_text(output, " of type ");
         append_printable(output, type);
@@ -82,18 +90,64 @@ static void write_frame(Buffer *output, const cJSON *frame, int column)
     buffer_append_text(output, cJSON_IsTrue(member(frame, "inlined")) ? " (inlined)\n" : "\n");
 }
 
-static void write_frames(Buffer *output, const cJSON *frames)
+static bool is_folded(const cJSON *frame, bool folds)
 {
-    int count = cJSON_GetArraySize(frames), shown = count <= MAX_FRAMES + 1 ? count : MAX_FRAMES, column = 0;
+    return folds && cJSON_IsTrue(member(frame, "library"));
+}
 
-    for (int i = 0; i < shown; i++) {
-        int length = name_length(cJSON_GetArrayItem(frames, i));
-        column = length <= MAX_NAME_COLUMN ? MAX(column, length) : column;
+static int name_column(const cJSON *frame, int lines, bool folds)
+{
+    int column = 0;
+
+    for (; frame && lines > 0; frame = frame->next)
+        if (!is_folded(frame, folds)) {
+            int length = name_length(frame);
+
+            column = length <= MAX_NAME_COLUMN ? MAX(column, length) : column;
+            lines--;
+        }
+    return column;
+}
+
+/* From `frame` outwards. The library frames that every thread starts in are left out. */
+static void write_callers(Buffer *output, const cJSON *frame, int count, int max, bool folds)
+{
+    int lines = count <= max + 1 ? count : max, column = name_column(frame, lines, folds), folded = 0;
+
+    for (; frame && (lines > 0 || is_folded(frame, folds)); frame = frame->next, count--) {
+        if (is_folded(frame, folds)) {
+            folded++;
+            continue;
+        }
+        if (folded > 0)
+            buffer_printf(output, "    [%d library %s]\n", folded, plural(folded, "frame", "frames"));
+        write_frame(output, frame, column);
+        folded = 0;
+        lines--;
     }
-    for (int i = 0; i < shown; i++)
-        write_frame(output, cJSON_GetArrayItem(frames, i), column);
-    if (shown < count)
-        buffer_printf(output, "    ... and %d more frames\n", count - shown);
+    if (frame)
+        buffer_printf(output, "    ... and %d more frames\n", count + folded);
+}
+
+/* The user's own line comes first, and what it called last. */
+static void write_frames(Buffer *output, const cJSON *stack, bool all_frames)
+{
+    const cJSON *frames = member(stack, "frames");
+    int count = cJSON_GetArraySize(frames);
+    bool folds = !all_frames && member_figure(stack, "site") < count;
+    int site = folds ? (int)member_figure(stack, "site") : 0;
+
+    write_callers(output, cJSON_GetArrayItem(frames, site), count - site, all_frames ? count : MAX_FRAMES,
+                  folds);
+    if (cJSON_IsTrue(member(stack, "cut")))
+        buffer_append_text(output, "    [outer frames are missing]\n");
+    if (site == 0)
+        return;
+    buffer_append_text(output, "    [through ");
+    write_name(output, cJSON_GetArrayItem(frames, site - 1));
+    if (site > 1)
+        buffer_printf(output, " and %d more library %s", site - 1, plural(site - 1, "frame", "frames"));
+    buffer_append_text(output, "]\n");
 }
 
 static void write_missing_names(Buffer *output, const cJSON *list)
@@ -142,7 +196,7 @@ void heap_write_table(Buffer *output, const HeapReport *report)
     write_summary(output, report);
     cJSON_ArrayForEach (stack, member(report->heap, "stacks")) {
         write_figures(output, stack, ++rank, is_live ? member_or_zero(report->heap, "live_bytes") : 0);
-        write_frames(output, member(stack, "frames"));
+        write_frames(output, stack, report->all_frames);
     }
     write_missing_names(output, member(report->heap, "missing_names"));
     if (remark) {

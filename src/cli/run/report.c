@@ -72,7 +72,7 @@ static void write_heap(const cJSON *heap, const char *title, Buffer *output)
     if (!heap)
         return;
     buffer_append_text(output, "\n");
-    heap_write_table(output, &(HeapReport){ heap, title, false });
+    heap_write_table(output, &(HeapReport){ heap, .title = title });
 }
 
 void run_report(const RunResult *result, const Writer *writer, Buffer *output)

@@ -11,7 +11,6 @@
 #include "procfs/maps.h"
 
 enum {
-    MAX_MAPPINGS = 1 << 20,
     MAX_CANDIDATES = 2048,
 };
 
@@ -29,17 +28,17 @@ typedef struct Search {
     char root_path[PATH_MAX];
     unsigned candidates;
     int failure;
+    Likeness likeness; /* of the mappings that are tried now */
+    int found_fd;      /* or why the last of them would not do */
 
     /* Of the file that was opened last. */
     char path[PATH_MAX];
     ElfSummary summary;
 } Search;
 
-DEFINE_CLEANUP(FILE *, fclose)
-
-static Likeness likeness_of(const Search *search, const CodeMapping *mapping)
+static Likeness likeness_of(const Search *search, const MapsLine *mapping)
 {
-    const char *rest = skip_prefix(path_last_component(mapping->path), search->wanted.name);
+    const char *rest = skip_prefix(path_last_component(mapping->name), search->wanted.name);
 
     return rest && !rest[0] ? SAME_NAME : rest && rest[0] == '.' ? LONGER_NAME : OTHER_NAME;
 }
@@ -52,7 +51,7 @@ static bool has_inode(int fd, uint64_t inode)
 }
 
 /* map_files takes a capability. Without it there are the program, and the files that still have a path. */
-static int open_mapping(Search *search, const CodeMapping *mapping)
+static int open_mapping(Search *search, const MapsLine *mapping)
 {
     char path[PATH_MAX];
 
@@ -69,11 +68,11 @@ static int open_mapping(Search *search, const CodeMapping *mapping)
     return fd < 0 ? fd : search->wanted.build_id[0] || has_inode(fd, mapping->inode) ? TAKE_FD(fd) : -ENOENT;
 }
 
-static int try_mapping(Search *search, const CodeMapping *mapping, Likeness likeness)
+static int try_mapping(Search *search, const MapsLine *mapping, Likeness likeness)
 {
     /* After chroot(), the paths in maps still start at the root of the namespace. */
     snprintf(search->path, sizeof search->path, "%s",
-             path_below(mapping->path, search->root_path) ?: mapping->path);
+             path_below(mapping->name, search->root_path) ?: mapping->name);
     CLEANUP(closep) int fd = open_mapping(search, mapping);
 
     if ((fd == -EPERM && likeness != OTHER_NAME) || fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM)
@@ -84,23 +83,23 @@ static int try_mapping(Search *search, const CodeMapping *mapping, Likeness like
                : -ENOENT;
 }
 
+static int visit_mapping(const MapsLine *mapping, void *context)
+{
+    Search *search = context;
+
+    if (maps_line_is_code(mapping) && likeness_of(search, mapping) == search->likeness &&
+        search->candidates++ < MAX_CANDIDATES)
+        search->found_fd = try_mapping(search, mapping, search->likeness);
+    return search->found_fd >= 0;
+}
+
 static int search_mappings(Search *search, Likeness likeness)
 {
-    CLEANUP(closep) int maps_fd = openat(search->process_fd, "maps", O_RDONLY | O_CLOEXEC);
-    CLEANUP(fclosep) FILE *maps = maps_fd < 0 ? NULL : fdopen(maps_fd, "r");
-    CLEANUP(freep) char *line = NULL;
-    CodeMapping mapping;
-    size_t size = 0;
-    int fd = -ENOENT;
+    search->likeness = likeness;
+    search->found_fd = -ENOENT;
 
-    if (!maps)
-        return errno == EPERM ? -EACCES : -errno;
-    (void)TAKE_FD(maps_fd); /* the stream has it */
-    for (int i = 0; fd < 0 && i < MAX_MAPPINGS && getline(&line, &size, maps) > 0; i++)
-        if (code_mapping_parse(line, &mapping) && likeness_of(search, &mapping) == likeness &&
-            search->candidates++ < MAX_CANDIDATES)
-            fd = try_mapping(search, &mapping, likeness);
-    return fd;
+    int r = proc_maps_visit(search->process_fd, visit_mapping, search);
+    return r == -EPERM ? -EACCES : r < 0 ? r : search->found_fd;
 }
 
 /* Only a build ID can vouch for a file of another name. */

@@ -12,10 +12,9 @@
 #include "procfs/memfd.h"
 #include "procfs/tree.h"
 #include "runtime/info.h"
+#include "wire/attach.h"
 
 enum {
-    MAX_MAPPINGS = 1 << 20,
-    MAX_LIBRARIES_READ = 16,
     MAX_TABLES = 2 * AGENT_KINDS,
 };
 
@@ -23,73 +22,29 @@ typedef struct Target {
     int fd;
     Tree tree;
     Inspection *found;
-    /* Addresses, or 0. */
-    uint64_t loader;
-    uint64_t agent;
-    unsigned libraries_read;
+    size_t mappings;
 } Target;
 
-DEFINE_CLEANUP(FILE *, fclose)
-
-typedef void CodeVisitor(Target *target, const CodeMapping *mapping);
-
-static int visit_code(Target *target, CodeVisitor *visit)
+static int note_mapping(const MapsLine *mapping, void *context)
 {
-    CLEANUP(closep) int fd = openat(target->fd, "maps", O_RDONLY | O_CLOEXEC);
-    CLEANUP(fclosep) FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-    CLEANUP(freep) char *line = NULL;
-    CodeMapping mapping;
-    size_t size = 0;
-    int count = 0;
-
-    if (!maps)
-        return -errno;
-    (void)TAKE_FD(fd); /* the stream has it */
-    for (; count < MAX_MAPPINGS && getline(&line, &size, maps) > 0; count++) {
-        target->found->has_table |= strstr(line, "/memfd:" TABLE_MEMFD_NAME " ") != NULL;
-        if (code_mapping_parse(line, &mapping))
-            visit(target, &mapping);
-    }
-    return count == 0 ? -ESRCH : count < MAX_MAPPINGS && !feof(maps) ? -EAGAIN : 0;
-}
-
-static void note_library(Target *target, const CodeMapping *mapping)
-{
-    const char *name = path_last_component(mapping->path);
+    const char *name = path_last_component(mapping->name);
+    Target *target = context;
     Inspection *found = target->found;
 
+    target->mappings++;
+    found->has_table |= maps_line_is_memfd(mapping, TABLE_MEMFD_NAME);
+    found->was_attached |= streq(name, "memfd:" ATTACH_MEMFD_NAME);
+    if (!maps_line_is_code(mapping))
+        return 0;
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
         const RuntimeInfo *info = runtime_infos[kind];
-        bool is_agent =
-            skip_prefix(name, path_last_component(info->library)) ||
-            (info->former_library && skip_prefix(name, path_last_component(info->former_library)));
 
-        found->agents[kind].is_loaded |= is_agent;
+        found->agents[kind].is_loaded |= runtime_is_agent_file(kind, name);
         found->agents[kind].has_runtime |= info->runtime_library && streq(name, info->runtime_library);
-        if (is_agent && kind == AGENT_NATIVE)
-            target->agent = mapping->start;
     }
-    if (library_is_allocator(name))
-        snprintf(found->allocator, sizeof found->allocator, "%s", name);
+    found->has_allocator |= library_is_allocator(name);
     found->own_heap = found->own_heap ?: (uint8_t)own_heap_from_file(name);
-}
-
-/* The loader is mapped first, and each library a step further from it, upwards or downwards, unless it fits
- * in a gap. So the order of LD_PRELOAD mostly shows without a look at the environment. */
-static void note_earlier_allocator(Target *target, const CodeMapping *mapping)
-{
-    const char *name = path_last_component(mapping->path);
-    char path[PATH_MAX];
-
-    if (mapping->start <= MIN(target->loader, target->agent) ||
-        mapping->start >= MAX(target->loader, target->agent) || skip_prefix(name, "ld-") ||
-        target->found->allocator_is_first || target->libraries_read++ >= MAX_LIBRARIES_READ)
-        return;
-    CLEANUP(closep) int fd = tree_open(&target->tree, mapping->path, path);
-    if (library_is_allocator(name) || (fd >= 0 && elf_describe_program(fd).defines_malloc)) {
-        target->found->allocator_is_first = true;
-        snprintf(target->found->allocator, sizeof target->found->allocator, "%s", name);
-    }
+    return 0;
 }
 
 /* What the kernel told the loader. A mode bit alone means nothing on a mount with nosuid, or to root. */
@@ -99,9 +54,7 @@ static void read_start(Target *target)
     ssize_t length = file_read_once_at(target->fd, "auxv", (char *)entries, sizeof entries);
 
     for (ssize_t i = 0; i < length / (ssize_t)sizeof *entries; i++)
-        if (entries[i].a_type == AT_BASE)
-            target->loader = entries[i].a_un.a_val;
-        else if (entries[i].a_type == AT_SECURE && entries[i].a_un.a_val)
+        if (entries[i].a_type == AT_SECURE && entries[i].a_un.a_val)
             target->found->program_kind = PROGRAM_SET_ID;
 }
 
@@ -227,15 +180,15 @@ static int run(HelperCall *call)
         return -errno;
 
     Target target = { fd, { root_fd, owner_from_status(fd, "status") }, .found = call->result };
-    int r = visit_code(&target, note_library);
-    if (r < 0)
-        return r;
+    int r = proc_maps_visit(fd, note_mapping, &target);
+    if (r < 0 || target.mappings == 0)
+        return r < 0 ? r : -ESRCH;
     read_program(&target);
     read_state(&target);
     look_around(&target, call);
     if (target.found->has_table)
         follow_tables(&target, call);
-    return target.loader && target.agent ? visit_code(&target, note_earlier_allocator) : 0;
+    return 0;
 }
 
 const HelperOperation inspection_operation = { "inspection", sizeof(Addressee), sizeof(Inspection), run };

@@ -2,8 +2,6 @@
  * loaded, and where its way to a daemon leads. The arguments are an Addressee. */
 #pragma once
 
-#include <limits.h>
-
 #include "helper/operations/tables.h"
 #include "wire/table.h"
 
@@ -19,8 +17,7 @@ typedef struct AgentSigns {
     bool is_loaded;
     bool is_installed;                   /* in the process's own root */
     uint8_t reach;                       /* of its table */
-    char socket[TABLE_SOCKET_PATH_SIZE]; /* raw bytes: the one that it reaches, or else the last that it tries
-                                          */
+    char socket[TABLE_SOCKET_PATH_SIZE]; /* raw bytes: the one that it reaches, or else its last try */
 } AgentSigns;
 
 typedef struct Inspection {
@@ -30,11 +27,11 @@ typedef struct Inspection {
     bool is_forked;
     bool is_confined; /* by seccomp, or about to be */
     bool has_table;
+    bool was_attached; /* memmon has brought in the native agent */
     AgentSigns agents[AGENT_KINDS];
 
     bool program_defines_malloc;
-    bool allocator_is_first;      /* it was loaded before the native agent; false if that does not show */
-    char allocator[NAME_MAX + 1]; /* raw bytes: a library that defines malloc, or empty */
+    bool has_allocator; /* in a library of its own */
 
     bool finds_daemon; /* an agent would reach this one without being told where it is */
     bool has_own_root;

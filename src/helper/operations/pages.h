@@ -1,7 +1,4 @@
-/* A process's anonymous memory, resident or swapped, by what it is mapped for. It takes no arguments.
- *
- * smaps would say the same, but holds the target's mmap lock for the whole of each mapping: 12 ms for a GiB.
- * pagemap lets go of it every 512 pages, and can be read in part. */
+/* A process's anonymous memory, resident or swapped, by what it is mapped for. It takes no arguments. */
 #pragma once
 
 #include "helper/operation.h"

@@ -13,9 +13,10 @@ const RuntimeInfo jvm_info = {
     .launcher = "java",
     .unquotable = " =$'\"",
 
+    .other_files = { JVM_AGENT_COPY_PREFIX },
     .runtime_library = "libjvm.so",
     .sampled_pool = "jvm-heap",
-    .attach = { "jcmd", "JVMTI.agent_load" },
+    .mapped_pool = "jvm-direct",
     .folder_option = "=runtime_dir=",
     .connects = "It keeps trying, so it looks elsewhere or may not connect.",
 

@@ -184,6 +184,13 @@ static void revise_outlook(const Pool *pool, Outlook *outlook)
         revise_direct(&jvm->direct, &pool->subject, outlook);
 }
 
+static double old_collections(const Process *process)
+{
+    const Jvm *jvm = jvm_of(process);
+
+    return jvm ? jvm->reading.full_collections + jvm->reading.concurrent_collections : 0;
+}
+
 const Runtime jvm_runtime = {
     .kind = AGENT_JVM,
     .language = "java",
@@ -191,6 +198,7 @@ const Runtime jvm_runtime = {
     .second_agent = "The process has a JVM agent already.", /* two copies of it would take turns */
     .read_table = read_table,
     .release_table = jvm_forget,
+    .old_collections = old_collections,
     .publish_errors = publish_errors,
     .state_size = sizeof(Jvm),
     .consider = jvms_consider,

@@ -10,8 +10,9 @@ const RuntimeInfo native_info = {
     .prefix = "",
     .unquotable = " :$",
 
-    .former_library = "/libmemmon-malloc.so",
+    .other_files = { "libmemmon-malloc.so", MUSL_AGENT_FILE },
     .connects = "It tries once, when the program starts.",
     .sampled_pool = "native-heap",
+    .mapped_pool = "native-mappings",
     .survives_fork = true,
 };

@@ -23,7 +23,7 @@ static void report_pools(Model *model, Process *process, int fd, const TableHead
             continue;
         slot->name[sizeof slot->name - 1] = '\0';
         text_make_valid(name, sizeof name, slot->name);
-        if (name[0] && !streq(name, NATIVE_HEAP_POOL))
+        if (name[0] && !pool_name_is_native(name))
             pool_report(
                 model, process, name,
                 &(PoolReport){ (double)slot->used_bytes, NAN, NAN,
@@ -32,15 +32,16 @@ static void report_pools(Model *model, Process *process, int fd, const TableHead
 }
 
 /* While sampling is off, new allocations are not seen, and the figure would be wrong. */
-static void report_heap(Model *model, Process *process, const TableHeader *header)
+static void report_sampled(Model *model, Process *process, const TableHeader *header, const char *name,
+                           double bytes)
 {
-    PoolReport report = { table_live_total(header), NAN, NAN, .limit_bytes = NAN,
+    PoolReport report = { bytes, NAN, NAN, .limit_bytes = NAN,
                           .sample_bytes = (double)header->control.sample_bytes };
 
     if (header->control.enabled)
-        pool_report(model, process, NATIVE_HEAP_POOL, &report);
+        pool_report(model, process, name, &report);
     else
-        pool_withdraw(model, process, NATIVE_HEAP_POOL);
+        pool_withdraw(model, process, name);
 }
 
 static void note_failures(const Model *model, MappedTrend *mapped, int fd)
@@ -56,9 +57,13 @@ static void note_failures(const Model *model, MappedTrend *mapped, int fd)
 
 static void read_table(Model *model, Process *process, int fd, const TableHeader *header)
 {
+    TableAnnex annex = annex_read(fd);
+
     if (process->mapped)
         note_failures(model, process->mapped, fd);
-    report_heap(model, process, header);
+    report_sampled(model, process, header, NATIVE_HEAP_POOL, table_live_total(header, &annex));
+    if (annex.mapped.born_bytes > 0)
+        report_sampled(model, process, header, NATIVE_MAPPINGS_POOL, table_live_bytes(&annex.mapped));
     report_pools(model, process, fd, header);
 }
 

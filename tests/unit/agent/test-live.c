@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "agent/native/live.h"
+#include "agent/common/live.h"
 
 enum {
     THREADS = 4,

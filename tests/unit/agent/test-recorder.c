@@ -26,7 +26,7 @@ static uint32_t site_of(unsigned number)
 
     for (; number > 0; number /= 10)
         node = recorder_child(&table, node, table_frame(0, number % 10));
-    return recorder_site(&table, node);
+    return recorder_site(&table, node, 0);
 }
 
 static unsigned number_of(uint32_t site)
@@ -94,13 +94,13 @@ TEST(a_full_table_refuses_new_entries_and_still_finds_old_ones)
     start();
     uint32_t known = site_of(12);
     while ((node = recorder_child(&table, node, 99)) != RECORDER_FULL)
-        sites += recorder_site(&table, node) != RECORDER_FULL;
+        sites += recorder_site(&table, node, 0) != RECORDER_FULL;
     while (recorder_add_module(&table, &name) != RECORDER_FULL)
         modules++;
 
     ck_assert_uint_eq(table.header.nodes, TABLE_MAX_NODES);
     ck_assert_uint_eq(sites, TABLE_MAX_SITES - 2);
-    ck_assert_uint_eq(recorder_site(&table, 0), RECORDER_FRAMELESS_SITE);
+    ck_assert_uint_eq(recorder_site(&table, 0, 0), RECORDER_FRAMELESS_SITE);
     ck_assert_uint_eq(modules, TABLE_MAX_MODULES);
     ck_assert_mem_eq(table.paths + table.modules[modules - 1].path_offset, "/srv/a.so", 9);
     ck_assert_uint_eq(site_of(13), RECORDER_FULL);

@@ -16,6 +16,7 @@ enum {
     STACK_BYTES = 1 << 20,
 };
 
+static bool is_whole;
 static uintptr_t ours[MAX_DEPTH];
 static volatile size_t depth; /* also set by a signal handler */
 
@@ -30,7 +31,7 @@ NOINLINE static void compare_with_libgcc(void)
     size_t their_depth = (size_t)backtrace(theirs, MAX_DEPTH);
 
     /* The first frames differ, and under ASan libgcc has one more. */
-    depth = unwind_stack(ours, MAX_DEPTH);
+    depth = unwind_stack(ours, MAX_DEPTH, &is_whole);
     assert_that(depth > 1 && their_depth - depth <= 1 && ours[1] == (uintptr_t)__builtin_return_address(0),
                 "%zu frames against %zu", depth, their_depth);
     for (size_t i = 1; i < depth; i++)
@@ -96,7 +97,7 @@ static void *walk_random_stacks(void *unused)
 
 TEST(random_stacks_are_walked_as_libgcc_walks_them)
 {
-    unwind_init();
+    unwind_init(NULL);
     walk_random_stacks(NULL);
 }
 
@@ -105,7 +106,7 @@ TEST(a_threads_stack_is_walked_whoever_allocated_it)
     pthread_attr_t attributes;
     pthread_t thread;
 
-    unwind_init();
+    unwind_init(NULL);
     ck_assert(pthread_create(&thread, NULL, walk_random_stacks, NULL) == 0 &&
               pthread_join(thread, NULL) == 0);
 
@@ -123,7 +124,7 @@ static void descend_in_handler(UNUSED int number)
 
 TEST(a_walk_passes_through_a_signal_frame)
 {
-    unwind_init();
+    unwind_init(NULL);
     descend(0);
     size_t outside = depth;
 
@@ -136,10 +137,10 @@ TEST(a_walk_stores_no_more_than_it_may)
 {
     uintptr_t frames[4] = { 0 };
 
-    unwind_init();
-    ck_assert_uint_eq(unwind_stack(frames, 0), 0);
+    unwind_init(NULL);
+    ck_assert_uint_eq(unwind_stack(frames, 0, &is_whole), 0);
     ck_assert_uint_eq(frames[0], 0);
-    ck_assert_uint_ge(unwind_stack(frames, 3), 2);
+    ck_assert_uint_ge(unwind_stack(frames, 3, &is_whole), 2);
     ck_assert_uint_eq(frames[3], 0);
 }
 
@@ -148,7 +149,7 @@ TEST(an_address_leads_to_its_object_and_build_id)
     UnwindObject program, library;
     const uint8_t *first, *second;
 
-    unwind_init();
+    unwind_init(NULL);
     ck_assert(unwind_find_object((uintptr_t)descend, &program));
     ck_assert_str_eq(program.path, "");
     ck_assert(unwind_find_object(getauxval(AT_BASE) + 1, &library));
@@ -183,7 +184,7 @@ __asm__(".pushsection .text\n"
 
 NOINLINE static void walk(void)
 {
-    depth = unwind_stack(ours, MAX_DEPTH);
+    depth = unwind_stack(ours, MAX_DEPTH, &is_whole);
 }
 
 /* The words above `rsp` become real return addresses and pointers near the stack, which lead a walk astray.
@@ -212,7 +213,7 @@ TEST(rubbish_on_a_fibers_stack_causes_no_fault)
 {
     uintptr_t *end = (uintptr_t *)(map_guarded(STACK_BYTES) + STACK_BYTES);
 
-    unwind_init();
+    unwind_init(NULL);
     walk_into_rubbish(end - 128, 128);
 }
 
@@ -234,7 +235,7 @@ TEST(rubbish_on_a_threads_stack_causes_no_fault)
     pthread_attr_t attributes;
     pthread_t thread;
 
-    unwind_init();
+    unwind_init(NULL);
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, STACK_BYTES);
     ck_assert_int_eq(pthread_create(&thread, &attributes, walk_into_rubbish_in_thread, stack), 0);

@@ -2,8 +2,17 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
 #include "procfs/maps.h"
+
+static bool parse(const char *text, MapsLine *ret)
+{
+    static char copy[256];
+
+    snprintf(copy, sizeof copy, "%s", text);
+    return maps_line_parse(copy, ret);
+}
 
 /* A letter for each line: heap, stack, other, shared, read-only or reserved. */
 static const char *classify(const char *const *lines)
@@ -12,8 +21,10 @@ static const char *classify(const char *const *lines)
     Mapping items[ARRAY_SIZE(letters) - 1];
     Mappings mappings = { .items = items };
 
-    for (; *lines; lines++)
-        ck_assert(mapping_parse(*lines, &items[mappings.count++]));
+    for (MapsLine line; *lines; lines++) {
+        ck_assert(parse(*lines, &line));
+        items[mappings.count++] = mapping_from_line(&line);
+    }
     mappings_classify(&mappings);
     for (size_t i = 0; i < mappings.count; i++)
         letters[i] = "hsoSr-"[items[i].use];
@@ -51,16 +62,47 @@ TEST(any_line_is_read_back_and_no_part_of_its_numbers_is_taken_for_one)
         uint64_t start = random_bits() >> 1, end = start + (uint64_t)random_range(1, 1 << 30),
                  inode = random_bits();
         char name[40], line[160];
-        Mapping mapping;
+        MapsLine mapping;
 
         random_text(name, sizeof name, NULL);
         int length = snprintf(line, sizeof line, "%" PRIx64 "-%" PRIx64 " rw-p 0 fe:01 %" PRIu64 " ", start,
                               end, inode);
         memcpy(line + length, name, sizeof name);
-        assert_that(mapping_parse(line, &mapping) && mapping.start == start && mapping.end == end &&
+        assert_that(parse(line, &mapping) && mapping.start == start && mapping.end == end &&
                         mapping.inode == inode,
                     "%s", line);
         line[random_range(0, length - 1)] = '\0';
-        assert_that(!mapping_parse(line, &mapping), "%s", line);
+        assert_that(!parse(line, &mapping), "%s", line);
     }
+}
+
+TEST(a_mapping_of_a_memfd_gives_its_range_and_file)
+{
+    MapsLine line;
+
+    ck_assert(
+        parse("00400000-7f1c2aba3000 rw-s 00000000 00:1a 2051          /memfd:memmon (deleted)\n", &line));
+    ck_assert(maps_line_is_memfd(&line, "memmon"));
+    ck_assert_uint_eq(line.start, 0x400000);
+    ck_assert_uint_eq(line.end, 0x7f1c2aba3000);
+    ck_assert_uint_eq(line.device, makedev(0, 0x1a));
+    ck_assert_uint_eq(line.inode, 2051);
+}
+
+TEST(other_mappings_are_not_taken_for_that_memfd)
+{
+    static const char *const texts[] = {
+        "1000-2000 r--s 00000000 00:01 7 /memfd:memmon (deleted)\n",
+        "1000-2000 rw-p 00000000 00:01 7 /memfd:memmon (deleted)\n",
+        "1000-2000 rw-s 00001000 00:01 7 /memfd:memmon (deleted)\n",
+        "1000-2000 rw-s 00000000 00:01 7 /memfd:memmon2 (deleted)\n",
+        "1000-2000 rw-s 00000000 00:01 7 /memfd:memmon (deleted) (deleted)\n",
+        "1000-2000 rw-s 00000000 00:01 7 /memfd:memmon\n",
+        "1000-2000 rw-s 00000000 00:01 7 /tmp/memfd:memmon (deleted)\n",
+        "1000-2000 rw-s 00000000 00:00 0 \n",
+    };
+    MapsLine line;
+
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        ck_assert_msg(parse(texts[i], &line) && !maps_line_is_memfd(&line, "memmon"), "%s", texts[i]);
 }

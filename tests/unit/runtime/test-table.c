@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "model/selection.h"
 #include "runtime/table.h"
 
 enum {
@@ -56,7 +57,8 @@ static Profile *read_profile(int times, HeapView view)
         assert_that(table_add_to_profile(&(TableFile){ table_fd, AGENT_NATIVE, .pid = 1, .uid = 0 }, profile,
                                          ignore_site, NULL) == 0,
                     "cannot read");
-    profile_select(profile, view, SIZE_MAX);
+    profile_narrow(profile, view, SIZE_MAX);
+    ck_assert_int_eq(profile_select(profile, view, SIZE_MAX), 0);
     return profile;
 }
 

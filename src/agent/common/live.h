@@ -67,6 +67,10 @@ unsigned live_shrink(Live *live, unsigned wanted);
 /* False if there is no room. */
 bool live_add(Live *live, uintptr_t address, const HeapSample *sample);
 
+/* Visits each sample, and may change it. Returning false removes it. */
+typedef bool LiveVisitor(HeapSample *sample, void *context);
+void live_sweep(Live *live, LiveVisitor *visit, void *context);
+
 bool live_has(Live *live, uintptr_t address);
 bool live_remove(Live *live, uintptr_t address, HeapSample *ret_sample);
 

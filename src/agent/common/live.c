@@ -1,7 +1,7 @@
 /* A key is an address, with the tier of a filter in its low bits. A sample is counted in that filter and in
  * all smaller ones, but its removal is counted only in that one: the smaller are on their way out, and may
  * err towards yes. Whoever changes a key's tier or clears it thereby owns the count that goes with it. */
-#include "agent/native/live.h"
+#include "agent/common/live.h"
 
 #include <stdalign.h>
 
@@ -256,4 +256,17 @@ bool live_remove(Live *live, uintptr_t address, HeapSample *ret_sample)
     count_in_filter(live, key & KEY_TIER_BITS, address, -1);
     FETCH_SUB(live->count, 1);
     return true;
+}
+
+void live_sweep(Live *live, LiveVisitor *visit, void *context)
+{
+    for (unsigned level = 0; level < LOAD(live->levels); level++)
+        for (size_t i = 0; i < (size_t)LIVE_FIRST_BUCKETS * LIVE_BUCKET_SLOTS << level; i++) {
+            LiveBucket *bucket = &level_of(live, level)[i / LIVE_BUCKET_SLOTS];
+            uintptr_t address = key_address(LOAD(bucket->keys[i % LIVE_BUCKET_SLOTS]));
+            HeapSample removed;
+
+            if (address != 0 && !visit(&bucket->samples[i % LIVE_BUCKET_SLOTS], context))
+                live_remove(live, address, &removed);
+        }
 }

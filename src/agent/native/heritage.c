@@ -1,0 +1,91 @@
+#include "agent/native/heritage.h"
+
+#include <string.h>
+
+#include "agent/native/mappings/ranges.h"
+
+enum {
+    REMEMBERED_SITES = 128
+};
+
+typedef struct Heir {
+    Table *table;
+    Table *parents;
+    TableCapacity capacity;
+    struct {
+        uint32_t parents; /* plus one */
+        uint32_t own;
+    } remembered[REMEMBERED_SITES];
+} Heir;
+
+/* They keep their numbers, so the index of modules stays right. */
+static void copy_modules(Heir *heir)
+{
+    TableHeader *header = &heir->table->header;
+    uint32_t modules = LOAD(heir->parents->header.modules), start = header->path_bytes,
+             end = LOAD(heir->parents->header.path_bytes);
+
+    if (modules > TABLE_MAX_MODULES || end < start || end > heir->capacity.path_bytes)
+        return;
+    memcpy(heir->table->modules, heir->parents->modules, modules * sizeof(TableModule));
+    memcpy(heir->table->paths + start, heir->parents->paths + start, end - start);
+    header->modules = modules;
+    header->path_bytes = end;
+}
+
+static uint32_t copy_site(Heir *heir, uint32_t site)
+{
+    uint32_t chain[TABLE_MAX_DEPTH + 1], length = 0, marks = TABLE_MARK_INHERITED, node = 0;
+
+    for (uint32_t index = heir->parents->sites[site].node;
+         index != 0 && index < heir->capacity.nodes && length <= TABLE_MAX_DEPTH;
+         index = heir->parents->nodes[index].parent)
+        chain[length++] = index;
+    while (length > 0) {
+        uint64_t frame = heir->parents->nodes[chain[--length]].frame;
+
+        if (table_frame_module(frame) == TABLE_MODULE_MARKS)
+            marks |= frame & TABLE_MARKS;
+        else
+            node = recorder_child(heir->table, node, frame);
+    }
+    return recorder_site(heir->table, node, marks);
+}
+
+static uint32_t find_site(Heir *heir, uint32_t site)
+{
+    typeof(heir->remembered[0]) *known = &heir->remembered[site % REMEMBERED_SITES];
+
+    if (site >= heir->capacity.sites)
+        return RECORDER_FULL;
+    if (known->parents != site + 1) {
+        known->parents = site + 1;
+        known->own = copy_site(heir, site);
+    }
+    return known->own;
+}
+
+static bool take_sample(HeapSample *sample, void *context)
+{
+    Heir *heir = context;
+
+    sample->site = find_site(heir, sample->site);
+    sample->size_class = RECORDER_INHERITED;
+    if (sample->site == RECORDER_FULL)
+        return false;
+    recorder_count_birth(heir->table, sample);
+    return true;
+}
+
+void heritage_take(Table *table, Table *parents, Live *live)
+{
+    Heir heir = { table, parents, .capacity = recorder_get_capacity() };
+    Range range;
+
+    table_annex(table)->family = table_annex(parents)->family;
+    copy_modules(&heir);
+    live_sweep(live, take_sample, &heir);
+    for (uint32_t i = 0; ranges_read(parents, i, &range); i++)
+        if (range.end != 0 && (range.site = find_site(&heir, range.site)) != RECORDER_FULL)
+            ranges_append(table, range);
+}
