@@ -15,3 +15,4 @@ include bench/jvm/local.mk
 include bench/forecast/local.mk
 include bench/soak/local.mk
 include bench/readers/local.mk
+include bench/attach/local.mk

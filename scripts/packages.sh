@@ -30,10 +30,11 @@ packages_for() {
     test-vm | bench-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     test-cross) extra=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mmdebstrap python3-pytest) ;;
     fuzz) extra=(clang libclang-rt-dev python3) ;;
-    package) extra=(build-essential debhelper lintian) ;;
+    package) extra=(build-essential debhelper lintian musl-tools) ;;
     test-packages) mapfile -t extra < <(packages_for test-vm && packages_for package && echo openssl) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
+    bench-attach) extra=(python3 heaptrack gdb) ;;
     bench-programs)
         extra=(python3 redis-server)
         command -v node >/dev/null || extra+=(nodejs)

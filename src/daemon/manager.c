@@ -198,7 +198,7 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     alert_log_end_poll(manager->alert_log, now, detector_awaits_reports(manager->detector));
     if (!manager->settings->policies.skips_incidents)
         surveyor_poll(manager->surveyor);
-    holders_poll(manager->holders);
+    holders_poll(manager->holders, detector_awaits_reports(manager->detector));
     repair(manager);
     incident_store_update(manager->incident_store);
     server_advance(manager->server);

@@ -261,6 +261,17 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     return 0;
 }
 
+void agents_drop_abandoned(Agents *agents, const Process *process)
+{
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        size_t index = index_of(agents, process, kind);
+
+        if (index < agents->count &&
+            !is_usable(agents, agents->items[index]->file.uid, agents->items[index]->file.fd))
+            detach(agents, index);
+    }
+}
+
 void agents_restore(Agents *agents, const char *name, int fd)
 {
     Process *process =

@@ -35,6 +35,9 @@ void agents_keep_departed(Agents *agents, int fd, pid_t pid, uid_t uid);
 /* Likewise for a table that comes back from the store under this name. Call after the first poll. */
 void agents_restore(Agents *agents, const char *name, int fd);
 
+/* Lets go at once of a table that the next poll would find abandoned. */
+void agents_drop_abandoned(Agents *agents, const Process *process);
+
 /* In each poll: reads every table's totals into the model, and lets go of those whose process is gone. */
 void agents_poll(Agents *agents);
 

@@ -31,6 +31,7 @@ typedef struct Holder {
     pid_t pid;
     uid_t uid;
     uint64_t seen_poll;
+    double seen_time;
     sd_event_source *exit;
 
     /* As of the last time that its files were fetched. */
@@ -232,18 +233,19 @@ static Holder *holder_of(Holders *holders, const TableFile *file)
     return NULL;
 }
 
-static Holder *find_unseen(const Holders *holders)
+static Holder *find_unseen(const Holders *holders, double before)
 {
     Holder *holder;
 
     HASHMAP_FOREACH (holder, &holders->holder_by_serial)
-        if (holder->seen_poll != holders->polls)
+        if (holder->seen_poll != holders->polls && holder->seen_time < before)
             return holder;
     return NULL;
 }
 
-void holders_poll(Holders *holders)
+void holders_poll(Holders *holders, bool awaits_victims)
 {
+    double now = holders->model->time;
     size_t seen = 0;
     AgentTable table;
     Holder *holder;
@@ -253,10 +255,12 @@ void holders_poll(Holders *holders)
     for (size_t i = 0; agents_table_at(holders->agents, i, &table); i++)
         if (table.process && table.memory->modules > 0 && (holder = holder_of(holders, table.file))) {
             holder->seen_poll = holders->polls;
+            holder->seen_time = now;
             seen++;
             update(holder, &table);
         }
-    while (holders->holder_by_serial.count > seen && (holder = find_unseen(holders))) {
+    while (holders->holder_by_serial.count > seen &&
+           (holder = find_unseen(holders, awaits_victims ? now - KILL_SECONDS : INFINITY))) {
         hashmap_remove(&holders->holder_by_serial, holder->serial);
         holder_free(holder);
     }

@@ -17,7 +17,8 @@ Holders *holders_new(sd_event *event, Model *model, const Agents *agents, const 
 void holders_free(Holders *holders);
 
 /* In each poll, once the incidents have asked for their names. */
-void holders_poll(Holders *holders);
+/* While the victim of a kill may yet be named, the files of those that have just gone are kept. */
+void holders_poll(Holders *holders, bool awaits_victims);
 
 /* Returns a new reference to what is held for the module's process, or NULL. */
 Binary *holders_find(const Holders *holders, const Module *module);

@@ -140,7 +140,8 @@ static bool speaks_for(Peer *peer, const Process *process)
     return true;
 }
 
-/* memmon attach passes on the table of a process that cannot reach the socket, as in a container. */
+/* memmon attach passes on the table of a process that cannot reach the socket, as in a container. With no
+ * table, memmon detach says that one has gone. */
 static int find_represented(const Peer *peer, const Message *message, Process **ret, Error *error)
 {
     const InboxOptions *options = &peer->inbox->options;
@@ -173,6 +174,10 @@ static int handle_line(Peer *peer, const char *line, Error *error)
         return error_set(error, -ESRCH, "The process that connected has exited; connect again.");
     if (message.for_pid == 0 && !speaks_for(peer, process))
         return error_set(error, -EPERM, "The process that connected is now another user's; connect again.");
+    if (message.for_pid != 0 && peer->table_fd < 0) {
+        agents_drop_abandoned(options->agents, process);
+        return 0;
+    }
     if (message.greeting && peer->table_fd < 0)
         return error_set(error, -EINVAL, "An agent must pass its table, as a memfd.");
     if (message.greeting)

@@ -18,6 +18,9 @@ enum {
  */
 #define MIN_EXCUSED_SHARE 0.75
 
+/* Chance may have made a fall look this many times too small. */
+#define DOUBT_PER_BYTE 4
+
 typedef struct Movers {
     Stack *items[MAX_RISERS];
     size_t count;
@@ -65,10 +68,10 @@ static bool have_one_size(const Stack *a, const Stack *b)
     return a->marks == b->marks && fmax(first, second) <= SIZE_TOLERANCE * fmin(first, second);
 }
 
-/* How much of its memory it has freed again. A leak frees none. */
+/* How much of its memory it has replaced. A leak replaces none. */
 static double turnover(const Stack *stack)
 {
-    return stack->dead.bytes / fmax(stack->born.bytes, 1);
+    return stack->replaced_bytes / fmax(stack->born.bytes, 1);
 }
 
 /* 0 if there is too little to link them. Any one sign alone is common by chance. */
@@ -85,10 +88,12 @@ static double kinship(const Profile *profile, const Stack *faller, const Stack *
 /* Returns what it has used of the fall. The two were sampled apart, so their difference is uncertain. */
 static double offset(const Profile *profile, Stack *riser, const ClimbEvidence *fall, int scale, double bytes)
 {
-    double used = fmin(bytes, rise_of(riser, scale));
+    double used = fmin(bytes, rise_of(riser, scale)),
+           doubted = fmin(DOUBT_PER_BYTE * used, rise_of(riser, scale));
 
     climb_add_share(&riser->climb, fall, 1U << scale, used / -fall->rises[scale]);
-    riser->climb.variance = fmaxf(riser->climb.variance, (float)fmin(2 * profile->sample_bytes * used, 1e37));
+    riser->climb.variance =
+        fmaxf(riser->climb.variance, (float)fmin(2 * profile->sample_bytes * doubted, 1e37));
     return used;
 }
 

@@ -13,7 +13,7 @@
 
 /* Holds a native table that is full, with no two frames alike. */
 enum {
-    PROFILE_MAX_BYTES = 18 << 20
+    PROFILE_MAX_BYTES = 19 << 20
 };
 
 typedef enum HeapView {
@@ -84,6 +84,7 @@ typedef struct Stack {
     Amount dead;
     Amount recent_garbage;
     ClimbEvidence climb;
+    float replaced_bytes; /* that have died, but for temporaries; only with evidence */
 
     union {
         /* While the tables of a family are added; see model/family.h. */

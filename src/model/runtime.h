@@ -35,6 +35,11 @@ typedef struct OomErrors {
     size_t count;
 } OomErrors;
 
+typedef struct OldCollections {
+    double full;
+    double concurrent; /* whose garbage takes a while to go */
+} OldCollections;
+
 struct Runtime {
     AgentKind kind;
     const char *language;     /* the module of its named frames */
@@ -46,7 +51,7 @@ struct Runtime {
     /* The table has gone, and with it the program that had those pools. */
     void (*release_table)(Model *model, Process *process);
     /* If it has survivors: how many collections have covered all of its heap. */
-    double (*old_collections)(const Process *process);
+    OldCollections (*old_collections)(const Process *process);
     /* Optional. Publishes EVENT_RUNTIME_OOM, after each poll and after a last reading of the table. */
     void (*publish_errors)(Model *model, Process *process);
 

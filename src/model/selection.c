@@ -5,6 +5,7 @@
 
 #include "model/family.h"
 #include "model/growth.h"
+#include "model/site.h"
 
 enum {
     /* For each stack that is wanted, and beside those. A loop that is unrolled gives about ten of one. */
@@ -12,6 +13,8 @@ enum {
     SPARE_CANDIDATES = 32,
     /* Each of them may be too thin to show that it grows. */
     SPARE_CLIMBERS = 256,
+
+    NOTHING = 1,
 };
 
 static Amount amount_in(const Stack *stack, HeapView view)
@@ -133,19 +136,36 @@ static uint64_t mix_text(uint64_t hash, const char *text)
     return mix(hash, hash_bytes(text, strlen(text)));
 }
 
-/* An offset is shown only in place of a name. */
-static uint64_t hash_reading(const Profile *profile, const Location *location)
+/* An offset is shown only in place of a name. Without its library lines, a location may read as NOTHING. */
+static uint64_t hash_reading(const Profile *profile, const Location *location, bool own_lines_only)
 {
-    uint64_t hash = mix_text(0, profile->modules.items[location->module].path);
+    const char *path = profile->modules.items[location->module].path;
+    uint64_t hash = NOTHING;
 
-    for (uint32_t i = 0; location->symbol && i < location->symbol->count; i++) {
-        const SourceLine *line = &location->symbol->lines[i];
+    for (uint32_t i = 0; i < (location->symbol ? location->symbol->count : 1); i++) {
+        const SourceLine *line = location_line(location, i);
 
-        hash = mix(mix_text(mix_text(hash, line->function), line->file), line->line);
+        if (!own_lines_only || !line_is_library(path, line))
+            hash = mix(mix_text(mix_text(mix_text(hash, path), line->function), line->file),
+                       line->function[0] ? line->line : table_frame(location->module, location->offset));
     }
-    return location->symbol && location->symbol->lines[0].function[0]
-               ? hash
-               : mix(hash, table_frame(location->module, location->offset));
+    return hash;
+}
+
+/* `readings` remembers two for each location. */
+static uint64_t hash_stack(const Profile *profile, const Stack *stack, uint64_t (*readings)[2],
+                           bool own_lines_only)
+{
+    uint64_t hash = mix_text(stack->marks, stack->type ?: "");
+    const Location *location;
+
+    STACK_FOREACH (location, profile, stack) {
+        uint64_t *reading = &readings[location - profile->locations.items][own_lines_only];
+
+        if ((*reading ?: (*reading = hash_reading(profile, location, own_lines_only))) != NOTHING)
+            hash = hash * UINT64_C(0x9e3779b97f4a7c15) + *reading;
+    }
+    return hash;
 }
 
 static void add_amount(Amount *sum, Amount amount)
@@ -163,25 +183,19 @@ static void merge_into(Stack *first, const Stack *stack)
     first->climb.variance += stack->climb.variance;
 }
 
-/* Stacks are told apart by a seeded 64-bit hash of what they show. */
-static int merge_alike(Profile *profile)
+/* Stacks are told apart by a seeded 64-bit hash of what they show. One line of the user's may reach malloc()
+ * by so many ways through a library that none of them is seen to grow, so for growth only the user's lines
+ * count. */
+static int merge_alike(Profile *profile, HeapView view)
 {
-    CLEANUP(freep) uint64_t *readings = calloc(profile->locations.count + 1, sizeof *readings);
+    CLEANUP(freep) uint64_t(*readings)[2] = calloc(profile->locations.count + 1, sizeof *readings);
     CLEANUP(hashmap_done) Hashmap firsts = { 0 };
     Stack *stacks = profile->stacks.items;
     size_t kept = 0;
 
     for (size_t i = 0; readings && i < profile->stacks.count; i++) {
-        uint64_t key = mix_text(stacks[i].marks, stacks[i].type ?: "");
-        const Location *location;
-
-        STACK_FOREACH (location, profile, &stacks[i]) {
-            uint64_t *reading = &readings[location - profile->locations.items];
-
-            key = key * UINT64_C(0x9e3779b97f4a7c15) +
-                  (*reading ?: (*reading = hash_reading(profile, location)));
-        }
-
+        bool own_lines_only = view == VIEW_GROWTH && stack_find_own_line(profile, &stacks[i]) >= 0;
+        uint64_t key = hash_stack(profile, &stacks[i], readings, own_lines_only);
         Stack *first = hashmap_get(&firsts, key);
         if (first)
             merge_into(first, &stacks[i]);
@@ -197,7 +211,7 @@ static int merge_alike(Profile *profile)
 /* Readers of pprof go by addresses, and merge as their user asks. */
 int profile_select(Profile *profile, HeapView view, size_t limit)
 {
-    int r = view == VIEW_ALL ? 0 : merge_alike(profile);
+    int r = view == VIEW_ALL ? 0 : merge_alike(profile, view);
 
     if (r == 0)
         rank_stacks(profile, view, limit_in(profile, view, limit), false);

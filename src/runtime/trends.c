@@ -6,12 +6,12 @@
 #include "base/file.h"
 #include "runtime/runtimes.h"
 
-/* Those with the most live bytes, at 92 bytes each. A site that climbs soon is one of them. */
+/* Those with the most live bytes, at 108 bytes each. A site that climbs soon is one of them. */
 enum {
     MAX_FOLLOWED_SITES = 512,
     SAVED_VERSION = 1,
     /* They are also saved with each mark at this scale, in case the daemon is killed. */
-    SAVING_SCALE = 2,
+    SAVING_SCALE = 3,
 };
 
 /* In samples. A site that never held more has too little to fall. */
@@ -19,6 +19,9 @@ enum {
 
 /* A site that frees more of what it allocates makes temporaries, which young collections find. */
 #define MAX_CACHE_TURNOVER 0.8
+
+/* From the first sign of a concurrent collection until the marks show what it has freed. */
+#define CYCLE_SECONDS 15
 
 struct FollowedSite {
     uint32_t index;
@@ -43,6 +46,7 @@ typedef struct Reading {
     const HeapTrends *memory;
     Profile *profile;
     bool has_survivors;
+    bool counts_late_deaths;
     double time;
     size_t next; /* among the followed sites */
 } Reading;
@@ -183,11 +187,17 @@ static void sample_unseen(HeapTrends *memory, unsigned scales, const Process *pr
     }
 }
 
-static void note_collections(HeapTrends *memory, double time, double count)
+static void note_collections(HeapTrends *memory, double time, OldCollections counts)
 {
-    if (memory->started && count > memory->old_collections)
+    if (memory->cycle_time > 0 && time - memory->cycle_time > CYCLE_SECONDS) {
+        memory->old_collection_time = fmax(memory->old_collection_time, memory->cycle_time);
+        memory->cycle_time = 0;
+    }
+    if (memory->started && counts.full > memory->old_collections.full)
         memory->old_collection_time = time;
-    memory->old_collections = count;
+    if (memory->started && counts.concurrent > memory->old_collections.concurrent && memory->cycle_time == 0)
+        memory->cycle_time = time;
+    memory->old_collections = counts;
 }
 
 void heap_trends_sample(HeapTrends *memory, const EstimatorSettings *settings, double time,
@@ -275,6 +285,19 @@ static bool may_be_cache(const HeapTrends *memory, const TableCounts *counts)
            dead < MAX_CACHE_TURNOVER * (double)counts->born_bytes;
 }
 
+static double replaced_bytes(const Reading *reading, uint32_t index, const TableSite *site)
+{
+    const TableCounts *counts = &site->counts;
+    uint32_t deaths = site->notes / TABLE_LATE_DEATH;
+    double object_bytes =
+        TABLE_OBJECT_SCALE * (double)counts->born_bytes / fmax((double)counts->born_objects, 1);
+
+    if (!reading->counts_late_deaths || index == 0 || site->notes & TABLE_MARK_MAPPED ||
+        deaths >= TABLE_MAX_LATE_DEATHS)
+        return (double)counts->dead_bytes;
+    return fmin(deaths * (reading->memory->sample_bytes + object_bytes), (double)counts->dead_bytes);
+}
+
 static void visit_site(uint32_t index, const TableSite *site, double held_bytes, Stack *stack, void *context)
 {
     Reading *reading = context;
@@ -284,9 +307,14 @@ static void visit_site(uint32_t index, const TableSite *site, double held_bytes,
 
     if (!followed)
         return;
+
+    /* One temporary may be live at any mark. */
+    double replaced = replaced_bytes(reading, index, site);
+    stack->replaced_bytes += (float)replaced;
     climb_add_site(&all, &memory->clock, &followed->marks, reading->time,
-                   (ClimbSite){ held_bytes, (double)site->counts.dead_bytes, memory->sample_bytes,
-                                followed->fall_bytes });
+                   (ClimbSite){ held_bytes,
+                                fmin(replaced + memory->sample_bytes, (double)site->counts.dead_bytes),
+                                memory->sample_bytes, followed->fall_bytes });
 
     bool is_in_doubt = reading->has_survivors && may_be_cache(memory, &site->counts);
     climb_add_share(&sure, &all,
@@ -312,6 +340,9 @@ int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings
     for (size_t i = 0; memory->came_late && i < ARRAY_SIZE(memory->unseen); i++)
         climb_add_site(&profile->unseen[i], &memory->clock, &memory->unseen[i], time,
                        (ClimbSite){ .live_bytes = memory->unseen_bytes[i] });
+
+    bool has_survivors = runtimes[file->kind]->has_survivors;
     return table_add_to_profile(file, profile, visit_site,
-                                &(Reading){ memory, profile, runtimes[file->kind]->has_survivors, time, 0 });
+                                &(Reading){ memory, profile, has_survivors,
+                                            !has_survivors && annex_read(file->fd).version != 0, time, 0 });
 }

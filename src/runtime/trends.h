@@ -27,9 +27,10 @@ typedef struct HeapTrends {
     bool came_late; /* much of the heap may be older than the sampling */
     ClimbMarks unseen[2];
     double unseen_bytes[2]; /* see Profile */
-    double old_collections;
-    double old_collection_time;
-    FollowedSite *sites; /* in the table's order */
+    OldCollections old_collections;
+    double old_collection_time; /* of the latest whose garbage has gone */
+    double cycle_time;          /* of a later concurrent one, or 0 */
+    FollowedSite *sites;        /* in the table's order */
     size_t count;
 } HeapTrends;
 

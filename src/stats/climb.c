@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* From a verdict within 12 s, to one on a leak of a few samples a day. */
-static const double scale_seconds[CLIMB_SCALES] = { 4, 32, 256, 2048, 16384 };
+static const double scale_seconds[CLIMB_SCALES] = { 4, 12, 40, 256, 2048, 16384 };
 
 /* The rise must be this many standard errors, so that few of a thousand steady sites climb by chance. */
 #define SIGNIFICANCE 3

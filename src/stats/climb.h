@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    CLIMB_SCALES = 5,
+    CLIMB_SCALES = 6,
     CLIMB_MARKS = 4,
     CLIMB_STRETCHES = CLIMB_MARKS - 1,
 };
@@ -38,7 +38,7 @@ void climb_mark_flat(ClimbMarks *marks, double live_bytes);
 
 typedef struct ClimbSite {
     double live_bytes;
-    double dead_bytes;
+    double dead_bytes; /* without temporaries, as far as they are known */
     double sample_bytes;
     double fall_bytes; /* a rise of this size may be garbage that waits for a collection */
 } ClimbSite;

@@ -72,6 +72,7 @@ interface Frame {
     line: number | null;
     module: string | null;
     offset: string | null;
+    library?: boolean;
 }
 
 interface Stack {
@@ -80,6 +81,9 @@ interface Stack {
     growth_bytes_per_second: Figure;
     type: string | null;
     frames: Frame[];
+    site?: number | null;
+    source?: string;
+    cut?: boolean;
 }
 
 type SizeClass = Record<'max_bytes' | 'live' | 'births' | 'deaths' | 'demand_per_second', number>;
@@ -92,6 +96,8 @@ interface Heap {
     sample_bytes: number;
     dropped_samples: number;
     live_bytes: number;
+    time: number;
+    attach_time?: number | null;
     size_classes: SizeClass[];
     stacks: Stack[];
     symbols_pending?: boolean;

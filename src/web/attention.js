@@ -2,7 +2,7 @@
 
 import { addressOf, query } from './address.js';
 import { h } from './dom.js';
-import { duration, frameName, framePlace, known, limitPhrase, rate, size } from './format.js';
+import { duration, frameName, framePlace, known, limitPhrase, ownFrames, rate, size } from './format.js';
 import { lacksAgent } from './heap.js';
 import { NEWEST_INCIDENTS, incidentSentence } from './incidents.js';
 import { link, notice, waiting } from './parts.js';
@@ -67,11 +67,12 @@ function culprit(pid) {
     if (!found || found.total === 0)
         return null;
     if (lacksAgent(found.processes[0]))
-        return [h('a', { href: addressOf('process', { pid }) }, 'Add the agent'), ' to see which code allocates it.'];
+        return [h('a', { href: addressOf('process', { pid }) }, 'Add the agent'), ' to see which code allocates it: ',
+            h('code', null, `memmon attach ${pid}`)];
 
     /** @type {Heap | null} */
     const heap = watch(`culprit's heap ${pid}`, `processes/${pid}/heap?view=growth&limit=1`, SLOW_MS).data;
-    const [frame, caller] = heap && heap.stacks.length > 0 ? heap.stacks[0].frames : [];
+    const [frame, caller] = heap && heap.stacks.length > 0 ? ownFrames(heap.stacks[0]) : [];
     return frame && ['Its fastest-growing allocation is in ',
         h('a', { href: addressOf('process', { pid, view: 'growth' }) }, h('code', null, frameName(frame))),
         ` (${framePlace(frame)})`, caller && [', called by ', h('code', null, frameName(caller))], '.'];

@@ -106,6 +106,14 @@ export function limitPhrase(limit) {
         : `its ${bytes} limit${flag ? ` (ulimit -${flag})` : ''}`;
 }
 
+/**
+ * The user's own line and its callers, or all frames if no line is the user's.
+ * @param {Stack} stack
+ */
+export function ownFrames({ frames, site }) {
+    return typeof site === 'number' ? frames.filter((frame) => !frame.library) : frames;
+}
+
 /** @param {Frame} frame */
 export function frameName(frame) {
     return visible(frame.function || `${frame.module || 'unknown'}+${frame.offset || '?'}`);

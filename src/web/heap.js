@@ -3,7 +3,7 @@
 import { adjust, here, query } from './address.js';
 import { h } from './dom.js';
 import { flame } from './flame.js';
-import { count, frameName, framePlace, percent, rate, size, visible } from './format.js';
+import { count, duration, frameName, framePlace, ownFrames, percent, rate, size, visible } from './format.js';
 import { card, placeholder, table, waiting } from './parts.js';
 import { SLOW_MS, watch, watchDaemon } from './source.js';
 
@@ -49,17 +49,27 @@ function explanation(sentence) {
         at >= 0 && h('pre', { tabindex: 0 }, visible(sentence.slice(end)))];
 }
 
+/** @param {Stack} stack */
+function describeStack(stack) {
+    const [frame, ...callers] = ownFrames(stack);
+    const what = stack.type ? visible(stack.type) : stack.source === 'mmap' && 'mapped';
+
+    return !frame ? 'No frames' : [
+        h('button.link', { title: 'Find it below', onclick: () => adjust({ find: frameName(frame), zoom: null }) },
+            h('code', null, frameName(frame))),
+        h('small', null, what && `${what} at `, framePlace(frame),
+            callers.slice(0, LISTED_CALLERS).map((caller) =>
+                ` ← ${frameName(caller)}${caller.line ? `:${caller.line}` : ''}`).join(''),
+            stack.cut && ' (outer frames are missing)')];
+}
+
 /** @param {Heap} heap */
 function topStacks(heap) {
     const growing = heap.view === 'growth';
 
     return table([{
         title: growing ? 'Fastest-growing stacks' : 'Largest stacks', style: 'name',
-        cell: (/** @type {Stack} */ { frames: [frame, ...callers], type }) => !frame ? 'No frames' : [
-            h('button.link', { title: 'Find it below', onclick: () => adjust({ find: frameName(frame), zoom: null }) },
-                h('code', null, frameName(frame))),
-            h('small', null, type && `${visible(type)} at `, framePlace(frame),
-                callers.slice(0, LISTED_CALLERS).map((caller) => ` ← ${frameName(caller)}`).join(''))],
+        cell: describeStack,
     }, growing ? { title: 'Growth', style: 'figure rate', cell: (stack) => rate(stack.growth_bytes_per_second) }
         : { title: 'Objects', style: 'figure wide', cell: (stack) => count(stack.objects) },
     { title: 'Size', style: growing ? 'figure wide' : 'figure', cell: (stack) => size(stack.bytes) }],
@@ -80,6 +90,18 @@ function sizeClasses(classes) {
     ], classes, (row) => row.max_bytes));
 }
 
+/**
+ * So that the graph's full width is the whole heap.
+ * @param {Heap} heap
+ */
+function withRemainder({ view, stacks, live_bytes: whole }) {
+    const bytes = stacks.reduce((left, stack) => left - stack.bytes, whole);
+    const frames = [{ function: '[other stacks]', file: null, line: null, module: null, offset: null }];
+
+    return view === 'live' && bytes > 0.01 * whole
+        ? [...stacks, { bytes, objects: 0, growth_bytes_per_second: 0, type: null, frames }] : stacks;
+}
+
 /** @param {Heap} heap */
 function caveats(heap) {
     const shown = heap.stacks.reduce((sum, stack) => sum + stack.bytes, 0);
@@ -88,6 +110,7 @@ function caveats(heap) {
         heap.view !== 'live' ? heap.stacks.length >= FEWEST_WHEN_CUT && `These are the first ${heap.stacks.length}.`
             : shown < 0.99 * heap.live_bytes && `These stacks hold ${size(shown)} of ${size(heap.live_bytes)}.`,
         heap.sampling ? `One sample stands for ${size(heap.sample_bytes)}.` : 'Sampling is switched off.',
+        heap.attach_time && `It counts only the ${duration(heap.time - heap.attach_time)} since memmon attach.`,
         heap.dropped_samples > 0 && `${count(heap.dropped_samples)} samples were dropped.`,
         heap.symbols_pending && 'Some names had not been looked up yet.',
         heap.withheld,
@@ -114,7 +137,7 @@ export function heapCards(title, path, replyFor) {
             heap && heap.problem && explanation(heap.problem),
             reply.error ? placeholder('No profile', reply.error) : !heap ? waiting(reply)
                 : heap.stacks.length === 0 ? !heap.problem && placeholder('No stacks', whenEmpty)
-                    : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(heap.stacks),
+                    : [h('p.muted', null, `${meaning} ${caveats(heap)}`), topStacks(heap), flame(withRemainder(heap)),
                         (heap.missing_names || []).map(({ message }) => h('p.muted', null, visible(message)))]),
         heap && sizeClasses(heap.size_classes),
     ];
@@ -148,11 +171,12 @@ export function agentAdvice(title, lack, { runtime, unit, container_id: containe
             'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));
 }
 
-/** @param {string} title @param {string} route of a heap that the daemon will refuse, with the reason */
+/** @param {string} title @param {string} route at which the daemon says why there are no stacks */
 function refusal(title, route) {
-    const { error } = watch(`refusal ${route}`, route, SLOW_MS);
+    /** @type {{advice: string | null} | null} */
+    const reply = watch(`refusal ${route}`, route, SLOW_MS).data;
 
-    return error && card(title, null, explanation(error));
+    return reply && reply.advice && card(title, null, explanation(reply.advice));
 }
 
 /** @param {string} group @returns {boolean | null} null until that is known */
@@ -176,9 +200,9 @@ export function liveHeap(kind, subject, gone) {
     const runtime = daemon && daemon.runtimes.find(({ name }) => name === subject.runtime);
 
     if (!profiled)
-        return profiled !== null && !gone && refusal(title, `${path}/heap?limit=0`);
+        return profiled !== null && !gone && refusal(title, `${path}/heap-advice`);
 
-    const advice = runtime && refusal(`${runtime.language} heap profile`, `${path}/heap?limit=0&agent=${runtime.name}`);
+    const advice = runtime && refusal(`${runtime.language} heap profile`, `${path}/heap-advice?agent=${runtime.name}`);
     return [advice, heapCards(title, gone ? null : path, (view) =>
         gone ? kept(replyFor(view).data, 'This view went with the process.') : replyFor(view))];
 }

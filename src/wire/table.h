@@ -97,7 +97,7 @@ typedef struct TableNode {
 /* A stack that has allocated. Its nodes and modules are complete before it counts anything. */
 typedef struct TableSite {
     uint32_t node;  /* the innermost frame; 0 if the stack could not be walked */
-    uint32_t notes; /* its TABLE_MARK bits; in the first site, see TABLE_NOTES_OFFSET */
+    uint32_t notes; /* see TABLE_MARKS and TABLE_LATE_DEATH; in the first site, see TABLE_NOTES_OFFSET */
     TableCounts counts;
 } TableSite;
 
@@ -200,6 +200,11 @@ enum {
     TABLE_MARK_MAPPED = 1 << 1,    /* memory outside the heap, and so in no size class */
     TABLE_MARK_INHERITED = 1 << 2, /* allocated before a fork, and in no size class either */
     TABLE_MARKS = (1 << 3) - 1,
+
+    /* Above the marks, a native site with an annex counts its samples that died after their thread had taken
+     * another. The rest were temporaries, which say nothing of how steady the site is. */
+    TABLE_LATE_DEATH = 1 << 8,
+    TABLE_MAX_LATE_DEATHS = 1 << 20,
 };
 
 /* `address` is a return address less one, as the module's ELF file numbers it. */

@@ -232,3 +232,17 @@ void read_errno(void)
         pause_at("started");
     in_child(allocate_with_errno_set);
 }
+
+/* As a container keeps a destructor. An agent that comes later cannot change this. */
+static void (*volatile kept_free)(void *block);
+
+__attribute__((constructor)) static void keep_free(void)
+{
+    kept_free = free;
+}
+
+void free_by_pointer(void)
+{
+    for (int i = 0; i < 20000; i++)
+        kept_free(keep_block());
+}

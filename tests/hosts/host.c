@@ -75,14 +75,26 @@ static const struct {
     { "reuse-address", reuse_address },
     { "fail-realloc", fail_realloc },
     { "read-errno", read_errno },
-    { "run-small-fiber", run_small_fiber },
+    { "free-by-pointer", free_by_pointer },
+    { "map-memory", map_memory },
+    { "start-threads", start_threads },
+    { "daemonize", daemonize },
+    { "fork-workers", fork_workers },
+    { "recurse-deeply", recurse_deeply },
     { "handle-signal", handle_signal },
     { "swap-plugins", swap_plugins },
     { "open-plugin", open_plugin },
     { "reopen-plugin", reopen_plugin },
     { "fill-stack-table", fill_stack_table },
-#ifdef __x86_64__
+#ifdef __GLIBC__
+    { "run-small-fiber", run_small_fiber },
+    { "run-large-frames", run_large_frames },
+    { "bind-deeply", bind_deeply },
+#endif
+#if defined(__x86_64__) && defined(__GLIBC__)
     { "register-jit-frames", register_jit_frames },
+#endif
+#ifdef __x86_64__
     { "switch-stacks", switch_stacks },
 #endif
 };
@@ -92,6 +104,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc > 1 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(argv[1], scenarios[i].name) == 0) {
             scenario_argument = argc > 2 ? argv[2] : "";
+            if (getenv("HOST_AWAITS_AGENT"))
+                pause_at("ready");
             scenarios[i].run();
             pause_at("done");
             return EXIT_SUCCESS;

@@ -1,5 +1,6 @@
 /* A program that does the things by which heap profilers have broken their hosts: `host SCENARIO [ARGUMENT]`.
- * It prints "done" after the scenario, and stays until its input ends, so that its profile can be read. */
+ * It prints "done" after the scenario, and stays until its input ends, so that its profile can be read.
+ * With HOST_AWAITS_AGENT it prints "ready" before, so that it can be attached to. */
 #pragma once
 
 #include <stddef.h>
@@ -43,6 +44,12 @@ void unshare_user(void);
 void limit_file_size(void);
 void fork_later(void);
 void load_library(void);
+void daemonize(void);
+void fork_workers(void);
+
+/* mappings.c */
+void map_memory(void);
+void start_threads(void);
 
 /* sandbox.c */
 void enter_sandbox(void);
@@ -62,10 +69,14 @@ void free_after_destructors(void);
 void reuse_address(void);
 void fail_realloc(void);
 void read_errno(void);
+void free_by_pointer(void);
 
 /* stacks.c */
 void register_jit_frames(void);
 void run_small_fiber(void);
+void run_large_frames(void);
+void recurse_deeply(void);
+void bind_deeply(void);
 void switch_stacks(void);
 void handle_signal(void);
 void swap_plugins(void);

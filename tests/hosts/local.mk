@@ -5,9 +5,13 @@ host_library_ldflags = -shared -Wl,-z,now -Wl,--build-id
 
 check_PROGRAMS += tests/hosts/host
 tests_hosts_host_SOURCES = tests/hosts/host.c tests/hosts/host.h tests/hosts/heap.c tests/hosts/limits.c \
-	tests/hosts/process.c tests/hosts/sandbox.c tests/hosts/stacks.c
+	tests/hosts/mappings.c tests/hosts/process.c tests/hosts/sandbox.c tests/hosts/stacks.c
 tests_hosts_host_CFLAGS = $(host_cflags)
 tests_hosts_host_LDFLAGS = -Wl,--enable-new-dtags -Wl,-rpath,'$$ORIGIN'
+
+check_PROGRAMS += tests/hosts/waiter
+tests_hosts_waiter_SOURCES = tests/hosts/waiter.c
+tests_hosts_waiter_CFLAGS = $(host_cflags)
 
 check_PROGRAMS += tests/hosts/allocating-dlsym.so
 tests_hosts_allocating_dlsym_so_SOURCES = tests/hosts/allocating-dlsym.c

@@ -83,6 +83,11 @@ int main(int argc, char **argv)
 {
     std::string_view scenario = argc > 1 ? argv[1] : "";
 
+    if (std::getenv("HOST_AWAITS_AGENT")) {
+        std::puts("ready");
+        std::fflush(stdout);
+        std::getchar();
+    }
     if (scenario == "many")
         for (auto keep : { many_small, many_large, many_array, many_nothrow, many_aligned })
             keep();

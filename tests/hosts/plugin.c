@@ -13,6 +13,7 @@
 #endif
 
 void *PLUGIN_FUNCTION(void);
+void plugin_release(void *block);
 
 void *PLUGIN_FUNCTION(void)
 {
@@ -20,4 +21,9 @@ void *PLUGIN_FUNCTION(void)
 
     used(frame);
     return used(malloc(BLOCK_BYTES));
+}
+
+void plugin_release(void *block)
+{
+    free(block);
 }

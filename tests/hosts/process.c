@@ -5,9 +5,12 @@
 #include <link.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +19,7 @@
 
 enum {
     OWN_FILES = 16,
+    WORKERS = 3,
     MAX_DESCRIPTOR = 1024,
 };
 
@@ -114,4 +118,37 @@ void load_library(void)
     EXPECT(dlopen(scenario_argument, RTLD_NOW) != NULL);
     churn();
     pause_at(getauxval(AT_SECURE) ? "secure" : "ordinary");
+}
+
+void daemonize(void)
+{
+    keep_block();
+    pause_at("started");
+    if (fork() > 0)
+        _exit(EXIT_SUCCESS);
+    dprintf(STDOUT_FILENO, "%d\n", getpid());
+}
+
+NAMED static void work(int ready_fd)
+{
+    used(keep_block());
+    EXPECT(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && write(ready_fd, "", 1) == 1);
+    pause();
+}
+
+/* The parent's block outlives its own hold on it, in the workers. */
+void fork_workers(void)
+{
+    void *shared = keep_block();
+    int ends[2];
+    char byte;
+
+    EXPECT(pipe(ends) == 0);
+    for (int i = 0; i < WORKERS; i++) {
+        if (fork() == 0)
+            work(ends[1]);
+        EXPECT(read(ends[0], &byte, 1) == 1);
+    }
+    pause_at("forked");
+    free(shared);
 }

@@ -14,6 +14,7 @@
 enum {
     FIBER_BYTES = 4096,
     SIGNAL_STACK_BYTES = 64 << 10,
+    LARGE_FRAME_BYTES = 100 << 10,
     GUARD_BYTES = 1 << 20,
 };
 
@@ -31,17 +32,59 @@ NAMED static void fiber_main(void)
     used(keep_block());
 }
 
-void run_small_fiber(void)
+#ifdef __GLIBC__
+
+static void run_fiber(void (*function)(void), size_t stack_bytes)
 {
     static ucontext_t fiber, caller;
 
-    churn(); /* binding malloc lazily would take more stack than there is */
     EXPECT(getcontext(&fiber) == 0);
-    fiber.uc_stack = (stack_t){ .ss_sp = map_stack(FIBER_BYTES), .ss_size = FIBER_BYTES };
+    fiber.uc_stack = (stack_t){ .ss_sp = map_stack(stack_bytes), .ss_size = stack_bytes };
     fiber.uc_link = &caller;
-    makecontext(&fiber, fiber_main, 0);
+    makecontext(&fiber, function, 0);
     EXPECT(swapcontext(&caller, &fiber) == 0);
 }
+
+void run_small_fiber(void)
+{
+    churn(); /* binding malloc lazily would take more stack than there is */
+    run_fiber(fiber_main, FIBER_BYTES);
+}
+
+NAMED static void with_large_frame(void)
+{
+    char buffer[LARGE_FRAME_BYTES];
+
+    used(buffer);
+    fiber_main();
+    used(buffer);
+}
+
+NAMED static void start_of_fiber(void)
+{
+    with_large_frame();
+    used(NULL);
+}
+
+void run_large_frames(void)
+{
+    run_fiber(start_of_fiber, (size_t)2 * LARGE_FRAME_BYTES);
+}
+
+/* Such a plugin finds the C library before any other. */
+void bind_deeply(void)
+{
+    void *block = keep_block(), *plugin = dlopen("plugin-one.so", RTLD_LAZY | RTLD_DEEPBIND);
+
+    EXPECT(plugin != NULL);
+    void *(*allocate)(void) = dlsym(plugin, "plugin_one");
+    void (*release)(void *) = dlsym(plugin, "plugin_release");
+    EXPECT(allocate && release && allocate());
+    if (strcmp(scenario_argument, "release") == 0)
+        release(block);
+}
+
+#endif
 
 NAMED static void on_signal(int number)
 {
@@ -110,6 +153,12 @@ NAMED static void descend(unsigned depth, unsigned path) /* NOLINT(misc-no-recur
     }
 }
 
+void recurse_deeply(void)
+{
+    descend(200, 0);
+    used(keep_block());
+}
+
 void fill_stack_table(void)
 {
     for (unsigned path = 0; path < 1 << 16; path++)
@@ -143,6 +192,10 @@ void switch_stacks(void)
 {
     call_on_stack(fiber_main, map_stack(SIGNAL_STACK_BYTES) + SIGNAL_STACK_BYTES);
 }
+
+#endif
+
+#if defined(__x86_64__) && defined(__GLIBC__)
 
 void register_frame(void *eh_frame) __asm__("__register_frame");
 

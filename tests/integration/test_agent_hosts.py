@@ -90,7 +90,7 @@ def test_a_child_leaves_its_parents_profile_alone(daemon, start_host):
     after = Profile(daemon, host.pid)
     assert after.bytes("keep_block") == BLOCK
     assert after.heap["samples"] == before.heap["samples"]
-    assert Profile(daemon, child).heap["live_bytes"] == 1
+    assert (Profile(daemon, child).bytes("fork_later"), Profile(daemon, child).bytes("keep_block")) == (1, 0)
     host.go_on().expect("done").finish()
 
 
@@ -303,6 +303,7 @@ def test_a_host_may_register_frames_for_its_jit(profile_of):
     profile = profile_of("register-jit-frames")
 
     assert profile.calls("keep_block") == ["keep_block", "called_from_jit", None]
+    assert profile.stacks("keep_block")[0]["cut"]
 
 
 @own_unwinder
@@ -323,7 +324,6 @@ def test_a_stack_goes_on_through_a_signal_handler(profile_of):
 
 
 def test_a_handler_on_an_alternate_stack_is_profiled(profile_of):
-    """How far the walk gets depends on where a page ends, and so on the size of the processor's state."""
     assert profile_of("handle-signal", "alternate").calls("keep_block")[0] == "keep_block"
 
 

@@ -69,6 +69,6 @@ def test_under_a_filter_from_the_start_only_a_further_one_costs_a_child_its_prof
     host = start_host(daemon.runtime_dir, "fork-later", wrapper=wrapper, LD_PRELOAD="").expect("started")
     (child,) = children_of(host.go_on().expect("child").pid)
 
-    assert Profile(daemon, child).heap["live_bytes"] == 1
+    assert Profile(daemon, child).bytes("fork_later") == 1
     host.go_on().expect("done").finish()
     start_host(daemon.runtime_dir, "sandbox-parent", "unseen", wrapper=wrapper, LD_PRELOAD="").finish()

@@ -12,10 +12,12 @@ tests_unit_run_SOURCES = \
 	tests/unit/agent/test-handover.c \
 	tests/unit/agent/test-jvm-buffers.c \
 	tests/unit/agent/test-jvm-census.c \
+	tests/unit/agent/test-jvm-class-file.c \
 	tests/unit/agent/test-jvm-names.c \
 	tests/unit/agent/test-jvm-options.c \
 	tests/unit/agent/test-jvm-symbols.c \
 	tests/unit/agent/test-live.c \
+	tests/unit/agent/test-ranges.c \
 	tests/unit/agent/test-recorder.c \
 	tests/unit/agent/test-sampler.c \
 	tests/unit/agent/test-tuning.c \
@@ -34,6 +36,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/base/test-units.c \
 	tests/unit/base/test-worker.c \
 	tests/unit/cli/test-endpoint.c \
+	tests/unit/cli/test-filter.c \
 	tests/unit/cli/test-series-cells.c \
 	tests/unit/cli/test-series-plot.c \
 	tests/unit/cli/test-series.c \
@@ -71,6 +74,8 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-program.c \
 	tests/unit/procfs/test-scan.c \
 	tests/unit/render/test-listing.c \
+	tests/unit/model/test-site.c \
+	tests/unit/runtime/test-growth.c \
 	tests/unit/runtime/test-table.c \
 	tests/unit/stats/test-average.c \
 	tests/unit/stats/test-ceiling.c \

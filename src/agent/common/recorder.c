@@ -214,6 +214,14 @@ void recorder_count_death(Table *table, const HeapSample *sample)
     STORE_RELEASE(slot->number, earlier + 1);
 }
 
+void recorder_count_late_death(Table *table, const HeapSample *sample)
+{
+    uint32_t *notes = &table->sites[sample->site].notes;
+
+    if (sample->site != RECORDER_FRAMELESS_SITE && LOAD(*notes) / TABLE_LATE_DEATH < TABLE_MAX_LATE_DEATHS)
+        FETCH_ADD(*notes, TABLE_LATE_DEATH);
+}
+
 void recorder_count_drop(Table *table)
 {
     FETCH_ADD(table->header.dropped_samples, 1);

@@ -64,6 +64,7 @@ uint32_t recorder_take_nodes(Table *table, uint32_t count);
 
 void recorder_count_birth(Table *table, const HeapSample *sample);
 void recorder_count_death(Table *table, const HeapSample *sample);
+void recorder_count_late_death(Table *table, const HeapSample *sample); /* as well */
 void recorder_count_drop(Table *table);
 
 /* Returns 0, -EINVAL for a bad name, -ENOSPC, or -EAGAIN while another thread is stuck in adding a pool. */

@@ -61,6 +61,7 @@ int serve_request(AttachRequest *request)
 
     int result = request->action == ACTION_ATTACH ? attach(request) : detach();
     request->result = result < 0 ? result : 0;
+    sampling_rearm();
     this_thread.busy = false;
     return request->action == ACTION_ATTACH && result >= 0 ? result : -1;
 }

@@ -145,7 +145,11 @@ void sampling_settle(const void *pointer, const HeapSample *sample, bool survive
 
     if (!session || (survived && live_add(session->live, (uintptr_t)pointer, sample)))
         return;
-    recorder_count_death(session_enter(session), sample);
+
+    Table *table = session_enter(session);
+    recorder_count_death(table, sample);
+    if (pointer != this_thread.latest)
+        recorder_count_late_death(table, sample);
     session_leave(session);
 }
 

@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -15,13 +14,6 @@
 #include "cli/heap/options.h"
 #include "cli/output/output.h"
 #include "wire/table.h"
-
-/* A daemon lets go of a table at its next poll. */
-#define DAEMON_PATIENCE_SECONDS 10
-
-enum {
-    RETRY_MICROSECONDS = 10000
-};
 
 #define METHOD(name, NAME) &name##_attach_method,
 static const AttachMethod *const methods[AGENT_KINDS] = { RUNTIMES(METHOD) };
@@ -233,9 +225,10 @@ static int run_detach(const Invocation *invocation, Error *error)
         return r == -EINVAL ? r
                             : error_prefix(error, -EPERM, "cannot detach from process %d", work.target.pid);
 
-    for (double end = clock_seconds(CLOCK_MONOTONIC) + DAEMON_PATIENCE_SECONDS;
-         r == 0 && daemon_has_agent(invocation->client, &work) && clock_seconds(CLOCK_MONOTONIC) < end;)
-        usleep(RETRY_MICROSECONDS);
+    /* Or else it finds out at its next poll. */
+    Error ignored;
+    if (r == 0 && find_daemon(invocation->client, &work, &ignored) == 0)
+        offer_table(work.folder, &work.target, work.kind, -1, &ignored);
     return report(invocation, &work, false, r == 0, error);
 }
 

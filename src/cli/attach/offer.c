@@ -63,6 +63,8 @@ static ssize_t send_with_descriptor(int fd, const char *line, int table_fd)
                                 .cmsg_level = SOL_SOCKET,
                                 .cmsg_type = SCM_RIGHTS };
     memcpy(CMSG_DATA(header), &table_fd, sizeof table_fd);
+    if (table_fd < 0)
+        message.msg_controllen = 0;
     return sendmsg(fd, &message, MSG_NOSIGNAL);
 }
 

@@ -14,16 +14,12 @@ static void write_summary(Buffer *output, const HeapReport *report)
     const cJSON *heap = report->heap;
     double processes = member_or_zero(heap, "processes"), samples = member_or_zero(heap, "samples"),
            dropped = member_or_zero(heap, "dropped_samples"), interval = member_or_zero(heap, "sample_bytes");
+    double attach_time = member_or_zero(heap, "attach_time");
 
     buffer_printf(output, "%s\n%s live", report->title, format_size(member_or_zero(heap, "live_bytes")).text);
     if (processes > 1)
         buffer_printf(output, " in %.0f processes", processes);
     buffer_printf(output, "; %.0f %s", samples, plural(samples, "sample", "samples"));
-    if (member_or_zero(heap, "attach_time") > 0)
-        buffer_printf(
-            output, " since memmon attach, %s before",
-            format_duration(fmax(member_or_zero(heap, "time") - member_or_zero(heap, "attach_time"), 0))
-                .text);
     if (dropped > 0)
         buffer_printf(output, " and %.0f dropped", dropped);
     if (!cJSON_IsTrue(member(heap, "sampling")))
@@ -32,6 +28,9 @@ static void write_summary(Buffer *output, const HeapReport *report)
         buffer_printf(output, ", one for each %s allocated\n", format_size(interval).text);
     else
         buffer_append_text(output, ", one for each allocation\n");
+    if (attach_time > 0)
+        buffer_printf(output, "This counts only what was allocated in the %s since memmon attach.\n",
+                      format_duration(fmax(member_or_zero(heap, "time") - attach_time, 1)).text);
 }
 
 static void write_figures(Buffer *output, const cJSON *stack, int rank, double whole_bytes)

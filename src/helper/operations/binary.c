@@ -138,8 +138,10 @@ static void describe_files(const Search *search, HelperCall *call)
     for (size_t i = 0; i < call->fd_count; i++) {
         uint64_t mount = (result->files[i] = identify(call->fds[i], "")).mount;
 
+        /* A process that is just dying has no program to compare with. */
         result->busies_other_mount |=
-            mount == 0 ? result->files[i].device != program.device : mount != root && mount != program.mount;
+            program.inode != 0 && (mount == 0 ? result->files[i].device != program.device
+                                              : mount != root && mount != program.mount);
         result->busies_host_mount |= is_on_host && (mount == 0 || mount != host_root);
     }
 }

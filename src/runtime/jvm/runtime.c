@@ -184,11 +184,12 @@ static void revise_outlook(const Pool *pool, Outlook *outlook)
         revise_direct(&jvm->direct, &pool->subject, outlook);
 }
 
-static double old_collections(const Process *process)
+static OldCollections old_collections(const Process *process)
 {
     const Jvm *jvm = jvm_of(process);
 
-    return jvm ? jvm->reading.full_collections + jvm->reading.concurrent_collections : 0;
+    return jvm ? (OldCollections){ jvm->reading.full_collections, jvm->reading.concurrent_collections }
+               : (OldCollections){ 0 };
 }
 
 const Runtime jvm_runtime = {

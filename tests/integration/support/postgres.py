@@ -48,6 +48,9 @@ class Postgres:
         self._client = self._start(subprocess.Popen, "pgbench", f"--client={clients}", "--rate=500",
                                    "--time=600")
 
+    def is_busy(self):
+        return self._client.poll() is None
+
     def close(self):
         if self._client:
             self._client.kill()

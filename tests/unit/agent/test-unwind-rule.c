@@ -79,7 +79,7 @@ TEST(an_rbp_that_cannot_be_followed_is_lost_but_the_walk_goes_on)
 
 TEST(the_outermost_frame_and_what_is_not_understood_end_the_walk)
 {
-    ck_assert_int_eq(RULE_AT(0, 0x07, 16).flags, 0);                     /* no return address */
+    ck_assert_int_eq(RULE_AT(0, 0x07, 16).flags, RULE_OUTERMOST);        /* no return address */
     ck_assert_int_eq(RULE_AT(0, 0x0d, 10).flags, 0);                     /* CFA from r10 */
     ck_assert_int_eq(RULE_AT(0, 0x0d, 0x87, 2).flags, 0);                /* from register 256 + 7 */
     ck_assert_int_eq(RULE_AT(0, 0x0f, 4, 0x77, 0, 0x06, 0x06).flags, 0); /* two loads */
