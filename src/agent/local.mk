@@ -93,5 +93,5 @@ musl_compile = $(MUSL_CC) -D_GNU_SOURCE -I$(srcdir)/src -idirafter /usr/include/
 
 libmemmon-musl.so: $(libmemmon_so_0_SOURCES) $(EXTRA_libmemmon_so_0_DEPENDENCIES) $(agent_wire)
 	$(AM_V_CCLD)$(musl_compile) $(filter-out -D_FORTIFY_SOURCE%,$(libmemmon_so_0_CFLAGS)) -mtls-dialect=gnu2 \
-		$(filter %.c,$^) $(agent_link_flags) -Wl,-z,relro,--build-id,--hash-style=gnu -o $@
+		$(filter %.c,$^) $(agent_link_flags) -Wl,-z,relro,--build-id,--eh-frame-hdr,--hash-style=gnu -o $@
 endif

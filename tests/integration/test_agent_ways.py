@@ -33,7 +33,7 @@ def musl_hosts(tmp_path_factory):
     if not MUSL_AGENT.exists():
         pytest.skip("needs musl-gcc when configure runs")
     folder, sources = tmp_path_factory.mktemp("musl"), SOURCE / "tests/hosts"
-    compiler = ["musl-gcc", "-D_GNU_SOURCE", "-g", "-fPIC", "-Wl,--build-id,--eh-frame-hdr", "-idirafter", "/usr/include",
+    compiler = ["musl-gcc", "-D_GNU_SOURCE", "-g", "-fPIC", "-Wl,--build-id", "-idirafter", "/usr/include",
                 "-idirafter", "/usr/include/x86_64-linux-gnu", "-o"]
     subprocess.run([*compiler, folder / "host", "-Wl,-rpath,$ORIGIN",
                     *(sources / f"{name}.c" for name in ("host", "heap", "limits", "mappings", "process", "sandbox",

@@ -12,7 +12,8 @@
 
 static bool names_agent(const char *list)
 {
-    return strstr(list, "libmemmon.so") || strstr(list, "libmemmon-malloc.so");
+    return strstr(list, "libmemmon.so") || strstr(list, "libmemmon-malloc.so") ||
+           strstr(list, "libmemmon-musl.so");
 }
 
 static bool is_preloaded(void)

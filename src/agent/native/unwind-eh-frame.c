@@ -180,3 +180,22 @@ bool eh_frame_parse(Reader segment, uintptr_t entry, uintptr_t address, FramePro
     *ret_program = program;
     return true;
 }
+
+uintptr_t eh_frame_scan(Reader segment, uintptr_t address)
+{
+    /* How the section's first entry goes on after its length: ID 0, version 1, and the usual letters. */
+    static const char first[] = "\0\0\0\0\1zR";
+    const uint8_t *found = segment.left > 0 ? memmem(segment.next, segment.left, first, sizeof first) : NULL;
+    FrameProgram program;
+
+    for (uintptr_t entry = (uintptr_t)found - 4; found;) {
+        Reader contents = read_entry(segment, entry);
+
+        if (contents.left == 0)
+            break;
+        if (eh_frame_parse(segment, entry, address, &program))
+            return entry;
+        entry = (uintptr_t)contents.next + contents.left;
+    }
+    return 0;
+}

@@ -57,11 +57,26 @@ __attribute__((no_sanitize("address"))) static bool load(Walk *walk, uintptr_t a
     return true;
 }
 
+static uintptr_t find_entry(const UnwindObject *object, uintptr_t address)
+{
+    uintptr_t header = (uintptr_t)object->eh_frame_header, entry = 0;
+
+    if (header != 0 || unwind_is_libc(address))
+        return eh_frame_search(reader_from(unwind_object_segment(object, header), header), address);
+
+    for (size_t i = 0; i < object->header_count && entry == 0; i++) {
+        const ElfW(Phdr) *segment = &object->headers[i];
+
+        if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))
+            entry = eh_frame_scan(unwind_object_segment(object, object->bias + segment->p_vaddr), address);
+    }
+    return entry;
+}
+
 /* Not inlined, so that its locals take stack only on a miss. */
 __attribute__((noinline)) static UnwindRule parse_rule(const UnwindObject *object, uintptr_t address)
 {
-    uintptr_t header = (uintptr_t)object->eh_frame_header;
-    uintptr_t entry = eh_frame_search(reader_from(unwind_object_segment(object, header), header), address);
+    uintptr_t entry = find_entry(object, address);
     FrameProgram program;
 
     if (!eh_frame_parse(unwind_object_segment(object, entry), entry, address, &program))

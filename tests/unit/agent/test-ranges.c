@@ -56,7 +56,8 @@ TEST(each_page_belongs_to_the_latest_mapping_that_is_left_of_it)
 
     start(0);
     for (uint32_t step = 1; step < 3000; step++) {
-        int64_t first = random_range(0, PAGES - 1), end = MIN(first + random_range(1, 40), PAGES);
+        int64_t first = random_range(0, PAGES - 1), length = random_range(1, 40);
+        int64_t end = MIN(first + length, PAGES);
         uint32_t site = random_range(0, 1) ? step : 0;
 
         if (site != 0)
@@ -76,8 +77,8 @@ TEST(a_late_removal_spares_what_has_been_mapped_there_since_even_as_the_serial_w
     uint32_t found[PAGES];
 
     start(0);
+    table_annex(&table)->range_serial = UINT32_MAX - 1;
     add(0, 4, 1);
-    table_annex(&table)->range_serial = UINT32_MAX;
 
     uint32_t serial = ranges_get_serial(&table);
     add(1, 2, 2);
