@@ -15,7 +15,7 @@ tests:
         values: _ _ 1024x4 stale _ 1024 1024 stale
       - series: memmond_limit_grower_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",pid="8",comm="node",program="app.js",unit="web.service"}
         values: _ _ 524288x4 stale _ 524288 524288 stale
-      - series: memmond_limit_info{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",program="app.js",unit="web.service",cause="heap"}
+      - series: memmond_limit_info{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web",program="app.js",unit="web.service",cause="heap",attach="memmon attach 8"}
         values: _ _ 1x4 stale _ 1 1 stale
       - series: memmond_limit_growth_bytes_per_second{job="memmond",instance="a",limit_kind="cgroup",limit_cgroup="/s/web"}
         values: _ _ 524288x4 stale _ 524288 524288 stale
@@ -35,6 +35,7 @@ tests:
               description: >-
                 Growth: 30MiB a minute. Time left: 10m 0s.
                 Growing: app.js (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
+                For its stacks, run there: memmon attach 8
       - eval_time: 8m
         alertname: MemoryRunningOut
         exp_alerts:
@@ -44,6 +45,7 @@ tests:
               description: >-
                 Growth: 30MiB a minute. Time left: 6m 0s.
                 Growing: app.js (PID 8, web.service) by 30MiB a minute; cron (PID 7) by 60kiB a minute.
+                For its stacks, run there: memmon attach 8
     promql_expr_test:
       - {eval_time: 1m, expr: ALERTS, exp_samples: []}
       - eval_time: 5m

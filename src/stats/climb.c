@@ -55,11 +55,17 @@ void climb_add_site(ClimbEvidence *evidence, const ClimbClock *clock, const Clim
     for (int scale = 0; scale < CLIMB_SCALES && clock->counts[scale] == CLIMB_MARKS; scale++) {
         /* The present stands in for the newest mark, so the last stretch is one to two periods long. */
         double later_time = time, later_bytes = (float)site.live_bytes;
+        bool has_fallen = true;
 
         for (int mark = 1; mark < CLIMB_MARKS; mark++) {
-            double rise = later_bytes - marks->bytes[scale][mark];
+            double rise = later_bytes - marks->bytes[scale][mark],
+                   seconds = later_time - clock->times[scale][mark];
 
-            evidence->slopes[scale][mark - 1] += (float)(rise / (later_time - clock->times[scale][mark]));
+            /* It was filled and has fallen since. The filling would hide that others take over from it. */
+            if (mark == CLIMB_MARKS - 1 && has_fallen && rise > 0)
+                rise = seconds * (site.live_bytes - later_bytes) / (time - later_time);
+            has_fallen &= rise < 0;
+            evidence->slopes[scale][mark - 1] += (float)(rise / seconds);
             evidence->rises[scale] += (float)rise;
             later_time = clock->times[scale][mark];
             later_bytes = marks->bytes[scale][mark];

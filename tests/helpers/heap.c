@@ -69,7 +69,7 @@ NOINLINE static long fill_cache(long bytes, UNUSED long unused)
 NOINLINE static long keep_objects(long size, long count)
 {
     for (long i = 0; i < count; i++)
-        keep(memset(escape(malloc((size_t)size)), 1, (size_t)size));
+        keep(memset(escape(malloc((size_t)size)), 1, (size_t)size)); /* site: keep */
     return 0;
 }
 

@@ -28,9 +28,14 @@ typedef struct Policy {
     size_t count;
 } Policy;
 
-/* Besides the scenarios' own, what glibc's malloc() and fork() need. */
-static const int needed[] = { SYS_read,  SYS_write, SYS_brk,        SYS_getrandom,
-                              SYS_clone, SYS_wait4, SYS_exit_group, SYS_set_robust_list };
+/* Besides the scenarios' own, what the C library's malloc() and fork() need. */
+static const int needed[] = {
+    SYS_read,  SYS_write,    SYS_brk,        SYS_getrandom,
+    SYS_clone, SYS_wait4,    SYS_exit_group, SYS_set_robust_list,
+#ifndef __GLIBC__
+    SYS_mmap,  SYS_mprotect, SYS_munmap,     SYS_madvise,
+#endif
+};
 static const Policy tight = { SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS, needed,
                               sizeof needed / sizeof *needed };
 

@@ -31,7 +31,7 @@ def tables_of(pid):
 def tight_limit(make_folder, start_host):
     """tight_limit(name) is 1 MiB more than the scenario needs without the agent."""
     def measure(name):
-        host = start_host(make_folder(), "fill-limit", LD_PRELOAD="").expect("full")
+        host = start_host(make_folder(), "fill-limit", LD_PRELOAD="").expect("full").go_on().expect("done")
         status = Path(f"/proc/{host.pid}/status").read_text()
         return int(re.search(rf"{LIMITS[name][1]}:\s*(\d+)", status)[1]) * KIB + MIB
     return measure

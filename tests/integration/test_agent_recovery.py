@@ -66,6 +66,19 @@ def test_native_profiles_and_their_control_outlast_the_daemon_and_a_later_kill_h
     wait_for(lambda: cached_bytes(whole(daemon, incident)["heap"]) == early_bytes)
 
 
+def test_an_agent_whose_offer_has_failed_is_found_later(node):
+    daemon = node.start_daemon()
+    found(daemon)
+    mode = daemon.agent_socket.stat().st_mode
+    daemon.agent_socket.chmod(0)
+    program = node.start_native(MEMMON_SAMPLE_BYTES=0)
+    cache_bytes = program.command(f"cache {MIB}")
+    daemon.agent_socket.chmod(mode)
+
+    daemon.wait_for_process(program.pid, agent="native")
+    assert cached_bytes(daemon.heap(program.pid)) == cache_bytes
+
+
 def test_a_programs_own_pools_come_back(node):
     library = shutil.copy(BUILD / "libmemmon.so.0", node.folder)
     result = run("cc", "-I", SOURCE / "src/agent/native", "-o", node.folder / "linked",

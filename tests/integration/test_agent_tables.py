@@ -52,7 +52,8 @@ def test_a_frame_without_symbols_is_a_module_and_an_offset(daemon, table):
 
     assert [stack["bytes"] for stack in heap["stacks"]] == [2 * MIB, MIB]
     assert heap["stacks"][1]["frames"] == [{"function": None, "file": None, "line": None, "build_id": None,
-                                            "module": '"\ufffd\n.so', "offset": "0x1", "inlined": False}]
+                                            "module": '"\ufffd\n.so', "offset": "0x1", "inlined": False,
+                                            "language": "native", "library": False}]
     assert '"\ufffd\n.so+0x2'.encode() in gzip.decompress(daemon.tcp.request(PPROF).body)
 
 

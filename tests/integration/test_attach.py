@@ -63,7 +63,7 @@ def test_a_running_process_counts_from_then_on_until_it_is_detached(daemon, star
     attach(daemon, process.pid, "--sample-bytes=0")
     check_keeps_objects(daemon, process)
     process.command("release")
-    assert daemon.heap(process.pid)["live_bytes"] == 0
+    assert daemon.heap(process.pid)["live_bytes"] == 1000  # the newest is kept
     assert os.listdir(f"/proc/{process.pid}/fd") == descriptors
     assert os.listdir(f"/proc/{process.pid}/task") == [str(process.pid)]
 
@@ -154,6 +154,21 @@ def test_a_user_attaches_to_their_own_process_and_to_no_other(daemon, cleanup, m
     else:
         assert result.returncode == 0 and daemon.process(own.pid)["agent"] == "native", result.stderr
     own.go_on().finish()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user")
+def test_nobody_hands_in_a_table_for_a_process_of_another_user_or_an_earlier_one(daemon, cleanup):
+    waiter = start_waiter(cleanup, "read")
+    start_ticks = int(Path(f"/proc/{waiter.pid}/stat").read_text().split()[21])
+
+    def offer(ticks, wrapper=()):
+        line = json.dumps({"version": 1, "agent": "native", "for_pid": waiter.pid, "start_ticks": ticks})
+        script = ("import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); "
+                  "s.sendall(sys.argv[2].encode() + b'\\n'); s.shutdown(1); print(s.recv(999).decode())")
+        return run(*wrapper, "/usr/bin/python3", "-c", script, daemon.agent_socket, line).stdout
+
+    assert "another user's" in offer(start_ticks, as_user(NOBODY))
+    assert "cannot see that process" in offer(start_ticks - 1)
 
 
 def test_a_stopped_process_is_refused(daemon, cleanup):

@@ -304,7 +304,8 @@ def test_only_the_agent_that_did_not_connect_is_named(inside, namespace, start_h
     row = only(inside, "agents", namespace=namespace)
 
     assert row["finding"].endswith(f" from astray ({astray})")
-    assert f"={inside.runtime_dir} LD_PRELOAD={installed('libdir')}/{AGENT.name} " in row["command"]
+    assert f"={inside.runtime_dir} LD_PRELOAD={installed('libdir')}/{AGENT.name} " in row["remedy"]
+    assert row["command"] == f"memmon attach {astray}"
 
 
 def test_an_agent_that_could_make_no_table_is_told_apart(inside, namespace, start_heap):
@@ -332,7 +333,7 @@ def test_a_jvm_agent_that_looks_elsewhere_is_found(inside, namespace, start_jvm)
     row = only(inside, "agents", namespace=namespace)
 
     assert jvm.name in row["finding"]
-    assert f"=runtime_dir={inside.runtime_dir} " in row["command"]
+    assert f"=runtime_dir={inside.runtime_dir} " in row["remedy"]
 
 
 def test_an_ordinary_user_is_told_that_root_would_see_more(inside, namespace, nobody):

@@ -16,6 +16,9 @@ from support.cli import SVG, boxes_in, csv_rows, folded, memmon, output, table_c
 from support.daemon import environment, run
 from support.heap import HEAP_PROGRAM, HEAP_SOURCE, line_of, start_under_agent
 
+# Function 1 calls 2 and 3, and allocates too. Function 4 stands alone.
+TREE = b"/missing/lib.so", [0, 0, 1, 1, 0], [(1, MIB), (2, 4 * MIB), (3, 2 * MIB), (4, MIB)]
+
 
 @pytest.fixture
 def start_profiled(daemon, cleanup):
@@ -26,12 +29,12 @@ def start_profiled(daemon, cleanup):
 @pytest.fixture
 def hand_over(daemon, cleanup):
     """hand_over(module path, parents, sites) gives this process a table made by hand, and returns its PID."""
-    def hand(path, parents, sites):
+    def hand(path, parents, sites, total=1 << 40):
         table = agent.Table()
         cleanup.callback(table.close)
         table.fill(path, parents, sites)
-        # Its first size class accounts for all of this process, so the daemon finds no problem.
-        table.write(table.ENTRY_COUNTS + 16, (1 << 40).to_bytes(8, sys.byteorder))
+        # By default its first size class accounts for all of this process, so the daemon finds no problem.
+        table.write(table.ENTRY_COUNTS + 16, total.to_bytes(8, sys.byteorder))
         assert table.hand_over(daemon.agent_socket) == []
         return os.getpid()
     return hand
@@ -39,8 +42,7 @@ def hand_over(daemon, cleanup):
 
 @pytest.fixture
 def tree(hand_over):
-    """Function 1 calls 2 and 3, and allocates too. Function 4 stands alone."""
-    return hand_over(b"/missing/lib.so", [0, 0, 1, 1, 0], [(1, MIB), (2, 4 * MIB), (3, 2 * MIB), (4, MIB)])
+    return hand_over(*TREE)
 
 
 @pytest.mark.parametrize("arguments, cause", [
@@ -108,6 +110,16 @@ def test_a_table_has_ten_stacks_and_the_other_formats_all(daemon, hand_over):
     assert folded(daemon, "--limit=2", pid) == {"lib.so+0x12c": 300 * MIB, "lib.so+0x12b": 299 * MIB}
 
 
+def test_flame_graphs_have_all_of_ten_thousand_deep_stacks(daemon, hand_over):
+    depth, count = 100, 10000
+    pid = hand_over(b"/missing/lib.so", [0, *range(depth), *[depth] * count],
+                    [(depth + 1 + leaf, MIB) for leaf in range(count)], total=count * MIB)
+
+    assert list(folded(daemon, pid).values()) == [MIB] * count
+    assert {"all (9.8 GiB, 100.0%)", "lib.so+0x64 (9.8 GiB, 100.0%)"} <= \
+        boxes_in(output(daemon, "heap", "--output=svg", pid)).keys()
+
+
 def test_json_and_csv_hold_what_the_api_does(daemon, start_profiled):
     process = start_profiled(f"cache {MIB}")
     stacks = daemon.heap(process.pid)["stacks"]
@@ -115,7 +127,8 @@ def test_json_and_csv_hold_what_the_api_does(daemon, start_profiled):
 
     assert json.loads(output(daemon, "heap", "--output=json", process.pid))["stacks"] == stacks
     assert [int(row["bytes"]) for row in rows] == [stack["bytes"] for stack in stacks]
-    assert rows[0].keys() - {"stack"} == (stacks[0] | stacks[0]["frames"][0]).keys() - {"frames", "inlined"}
+    assert rows[0].keys() - {"stack", "site_function", "site_file", "site_line"} == \
+        (stacks[0] | stacks[0]["frames"][0]).keys() - {"frames", "site", "inlined", "library", "language"}
     assert int(rows[0]["line"]) == line_of("cache")
     assert ";main;" in rows[0]["stack"] and rows[0]["stack"].endswith(";" + rows[0]["function"])
 
@@ -159,8 +172,8 @@ def test_pprof_is_the_daemons_profile_and_never_goes_to_a_terminal(daemon, start
     assert refused.returncode == 2 and b"send it to a file" in refused.stderr
 
 
-def test_in_the_flame_graph_callees_stand_on_their_caller_in_proportion(daemon, tree):
-    boxes = boxes_in(output(daemon, "heap", "--output=svg", tree))
+def test_in_the_flame_graph_callees_stand_on_their_caller_in_proportion(daemon, hand_over):
+    boxes = boxes_in(memmon(daemon, "heap", "--output=svg", hand_over(*TREE, total=8 * MIB)).stdout)
     _, floor, whole = boxes["all (8.0 MiB, 100.0%)"]
     row = floor - boxes["lib.so+0x4 (1.0 MiB, 12.5%)"][1]
 
@@ -197,13 +210,14 @@ def test_only_the_table_leaves_out_a_long_names_template_arguments(daemon, hand_
 
 def test_an_odd_name_stays_text_in_every_format(daemon, hand_over):
     name = "=<script>&amp;\x1b[2J\n\uffff" + "é" * 80
-    pid = hand_over(f"/missing/{name}".encode(), [0, 0, 0], [(1, MIB), (2, 3 * MIB)])
+    pid = hand_over(f"/missing/{name}".encode(), [0, 0, 0], [(1, MIB), (2, 3 * MIB)], total=4 * MIB)
     shown = name.replace("\x1b", r"\x1b").replace("\n", r"\n")
-    svg = output(daemon, "heap", "--output=svg", pid)
+    svg, table, paths, csv = (memmon(daemon, "heap", f"--output={form}", pid).stdout
+                              for form in ("svg", "table", "folded", "csv"))
 
-    assert f"    {shown}+0x1\n" in output(daemon, "heap", pid)
-    assert folded(daemon, pid)[shown.replace(";", ":") + "+0x1"] == MIB
-    assert csv_rows(output(daemon, "heap", "--output=csv", pid))[0]["module"] == "'" + shown
+    assert f"    {shown}+0x1\n" in table
+    assert f"{shown.replace(';', ':')}+0x1 {MIB}\n" in paths
+    assert csv_rows(csv)[0]["module"] == "'" + shown
     assert shown.replace("\uffff", "\ufffd") + "+0x1 (1.0 MiB, 25.0%)" in boxes_in(svg)
     assert {element.tag.removeprefix(SVG) for element in ElementTree.fromstring(svg).iter()} == {
         "svg", "style", "rect", "text", "g", "title"}

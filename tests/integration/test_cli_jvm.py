@@ -160,9 +160,11 @@ def test_heap_says_why_there_can_be_no_stacks(daemon, start_holder, make_folder)
 
 def test_of_two_agents_either_can_be_chosen(daemon, start_holder):
     pid = start_holder(agents="native,jvm", env={"LD_PRELOAD": AGENT}).pid
-    both, native, java = (folded(daemon, pid, *flags) for flags in ([], ["--agent=native"], ["--agent=jvm"]))
-    assert KEPT_PATH in (both.keys() & java.keys()) - native.keys()
-    assert native and not native.keys() & java.keys()
+    both, java = folded(daemon, pid), folded(daemon, pid, "--agent=jvm")
+    lines = memmon(daemon, "heap", "--output=folded", "--agent=native", pid).stdout.splitlines()
+    native = {line.rsplit(" ", 1)[0] for line in lines}
+    assert KEPT_PATH in (both.keys() & java.keys()) - native
+    assert native and not native & java.keys()
 
     output(daemon, "sampling", "--agent=jvm", pid, "off")
     assert "sampling is off" in output(daemon, "heap", "--agent=jvm", pid)

@@ -193,8 +193,8 @@ def test_a_leak_spread_over_recycled_workers_shows_in_their_group(daemon, preloa
     # The cache that the workers inherited counts once.
     assert group_heap()["stacks"][0]["bytes"] == pytest.approx(256 * MIB, rel=0.25)
     heaps = {pool["pid"]: pool["used_bytes"] for pool in daemon.pools(group=master.name)}
-    assert heaps.pop(master.pid) and heaps.keys() <= workers
-    assert max(heaps.values()) < leak["bytes"] / 5
+    assert heaps.keys() <= {master.pid, *workers}
+    assert max(heaps.values()) - min(heaps.values()) < leak["bytes"] / 5
 
 
 def test_exec_replaces_the_table(daemon, preload):

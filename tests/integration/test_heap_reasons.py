@@ -19,8 +19,6 @@ from support.grow import GROW, start_growing
 from support.heap import AGENT, HEAP_PROGRAM, VIEWS, start_under_agent
 from support.users import ALICE, BOB, UserClient, as_user
 
-JEMALLOC = "libjemalloc.so.2"
-
 HOLDER = """
 #include <stdlib.h>
 #include <string.h>
@@ -99,9 +97,10 @@ def test_the_line_that_is_given_works_and_every_command_gives_it(daemon, start, 
     sentence = reason(daemon, pid)
 
     assert f"{pid} has no agent." in sentence
+    assert sentence.endswith(f" memmon attach {pid}")
     assert sentence in memmon(daemon, "sampling", pid, "on").stderr
     assert sentence in refusal(daemon.unix, f"groups/{program.name}")
-    *settings, _ = shlex.split(sentence.rpartition(" like this: ")[2])
+    *settings, _ = shlex.split(re.search("start it as: (.*)\\. Or get", sentence)[1])
     variables = dict(setting.split("=", 1) for setting in settings)
     assert variables["LD_PRELOAD"] == daemon.unix.json("/api/v1/daemon")["native_agent_path"]
     assert daemon.heap(start(program, agent="native", **variables | {"LD_PRELOAD": AGENT}))["stacks"]
@@ -200,24 +199,13 @@ def test_without_a_helper_no_reason_is_made_up(start_daemon, start, build):
     assert "without memmond-helper" in sentence and "has no agent" not in sentence
 
 
-def test_a_jvm_is_given_the_command_that_attaches_its_agent(daemon, start_jvm):
-    jvm = start_jvm()
-    daemon.wait_for_process(jvm.pid)
-    *command, _, option = shlex.split(reason(daemon, jvm.pid).rpartition(" like this: ")[2])
+def test_an_allocator_that_is_linked_in_is_named_in_every_view_and_format(daemon, start, build):
+    program = build(source=HOLDER + ALLOCATOR)
+    check_not_told_to_preload(daemon, start(program), "linked into the program")
+    pid = start(program, agent="native", **preloaded(daemon))
 
-    assert command == ["jcmd", str(jvm.pid), "JVMTI.agent_load"]
-    jvm.jdk.tool(*command, jvm.copy_agent(), option)
-    daemon.wait_for_process(jvm.pid, agent="jvm")
-
-
-@pytest.mark.heavy
-def test_an_allocator_that_comes_first_is_named_in_every_view_and_format(daemon, start, build):
-    program = build()
-    pid = start(program, agent="native", **preloaded(daemon, f"{JEMALLOC}:{AGENT}"))
-
-    words = f"{JEMALLOC}, comes first.*libmemmon.so:{JEMALLOC}"
     for view in VIEWS:
-        sentence = problem(daemon, f"processes/{pid}", words, view)
+        sentence = problem(daemon, f"processes/{pid}", "linked into the program", view)
     assert sentence in output(daemon, "heap", pid)
     profile = daemon.unix.request(f"/processes/{pid}/debug/pprof/heap").body
     assert sentence.encode() in gzip.decompress(profile)
@@ -229,29 +217,19 @@ def test_an_allocator_that_comes_first_is_named_in_every_view_and_format(daemon,
         [BUILD / "memmon", "heap", "--url", f"unix:{daemon.socket_path}", "--output", "pprof", str(pid)],
         capture_output=True, check=True).stderr
 
-    heap = daemon.heap(start(program, agent="native", **preloaded(daemon, f"{AGENT}:{JEMALLOC}")))
+
+def test_an_allocator_that_comes_first_hides_nothing(daemon, start, build):
+    library = build("-shared", "-fPIC", source=ALLOCATOR, name="libown.so")
+    heap = daemon.heap(start(build(), agent="native", **preloaded(daemon, f"{library}:{AGENT}")))
+
     assert heap["problem"] is None and heap["live_bytes"] > 20 * MIB
 
 
-def test_any_allocator_that_hides_the_heap_is_found(daemon, start, build):
-    library = build("-shared", "-fPIC", source=ALLOCATOR, name="libown.so")
-    pid = start(build(), agent="native", **preloaded(daemon, f"{library}:{AGENT}"))
-    problem(daemon, f"processes/{pid}", "libown.so, comes first")
+def test_memmon_run_says_that_an_allocator_is_linked_in(build):
+    report = json.loads(run(BUILD / "memmon", "run", "--output", "json", "--", build(source=HOLDER + ALLOCATOR),
+                            "sleep").stderr)
 
-    linked = build(source=HOLDER + ALLOCATOR)
-    pid = start(linked, agent="native", **preloaded(daemon))
-    problem(daemon, f"processes/{pid}", "linked into the program")
-    check_not_told_to_preload(daemon, start(linked), "linked into the program")
-
-
-def test_memmon_run_says_that_another_allocator_comes_first(build, tmp_path):
-    library = build("-shared", "-fPIC", source=ALLOCATOR, name="libown.so")
-    script = f"LD_PRELOAD={library}:$LD_PRELOAD exec {build()} sleep"
-
-    report = json.loads(run(BUILD / "memmon", "run", "--output", "json", "--", "sh", "-c", script).stderr)
-
-    assert "libown.so, comes first" in report["problem"]
-    assert report["heap_at_exit"]["problem"] == report["problem"]
+    assert "linked into the program" in report["problem"]
 
 
 def test_sampling_that_is_off_is_a_problem_until_it_is_on(daemon, cleanup):
@@ -263,10 +241,18 @@ def test_sampling_that_is_off_is_a_problem_until_it_is_on(daemon, cleanup):
     assert daemon.heap(process.pid)["problem"] is None
 
 
+@pytest.mark.parametrize("mode", ["mmap", "threads", "memfd"])
+def test_growth_in_mappings_has_a_stack_and_is_no_problem(daemon, cleanup, mode):
+    pid = start_growing(cleanup, daemon, mode, 50, 256, agent=True)
+
+    stacks = wait_for(lambda: daemon.heap(pid, view="growth")["stacks"], "the leak", timeout=60)
+
+    assert [stack["source"] for stack in stacks] == ["mmap"]
+    assert {daemon.heap(pid, view=view)["problem"] for view in ("live", "growth")} == {None}
+
+
 @pytest.mark.parametrize("mode, words", [
-    ("mmap", "Anonymous mappings grow.*trace=mmap"),
-    ("threads", "Thread stacks grow"),
-    ("memfd", "Shared memory grows"),
+    ("spool", "Shared memory grows"),
     ("fragments", "Freed memory that the allocator keeps grows"),
 ])
 def test_growth_that_the_agent_cannot_see_is_named(daemon, cleanup, make_folder, mode, words):
@@ -278,21 +264,11 @@ def test_growth_that_the_agent_cannot_see_is_named(daemon, cleanup, make_folder,
     problem(daemon, f"groups/{program.name}", words, "growth")
 
 
-def test_growth_beyond_a_jvms_heap_is_named(daemon, start_jvm):
-    jvm = start_jvm(agent="", daemon=daemon)
-    daemon.wait_for_process(jvm.pid, agent="jvm")
-
-    def leak_and_ask():
-        jvm.command("keep-direct", 1)
-        return "The pool jvm-direct grows" in (daemon.heap(jvm.pid)["problem"] or "")
-    wait_for(leak_and_ask, "the direct buffers")
-
-
 def test_an_interpreters_own_heap_is_named(daemon, start):
     script = "kept = [[(i, j) for i in range(50)] for j in range(12000)]; print(flush=True); open(0).read()"
     pid = start("/usr/bin/python3", "-Sc", script, agent="native", **preloaded(daemon))
 
-    problem(daemon, f"processes/{pid}", "The stacks account for .* Python keeps its objects .*tracemalloc")
+    problem(daemon, f"processes/{pid}", "stacks are the interpreter's.* Python keeps its objects .*tracemalloc")
 
 
 def test_a_view_that_sees_it_all_has_no_problem_once_growth_can_be_judged(daemon, cleanup):

@@ -125,7 +125,7 @@ def test_jcmd_attaches_it_to_a_running_jvm(daemon, start_jvm, jdk):
     jvm = start_jvm(jdk=jdk, collector="G1")
     daemon.wait_for_process(jvm.pid, jvm_status="counters")
     refusal = collect(daemon, jvm.pid)
-    assert refusal.status == 404 and f"jcmd {jvm.pid} JVMTI.agent_load" in refusal.json()["error"]
+    assert refusal.status == 404 and f"memmon attach {jvm.pid}" in refusal.json()["error"]
 
     assert "return code: 0" in jvm.attach(f"{FINE},runtime_dir={daemon.runtime_dir}")
     daemon.wait_for_process(jvm.pid, jvm_status="agent", agent="jvm", jvm_problem=None)
@@ -229,7 +229,7 @@ def test_both_agents_share_a_process(daemon, profile):
     assert "libjvm.so" in modules(agent="native") & modules()
     assert bytes_at(daemon.heap(jvm.pid, agent="native"), "keep") == 0
     wait_for(lambda: {pool["pool"] for pool in daemon.pools(pid=jvm.pid)} ==
-             {"native-heap", *POOLS})
+             {"native-heap", "native-mappings", *POOLS})
     series = daemon.metrics().series("memmond_process_agent_info", pid=jvm.pid)
     assert sorted(labels["agent"] for labels, _ in series) == ["jvm", "native"]
 

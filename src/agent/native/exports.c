@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/common/attributes.h"
+#include "agent/native/sanitizer.h"
 
 #define SONAME "libmemmon.so.0"
 
@@ -51,7 +52,8 @@ void exports_begin(Exports *exports)
     exports->own =
         loaded_open((uintptr_t)own_start, (const void *)(own_start + file->e_phoff), file->e_phnum);
     exports->count = EXCHANGE(claimed, true) ? 0 : loaded_count_symbols(&exports->own);
-    exports->is_linked = dl_iterate_phdr(links_agent, NULL) != 0;
+    /* A sanitizer that is still starting cannot pass that call on. It has the operators anyway. */
+    exports->is_linked = !sanitizer_is_present() && dl_iterate_phdr(links_agent, NULL) != 0;
     exports->writer = (LoadedWriter){ .object = &exports->own };
 }
 

@@ -38,7 +38,7 @@ void *calloc(size_t count, size_t size)
 {
     size_t mark = sampling_begin();
 
-    return sampling_end(mark, next.calloc(count, size), count * size);
+    return sampling_end(mark, COUNTED_HERE(next.calloc(count, size)), count * size);
 }
 
 static NEVER_INLINE void *realloc_slowly(void *pointer, size_t size)
@@ -80,7 +80,7 @@ void *reallocarray(void *pointer, size_t count, size_t size)
 int posix_memalign(void **ret, size_t alignment, size_t size)
 {
     size_t mark = sampling_begin();
-    int error = next.posix_memalign ? next.posix_memalign(ret, alignment, size) : ENOMEM;
+    int error = next.posix_memalign ? COUNTED_HERE(next.posix_memalign(ret, alignment, size)) : ENOMEM;
 
     sampling_end(mark, error == 0 ? *ret : NULL, size);
     return error;

@@ -42,6 +42,21 @@ static ALWAYS_INLINE size_t sampling_begin(void)
     return this_thread.countdown;
 }
 
+/* A stack that passes through musl ends there, so the outer call must be the one that counts. This is only
+ * for calls that cannot throw. */
+#ifdef __GLIBC__
+#define COUNTED_HERE(call) (call)
+#else
+#define COUNTED_HERE(call) \
+    ({ \
+        size_t countdown = this_thread.countdown; \
+        this_thread.countdown = SIZE_MAX; \
+        __auto_type returned = (call); \
+        this_thread.countdown = countdown; \
+        returned; \
+    })
+#endif
+
 /* Returns `pointer`. */
 static ALWAYS_INLINE void *sampling_end(size_t mark, void *pointer, size_t size)
 {

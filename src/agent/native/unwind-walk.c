@@ -158,13 +158,13 @@ static bool leave_frame(Walk *walk, UnwindRule rule)
 }
 
 /* musl has no unwind information, so a walk that has passed the host's frames ends in it. */
-static bool is_outermost(const Walk *walk, UnwindRule rule, size_t host_frames)
+static bool is_outermost(const Walk *walk, UnwindRule rule, uintptr_t inner_frame)
 {
 #ifndef __GLIBC__
-    if (host_frames > 1 && unwind_is_libc(walk->return_address))
+    if (unwind_is_libc(walk->return_address) && !unwind_is_own_code(inner_frame))
         return true;
 #endif
-    (void)host_frames;
+    (void)inner_frame;
     return rule.flags & RULE_OUTERMOST ||
            (walk->knows_end && walk->readable_end - walk->rsp <= LOADER_FRAME_BYTES);
 }
@@ -202,7 +202,7 @@ __attribute__((noinline)) size_t unwind_stack(uintptr_t *return_addresses, size_
         .readable_start = (uintptr_t)frame,
         .readable_end = unwind_bounds_stack_end((uintptr_t)frame),
     };
-    size_t count = 0, host_frames = 0;
+    size_t count = 0;
 
     walk.knows_end = walk.readable_end != 0;
     if (!walk.knows_end) {
@@ -214,11 +214,10 @@ __attribute__((noinline)) size_t unwind_stack(uintptr_t *return_addresses, size_
         if ((*ret_is_whole = walk.return_address == 0 || walk.return_address == fiber_exit))
             break;
         return_addresses[count++] = walk.return_address;
-        host_frames += !walk.only_own_frames || !unwind_is_own_code(walk.return_address);
 
         UnwindRule rule = find_rule(&walk, walk.return_address - 1);
         if (!(rule.flags & RULE_VALID)) {
-            *ret_is_whole = is_outermost(&walk, rule, host_frames);
+            *ret_is_whole = is_outermost(&walk, rule, count > 1 ? return_addresses[count - 2] : 0);
             break;
         }
         if (!(rule.flags & RULE_SIGNAL ? leave_signal_frame(&walk) : leave_frame(&walk, rule)))

@@ -54,9 +54,9 @@ def test_without_an_agent_the_page_gives_the_line_to_add(page, scene):
     daemon = scene.start()
     line = "LD_PRELOAD=" + daemon.unix.json("/api/v1/daemon")["native_agent_path"]
 
-    command = f"MEMMON_RUNTIME_DIR={daemon.runtime_dir} {line} PROGRAM"
     for pid in (LEAKER, 20):
         page.open(daemon.url, f"process?pid={pid}")
-        page.expect(lambda: page.texts("//pre", HEAP), [command])
+        page.expect(lambda: page.texts("//pre", HEAP), [f"memmon attach {pid}"])
+        page.shows(f"MEMMON_RUNTIME_DIR={daemon.runtime_dir} {line} PROGRAM", within=HEAP)
     page.open(daemon.url, "group?group=loose")
     page.shows("No member of the group has stacks", line, within=HEAP)

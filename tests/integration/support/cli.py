@@ -21,7 +21,7 @@ def memmon(daemon, *arguments, **variables):
 
 def output(daemon, *arguments, **variables):
     result = memmon(daemon, *arguments, **variables)
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     return result.stdout
 
 

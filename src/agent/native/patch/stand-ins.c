@@ -19,24 +19,24 @@ static ALWAYS_INLINE void *count(size_t mark, void *block, size_t size)
     return sampling_end(mark, block, size);
 }
 
-#define DEFINE_ALLOCATION(name, size) \
+#define DEFINE_ALLOCATION(name, size, CALL) \
     static ALWAYS_INLINE void *name(Function *function, uintptr_t a, uintptr_t b, uintptr_t c) \
     { \
         size_t mark = this_thread.countdown; \
-        void *block = function(a, b, c); \
+        void *block = CALL(function(a, b, c)); \
 \
         return count(mark, block, size); \
     }
 
-DEFINE_ALLOCATION(size_first, a)
-DEFINE_ALLOCATION(size_second, b)
-DEFINE_ALLOCATION(product, (a * b))
-DEFINE_ALLOCATION(text, block ? strlen(block) + 1 : 0)
+DEFINE_ALLOCATION(size_first, a, )
+DEFINE_ALLOCATION(size_second, b, COUNTED_HERE)
+DEFINE_ALLOCATION(product, (a * b), COUNTED_HERE)
+DEFINE_ALLOCATION(text, block ? strlen(block) + 1 : 0, COUNTED_HERE)
 
 static ALWAYS_INLINE void *by_pointer(Function *function, uintptr_t ret, uintptr_t alignment, uintptr_t size)
 {
     size_t mark = this_thread.countdown;
-    void *error = function(ret, alignment, size);
+    void *error = COUNTED_HERE(function(ret, alignment, size));
 
     count(mark, (int)(intptr_t)error == 0 ? *(void **)ret : NULL, size);
     return error;
