@@ -37,6 +37,7 @@ libcommon_a_SOURCES = \
 	src/procfs/pagemap.c src/procfs/pagemap.h \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
+	src/procfs/vmstat.c src/procfs/vmstat.h \
 	src/procfs/slow.c src/procfs/slow.h \
 	src/procfs/swap.c src/procfs/swap.h \
 	src/procfs/tree.c src/procfs/tree.h \

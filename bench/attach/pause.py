@@ -1,4 +1,4 @@
-"""Measure for how long attaching stops a process, beside heaptrack, and exit with 1 if that misses the target."""
+"""Measure for how long attaching stops a process, beside heaptrack. Exits with 1 if it misses the target."""
 
 import argparse
 import contextlib
@@ -18,7 +18,7 @@ TARGET_MILLISECONDS = 20
 HEAPTRACK_RUNS = 3
 
 # Each has tables to patch. libcurl brings about as many as a database server has.
-LIBRARIES = {"the C library": [], "about 30 libraries": ["libcurl-gnutls.so.4"]}
+LIBRARIES: dict[str, list[str]] = {"the C library": [], "about 30 libraries": ["libcurl-gnutls.so.4"]}
 
 
 class Spinner:
@@ -51,7 +51,8 @@ def measure_memmon(build: Path, runtime_dir: Path, libraries: list[str]) -> list
     with spinning(build, libraries) as spinner:
         for command in "attach", "detach", "attach":
             spinner.longest_pause()
-            subprocess.run([build / "memmon", command, str(spinner.child.pid)], check=True, stdout=subprocess.DEVNULL,
+            subprocess.run([build / "memmon", command, str(spinner.child.pid)], check=True,
+                           stdout=subprocess.DEVNULL,
                            env={"MEMMON_RUNTIME_DIR": str(runtime_dir)})
             pauses.append(spinner.longest_pause())
     return pauses
@@ -59,7 +60,8 @@ def measure_memmon(build: Path, runtime_dir: Path, libraries: list[str]) -> list
 
 def measure_heaptrack(build: Path, libraries: list[str]) -> float:
     with spinning(build, libraries) as spinner, tempfile.TemporaryDirectory() as folder:
-        with subprocess.Popen(["heaptrack", "--pid", str(spinner.child.pid)], cwd=folder, start_new_session=True,
+        with subprocess.Popen(["heaptrack", "--pid", str(spinner.child.pid)], cwd=folder,
+                              start_new_session=True,
                               stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as heaptrack:
             assert heaptrack.stdout
             if not any(b"injection finished" in line for line in heaptrack.stdout):
@@ -80,12 +82,15 @@ def main() -> int:
         for name, libraries in LIBRARIES.items():
             runs = [measure_memmon(arguments.build, daemon.folder, libraries) for _ in range(arguments.runs)]
             medians = [statistics.median(pauses) for pauses in zip(*runs)]
-            peer = statistics.median(measure_heaptrack(arguments.build, libraries) for _ in range(HEAPTRACK_RUNS))
+            peer = statistics.median(measure_heaptrack(arguments.build, libraries)
+                                     for _ in range(HEAPTRACK_RUNS))
             met = max(medians) < TARGET_MILLISECONDS
             missed |= not met
-            rows.append([name, *(f"{pause:.1f} ms" for pause in (*medians, max(map(max, runs)), peer)),
+            rows.append([name,
+                         *(f"{pause:.1f} ms" for pause in (*medians, max(max(run) for run in runs), peer)),
                          f"1/{peer / medians[0]:.0f}", "met" if met else "missed"])
-    print(markdown_table(["A process with", "First attach", "Detach", "Attach again", "Longest", "heaptrack", "Ratio",
+    print(markdown_table(["A process with", "First attach", "Detach", "Attach again", "Longest",
+                          "heaptrack", "Ratio",
                           f"< {TARGET_MILLISECONDS} ms"], rows))
     return int(missed)
 

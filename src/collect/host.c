@@ -35,23 +35,6 @@ void host_files_close(HostFiles *files)
     closep(&files->arcstats_fd);
 }
 
-/* Unlike the other files, vmstat comes a page at a time. */
-double host_read_oom_kills(const CollectContext *context)
-{
-    int vmstat_fd = context->host_files.vmstat_fd;
-    char text[16384];
-    size_t used = 0;
-    double kills = NAN;
-
-    for (ssize_t length;
-         isnan(kills) && (length = pread(vmstat_fd, text + used, sizeof text - 1 - used, (off_t)used)) > 0;) {
-        text[used += (size_t)length] = '\0';
-        if (text[used - 1] == '\n')
-            kills = scan_value(text, "oom_kill ");
-    }
-    return kills;
-}
-
 static void read_details(const CollectContext *context, Host *host, double oom_kills)
 {
     const HostFiles *files = &context->host_files;

@@ -9,6 +9,3 @@ void host_files_close(HostFiles *files);
 
 /* Takes the result of kills_check(), which must come before anything shows the aftermath of a kill. */
 void host_poll(CollectContext *context, double oom_kills);
-
-/* NAN if the kernel does not count them. */
-double host_read_oom_kills(const CollectContext *context);

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "collect/host.h"
+#include "procfs/vmstat.h"
 
 static_assert(sizeof((Notices *)NULL)->bytes == MAX_NOTICES * sizeof(struct inotify_event), "all must fit");
 
@@ -110,7 +110,10 @@ static void take_baseline(CollectContext *context, Cgroup *cgroup)
     if (kill_watch_counts(context, cgroup, false, &all) < 0)
         all = own;
 
-    double open = all.kills > 0 ? fmax(host_read_oom_kills(context) - context->kills.explained, 0) : 0;
+    double open =
+        all.kills > 0
+            ? fmax(vmstat_read_oom_kills(context->host_files.vmstat_fd) - context->kills.explained, 0)
+            : 0;
     watch->own = own;
     watch->own.kills -= fmin(own.kills, open);
     watch->own.limit_hits *= open == 0;

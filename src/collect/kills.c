@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/cgroups.h"
-#include "collect/host.h"
 #include "collect/kill-watch.h"
 #include "procfs/fate.h"
 #include "procfs/scan.h"
+#include "procfs/vmstat.h"
 
 /* A cgroup is made before its limits are written. */
 #define YOUNG_SECONDS 30
@@ -221,13 +221,14 @@ static unsigned investigate(CollectContext *context, bool suspicious)
             suspicious |= !read_own(&findings, cgroup);
         }
     if (suspicious || findings.count > 0) {
-        double host_count = host_read_oom_kills(context);
+        double host_count = vmstat_read_oom_kills(context->host_files.vmstat_fd);
 
         if (context->kills.explained < host_count)
             reconcile(&findings, host_count);
         hand_on(&findings);
         /* Were the cgroups ever to count more than the host, that would hide later kills. */
-        context->kills.explained = fmin(context->kills.explained, host_read_oom_kills(context));
+        context->kills.explained =
+            fmin(context->kills.explained, vmstat_read_oom_kills(context->host_files.vmstat_fd));
     }
 
     /* Last, since a service that restarts would lose the limits that it was killed under. */
@@ -244,7 +245,7 @@ double kills_check(CollectContext *context)
 
     /* The time first, or a stall between the two would make an old count seem fresh. */
     kills->check_time = clock_seconds(CLOCK_MONOTONIC);
-    double host_count = host_read_oom_kills(context);
+    double host_count = vmstat_read_oom_kills(context->host_files.vmstat_fd);
     if (isnan(kills->explained))
         kills->explained = host_count;
     if (host_count > kills->explained)

@@ -90,8 +90,8 @@ export function incidentView() {
             card(`Consumption of the ${charted || 'process'}`, null,
                 facts('figures', [known(incident.used_bytes) ? ['Used of the limit', size(incident.used_bytes)]
                     : ['Process’s memory', size(incident.consumption_bytes)],
-                    ['Limit', size(incident.limit_bytes)],
-                    ['Watched for', duration(process && process.observed_seconds)]]),
+                ['Limit', size(incident.limit_bytes)],
+                ['Watched for', duration(process && process.observed_seconds)]]),
                 chart(incident.history, limit, true)),
             heap(incident, path),
             process && makeUp('process', process),

@@ -34,7 +34,7 @@ const COLUMNS = [{
         h('a', { href: addressOf('incident', { id: incident.id }) }, incidentSentence(incident)),
         h('small', null, [moment(incident.time), incident.has_heap && 'heap profile', visible(incident.unit)]
             .filter(Boolean).join(' · '))],
-}, { title: 'Memory', style: 'figure', cell: (incident) => size(incident.used_bytes ?? incident.consumption_bytes) },
+}, { title: 'Memory', style: 'figure', cell: (incident) => size(incident.used_bytes || incident.consumption_bytes) },
 { title: 'Limit', style: 'figure wide', cell: (incident) => size(incident.limit_bytes) }];
 
 /** @returns {import('./app.js').View} */

@@ -28,7 +28,10 @@ function sparkline(subject) {
     }, h('polyline', { points: points.join(' ') }));
 }
 
-/** A group's members may share pages that could not be read. @param {Subject} subject @param {string} field */
+/**
+ * A group's members may share pages that could not be read.
+ * @param {Subject} subject @param {string} field
+ */
 function bound(subject, field) {
     const doubtful = (subject.uncertain_bytes || 0) > MAX_UNCERTAIN_SHARE * (subject.consumption_bytes || 0);
 

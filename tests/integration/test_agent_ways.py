@@ -36,8 +36,9 @@ def musl_hosts(tmp_path_factory):
     compiler = ["musl-gcc", "-D_GNU_SOURCE", "-g", "-fPIC", "-Wl,--build-id", "-idirafter", "/usr/include",
                 "-idirafter", "/usr/include/x86_64-linux-gnu", "-o"]
     subprocess.run([*compiler, folder / "host", "-Wl,-rpath,$ORIGIN",
-                    *(sources / f"{name}.c" for name in ("host", "heap", "limits", "mappings", "process", "sandbox",
-                                                         "stacks"))], check=True)
+                    *(sources / f"{name}.c"
+                      for name in ("host", "heap", "limits", "mappings", "process", "sandbox", "stacks"))],
+                   check=True)
     subprocess.run([*compiler, folder / "plugin-one.so", "-shared", sources / "plugin.c"], check=True)
     return folder
 
@@ -102,7 +103,7 @@ def test_each_function_of_musl_is_counted_once(profile_of):
 
 @ways(ATTACHED, "behind")
 @pytest.mark.parametrize("allocator", hosts.ALLOCATORS)
-def test_each_form_of_new_is_counted_once_and_leads_to_its_caller(profile_of, operators, allocator):  # noqa: F811
+def test_each_form_of_new_counts_once_and_leads_to_its_caller(profile_of, operators, allocator):  # noqa: F811
     names = ["new", "array", "nothrow", "array_nothrow", "aligned", "array_aligned", "aligned_nothrow",
              "array_aligned_nothrow"]
     profile = profile_of(program=operators, beneath=libraries_of(allocator))
@@ -123,8 +124,9 @@ def test_a_host_may_confine_itself_later(daemon, start_host, how):
 
 
 @ways(ATTACHED)
-@pytest.mark.parametrize("scenario, how", [("sandbox-parent", "prctl"), ("sandbox-parent", "no-new-privileges"),
-                                           ("sandbox-parent", "unseen"), ("limit-file-size", "")])
+@pytest.mark.parametrize("scenario, how",
+                         [("sandbox-parent", "prctl"), ("sandbox-parent", "no-new-privileges"),
+                          ("sandbox-parent", "unseen"), ("limit-file-size", "")])
 def test_a_host_may_fork_under_its_own_restrictions(daemon, start_host, scenario, how):
     start_host(daemon.runtime_dir, scenario, how).expect("done").finish()
 
@@ -194,7 +196,8 @@ def test_mappings_count_by_what_is_resident(daemon, start_host, way, allocator):
 def test_a_threads_stack_belongs_to_its_creator(daemon, start_host):
     host = start_host(daemon.runtime_dir, "start-threads").expect("done")
 
-    wait_for(lambda: innermost_bytes(daemon, host.pid, "mmap") == {"start_lasting": pytest.approx(4 * MIB, rel=0.05)})
+    wait_for(lambda: innermost_bytes(daemon, host.pid, "mmap") ==
+             {"start_lasting": pytest.approx(4 * MIB, rel=0.05)})
     profile = Profile(daemon, host.pid)
     assert profile.calls("keep_block")[:2] == ["keep_block", "use_stack"]
     assert not profile.stacks("keep_block")[0]["cut"]
@@ -224,7 +227,8 @@ def test_a_group_counts_once_what_its_members_have_inherited(daemon, start_host,
 
     def in_group():
         heap = daemon.unix.json(f"/api/v1/groups/{group}/heap")
-        assert heap["processes"] == 4 and heap["live_bytes"] == sum(stack["bytes"] for stack in heap["stacks"])
+        assert heap["processes"] == 4 and heap["live_bytes"] == sum(stack["bytes"]
+                                                                    for stack in heap["stacks"])
         return sorted(stack["bytes"] for stack in heap["stacks"] if stack["bytes"] >= BLOCK)
 
     assert wait_for(in_group) == [BLOCK, 3 * BLOCK]

@@ -111,7 +111,8 @@ def test_an_alert_is_back_in_the_first_scrape_after_a_restart(scene):
 
 
 @pytest.mark.parametrize("cure, reason", [
-    ("free", "has room again, since memory was freed"), ("exit", "exited"), ("kill", "was killed by the kernel"),
+    ("free", "has room again, since memory was freed"), ("exit", "exited"),
+    ("kill", "was killed by the kernel"),
     ("raise the limits", "has had its limit raised")])
 def test_the_log_says_how_an_alert_ended(scene, cure, reason):
     scene.procfs.write("vmstat", "oom_kill 0\n")

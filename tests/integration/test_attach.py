@@ -56,7 +56,8 @@ def test_a_running_process_counts_from_then_on_until_it_is_detached(daemon, star
 
     detach(daemon, process.pid)
     assert daemon.process(process.pid)["agent"] is None
-    assert re.search(f"has no agent.* memmon attach {process.pid}$", memmon(daemon, "heap", process.pid).stderr)
+    assert re.search(f"has no agent.* memmon attach {process.pid}$",
+                     memmon(daemon, "heap", process.pid).stderr)
     assert "is not attached" in output(daemon, "detach", process.pid)
     process.command("release")
 
@@ -71,7 +72,8 @@ def test_a_running_process_counts_from_then_on_until_it_is_detached(daemon, star
 @pytest.mark.parametrize("mode", ["heap", "mmap", "threads", "memfd"])
 def test_why_ends_with_the_command_and_that_leads_to_the_line(daemon, cleanup, mode):
     pid = start_growing(cleanup, daemon, mode, 50, 256)
-    wait_for(lambda: daemon.unix.json("/api/v1/why", subject="process", pid=pid)["next"] == f"memmon attach {pid}")
+    wait_for(lambda: daemon.unix.json("/api/v1/why", subject="process", pid=pid)["next"] ==
+             f"memmon attach {pid}")
 
     attach(daemon, pid, "--sample-bytes=32K")
     [stack] = wait_for(lambda: [each for each in daemon.heap(pid)["stacks"] if each["bytes"] > MIB])
@@ -202,7 +204,8 @@ def test_a_setuid_program_is_refused(daemon, cleanup, make_folder):
 
 
 def test_a_static_program_is_refused(daemon, cleanup, tmp_path):
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-static", "-o", tmp_path / "static", SOURCE / "tests/hosts/waiter.c"],
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-static", "-o", tmp_path / "static",
+                    SOURCE / "tests/hosts/waiter.c"],
                    check=True)
     waiter = start_waiter(cleanup, "read", program=tmp_path / "static")
 
@@ -233,7 +236,8 @@ def test_a_filter_that_forbids_only_other_calls_is_no_obstacle(daemon, start_pla
     check_keeps_objects(daemon, process)
 
 
-@pytest.mark.parametrize("way, words", [("large-write", "such as a large write"), ("handler", "in a signal handler")])
+@pytest.mark.parametrize("way, words",
+                         [("large-write", "such as a large write"), ("handler", "in a signal handler")])
 def test_where_no_moment_is_safe_nothing_is_done(daemon, cleanup, way, words):
     waiter = start_waiter(cleanup, way)
 
@@ -296,7 +300,8 @@ long ptrace(long request, long id, long address, long data)
 @pytest.mark.parametrize("way", ["read", "sleep", "computing"])
 def test_the_target_survives_a_memmon_that_is_killed_at_any_step(daemon, cleanup, tmp_path, way):
     """The first steps and a sample of the rest; with MEMMOND_EXHAUSTIVE, every step."""
-    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "kill.so"], input=KILL_AT_STEP, text=True,
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "kill.so"], input=KILL_AT_STEP,
+                   text=True,
                    check=True)
     stride = 1 if os.environ.get("MEMMOND_EXHAUSTIVE") else 29
     variables = {"LD_PRELOAD": tmp_path / "kill.so",

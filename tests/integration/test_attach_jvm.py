@@ -48,9 +48,11 @@ def test_a_jvm_is_attached_to_without_any_tool_and_can_be_left_again(daemon, sta
 
 @pytest.mark.root
 def test_a_jvm_of_another_user_in_a_container_gets_a_copy_that_is_removed(daemon, start_jvm):
-    keep = 'mount --rbind "$PWD" /mnt && mount -t tmpfs none /tmp && mkdir "$PWD" && mount --rbind /mnt "$PWD"'
-    jvm = start_jvm(user=NOBODY, wrapper=["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
-                                          "sh", "-c", keep + ' && exec "$@"', "sh"])
+    keep = \
+        'mount --rbind "$PWD" /mnt && mount -t tmpfs none /tmp && mkdir "$PWD" && mount --rbind /mnt "$PWD"'
+    jvm = start_jvm(user=NOBODY,
+                    wrapper=["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+                             "sh", "-c", keep + ' && exec "$@"', "sh"])
     jvm.pid = int(Path(f"/proc/{jvm.pid}/task/{jvm.pid}/children").read_text())
 
     for _ in range(2):
@@ -79,7 +81,8 @@ def test_a_program_that_is_no_jvm_is_sent_no_signal(daemon, spawn):
 @every_jdk
 @pytest.mark.parametrize("way", ["at the start", "attached"])
 def test_direct_buffers_have_the_java_stack_that_made_them(daemon, start_jvm, jdk, way):
-    jvm = start_jvm("-Xcheck:jni", "-XX:+UnlockDiagnosticVMOptions", "-XX:+BytecodeVerificationLocal", jdk=jdk,
+    jvm = start_jvm("-Xcheck:jni", "-XX:+UnlockDiagnosticVMOptions", "-XX:+BytecodeVerificationLocal",
+                    jdk=jdk,
                     daemon=daemon, agent="sample_bytes=4K" if way == "at the start" else None)
     if way == "attached":
         attach(daemon, jvm.pid, "--sample-bytes=4K")

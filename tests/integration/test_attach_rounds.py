@@ -1,4 +1,4 @@
-"""Programs go on undisturbed while they are attached to and detached from. ./dev test-long does 1,000 rounds."""
+"""Programs go on undisturbed by attaching and detaching. ./dev test-long does 1,000 rounds."""
 
 import contextlib
 import os
@@ -19,7 +19,8 @@ from support.postgres import PROGRAMS, Postgres
 pytestmark = can_attach
 
 ROUNDS = int(os.environ.get("MEMMOND_ATTACH_ROUNDS", 2))
-WAYS = ["read", "recv", "write", "accept", "poll", "select", "epoll", "wait", "flock", "semaphore", "futex", "sleep",
+WAYS = ["read", "recv", "write", "accept", "poll", "select", "epoll", "wait", "flock", "semaphore", "futex",
+        "sleep",
         "pause", "sigsuspend", "sigwait", "computing", "allocating"]
 
 
@@ -64,7 +65,8 @@ def test_a_process_that_waits_or_works_notices_nothing(daemon, cleanup, way):
 def test_redis_answers_every_request(daemon, cleanup, make_folder, require):
     require("redis-server")
     path = make_folder() / "redis.sock"
-    server = Host(["redis-server", "--port", "0", "--unixsocket", path, "--save", "", "--logfile", "/dev/null"], {})
+    server = Host(["redis-server", "--port", "0", "--unixsocket", path, "--save", "", "--logfile",
+                   "/dev/null"], {})
     cleanup.callback(server.close)
     connection = cleanup.enter_context(socket.socket(socket.AF_UNIX))
     wait_for(lambda: connection.connect_ex(str(path)) == 0, "Redis to listen")
@@ -73,7 +75,8 @@ def test_redis_answers_every_request(daemon, cleanup, make_folder, require):
     def request(number):
         value = b"v" * (number % 3000 + 1)
         connection.sendall(b"set k%d %s\r\nget k%d\r\n" % (number % 5000, value, number % 5000))
-        return [replies.readline() for _ in range(3)] == [b"+OK\r\n", b"$%d\r\n" % len(value), value + b"\r\n"]
+        return [replies.readline() for _ in range(3)] == [b"+OK\r\n", b"$%d\r\n" % len(value),
+                                                          value + b"\r\n"]
 
     with asking(request):
         go_round(daemon, server.pid)
@@ -90,7 +93,8 @@ def test_nginx_answers_every_request(daemon, cleanup, make_folder, require):
     cleanup.callback(master.close)
     [worker] = wait_for(lambda: children_of(master.pid), "a worker")
 
-    with asking(lambda number: Client(folder / "nginx.sock").request(f"/echo/n{number}").body == b"n%d" % number):
+    with asking(lambda number: Client(folder / "nginx.sock").request(f"/echo/n{number}").body ==
+                b"n%d" % number):
         go_round(daemon, master.pid, worker)
     assert (children_of(master.pid), master.errors) == ({worker}, "")
 

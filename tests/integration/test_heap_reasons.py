@@ -226,8 +226,8 @@ def test_an_allocator_that_comes_first_hides_nothing(daemon, start, build):
 
 
 def test_memmon_run_says_that_an_allocator_is_linked_in(build):
-    report = json.loads(run(BUILD / "memmon", "run", "--output", "json", "--", build(source=HOLDER + ALLOCATOR),
-                            "sleep").stderr)
+    program = build(source=HOLDER + ALLOCATOR)
+    report = json.loads(run(BUILD / "memmon", "run", "--output", "json", "--", program, "sleep").stderr)
 
     assert "linked into the program" in report["problem"]
 
@@ -268,7 +268,8 @@ def test_an_interpreters_own_heap_is_named(daemon, start):
     script = "kept = [[(i, j) for i in range(50)] for j in range(12000)]; print(flush=True); open(0).read()"
     pid = start("/usr/bin/python3", "-Sc", script, agent="native", **preloaded(daemon))
 
-    problem(daemon, f"processes/{pid}", "stacks are the interpreter's.* Python keeps its objects .*tracemalloc")
+    problem(daemon, f"processes/{pid}",
+            "stacks are the interpreter's.* Python keeps its objects .*tracemalloc")
 
 
 def test_a_view_that_sees_it_all_has_no_problem_once_growth_can_be_judged(daemon, cleanup):

@@ -1,4 +1,4 @@
-"""The host's figures and limits on systems that cannot be staged here: ZFS, zswap, zram, strict overcommit."""
+"""The host's figures and limits on systems that cannot be staged: ZFS, zswap, zram, strict overcommit."""
 
 import pytest
 
@@ -42,7 +42,7 @@ def figures(subject, *names):
 
 def test_the_cache_that_zfs_would_give_up_is_room(system):
     system.write("proc/spl/kstat/zfs/arcstats", "9 1 0x01 2 0 0 0\nname type data\n"
-                 f"c_min     4    {GIB // 2}\nc_max     4    1\nsize      4    {10 * GIB}\nl2_size   4    7\n")
+                 f"c_min     4    {GIB // 2}\nc_max     4    1\nsize      4    {10 * GIB}\nl2_size   4  7\n")
     assert figures(system.start().host(), "headroom", "consumption") == [10.5, 5.5]
 
 
@@ -52,7 +52,8 @@ def test_free_swap_that_lxcfs_has_wrapped_round_is_none(system):
 
 
 def test_zram_counts_a_page_once_and_its_free_slots_less_the_ram_that_they_take(system):
-    system.write("proc/swaps", f"Filename  Type  Size  Used  Priority\n/dev/zram0  partition\t{8 << 20}\t{4 << 20}\t5\n")
+    system.write("proc/swaps",
+                 f"Filename  Type  Size  Used  Priority\n/dev/zram0  partition\t{8 << 20}\t{4 << 20}\t5\n")
     system.write("sys/block/zram0/mm_stat", f"{4 * GIB} {GIB - 5} {GIB} 0 0 0 0 0 0\n")
     host = system.start(SwapTotal=8 * GIB, SwapFree=4 * GIB, AnonPages=13 * GIB).host()
     assert figures(host, "consumption", "swap_headroom", "headroom") == [18, 3, 4]
@@ -71,7 +72,8 @@ def test_a_cgroup_can_swap_only_as_much_as_fits_under_its_limit_compressed(syste
     tree.write("/app", "memory.zswap.max", "max\n")
     tree.write("/app", "memory.stat", keyed(anon=GIB // 2, inactive_file=0, active_file=0, zswap=GIB // 2,
                                             zswapped=GIB))
-    daemon = system.start("--path.cgroupfs", tree.root, MemAvailable=8 * GIB, SwapTotal=20 * GIB, SwapFree=19 * GIB)
+    daemon = system.start("--path.cgroupfs", tree.root, MemAvailable=8 * GIB, SwapTotal=20 * GIB,
+                          SwapFree=19 * GIB)
     [cgroup] = daemon.unix.json("/api/v1/cgroups")["cgroups"]
     # At 2:1 the limit holds 4 GiB.
     assert figures(cgroup, "consumption", "headroom") == [1.5, 2.5]

@@ -82,7 +82,8 @@ def test_an_ordinary_exit_near_an_rlimit_is_no_incident(daemon, start, agent):
 
 @needs_agent
 @every_jdk
-def test_a_jvm_that_exits_on_its_error_is_one_confirmed_incident_and_a_killed_one_is_none(daemon, start_jvm, jdk):
+def test_a_jvm_that_exits_on_its_error_is_one_confirmed_incident_and_a_killed_one_is_none(daemon, start_jvm,
+                                                                                          jdk):
     dying, killed = (start_jvm("-XX:+ExitOnOutOfMemoryError", jdk=jdk, heap="32m", agent="", daemon=daemon)
                      for _ in range(2))
     for jvm in dying, killed:
@@ -94,7 +95,8 @@ def test_a_jvm_that_exits_on_its_error_is_one_confirmed_incident_and_a_killed_on
     assert dying.exit() == 3
     [incident] = exits_of(daemon, dying.pid)
 
-    assert incident.items() >= {"victim": "confirmed", "count": 1, "pool": "jvm-heap", "has_heap": True}.items()
+    assert incident.items() >= {"victim": "confirmed", "count": 1, "pool": "jvm-heap",
+                                "has_heap": True}.items()
     assert incident["used_bytes"] <= incident["limit_bytes"] <= 32 * MIB
     assert exits_of(daemon, killed.pid) == [] and listed(daemon, kind="jvm-oom") == []
 

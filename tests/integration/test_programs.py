@@ -11,7 +11,10 @@ from support import MIB, SOURCE, wait_for
 from support.cli import output
 from support.incidents import SERVICE, KillScene, listed, wait_for_incident
 
-WAIT = "import os, sys\nif 'fork' in sys.argv and (child := os.fork()): print(child, flush=True)\nsys.stdin.read()\n"
+WAIT = """import os, sys
+if 'fork' in sys.argv and (child := os.fork()): print(child, flush=True)
+sys.stdin.read()
+"""
 
 
 @pytest.fixture
@@ -49,7 +52,8 @@ def test_a_rule_can_name_a_group_by_the_program(start_daemon, python):
     daemon.wait_for_process(python("billing.py").pid, group="app:billing.py")
 
 
-def test_two_java_programs_are_two_incidents_and_a_loop_keeps_its_first_evidence(start_daemon, procfs, make_folder):
+def test_two_java_programs_are_two_incidents_and_a_loop_keeps_its_first_evidence(start_daemon, procfs,
+                                                                                 make_folder):
     scene = KillScene(start_daemon, procfs, make_folder)
     daemon = scene.start()
 

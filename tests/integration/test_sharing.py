@@ -71,7 +71,8 @@ def test_idle_forks_add_nothing_to_their_group_not_even_at_first(daemon, cleanup
     start_growing(cleanup, daemon, "prefork", 0, 84, program=program)
     daemon.wait_for_group(program.name, processes=9)
     daemon.wait_for_polls(10)
-    group = daemon.wait_for_group(program.name, consumption_bytes=about(84), uncertain_bytes=approx(0, abs=MIB))
+    group = daemon.wait_for_group(program.name, consumption_bytes=about(84),
+                                  uncertain_bytes=approx(0, abs=MIB))
     assert group["anon_bytes"] > 8 * group["consumption_bytes"]
 
 

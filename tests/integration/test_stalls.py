@@ -44,7 +44,8 @@ def scene(start_daemon, procfs, make_folder):
 
 def test_memory_high_is_a_limit_that_binds(scene):
     service = scene.cgroup(SERVICE)
-    assert (service["limit_cgroup"], service["limit_bytes"], service["headroom_bytes"]) == (SERVICE, 100 * MIB, 0)
+    assert (service["limit_cgroup"], service["limit_bytes"], service["headroom_bytes"]) == (SERVICE,
+                                                                                            100 * MIB, 0)
 
 
 def test_a_lasting_stall_is_one_alert_on_its_limit_until_it_ends(scene):
@@ -60,7 +61,8 @@ def test_a_lasting_stall_is_one_alert_on_its_limit_until_it_ends(scene):
     assert f"alert: critical: cgroup {SERVICE} loses 9" in daemon.log
     [(info, _)] = daemon.metrics().series("memmond_limit_info")
     assert (info["program"], info["unit"], info["cause"]) == ("leaker", "web.service", alert["why"]["cause"])
-    incident = wait_for_incident(daemon, kind="stall", program="leaker", limit_cgroup=SERVICE, victim=None, count=1)
+    incident = wait_for_incident(daemon, kind="stall", program="leaker", limit_cgroup=SERVICE, victim=None,
+                                 count=1)
     assert incident["forecast"]["alert"] != "none" and incident["stall_ratio"] > 0.5
     scene.stall(40, 0)
     assert scene.pages() == []

@@ -21,7 +21,7 @@ test_drill_shows_the_alert_and_then_the_incident() {
     eventually listed_as critical
     echo "critical after $((SECONDS - began)) s"
     cat /tmp/listed
-    equals "$(metric "memmond_limit_alert_level{limit_kind=\"cgroup\",limit_cgroup=\"$cgroup\"}")" 2
+    equals "$(metric "memmond_limit_alert_level{limit_kind=\"cgroup\",limit_cgroup=\"$cgroup\",reason=\"growth\"}")" 2
     patience_seconds=240 eventually oom_kills_reach $((kills + 1))
     echo "killed after $((SECONDS - began)) s"
 

@@ -9,7 +9,7 @@ paging_series() {
 
 test_ten_minute_leak_is_critical_90_seconds_before_the_kill_despite_a_restart() {
     local cgroup=/test.slice/test-deep.slice/leaking.service seconds=600
-    local critical="memmond_limit_alert_level{limit_kind=\"cgroup\",limit_cgroup=\"$cgroup\"} 2"
+    local critical="memmond_limit_alert_level{limit_kind=\"cgroup\",limit_cgroup=\"$cgroup\",reason=\"growth\"} 2"
     local kills began pid series restarted="" critical_since="" forecast=""
 
     kills=$(kernel_oom_kills)
