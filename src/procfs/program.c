@@ -176,7 +176,7 @@ bool program_from_arguments(const char *arguments, size_t length, char ret[stati
     const char *name = path ? path_last_component(path) : "";
 
     /* "node ." and "python3 /dev/fd/63" say nothing. */
-    if (!name[strspn(name, ".0123456789 ")] || streq(path, "/dev/stdin"))
+    if (!path || !name[strspn(name, ".0123456789 ")] || streq(path, "/dev/stdin"))
         return false;
     text_make_valid(ret, PROGRAM_SIZE, name);
     return true;

@@ -8,12 +8,13 @@ static void render_parts(Json *json, const Finding *finding)
     Parts left = finding->bytes;
 
     json_open_array(json, "parts");
-    for (PartKind kind; (kind = parts_largest(&left)) != KIND_NONE; left.of[kind] = 0) {
+    for (PartKind kind; (kind = parts_largest(&left)) != KIND_NONE;) {
         json_open_object(json, NULL);
         json_string(json, "kind", finding_part_name(finding, kind));
         json_number(json, "bytes", left.of[kind], 0);
         json_number(json, fields[FIELD_GROWTH].name, finding->has_growth ? finding->growth.of[kind] : NAN, 0);
         json_close_object(json);
+        left.of[kind] = 0;
     }
     json_close_array(json);
 }

@@ -18,6 +18,7 @@ static bool is_joining;
 static int chosen_fd = -1;
 
 /* Nothing in this program creates a file, so there is no mode. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the header's are reserved */
 __attribute__((visibility("default"))) int open(const char *path, int flags, ...)
 {
     const char *suffix = strrchr(path, '.');
@@ -28,6 +29,7 @@ __attribute__((visibility("default"))) int open(const char *path, int flags, ...
     return suffix && streq(suffix, ".dwp") ? -1 : TAKE_FD(chosen_fd);
 }
 __attribute__((visibility("default"), alias("open"))) int open64(const char *path, int flags, ...);
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static bool holds_unit(int fd, uint64_t unit_id)
 {

@@ -51,11 +51,13 @@ Rise subject_rise(const Model *model, const Subject *subject)
     /* The first quarter may be its start-up. */
     if (outlook.trend == TREND_GROWING && outlook.growth_bytes_per_second > 0)
         return (Rise){ outlook.growth_bytes_per_second, observed * 3 / 4 };
-    for (Rise rise = { .seconds = fmin(observed * 3 / 4, RECENT_SECONDS) };
-         rise.seconds >= (double)(MIN_POLLS * steps) / LEARNING_STEPS * model->settings->interval_seconds;
-         rise.seconds /= 2)
+
+    Rise rise = { .seconds = fmin(observed * 3 / 4, RECENT_SECONDS) };
+    while (rise.seconds >= (double)(MIN_POLLS * steps) / LEARNING_STEPS * model->settings->interval_seconds) {
         if ((rise.bytes_per_second = rise_in_steps(subject, rise.seconds, steps)) > 0)
             return rise;
+        rise.seconds /= 2;
+    }
     return (Rise){ 0 };
 }
 

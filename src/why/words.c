@@ -155,7 +155,7 @@ static void describe_cause(Buffer *text, const Finding *finding, const Viewer *v
     if (cause == KIND_ALLOCATOR_FREE)
         buffer_append_text(
             text, ": the program has freed it, but the heap is too fragmented to reuse or return it");
-    else if (cause == KIND_MAPPINGS && !finding->process->agents)
+    else if (cause == KIND_MAPPINGS && !(finding->process && finding->process->agents))
         buffer_append_text(text,
                            ": from mmap, from an interpreter's own heap, or from malloc in large blocks");
     else if (cause == KIND_THREAD_STACKS)
@@ -291,7 +291,7 @@ void words_advise(Buffer *command, const Model *model, const Finding *finding, c
         advise_on_tmpfs(command, finding->holdings);
     else if (cause == KIND_SOCKETS ||
              (cause == KIND_KERNEL && process &&
-              finding->holdings->of_descriptors.descriptors.sockets >= MANY_DESCRIPTORS / 2))
+              finding->holdings->of_descriptors.descriptors.sockets >= MANY_DESCRIPTORS / 2.0))
         buffer_printf(command, "ss -%smp", cause == KIND_SOCKETS ? "tun" : "x");
     else if (cause == KIND_KERNEL || (cause == KIND_UNKNOWN && !process))
         buffer_append_text(command,

@@ -220,7 +220,7 @@ static void read_in_handler(int number)
 
 static void by_handler(void)
 {
-    signal(SIGUSR2, read_in_handler);
+    sigaction(SIGUSR2, &(struct sigaction){ .sa_handler = read_in_handler, .sa_flags = SA_RESTART }, NULL);
     raise(SIGUSR2);
 }
 
