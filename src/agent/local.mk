@@ -88,7 +88,7 @@ uninstall-hook:
 if HAVE_MUSL
 agentexec_SCRIPTS = libmemmon-musl.so
 CLEANFILES += libmemmon-musl.so
-musl_compile = $(MUSL_CC) -D_GNU_SOURCE -I$(srcdir)/src -idirafter /usr/include/$(preload_machine) \
+musl_compile = $(MUSL_CC) -D_GNU_SOURCE -I$(srcdir)/src -idirafter /usr/include/x86_64-linux-gnu \
 	-idirafter /usr/include -g -O2
 
 libmemmon-musl.so: $(libmemmon_so_0_SOURCES) $(EXTRA_libmemmon_so_0_DEPENDENCIES) $(agent_wire)

@@ -15,17 +15,17 @@ static const struct {
     const char *noun;
     bool plural;
 } kinds[] = {
-    [KIND_HEAP] = { "heap", "The heap" },
-    [KIND_ALLOCATOR_FREE] = { "allocator-free", "Freed memory that the allocator keeps" },
+    [KIND_HEAP] = { "heap", "The heap", false },
+    [KIND_ALLOCATOR_FREE] = { "allocator-free", "Freed memory that the allocator keeps", false },
     [KIND_MAPPINGS] = { "mappings", "Anonymous mappings", true },
     [KIND_THREAD_STACKS] = { "thread-stacks", "Thread stacks", true },
     [KIND_COPY_ON_WRITE] = { "copy-on-write", "Copies of pages shared since a fork", true },
-    [KIND_SHARED_MEMORY] = { "shared-memory", "Shared memory" },
+    [KIND_SHARED_MEMORY] = { "shared-memory", "Shared memory", false },
     [KIND_TMPFS] = { "tmpfs", "Files in tmpfs", true },
-    [KIND_KERNEL] = { "kernel", "The kernel's own memory" },
+    [KIND_KERNEL] = { "kernel", "The kernel's own memory", false },
     [KIND_SOCKETS] = { "sockets", "Socket buffers", true },
     [KIND_PROCESSES] = { "processes", "Many processes together", true },
-    [KIND_UNKNOWN] = { "unknown", "Memory of unknown kind" },
+    [KIND_UNKNOWN] = { "unknown", "Memory of unknown kind", false },
 };
 
 const char *finding_part_name(const Finding *finding, PartKind kind)

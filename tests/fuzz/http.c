@@ -69,11 +69,15 @@ static void listen_on(Server *server, struct sockaddr *address, socklen_t length
 
 static void set_up(Stage *stage)
 {
+    static const Addressee nobody;
     ServerOptions *options = &stage->options;
 
     stage->scene = scene_new(NULL, 1);
-    *options =
-        (ServerOptions){ .model = stage->scene.model, .access = &stage->access, .procfs_path = "/proc" };
+    *options = (ServerOptions){ .model = stage->scene.model,
+                                .access = &stage->access,
+                                .procfs_path = "/proc",
+                                .addressee = &nobody,
+                                .agent_folder = "" };
     require(sd_event_new(&options->event) >= 0);
     options->agents = agents_new(options->model, 8, "/proc");
     options->symbols = symbols_new(options->event, "/proc");

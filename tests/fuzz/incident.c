@@ -22,7 +22,7 @@ static void write_heap(const Incident *incident, HeapView view)
     require(heap && incident_render_pprof(incident, view, &output) == 0);
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         buffer_clear(&output);
-        formats[i](&output, &(HeapReport){ heap, "title", view == VIEW_GROWTH });
+        formats[i](&output, &(HeapReport){ heap, "title", view == VIEW_GROWTH, false });
         if (formats[i] == heap_write_json)
             require(is_json(&output));
         else if (formats[i] == heap_write_csv)

@@ -13,9 +13,10 @@
 static void apply_rules(const Rules *rules)
 {
     static const ProcessFacts processes[] = {
-        { 7, 1000, 1769868300.5, "java", "app", "shop.service", "/system.slice/shop.service", "/usr/bin/java",
-          "/usr/bin/java -jar caf\xc3\xa9.jar --port=8080", "/system.slice/shop.service\n/\n" },
-        { 1, 0, 0, "", "0", "", "/", "", "", "" },
+        { 7, 1000, 1769868300.5, "java", "shop.jar", "app", "shop.service", "/system.slice/shop.service",
+          "/usr/bin/java", "/usr/bin/java -jar caf\xc3\xa9.jar --port=8080",
+          "/system.slice/shop.service\n/\n" },
+        { 1, 0, 0, "", "", "0", "", "/", "", "", "" },
     };
 
     rules_needs(rules);

@@ -13,12 +13,13 @@ static void look_up(Reader image, uintptr_t address)
 {
     FrameProgram program;
 
-    if (!eh_frame_parse(image, eh_frame_search(image, address), address, &program))
+    if (!eh_frame_parse(image, eh_frame_search(image, address) ?: eh_frame_scan(image, address), address,
+                        &program))
         return;
     require(lies_in(program.common_instructions, image) && lies_in(program.instructions, image));
 
     UnwindRule rule = unwind_rule_at(&program, address);
-    require(rule.flags == 0 || (rule.flags & RULE_VALID));
+    require(rule.flags == 0 || rule.flags == RULE_OUTERMOST || (rule.flags & RULE_VALID));
     require(__builtin_popcount(rule.flags & (RULE_RBP_AT_CFA | RULE_RBP_AT_RBP | RULE_RBP_LOST)) <= 1);
 }
 

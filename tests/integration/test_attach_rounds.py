@@ -20,8 +20,7 @@ pytestmark = can_attach
 
 ROUNDS = int(os.environ.get("MEMMOND_ATTACH_ROUNDS", 2))
 WAYS = ["read", "recv", "write", "accept", "poll", "select", "epoll", "wait", "flock", "semaphore", "futex",
-        "sleep",
-        "pause", "sigsuspend", "sigwait", "computing", "allocating"]
+        "sleep", "pause", "sigsuspend", "sigwait", "computing", "allocating"]
 
 
 def go_round(daemon, *pids):

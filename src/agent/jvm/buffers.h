@@ -19,7 +19,7 @@ typedef struct Buffers {
 
 #define BUFFERS_INITIAL \
     { \
-        .figures = { JVM_UNKNOWN, JVM_UNKNOWN, JVM_UNKNOWN } \
+        .figures = { JVM_UNKNOWN, JVM_UNKNOWN, JVM_UNKNOWN, 0, 0 } \
     }
 
 void buffers_update(Buffers *buffers, const Census *census, JvmSpace now, uint64_t milliseconds);

@@ -4,7 +4,7 @@
 FOR_EACH_SYSTEM_FUNCTION(DEFINE_NEXT)
 
 /* Once symbols have been patched, a further look-up would find the hook itself. */
-#define RESOLVE(Type, name) next_##name = next_##name ? next_##name : next_find(#name);
+#define RESOLVE(Type, name) next_##name = next_##name ? next_##name : (Type *)next_find(#name);
 
 void system_resolve(void)
 {
