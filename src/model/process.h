@@ -91,6 +91,7 @@ struct Process {
     uint64_t cgroup_hash;
     Pool *pools;
     double native_heap_bytes; /* as in that pool, or NAN */
+    bool has_unsampled_heap;  /* its native agent came late, or was switched off for a while */
     RuntimeState *runtime;    /* NULL for a native program */
     ProcStatus status;
     ProcLimits limits;

@@ -129,7 +129,7 @@ typedef struct Profile {
     bool truncated;          /* some processes or stacks were left out */
     bool growth_is_judged;   /* some table has been watched for long enough */
     bool growth_is_in_doubt; /* some stack rises, but only a collection can tell whether that is garbage */
-    double attach_unix_time; /* since when the latest of them counts, or 0 if all do from their start */
+    double attach_unix_time; /* since when the earliest of them counts, or 0 if all do from their start */
     const char *problem;     /* why stacks are missing, or NULL */
     double sample_bytes;
     unsigned garbage;

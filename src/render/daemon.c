@@ -13,13 +13,13 @@ static void render_runtimes(Json *json)
 
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
         snprintf(text, sizeof text, "%s_agent_path", runtime_infos[kind]->name);
-        json_string(json, text, runtime_infos[kind]->library);
+        json_string(json, text, runtime_find_library(runtime_infos[kind]));
     }
     json_open_array(json, "runtimes");
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
         const RuntimeInfo *info = runtime_infos[kind];
 
-        snprintf(text, sizeof text, "%s=%s%s", info->variable, info->prefix, info->library);
+        snprintf(text, sizeof text, "%s=%s%s", info->variable, info->prefix, runtime_find_library(info));
         json_open_object(json, NULL);
         json_string(json, "name", info->name);
         json_string(json, "language", info->language);

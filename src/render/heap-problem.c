@@ -26,7 +26,7 @@ static const Pool *sampled_pool(const Process *process, unsigned kinds, AgentKin
  */
 static bool sees_runtime(const Process *process, unsigned kinds)
 {
-    return process->runtime && kinds & process->agents & 1U << process->runtime->type->kind;
+    return kinds & process->agents & ~(1U << AGENT_NATIVE);
 }
 
 /* A pool that is younger than that has gained all that it has. */
@@ -34,9 +34,8 @@ static double gain_of(const Pool *pool, double seconds)
 {
     if (!pool)
         return 0;
-    return pool->subject.estimator.last_time - pool->subject.estimator.first_time < seconds
-               ? pool->report.used_bytes
-               : subject_gain_bytes(&pool->subject, seconds);
+    return subject_watched_seconds(&pool->subject) < seconds ? pool->report.used_bytes
+                                                             : subject_gain_bytes(&pool->subject, seconds);
 }
 
 Shortfall heap_shortfall(const Model *model, const Process *process, unsigned kinds)
@@ -56,8 +55,12 @@ Shortfall heap_shortfall(const Model *model, const Process *process, unsigned ki
     if (own - shortfall.seen_bytes > MIN_UNSEEN_SHARE * own)
         shortfall.unseen_bytes = own - shortfall.seen_bytes;
     if (rise.bytes_per_second > 0) {
-        double all = subject_gain_bytes(&process->subject, rise.seconds),
-               seen = gain_of(heap, rise.seconds) + gain_of(mappings, rise.seconds),
+        /* An agent that came late answers only for the time since. */
+        double seconds = heap && process->has_unsampled_heap
+                             ? fmin(rise.seconds, subject_watched_seconds(&heap->subject))
+                             : rise.seconds;
+        double all = subject_gain_bytes(&process->subject, seconds),
+               seen = gain_of(heap, seconds) + gain_of(mappings, seconds),
                noise = heap ? SIGNIFICANT * sqrt(all * heap->report.sample_bytes) : 0;
 
         shortfall.rises_unseen = all > 0 && all - seen > fmax(all / 2, noise);
@@ -247,6 +250,7 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
 {
     double rise =
         fmax(subject_rise(asked->model, asked->subject).bytes_per_second, shortfall->rise_per_second);
+    const Process *child;
 
     if (asked->view != VIEW_GROWTH || !asked->is_empty)
         return false;
@@ -275,8 +279,35 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
             "many stacks or processes, or be too slow for the samples so far. Ask again later, or take "
             "more samples" COMMAND_INTRO "memmon sampling %d on --sample-bytes 32K",
             format_size(rise * MINUTE_SECONDS).text, asked->diagnosis.process->pid);
+    else if ((child = process_find_rising_child(asked->model, asked->diagnosis.process, asked->viewer)))
+        buffer_printf(text,
+                      "No stack has kept growing, but the child %d is rising. Look there" COMMAND_INTRO
+                      "memmon heap --view growth %d",
+                      child->pid, child->pid);
     else
         return false;
+    return true;
+}
+
+/* Other stacks may show while a collected heap rises, with no collection to judge it by. */
+static bool explain_uncollected(Buffer *text, const HeapCase *asked)
+{
+    const Process *process = asked->diagnosis.process;
+    const Pool *pool =
+        process->runtime ? sampled_pool(process, asked->diagnosis.kinds, process->runtime->type->kind) : NULL;
+    const Stack *stacks = asked->profile->stacks.items;
+    double bytes = pool ? pool->report.used_bytes - fmax(pool->report.consumption_bytes, 0) : 0;
+
+    if (asked->view != VIEW_GROWTH || asked->is_empty || !(bytes >= MIN_UNSEEN_BYTES))
+        return false;
+    for (size_t i = 0; i < asked->profile->stacks.count; i++)
+        if (stacks[i].type != 0 && !(stacks[i].marks & TABLE_MARK_MAPPED))
+            return false;
+    buffer_printf(
+        text,
+        "This leaves out the %s in %s that no collection has looked at yet. You can force one" COMMAND_INTRO
+        "memmon collect %d",
+        format_size(bytes).text, pool->name, process->pid);
     return true;
 }
 
@@ -306,8 +337,9 @@ void heap_problem_write(Buffer *text, const HeapCase *asked)
     Shortfall shortfall = heap_shortfall(asked->model, diagnosis->process, diagnosis->kinds);
 
     /* Until the next poll, the model has no figure from an agent that has just come or been switched on. */
-    if (asked->header && asked->header->agent == AGENT_NATIVE &&
-        !pool_find(diagnosis->process, NATIVE_HEAP_POOL))
+    bool is_new = asked->header && asked->header->agent == AGENT_NATIVE &&
+                  !pool_find(diagnosis->process, NATIVE_HEAP_POOL);
+    if (is_new)
         shortfall = (Shortfall){ .rise_per_second = shortfall.rise_per_second };
 
     if (!asked->header && shortfall_matters(&shortfall)) {
@@ -321,7 +353,8 @@ void heap_problem_write(Buffer *text, const HeapCase *asked)
     } else if (!asked->header) {
         explain_no_growth(text, asked, &shortfall);
     } else if (!explain_sampling(text, asked) && !explain_allocator(text, asked, &shortfall) &&
-               !explain_rise(text, asked, &shortfall) && !explain_no_growth(text, asked, &shortfall)) {
+               (is_new || !explain_rise(text, asked, &shortfall)) &&
+               !explain_no_growth(text, asked, &shortfall) && !explain_uncollected(text, asked)) {
         explain_size(text, asked, &shortfall);
     }
 }

@@ -73,7 +73,8 @@ static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeI
     buffer_append_text(text, " To see all that it allocates, start it as: ");
     if (info->launcher) {
         buffer_printf(text, "%s %s", info->launcher, info->prefix);
-        buffer_append_shell_word(text, info->library);
+        buffer_append_shell_word(text,
+                                 is_in_container(diagnosis) ? info->library : runtime_find_library(info));
         buffer_append_text(text, folder ? info->folder_option : "");
         buffer_append_shell_word(text, folder ?: "");
         buffer_append_text(text, " ARGUMENTS");
@@ -85,7 +86,7 @@ static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeI
         buffer_append_text(text, " ");
     }
     buffer_printf(text, "%s=%s", info->variable, info->prefix);
-    buffer_append_shell_word(text, info->library);
+    buffer_append_shell_word(text, is_in_container(diagnosis) ? info->library : runtime_find_library(info));
     if (diagnosis->inspection && diagnosis->inspection->has_allocator)
         buffer_append_text(text, ":$LD_PRELOAD");
     buffer_append_text(text, " PROGRAM");
@@ -133,8 +134,8 @@ static void explain_unconnected(Buffer *text, const Diagnosis *diagnosis, AgentK
         buffer_printf(text, "looks for a daemon at %s, where there is none.", socket);
     else if (signs->reach == REACH_THIS_DAEMON)
         buffer_append_text(
-            text, "has not been taken on: it was detached, or started before this daemon, or may not "
-                  "connect, or was refused, as the daemon's log would say.");
+            text,
+            "is detached, or has not reached this daemon. If the daemon has refused it, its log says why.");
     else
         buffer_printf(text, "has not reached this daemon. %s", info->connects);
     no_stacks_advise(text, diagnosis, kind);
@@ -167,10 +168,15 @@ static void explain_no_table(Buffer *text, const Diagnosis *diagnosis, AgentKind
 }
 
 /* Returns whether there is one. */
-static bool explain_obstacle(Buffer *text, const Inspection *inspection)
+static bool explain_obstacle(Buffer *text, const Inspection *inspection, pid_t pid)
 {
     if (inspection->own_heap == OWN_HEAP_GO)
         buffer_printf(text, "has no stacks: " GO_OBSTACLE ". %s", own_heaps[OWN_HEAP_GO].remedy);
+    else if (inspection->program_kind == PROGRAM_OTHER_LIBC)
+        buffer_printf(text,
+                      "has no stacks. It does not use glibc, and the agent for musl is " MUSL_AGENT_FILE
+                      ". Preload that, or get stacks now" COMMAND_INTRO "memmon attach %d",
+                      pid);
     else if (inspection->program_kind != PROGRAM_ORDINARY)
         buffer_printf(text, "has no stacks: %s. %s", program_obstacle(inspection->program_kind),
                       program_remedy(inspection->program_kind));
@@ -191,7 +197,7 @@ void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis)
         explain_unseen(text, diagnosis, kind);
     } else if (kind != AGENT_NATIVE && !has_runtime(diagnosis, kind)) {
         buffer_printf(text, "is not a %s, so it has no %s agent.", info->title, info->title);
-    } else if (kind == AGENT_NATIVE && explain_obstacle(text, inspection)) {
+    } else if (kind == AGENT_NATIVE && explain_obstacle(text, inspection, diagnosis->process->pid)) {
         return;
     } else if (inspection->agents[kind].is_loaded &&
                (kind != AGENT_NATIVE || inspection->has_table || !inspection->was_attached)) {

@@ -1,6 +1,9 @@
 #include "runtime/info.h"
 
+#include <stdio.h>
+
 #include "base/macros.h"
+#include "base/paths.h"
 #include "base/text.h"
 
 #define INFO(name, NAME) &name##_info,
@@ -25,6 +28,16 @@ bool runtime_is_agent_file(AgentKind kind, const char *name)
     return skip_prefix(name, path_last_component(info->library));
 }
 
+const char *runtime_find_library(const RuntimeInfo *info)
+{
+    static char paths[AGENT_KINDS][PATH_MAX];
+    char *path = paths[agent_kind_from_name(info->name)];
+
+    if (!path[0] && !product_find(path_last_component(info->library), LIBDIR, path))
+        snprintf(path, PATH_MAX, "%s", info->library);
+    return path;
+}
+
 #define CHOICE(name, NAME) " or " #name
 const char *agent_kind_choices(void)
 {
@@ -47,7 +60,8 @@ void runtime_write_advice(Buffer *text, const char *runtime, const char *service
             buffer_printf(text, "add under [Service]%s:\n    Environment=%s=", service, info->variable);
         else
             buffer_printf(text, "start it with:\n    %s=", info->variable);
-        buffer_printf(text, "%s%s\n%s", info->prefix, info->library, known < 0 && kind > 0 ? "or " : "");
+        buffer_printf(text, "%s%s\n%s", info->prefix, runtime_find_library(info),
+                      known < 0 && kind > 0 ? "or " : "");
     }
 }
 

@@ -88,3 +88,7 @@ extern const OwnHeap own_heaps[OWN_HEAPS];
 
 /* Returns the index that the name of a mapped file stands for. */
 unsigned own_heap_from_file(const char *name);
+
+/* Where its agent is: beside this program, as in a build that is not installed, or else `library`. Only for
+ * the main thread. */
+const char *runtime_find_library(const RuntimeInfo *info);

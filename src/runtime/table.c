@@ -325,7 +325,9 @@ static int add_recent_garbage(Copy *copy, int fd)
 static void add_totals(Profile *profile, const TableHeader *header, const TableAnnex *annex)
 {
     family_begin_table(profile, annex->family);
-    profile->attach_unix_time = fmax(profile->attach_unix_time, (double)annex->attach_unix_seconds);
+    if (annex->attach_unix_seconds != 0)
+        profile->attach_unix_time = fmin(profile->attach_unix_time > 0 ? profile->attach_unix_time : INFINITY,
+                                         (double)annex->attach_unix_seconds);
     profile->sampling |= header->control.enabled != 0;
     profile->sample_bytes = fmax(profile->sample_bytes, (double)header->control.sample_bytes);
     profile->garbage = MAX(profile->garbage, header->control.garbage);

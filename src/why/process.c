@@ -76,7 +76,8 @@ static void split_heap(Finding *finding, const Pool *heap)
         if (pool_of(finding, kind) && !pool_of(finding, kind)->report.runtime)
             live -= finding->bytes.of[kind];
     double lacking = fmax(live, 0) - finding->bytes.of[KIND_HEAP];
-    parts_move(&finding->bytes, KIND_HEAP, KIND_ALLOCATOR_FREE, -lacking);
+    if (!finding->process->has_unsampled_heap)
+        parts_move(&finding->bytes, KIND_HEAP, KIND_ALLOCATOR_FREE, -lacking);
     lacking = parts_move(&finding->bytes, KIND_MAPPINGS, KIND_HEAP, lacking);
     parts_move(&finding->bytes, KIND_UNKNOWN, KIND_HEAP, lacking);
 }
@@ -96,19 +97,22 @@ static double sampling_noise(const Pool *heap, double seconds)
 }
 
 /* The agent's samples are too coarse for the few seconds between readings, so it is judged over the whole
- * rise. */
+ * rise, or as much of that as it has seen. */
 static void split_heap_growth(Finding *finding, const Pool *heap, Rise rise)
 {
-    double all = subject_gain_bytes(&finding->process->subject, rise.seconds);
-    double live = subject_gain_bytes(&heap->subject, rise.seconds), sample_bytes = heap->report.sample_bytes;
+    double seconds = fmin(rise.seconds, subject_watched_seconds(&heap->subject));
+    double all = subject_gain_bytes(&finding->process->subject, seconds);
+    double live = subject_gain_bytes(&heap->subject, seconds), sample_bytes = heap->report.sample_bytes;
 
     if (live > all / 2 && live > SIGNIFICANT * sqrt(heap->report.used_bytes * sample_bytes)) {
         parts_move(&finding->growth, KIND_MAPPINGS, KIND_HEAP, INFINITY);
         parts_move(&finding->growth, KIND_UNKNOWN, KIND_HEAP, INFINITY);
-    } else if (live < all / 2 && all - live > hypot(SIGNIFICANT * sqrt(all * sample_bytes),
-                                                    sampling_noise(heap, rise.seconds))) {
+    } else if (live < all / 2 &&
+               all - live > hypot(SIGNIFICANT * sqrt(all * sample_bytes), sampling_noise(heap, seconds))) {
         parts_move(&finding->growth, KIND_HEAP, KIND_ALLOCATOR_FREE,
                    finding->growth.of[KIND_HEAP] * (1 - fmax(live, 0) / all));
+        if (finding->process->has_unsampled_heap)
+            parts_move(&finding->bytes, KIND_HEAP, KIND_ALLOCATOR_FREE, all - fmax(live, 0));
     }
 }
 

@@ -85,3 +85,20 @@ bool subject_is_near_limit(const Model *model, const Subject *subject)
 
     return room.headroom_bytes < NEAR_SHARE * room.limit_bytes;
 }
+
+const Process *process_find_rising_child(const Model *model, const Process *parent, const Viewer *viewer)
+{
+    const Process *process, *fastest = NULL;
+    double most = 0;
+
+    SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
+        double rate =
+            process->forked && process->parent == parent->pid && viewer_sees(viewer, &process->subject)
+                ? subject_rise(model, &process->subject).bytes_per_second
+                : 0;
+
+        fastest = rate > most ? process : fastest;
+        most = fmax(most, rate);
+    }
+    return fastest;
+}

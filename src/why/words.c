@@ -193,8 +193,16 @@ static void describe_holder(Buffer *text, const Model *model, const Finding *fin
                       process->pid);
 }
 
-static void summarize_calm(Buffer *text, const Model *model, const Finding *finding)
+static const Process *rising_child(const Model *model, const Finding *finding, const Viewer *viewer)
 {
+    return finding->cause == KIND_NONE && finding->subject->kind == SUBJECT_PROCESS
+               ? process_find_rising_child(model, finding->process, viewer)
+               : NULL;
+}
+
+static void summarize_calm(Buffer *text, const Model *model, const Finding *finding, const Viewer *viewer)
+{
+    const Process *child = rising_child(model, finding, viewer);
     const Estimator *estimator = &finding->subject->estimator;
 
     if (subject_outlook(finding->subject).trend == TREND_LEARNING)
@@ -204,6 +212,8 @@ static void summarize_calm(Buffer *text, const Model *model, const Finding *find
         buffer_append_text(text, "Nothing is growing ");
     append_subject(text, finding->subject);
     buffer_printf(text, ", which holds %s.", format_size(parts_sum(&finding->bytes)).text);
+    if (child)
+        buffer_printf(text, " But its child %d is rising.", child->pid);
 }
 
 void words_summarize(Buffer *text, const Model *model, const Finding *finding, const Viewer *viewer)
@@ -211,7 +221,7 @@ void words_summarize(Buffer *text, const Model *model, const Finding *finding, c
     PartKind cause = finding->cause;
 
     if (cause == KIND_NONE) {
-        summarize_calm(text, model, finding);
+        summarize_calm(text, model, finding, viewer);
         return;
     }
     const char *ending = cause < KIND_FIRST_POOL && kinds[cause].plural ? "" : "s";
@@ -282,8 +292,11 @@ void words_advise(Buffer *command, const Model *model, const Finding *finding, c
 {
     PartKind cause = finding->cause;
     const Process *process = cause == KIND_NONE ? NULL : culprit(model, finding, viewer);
+    const Process *child = rising_child(model, finding, viewer);
 
-    if (words_find_unattached(model, finding, viewer))
+    if (child)
+        buffer_printf(command, "memmon why %d", child->pid);
+    else if (words_find_unattached(model, finding, viewer))
         buffer_printf(command, "memmon attach %s%d",
                       process->runtime && agent_for(process, cause) == AGENT_NATIVE ? "--agent native " : "",
                       process->pid);

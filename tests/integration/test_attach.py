@@ -54,11 +54,13 @@ def test_a_running_process_counts_from_then_on_until_it_is_detached(daemon, star
     assert json.loads(output(daemon, "attach", "--output=json", process.pid)) == {
         "pid": process.pid, "agent": "native", "attached": True, "changed": False}
 
+    assert "--sample-bytes 1024\n" in output(daemon, "attach", "--sample-bytes=1K", process.pid)
     detach(daemon, process.pid)
     assert daemon.process(process.pid)["agent"] is None
     assert re.search(f"has no agent.* memmon attach {process.pid}$",
                      memmon(daemon, "heap", process.pid).stderr)
     assert "is not attached" in output(daemon, "detach", process.pid)
+    assert memmon(daemon, "detach", 4194304).stderr.endswith(" 4194304: there is no such process\n")
     process.command("release")
 
     attach(daemon, process.pid, "--sample-bytes=0")
@@ -81,6 +83,24 @@ def test_why_ends_with_the_command_and_that_leads_to_the_line(daemon, cleanup, m
     assert stack["source"] == ("heap" if mode == "heap" else "mmap")
     wait_for(lambda: daemon.unix.json("/api/v1/why", subject="process", pid=pid)["next"]
              == f"memmon heap --view growth {pid}")
+
+
+def test_what_was_allocated_before_is_neither_called_freed_nor_unseen(daemon, cleanup):
+    pid = start_growing(cleanup, daemon, "heap", 50, 256)
+    wait_for(lambda: daemon.process(pid)["consumption_bytes"] > 16 * MIB)
+    attach(daemon, pid)
+
+    def has_the_leak():
+        why, heap = daemon.unix.json("/api/v1/why", subject="process", pid=pid), daemon.heap(pid,
+                                                                                             view="growth")
+        assert "allocator-free" not in [why["cause"], *(part["kind"] for part in why["parts"])]
+        assert "cannot see" not in (heap["problem"] or "")
+        return heap["stacks"]
+
+    deadline = time.monotonic() + 60
+    while not has_the_leak():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
 
 
 def test_a_child_that_is_forked_later_has_the_agent_too(daemon, start_plain):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import MIB, NOBODY, wait_for
-from support.attach import attach, detach, refusal
+from support.attach import attach, can_attach, detach, refusal
 from support.cli import memmon, output
 from support.jvm import JDKS, needs_agent
 
@@ -61,6 +61,19 @@ def test_a_jvm_of_another_user_in_a_container_gets_a_copy_that_is_removed(daemon
         assert [name for name in os.listdir(f"/proc/{jvm.pid}/root/tmp") if name[0] == "."] == [".java_pid1"]
         detach(daemon, jvm.pid)
         jvm.command("release")
+
+
+@can_attach
+def test_detaching_ends_both_agents_and_drops_the_profile(daemon, start_jvm):
+    jvm = start_jvm()
+    attach(daemon, jvm.pid)
+    attach(daemon, jvm.pid, "--agent=native")
+    check_keeps(daemon, jvm)
+
+    detach(daemon, jvm.pid)
+    assert daemon.process(jvm.pid)["agent"] is None
+    attach(daemon, jvm.pid)
+    wait_for(lambda: "Subject.keep" not in bytes_by_site(daemon, jvm.pid), "the profile to go")
 
 
 def test_a_jvm_that_forbids_it_is_sent_no_signal(daemon, start_jvm):

@@ -291,8 +291,7 @@ def test_jvms_without_figures_are_listed_by_cause(namespace, start_daemon, start
 
     assert closed.name in denied["finding"] and "helper" in denied["remedy"]
     assert silent.name in missing["finding"]
-    assert missing["command"] == \
-        f"jcmd {silent.namespace_pid} JVMTI.agent_load {installed('libdir')}/libmemmon-jvm.so"
+    assert missing["command"] == f"memmon attach {silent.namespace_pid}"
 
 
 def test_only_the_agent_that_did_not_connect_is_named(inside, namespace, start_heap, make_folder):
@@ -304,7 +303,7 @@ def test_only_the_agent_that_did_not_connect_is_named(inside, namespace, start_h
     row = only(inside, "agents", namespace=namespace)
 
     assert row["finding"].endswith(f" from astray ({astray})")
-    assert f"={inside.runtime_dir} LD_PRELOAD={installed('libdir')}/{AGENT.name} " in row["remedy"]
+    assert f"={inside.runtime_dir} LD_PRELOAD={AGENT} " in row["remedy"]
     assert row["command"] == f"memmon attach {astray}"
 
 

@@ -14,6 +14,7 @@ from support import MIB, wait_for
 from support.agent import pools_line, tell
 from support.cli import csv_rows, memmon, output
 from support.grow import GROW, start_growing
+from support.heap import HEAP_PROGRAM, start_under_agent
 from support.users import ALICE, BOB, UserClient, as_user
 
 
@@ -75,6 +76,14 @@ def test_a_busy_cache_that_does_not_leak_is_not_blamed(daemon, cleanup, agent):
         assert (answer["cause"], answer["next"]) == (None, None), answer
     heap = sum(part["bytes"] for part in answer["parts"] if part["kind"] in ("heap", "allocator-free"))
     assert heap == pytest.approx(16 * MIB, rel=0.1)
+
+
+def test_a_parent_points_to_its_worker_that_grows(daemon, cleanup):
+    master = start_under_agent(cleanup, daemon, HEAP_PROGRAM, [], "512K")
+    worker = master.command(f"worker {2 * MIB}")
+
+    wait_for(lambda: daemon.unix.json("/api/v1/why", subject="process", pid=master.pid)["next"] ==
+             f"memmon why {worker}")
 
 
 def test_a_pool_that_fills_up_is_the_cause(daemon):

@@ -156,8 +156,12 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
     JNIEnv *jni;
 
     (void)reserved;
-    if (options && strcmp(options, JVM_DETACH_OPTION) == 0)
-        return link_detach();
+    if (options && strcmp(options, JVM_DETACH_OPTION) == 0) {
+        jint result = link_detach();
+
+        watcher_wake();
+        return result;
+    }
     if ((*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_8) != JNI_OK)
         return complain("was not attached from a Java thread", "");
     return load(vm, jni, options);

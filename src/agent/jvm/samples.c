@@ -206,3 +206,17 @@ void samples_sweep_survivors(JNIEnv *jni, JvmTable *table, size_t budget)
         }
     }
 }
+
+void samples_forget(JNIEnv *jni, JvmTable *table)
+{
+    young = reverse(EXCHANGE(newborn, NULL), young);
+    for (Tracked *tracked = survivors; tracked; tracked = tracked->next)
+        FETCH_SUB(table->named.survivor_bytes[tracked->sample.site], tracked->sample.weight.bytes);
+    for (Tracked *tracked = reverse(young, survivors), *next; tracked; tracked = next) {
+        next = tracked->next;
+        bury(jni, table, tracked);
+    }
+    young = survivors = NULL;
+    cursor = &survivors;
+    survivor_count = survivors_due = 0;
+}

@@ -16,6 +16,9 @@ uint64_t samples_births(void);
 bool samples_obey(jvmtiEnv *jvmti, const JvmTable *table);
 void samples_stop(jvmtiEnv *jvmti);
 
+/* Ends every sample, as if its object had died. */
+void samples_forget(JNIEnv *jni, JvmTable *table);
+
 /* After a collection, checks the samples that have not yet outlived one, and makes the others due. Those
  * numbered below `horizon` become survivors. */
 void samples_sweep_young(JNIEnv *jni, JvmTable *table, uint64_t horizon);

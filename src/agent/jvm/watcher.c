@@ -64,6 +64,7 @@ static void take_turn(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table)
 {
     if (link_is_detached()) {
         samples_obey(jvmti, table);
+        samples_forget(jni, table);
         return;
     }
     direct_follow(jvmti, jni, table);

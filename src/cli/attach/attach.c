@@ -1,5 +1,6 @@
 /* memmon attach and memmon detach: start and stop profiling a process that is running already. */
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -108,6 +109,7 @@ static int report(const Invocation *invocation, const Work *work, bool attached,
     CLEANUP(buffer_done) Buffer text = { 0 };
     CLEANUP(cJSON_Deletep) cJSON *row = cJSON_CreateObject();
     char name[3 * COMM_SIZE];
+    const char *size = attached ? invocation_option(invocation, "sample-bytes") : NULL;
     pid_t pid = work->target.pid;
 
     text_make_printable(name, sizeof name, work->target.stat.comm);
@@ -122,8 +124,15 @@ static int report(const Invocation *invocation, const Work *work, bool attached,
                       changed ? "Attached to %s (PID %d). Its stacks count what it allocates from now on.\n"
                               : "%s (PID %d) has its agent already.\n",
                       name, pid);
+        if (!changed && size)
+            buffer_printf(&text,
+                          "To change its sampling, run: memmon sampling %d on --sample-bytes %" PRIu64 "\n",
+                          pid, work->sample_bytes);
         buffer_printf(&text, "%s what keeps growing with: memmon heap --view growth %d\n",
-                      changed ? "In half a minute, see" : "See", pid);
+                      !changed                     ? "See"
+                      : work->kind == AGENT_NATIVE ? "In half a minute, see"
+                                                   : "After a few collections, see",
+                      pid);
     } else {
         buffer_printf(&text, changed ? "Detached from %s (PID %d).\n" : "%s (PID %d) is not attached.\n",
                       name, pid);
@@ -154,7 +163,7 @@ static int refuse(const Work *work, int r, Error *error)
             buffer_append_shell_word(&advice, work->folder);
             buffer_append_text(&advice, " ");
         }
-        buffer_printf(&advice, "%s=%s%s", info->variable, info->prefix, info->library);
+        buffer_printf(&advice, "%s=%s%s", info->variable, info->prefix, runtime_find_library(info));
     }
     return error_set(error, -EPERM, "cannot attach to process %d: %s%s", work->target.pid, cause.message,
                      buffer_text(&advice));
@@ -199,7 +208,7 @@ static int run_attach(const Invocation *invocation, Error *error)
 
     /* The agent's own offer may have got through. */
     if (r > 0 && !daemon_has_agent(invocation->client, &work))
-        return error_prefix(error, -EIO, "process %d has its agent now, but the daemon has not taken it on",
+        return error_prefix(error, -EIO, "process %d has its agent now, but the daemon has not taken it on: ",
                             work.target.pid);
     return report(invocation, &work, true, true, error);
 }
@@ -209,33 +218,51 @@ static int detach(Work *work, Error *error)
     return methods[work->kind]->detach(&work->target, error);
 }
 
+static int detach_and_tell(Client *client, Work *work, Error *error)
+{
+    int r = run_apart(detach, work, error);
+    Error ignored;
+
+    /* Or else the daemon finds out at its next poll. */
+    if (r == 0 && find_daemon(client, work, &ignored) == 0)
+        offer_table(work->folder, &work->target, work->kind, -1, &ignored);
+    return r;
+}
+
+/* Returns 0 if any was attached. Otherwise -ENOTCONN stands for none, and -ENOTSUP for one from the start. */
+static int detach_all(Client *client, Work *work, Error *error)
+{
+    AgentKind detached = work->kind;
+    int result = -ENOTCONN;
+
+    for (work->kind = 0; work->kind < AGENT_KINDS; work->kind++) {
+        int r = detach_and_tell(client, work, error);
+
+        if (r < 0 && r != -ENOTCONN && r != -ENOTSUP)
+            return r;
+        detached = r == 0 ? work->kind : detached;
+        result = result == 0 || r == -ENOTCONN ? result : r;
+    }
+    work->kind = detached;
+    return result;
+}
+
 static int run_detach(const Invocation *invocation, Error *error)
 {
     CLEANUP(work_done) Work work = { .target = TARGET_NONE };
     int r = begin(invocation, &work, error);
 
-    if (r == 0 && !invocation_option(invocation, "agent") && !target_find_agent(&work.target, work.kind))
-        work.kind = AGENT_NATIVE;
     if (r == 0)
-        r = run_apart(detach, &work, error);
+        r = (invocation_option(invocation, "agent") ? detach_and_tell : detach_all)(invocation->client, &work,
+                                                                                    error);
     if (r == -ENOTSUP)
         error_set(error, r, "it was started with its agent; to pause that, run memmon sampling %d off",
                   work.target.pid);
     if (r < 0 && r != -ENOTCONN)
         return r == -EINVAL ? r
-                            : error_prefix(error, -EPERM, "cannot detach from process %d", work.target.pid);
-
-    /* Or else it finds out at its next poll. */
-    Error ignored;
-    if (r == 0 && find_daemon(invocation->client, &work, &ignored) == 0)
-        offer_table(work.folder, &work.target, work.kind, -1, &ignored);
+                            : error_prefix(error, -EPERM, "cannot detach from process %d: ", work.target.pid);
     return report(invocation, &work, false, r == 0, error);
 }
-
-#define AGENT_OPTION \
-    { \
-        "agent", "AGENT", "native or jvm (default: the one that suits the process)" \
-    }
 
 const Command attach_command = {
     .name = "attach",
@@ -248,7 +275,7 @@ const Command attach_command = {
     .asks_daemon = true,
     .options = {
         { "sample-bytes", "SIZE", "the mean distance between samples (default: 512K)" },
-        AGENT_OPTION,
+        { "agent", "AGENT", "native or jvm (default: the one that suits the process)" },
     },
     .run = run_attach,
 };
@@ -262,6 +289,6 @@ const Command detach_command = {
     .example = "memmon detach 1234",
     .prints_data = true,
     .asks_daemon = true,
-    .options = { AGENT_OPTION },
+    .options = { { "agent", "AGENT", "native or jvm (default: both)" } },
     .run = run_detach,
 };

@@ -34,8 +34,8 @@ void doctor_check_jvms(Doctor *doctor)
             continue;
         unread += names.count;
         report_add(report, VERDICT_PROBLEM, "%s %s", causes[i].finding, process_names_text(&names).text);
-        report_remedy(report, "%s, or load the agent, as the JVM's user:", causes[i].remedy);
-        report_command(report, "jcmd %d JVMTI.agent_load %s", names.first, shell_word(jvm_info.library).text);
+        report_remedy(report, "%s, or load the agent:", causes[i].remedy);
+        report_command(report, "memmon attach %d", names.first);
     }
     if (pending.count > 0)
         report_add(report, VERDICT_UNKNOWN, "not read yet: %s", process_names_text(&pending).text);

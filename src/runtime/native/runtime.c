@@ -59,6 +59,7 @@ static void read_table(Model *model, Process *process, int fd, const TableHeader
 {
     TableAnnex annex = annex_read(fd);
 
+    process->has_unsampled_heap |= annex.attach_unix_seconds != 0 || !header->control.enabled;
     if (process->mapped)
         note_failures(model, process->mapped, fd);
     report_sampled(model, process, header, NATIVE_HEAP_POOL, table_live_total(header, &annex));
@@ -69,6 +70,7 @@ static void read_table(Model *model, Process *process, int fd, const TableHeader
 
 static void release_table(Model *model, Process *process)
 {
+    process->has_unsampled_heap = false;
     while (process->pools)
         pool_free(model, process->pools);
 }
