@@ -178,11 +178,13 @@ def test_polls_with_a_new_agent_its_pools_and_its_incident(start_daemon, make_fo
     errors = iter(range(1, MIB))
 
     def raise_error(number):
+        # Far enough from the last to be an incident of its own, also for a poll that is under way.
+        daemon.wait_for_polls(2)
+        starver.clock.set_wall_clock(3600 * (count := next(errors)))
+        starver.clock.set(starver.clock.seconds + 11)
+        daemon.wait_for_polls(2)
         skipped = daemon.metric("memmond_bound_hits_total", bound="memory")
         earlier = listed(daemon, limit=1)
-        # Far enough from the last to be an incident of its own.
-        starver.clock.set_wall_clock(3600 * (count := next(errors)))
-        starver.clock.set(starver.clock.seconds + 10)
         with daemon.stopped():
             tables[0].write(agent.JvmTable.HEAP_ERRORS, struct.pack("=Q", count))
             starver.arm(number)

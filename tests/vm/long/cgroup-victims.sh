@@ -6,7 +6,7 @@ counted_kills_reach() {
 }
 
 loops_have_ended() {
-    [[ $(cat "/proc/$(main_pid batch4)/comm" "/proc/$(main_pid batch24)/comm" | uniq) == sleep ]]
+    [[ $(cat "/proc/$(main_pid batch4)/comm" "/proc/$(main_pid batch24)/comm" 2>&1 | uniq) == sleep ]]
 }
 
 test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
@@ -22,13 +22,14 @@ test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
     start_service looping --property={MemoryMax=4M,Restart=always,RestartSec=0} \
         --property={StartLimitBurst=20,StartLimitIntervalSec=1h} leak 64M
     for i in leak '/var/tmp/a) total-vm:1kB'; do
+        # The kernel frees what the dead have left only later, so the shell needs room to fork meanwhile.
         # shellcheck disable=SC2016 # for the service's shell
-        start_service "batch${#i}" --property={MemoryMax=4M,OOMPolicy=continue,OOMScoreAdjust=-1000} \
+        start_service "batch${#i}" --property={MemoryMax=12M,OOMPolicy=continue,OOMScoreAdjust=-1000} \
             sh -c 'for i in $$(seq 95); do choom -n 0 "$$0" 64M; done; exec sleep infinity' "$i"
     done
     patience_seconds=300 eventually oom_kills_reach $((kills + 50))
     xargs kill -KILL </tmp/plain
-    patience_seconds=600 eventually loops_have_ended || { systemctl status test.slice; kernel_victims | wc -l; false; }
+    patience_seconds=600 eventually loops_have_ended
     oom_kills_reach $((kills + 200))
     eventually counted_kills_reach 200
     let_polls_pass 5

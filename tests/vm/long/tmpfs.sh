@@ -3,16 +3,18 @@
 # A kill whose victim is not the culprit.
 
 test_tmpfs_that_gets_a_steady_database_killed_is_the_cause() {
-    local pid
+    local pid kills
+    kills=$(kernel_oom_kills)
     systemctl start memmond
     start_victim database "$with_agent" --property=OOMScoreAdjust=1000
     pid=$(seen database)
     shrink_host 200
     trap 'echo 0 >/proc/sys/vm/nr_hugepages; rm -f /dev/shm/spool' EXIT
     let_polls_pass 5
-    start_service writer --uid=daemon grow tmpfs 20 400 /dev/shm/spool
+    # The writer dies next, and not the shell that runs this.
+    start_service writer --uid=daemon --property=OOMScoreAdjust=800 grow tmpfs 20 400 /dev/shm/spool
     expect /api/v1/why '.cause == "tmpfs" and (.summary | test("/dev/shm has .* user daemon.*writer.service"))'
-    eventually oom_kills_reach $(($(kernel_oom_kills) + 1))
+    eventually oom_kills_reach $((kills + 1))
     rm /dev/shm/spool
     systemctl stop writer 2>/dev/null || true
 
