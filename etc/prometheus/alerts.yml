@@ -47,8 +47,8 @@ groups:
             {{ range $i, $grower := . }}{{ if $i }}; {{ end }}{{ or .Labels.program .Labels.comm }} (PID {{ .Labels.pid }}
             {{- with .Labels.unit }}, {{ . }}{{ end }}) by {{ .Value | humanize1024 }}B a minute
             {{- end }}.{{ end -}}
-            {{ with printf "memmond_limit_info{%s,pid=%q,attach!=''}" $limit $labels.pid | query }} For its
-            stacks, run there: {{ (first .).Labels.attach }}{{ end }}
+            {{ with printf "last_over_time(memmond_limit_info{%s,pid=%q,attach!=''}[5m])" $limit $labels.pid
+            | query }} For its stacks, run there: {{ (first .).Labels.attach }}{{ end }}
 
       - alert: MemoryRunningOut
         expr: max_over_time(memmond_limit_alert_level{reason!="stall"}[5m]) == 1

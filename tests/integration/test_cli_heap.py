@@ -114,10 +114,10 @@ def test_flame_graphs_have_all_of_ten_thousand_deep_stacks(daemon, hand_over):
     depth, count = 100, 10000
     pid = hand_over(b"/missing/lib.so", [0, *range(depth), *[depth] * count],
                     [(depth + 1 + leaf, MIB) for leaf in range(count)], total=count * MIB)
+    paths, svg = (memmon(daemon, "heap", f"--output={form}", pid).stdout for form in ("folded", "svg"))
 
-    assert list(folded(daemon, pid).values()) == [MIB] * count
-    assert {"all (9.8 GiB, 100.0%)", "lib.so+0x64 (9.8 GiB, 100.0%)"} <= \
-        boxes_in(output(daemon, "heap", "--output=svg", pid)).keys()
+    assert [line.split()[1] for line in paths.splitlines()] == [str(MIB)] * count
+    assert {"all (9.8 GiB, 100.0%)", "lib.so+0x64 (9.8 GiB, 100.0%)"} <= boxes_in(svg).keys()
 
 
 def test_json_and_csv_hold_what_the_api_does(daemon, start_profiled):

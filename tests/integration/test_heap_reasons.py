@@ -255,9 +255,12 @@ def test_growth_in_mappings_has_a_stack_and_is_no_problem(daemon, cleanup, mode)
     ("spool", "Shared memory grows"),
     ("fragments", "Freed memory that the allocator keeps grows"),
 ])
-def test_growth_that_the_agent_cannot_see_is_named(daemon, cleanup, make_folder, mode, words):
+def test_growth_that_the_agent_cannot_see_is_named(start_daemon, namespace, cleanup, make_folder, mode,
+                                                   words):
+    """Among the whole machine's processes, the search for who holds a memfd could outlast the growth."""
+    daemon = start_daemon(namespace=namespace)
     program = shutil.copy(GROW, make_folder() / f"grow-{secrets.token_hex(4)}")
-    pid = start_growing(cleanup, daemon, mode, 50, 256, agent=True, program=program)
+    pid = start_growing(cleanup, daemon, mode, 50, 256, agent=True, program=program, namespace=namespace)
 
     problem(daemon, f"processes/{pid}", words, "growth")
     problem(daemon, f"processes/{pid}", words, "live")

@@ -134,8 +134,10 @@ static jint load(JavaVM *vm, JNIEnv *jni, const char *text)
         link_note_attached();
     link_set_options(&options);
 
-    if (is_started)
+    if (is_started) {
+        watcher_await_turn();
         return JNI_OK;
+    }
     if (jni)
         return start(environment, jni);
     (*environment)->SetEventNotificationMode(environment, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL);
@@ -159,7 +161,7 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
     if (options && strcmp(options, JVM_DETACH_OPTION) == 0) {
         jint result = link_detach();
 
-        watcher_wake();
+        watcher_await_turn();
         return result;
     }
     if ((*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_8) != JNI_OK)

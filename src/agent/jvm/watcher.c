@@ -18,12 +18,13 @@ enum {
     /* After a turn that a collection brought on, so that frequent ones cost no more than this allows. */
     REST_MILLISECONDS = 40,
 
+    AWAIT_MILLISECONDS = 2000,
     STOP_MILLISECONDS = 20,
     LOCAL_REFERENCES = 16,
 };
 
 /* Futexes: a lock that the collector's thread waited for could hang the JVM. */
-static uint32_t wakings, is_stopping, is_running;
+static uint32_t wakings, is_stopping, is_running, turns;
 
 static pthread_t worker;
 
@@ -45,6 +46,17 @@ void watcher_wake(void)
 {
     FETCH_ADD(wakings, 1);
     announce_change(&wakings);
+}
+
+void watcher_await_turn(void)
+{
+    /* The first to end may have begun before the caller's change. */
+    for (int i = 0; i < 2 && LOAD(is_running); i++) {
+        uint32_t seen = LOAD(turns);
+
+        watcher_wake();
+        wait_for_change(&turns, seen, AWAIT_MILLISECONDS);
+    }
 }
 
 void watcher_stop(void)
@@ -85,6 +97,8 @@ static void JNICALL run(jvmtiEnv *jvmti, JNIEnv *jni, void *table)
         if (LOAD(is_stopping))
             break;
         take_turn(jvmti, jni, table);
+        FETCH_ADD(turns, 1);
+        announce_change(&turns);
         if (rest > 0)
             wait_for_change(&is_stopping, false, rest);
     }

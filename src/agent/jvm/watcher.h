@@ -15,5 +15,8 @@ void watcher_stop(void);
 /* Safe in a collector's pause. */
 void watcher_wake(void);
 
+/* Returns once the thread has acted on what the caller has changed. */
+void watcher_await_turn(void);
+
 /* Whether the calling thread is doing the agent's work, so that what it allocates is not the program's. */
 bool watcher_is_caller(void);

@@ -2,16 +2,30 @@
 
 #include "unwind-object.h"
 
-#if UNWIND_HAS_OWN_WALK && defined(__GLIBC__)
+#if UNWIND_HAS_OWN_WALK
 
 #include <pthread.h>
 #include <sys/resource.h>
 
-/* glibc's thread descriptor is larger than this, and keeps its StackBlock within it. */
-#define DESCRIPTOR_SEARCH_BYTES 2048
-
 /* The kernel maps nothing else within RLIMIT_STACK of the main stack's end. With no limit, count on this. */
 #define MAX_MAIN_STACK_BYTES ((uintptr_t)1 << 30)
+
+static uintptr_t main_stack_bytes;
+
+static void read_main_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_STACK, &limit) == 0)
+        main_stack_bytes = limit.rlim_cur < MAX_MAIN_STACK_BYTES ? limit.rlim_cur : MAX_MAIN_STACK_BYTES;
+}
+
+#endif
+
+#if UNWIND_HAS_OWN_WALK && defined(__GLIBC__)
+
+/* glibc's thread descriptor is larger than this, and keeps its StackBlock within it. */
+#define DESCRIPTOR_SEARCH_BYTES 2048
 
 /* Three neighbouring members of the descriptor. pthread_getattr_np() reports them, but it locks, allocates
  * and makes system calls. */
@@ -23,7 +37,6 @@ typedef struct StackBlock {
 
 extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-static uintptr_t main_stack_bytes;
 static size_t block_offset; /* 0 if it was not found */
 
 static StackBlock block_at(size_t offset)
@@ -63,11 +76,7 @@ static StackBlock ask_for_block(void)
 
 void unwind_bounds_init(void)
 {
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_STACK, &limit) == 0)
-        main_stack_bytes = limit.rlim_cur < MAX_MAIN_STACK_BYTES ? limit.rlim_cur : MAX_MAIN_STACK_BYTES;
-
+    read_main_limit();
     find_block((StackBlock){ 0, (uintptr_t)__libc_stack_end, 0 });
     if (block_offset == 0)
         find_block(ask_for_block());
@@ -92,14 +101,44 @@ uintptr_t unwind_bounds_stack_end(uintptr_t address)
 
 #elif UNWIND_HAS_OWN_WALK
 
-/* musl does not tell, so there each page is probed. */
+#include <sys/auxv.h>
+
+/* musl's thread descriptor is larger than this, and keeps its StackBlock within it. */
+#define DESCRIPTOR_SEARCH_BYTES 160
+
+/* Four neighbouring members. They are 0 in the main thread, for which pthread_getattr_np() makes system
+ * calls. */
+typedef struct StackBlock {
+    uintptr_t mapping;
+    uintptr_t mapping_size;
+    uintptr_t end;
+    uintptr_t size;
+} StackBlock;
+
 void unwind_bounds_init(void)
 {
+    read_main_limit();
 }
 
 uintptr_t unwind_bounds_stack_end(uintptr_t address)
 {
-    (void)address;
+    /* The kernel puts those bytes above the first frame. */
+    uintptr_t main_end = getauxval(AT_RANDOM) & ~(uintptr_t)7, self = (uintptr_t)pthread_self();
+
+    if (main_end - address < main_stack_bytes)
+        return main_end;
+
+    /* The layout is private, but the mapping holds the stack and above it the descriptor itself. */
+    for (size_t offset = 0; offset + sizeof(StackBlock) <= DESCRIPTOR_SEARCH_BYTES;
+         offset += sizeof(void *)) {
+        StackBlock block;
+
+        memcpy(&block, (const char *)pthread_self() + offset, sizeof block);
+        if (block.mapping != 0 && block.mapping % 4096 == 0 && block.mapping_size % 4096 == 0 &&
+            self - block.mapping < block.mapping_size && block.end > block.mapping && block.end <= self &&
+            block.size <= block.end - block.mapping)
+            return block.end - address <= block.size ? block.end : 0;
+    }
     return 0;
 }
 
