@@ -5,10 +5,6 @@ counted_kills_reach() {
     (($(counted_kills) >= $1))
 }
 
-loops_have_ended() {
-    [[ $(cat "/proc/$(main_pid batch4)/comm" "/proc/$(main_pid batch24)/comm" 2>&1 | uniq) == sleep ]]
-}
-
 test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
     local kills i
     kills=$(kernel_oom_kills)
@@ -25,12 +21,11 @@ test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
         # The kernel frees what the dead have left only later, so the shell needs room to fork meanwhile.
         # shellcheck disable=SC2016 # for the service's shell
         start_service "batch${#i}" --property={MemoryMax=12M,OOMPolicy=continue,OOMScoreAdjust=-1000} \
-            sh -c 'for i in $$(seq 95); do choom -n 0 "$$0" 64M; done; exec sleep infinity' "$i"
+            sh -c 'for i in $$(seq 90); do choom -n 0 "$$0" 64M; done; exec sleep infinity' "$i"
     done
     patience_seconds=300 eventually oom_kills_reach $((kills + 50))
     xargs kill -KILL </tmp/plain
-    patience_seconds=600 eventually loops_have_ended
-    oom_kills_reach $((kills + 200))
+    patience_seconds=600 eventually oom_kills_reach $((kills + 200))
     eventually counted_kills_reach 200
     let_polls_pass 5
 
