@@ -8,10 +8,11 @@ test_tmpfs_that_gets_a_steady_database_killed_is_the_cause() {
     systemctl start memmond
     start_victim database "$with_agent" --property=OOMScoreAdjust=1000
     pid=$(seen database)
+    # No kill frees the file, so the kernel would go on to the shells that run this.
+    echo -1000 >"/proc/$$/oom_score_adj" && echo -1000 >/proc/self/oom_score_adj
     shrink_host 200
     trap 'echo 0 >/proc/sys/vm/nr_hugepages; rm -f /dev/shm/spool' EXIT
     let_polls_pass 5
-    # The writer dies next, and not the shell that runs this.
     start_service writer --uid=daemon --property=OOMScoreAdjust=800 grow tmpfs 20 400 /dev/shm/spool
     expect /api/v1/why '.cause == "tmpfs" and (.summary | test("/dev/shm has .* user daemon.*writer.service"))'
     eventually oom_kills_reach $((kills + 1))
