@@ -63,11 +63,13 @@ class Server:
         return int((self.proc / "status").read_text().split("VmRSS:")[1].split()[0]) * 1024
 
     def held_descriptors(self) -> int:
-        """Count the open files of other processes' folders in /proc."""
+        """Count the open statm files. Those in a /proc that is mounted nowhere have no /proc in their path."""
         count = 0
         for link in (self.proc / "fd").iterdir():
             with suppress(FileNotFoundError):
-                count += bool(re.match(r"/proc/\d+/", str(link.readlink())))
+                count += bool(re.search(r"/\d+/statm$", str(link.readlink())))
+        if count == 0:
+            raise BenchError("memmond seems to hold no statm file open")
         return count
 
 

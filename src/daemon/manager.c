@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -40,6 +41,8 @@
 #define REPAIR_PAUSE_FACTOR 20
 
 enum {
+    POLLS_BETWEEN_TRIMS = 64,
+
     /* For the loop, the listeners and the files that are open for a moment. */
     RESERVED_DESCRIPTORS = 40,
     /* Enough for every descriptor that would be held and every connection. */
@@ -200,6 +203,9 @@ static void poll_everything(Manager *manager, uint64_t due_us)
         surveyor_poll(manager->surveyor);
     holders_poll(manager->holders, detector_awaits_reports(manager->detector));
     repair(manager);
+    /* The allocator itself returns only the top of its heap, and processes come and go all over it. */
+    if (health->polls % POLLS_BETWEEN_TRIMS == 0)
+        malloc_trim(0);
     incident_store_update(manager->incident_store);
     server_advance(manager->server);
     health->dropped_log_lines = log_queue_dropped_lines();

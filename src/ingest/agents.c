@@ -301,6 +301,8 @@ static void read_agent(Model *model, Agent *agent, Process *process)
     runtimes[agent->file.kind]->read_table(model, process, agent->file.fd, &header);
     heap_trends_sample(&agent->memory, &model->settings->averages, model->time, process, &agent->file,
                        &header);
+    if (agent->file.kind == AGENT_NATIVE)
+        process->has_unsampled_heap = agent->memory.came_late;
 }
 
 /* A runtime that runs out of memory may die before the next poll. */

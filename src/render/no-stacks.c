@@ -66,7 +66,7 @@ static const char *advise_on_mounts(Buffer *text, const Diagnosis *diagnosis, Ag
 
 static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeInfo *info, const char *folder)
 {
-    const char *ending = strrchr(workload_of(diagnosis->process)->unit, '.');
+    const char *ending = strrchr(process_unit(diagnosis->process), '.');
 
     if (!info->launcher && !is_in_container(diagnosis) && ending && streq(ending, ".service"))
         buffer_append_text(text, " For a service, variables go in Environment= with systemctl edit.");

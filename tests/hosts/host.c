@@ -89,6 +89,7 @@ static const struct {
 #ifdef __GLIBC__
     { "run-small-fiber", run_small_fiber },
     { "run-large-frames", run_large_frames },
+    { "sandbox-fiber", sandbox_fiber },
     { "bind-deeply", bind_deeply },
 #endif
 #if defined(__x86_64__) && defined(__GLIBC__)

@@ -57,6 +57,7 @@ void sandbox_child(void);
 void sandbox_parent(void);
 void sandbox_clone(void);
 void sandbox_exec(void);
+void sandbox_fiber(void);
 void outlast_a_second(void);
 
 /* limits.c */

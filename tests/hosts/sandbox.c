@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "host.h"
@@ -18,6 +19,7 @@
 enum {
     SANDBOXED_BLOCKS = 20000, /* enough live samples that a table which starts small must grow */
     MAX_CALLS = 16,
+    FIBER_BYTES = 128 << 10,
 };
 
 /* The filter gives the listed calls one action, and all others another. */
@@ -155,6 +157,39 @@ void sandbox_exec(void)
     install(&loose);
     EXPECT(execl("/proc/self/exe", "host", "churn", NULL) == 0);
 }
+
+#ifdef __GLIBC__
+
+NAMED static void cross_pages(void)
+{
+    char buffer[FIBER_BYTES / 2];
+
+    used(buffer);
+    used(keep_block());
+    used(buffer);
+}
+
+/* The filter does not let it switch back. */
+static void confine_fiber(void)
+{
+    install(&tight);
+    cross_pages();
+    pause_at("done");
+    _exit(EXIT_SUCCESS);
+}
+
+void sandbox_fiber(void)
+{
+    static char stack[FIBER_BYTES];
+    ucontext_t fiber;
+
+    EXPECT(getcontext(&fiber) == 0);
+    fiber.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+    makecontext(&fiber, confine_fiber, 0);
+    setcontext(&fiber);
+}
+
+#endif
 
 /* MEMMON_RECONNECT looks for a daemon in each new second. This clock needs no system call. */
 void outlast_a_second(void)

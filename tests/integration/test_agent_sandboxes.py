@@ -47,6 +47,11 @@ def test_a_host_may_fork_under_its_filter(profile_of, way):
     assert profile_of("sandbox-parent", way).bytes("keep_block") == BLOCK
 
 
+@pytest.mark.parametrize("way", [*SEEN_WAYS, "no-new-privileges"])
+def test_under_a_filter_a_fibers_stack_is_cut_and_not_probed(profile_of, way):
+    assert profile_of("sandbox-fiber", way).calls("keep_block") == ["keep_block", "cross_pages"]
+
+
 @pytest.mark.parametrize("way", SEEN_WAYS)
 def test_a_host_may_execute_a_program_under_its_filter(daemon, start_host, way):
     host = start_host(daemon.runtime_dir, "sandbox-exec", way).expect("done")

@@ -62,25 +62,24 @@ static void count_process(Doctor *doctor, AgentCounts *counts, const ProcessScan
 /* The daemon knows the reason, and the command that would reach it. */
 static void add_daemons_advice(Doctor *doctor, pid_t pid, AgentKind kind)
 {
-    CLEANUP(cJSON_Deletep) cJSON *heap = NULL;
+    CLEANUP(cJSON_Deletep) cJSON *reply = NULL;
     char route[96], *command = NULL;
     Error error;
 
-    snprintf(route, sizeof route, "/api/v1/processes/%d/heap?limit=0&agent=%s", pid,
+    snprintf(route, sizeof route, "/api/v1/processes/%d/heap-advice?agent=%s", pid,
              runtime_infos[kind]->name);
-    int r = client_get(doctor->client, route, &heap, &error);
-    if (r == 0)
+    if (client_get(doctor->client, route, &reply, &error) == 0 && !member_text(reply, "advice"))
         error_set(&error, 0, "The agent of the process %d has connected since.", pid);
-    /* A sentence that was cut may end in text that the process chose. */
-    if (r == -ENOENT && strlen(error.message) < sizeof error.message - 1)
-        for (char *intro = error.message; (intro = strstr(intro, COMMAND_INTRO)); intro++)
-            command = intro + strlen(COMMAND_INTRO);
+
+    char *advice = cJSON_GetStringValue(member(reply, "advice"));
+    for (char *intro = advice; intro && (intro = strstr(intro, COMMAND_INTRO)); intro++)
+        command = intro + strlen(COMMAND_INTRO);
     if (command) {
         command[-1] = '\0';
-        report_remedy(&doctor->report, "%s", error.message);
+        report_remedy(&doctor->report, "%s", advice);
         report_command(&doctor->report, "%s", command);
     } else {
-        report_remedy(&doctor->report, "%s To ask again:", error.message);
+        report_remedy(&doctor->report, "%s To ask again:", advice ?: error.message);
         report_command(&doctor->report, "memmon heap %d", pid);
     }
 }

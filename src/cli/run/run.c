@@ -171,8 +171,8 @@ static void explain_exit(RunResult *result)
         return;
     if (!problem && result->end.peak_resident_bytes >= MIN_UNSAMPLED_BYTES)
         problem =
-            "The agent saw next to none of this memory, and the program ended too soon to tell why. Another "
-            "allocator may come before the agent, or the memory is not from malloc.";
+            "The agent saw next to none of this memory, and the program ended too soon to tell why. It may "
+            "have an allocator linked in, or map its memory past the C library.";
     if (problem)
         cJSON_ReplaceItemInObject(heap, "problem", cJSON_CreateString(problem));
 }

@@ -59,7 +59,6 @@ static void read_table(Model *model, Process *process, int fd, const TableHeader
 {
     TableAnnex annex = annex_read(fd);
 
-    process->has_unsampled_heap |= annex.attach_unix_seconds != 0 || !header->control.enabled;
     if (process->mapped)
         note_failures(model, process->mapped, fd);
     report_sampled(model, process, header, NATIVE_HEAP_POOL, table_live_total(header, &annex));

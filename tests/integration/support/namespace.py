@@ -48,4 +48,6 @@ class Namespace:
         assert self.popen(["mount", "--bind", file, path]).wait(PATIENCE_SECONDS) == 0
 
     def close(self):
+        # Left to itself, PID 1 would wait for the orphans that it has adopted.
+        self._keeper.kill()
         self._keeper.communicate(timeout=PATIENCE_SECONDS)
