@@ -3,6 +3,7 @@
 AM_CPPFLAGS = -include build-config.h -I$(top_srcdir)/src -DSYSCONFDIR='"$(sysconfdir)"' \
 	-DLIBDIR='"$(libdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	-DBINDIR='"$(bindir)"' -DSBINDIR='"$(sbindir)"' -DDOCDIR='"$(docdir)"' \
+	-DPKGDATADIR='"$(pkgdatadir)"' \
 	$(DAEMON_CFLAGS) $(CLI_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNING_CFLAGS) $(HARDENING_CFLAGS) $(SANITIZER_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDENING_LDFLAGS)
@@ -19,7 +20,7 @@ EXTRA_DIST = LICENSE
 
 # Fills in the installation's paths: $(substitute) TEMPLATE >OUTPUT
 substitute = $(SED) -e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g' \
-	-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|g' \
+	-e 's|@pkglibexecdir[@]|$(pkglibexecdir)|g' -e 's|@pkgdatadir[@]|$(pkgdatadir)|g' \
 	-e 's|@sysconfdir[@]|$(sysconfdir)|g' -e 's|@docdir[@]|$(docdir)|g' -e 's|@VERSION[@]|$(VERSION)|g'
 
 include src/local.mk

@@ -16,3 +16,4 @@ include bench/forecast/local.mk
 include bench/soak/local.mk
 include bench/readers/local.mk
 include bench/attach/local.mk
+include bench/runtimes/local.mk

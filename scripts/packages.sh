@@ -22,11 +22,14 @@ packages_for() {
     test-all)
         extra=("${test_packages[@]}" prometheus prometheus-process-exporter
             postgresql-common postgresql-15 golang-go smem dwz strace curl systemd tmux
-            g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
+            python3-numpy g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
             clang libclang-rt-dev musl-tools libc6-i386
             openssl apache2-utils python3-jsonschema python3-yaml chromium chromium-driver python3-selenium)
         ;;
-    test-long) mapfile -t extra < <(packages_for test-all && packages_for test-vm) ;;
+    test-long)
+        mapfile -t extra < <(packages_for test-all && packages_for test-vm)
+        extra+=(python3-django gunicorn node-express libpython3.11-testsuite rustc wrk)
+        ;;
     test-vm | bench-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
     test-cross) extra=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mmdebstrap python3-pytest) ;;
     fuzz) extra=(clang libclang-rt-dev python3) ;;
@@ -34,6 +37,7 @@ packages_for() {
     test-packages) mapfile -t extra < <(packages_for test-vm && packages_for package && echo openssl) ;;
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
+    bench-runtimes) extra=(python3 valgrind nodejs golang-go) ;;
     bench-attach) extra=(python3 heaptrack gdb) ;;
     bench-programs)
         extra=(python3 redis-server)
@@ -133,16 +137,35 @@ provide_newer_jdks() {
 provide_jdk() {
     local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/memmond-jdk$1
 
-    # The mark comes last, so that an interrupted installation is done again.
-    if [[ ! -e $prefix/complete ]] && command -v micromamba >/dev/null; then
-        echo "dev: installing JDK $1 in $prefix" >&2
-        rm -rf "$prefix"
-        micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
-            "openjdk=$1" >&2 && touch "$prefix/complete"
-    fi
-    if [[ -e $prefix/complete ]]; then
+    if provide_from_conda "$prefix" "openjdk=$1"; then
         export MEMMOND_JDKS=${MEMMOND_JDKS:+$MEMMOND_JDKS:}$prefix/lib/jvm
     else
         echo "dev: testing without JDK $1; for that, install micromamba or set MEMMOND_JDKS=HOME:HOME" >&2
     fi
+}
+
+# provide_runtimes PACKAGE=VERSION...: other versions of Python, Node.js and Go than Debian's.
+# This sets MEMMOND_RUNTIMES, unless it is set.
+provide_runtimes() {
+    local package prefix
+    [[ ! -v MEMMOND_RUNTIMES ]] || return 0
+    for package; do
+        prefix=${XDG_CACHE_HOME:-$HOME/.cache}/memmond-runtimes/${package/=/-}
+        if provide_from_conda "$prefix" "$package"; then
+            export MEMMOND_RUNTIMES=${MEMMOND_RUNTIMES:+$MEMMOND_RUNTIMES:}$prefix
+        else
+            echo "dev: going on without $package; for that, install micromamba" >&2
+        fi
+    done
+}
+
+# provide_from_conda PREFIX PACKAGE. The mark comes last, so that an interrupted installation is done again.
+provide_from_conda() {
+    if [[ ! -e $1/complete ]] && command -v micromamba >/dev/null; then
+        echo "dev: installing $2 in $1" >&2
+        rm -rf "$1"
+        micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "$2" >&2 &&
+            touch "$1/complete"
+    fi
+    [[ -e $1/complete ]]
 }

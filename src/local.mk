@@ -23,8 +23,13 @@ libcommon_a_SOURCES = \
 	src/procfs/authority.c src/procfs/authority.h \
 	src/procfs/cgroup.c src/procfs/cgroup.h \
 	src/procfs/elf.c src/procfs/elf.h \
+	src/procfs/executable.c src/procfs/executable.h \
 	src/procfs/fate.c src/procfs/fate.h \
 	src/procfs/program.c src/procfs/program.h \
+	src/procfs/go/functions.c src/procfs/go/functions.h \
+	src/procfs/go/heap.c src/procfs/go/heap.h \
+	src/procfs/go/image.c src/procfs/go/image.h \
+	src/procfs/go/variables.c src/procfs/go/variables.h \
 	src/procfs/hidepid.c src/procfs/hidepid.h \
 	src/procfs/host.c src/procfs/host.h \
 	src/procfs/hsperf.c src/procfs/hsperf.h \
@@ -43,8 +48,11 @@ libcommon_a_SOURCES = \
 	src/procfs/tree.c src/procfs/tree.h \
 	src/procfs/workload.c src/procfs/workload.h \
 	src/runtime/info.c src/runtime/info.h \
+	src/runtime/go/info.c \
 	src/runtime/jvm/info.c \
 	src/runtime/native/info.c \
+	src/runtime/node/info.c \
+	src/runtime/python/info.c \
 	src/stats/average.c src/stats/average.h \
 	src/stats/ceiling.c src/stats/ceiling.h \
 	src/stats/climb.c src/stats/climb.h \
@@ -64,11 +72,14 @@ libcommon_a_SOURCES = \
 	src/wire/annex.h \
 	src/wire/attach.h \
 	src/wire/jvm.h \
+	src/wire/pools.h \
 	src/wire/runtimes.h \
 	src/wire/table.h
 
 # All of the daemon but main(), so that tests link the real code.
 libdaemon_a_SOURCES = \
+	src/agent/common/recorder.c \
+	src/agent/common/sampler.c \
 	src/base/log-queue.c src/base/log-queue.h \
 	src/base/notify.c src/base/notify.h \
 	src/base/outbox.c src/base/outbox.h \
@@ -175,12 +186,18 @@ libdaemon_a_SOURCES = \
 	src/render/subject.c src/render/subject.h \
 	src/render/why.c src/render/why.h \
 	src/runtime/annex.c src/runtime/annex.h \
+	src/runtime/feed.c src/runtime/feed.h \
+	src/runtime/go/listing.c src/runtime/go/listing.h \
+	src/runtime/go/runtime.c \
 	src/runtime/jvm/counters.c src/runtime/jvm/counters.h \
 	src/runtime/jvm/runtime.c \
 	src/runtime/jvm/state.c src/runtime/jvm/state.h \
 	src/runtime/jvm/table.c src/runtime/jvm/table.h \
 	src/runtime/names.c src/runtime/names.h \
 	src/runtime/native/runtime.c \
+	src/runtime/node/runtime.c \
+	src/runtime/python/runtime.c \
+	src/runtime/recognise.c src/runtime/recognise.h \
 	src/runtime/runtimes.c src/runtime/runtimes.h \
 	src/runtime/table.c src/runtime/table.h \
 	src/runtime/trends.c src/runtime/trends.h \

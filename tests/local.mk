@@ -44,7 +44,7 @@ EXTRA_DIST += pytest.ini
 dist-hook: dist-tests
 .PHONY: dist-tests
 dist-tests:
-	$(AM_V_at)(cd $(srcdir) && find tests/helpers tests/integration tests/java tests/long tests/vm \
+	$(AM_V_at)(cd $(srcdir) && find tests/helpers tests/integration tests/java tests/leaks tests/long tests/runtimes tests/vm \
 		\( -name '.*' -o -name __pycache__ \) -prune -o -type f ! -name '*.o' -print) | \
 	while read -r file; do \
 		case " $(check_PROGRAMS) " in *" $$file "*) continue ;; esac; \

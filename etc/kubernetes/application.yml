@@ -11,7 +11,8 @@ spec:
   initContainers:
     - name: copy-agents
       image: localhost/memmond:0.1.0
-      command: [cp, /usr/lib/libmemmon.so, /usr/lib/libmemmon-malloc.so, /usr/lib/libmemmon-jvm.so, /opt/memmon]
+      command: [cp, /usr/lib/libmemmon.so, /usr/lib/libmemmon-malloc.so, /usr/lib/libmemmon-jvm.so,
+                /usr/share/memmond/memmon.js, /opt/memmon]
       securityContext: &confined
         allowPrivilegeEscalation: false
         readOnlyRootFilesystem: true
@@ -24,6 +25,7 @@ spec:
       command: [perl, -e, 'push @kept, "x" x 2**20 while sleep 1']
       env:
         # For a JVM, in place of these: JAVA_TOOL_OPTIONS=-agentpath:/opt/memmon/libmemmon-jvm.so
+        # For Node.js: NODE_OPTIONS=--require=/opt/memmon/memmon.js. A Go program needs none.
         - {name: LD_PRELOAD, value: /opt/memmon/libmemmon.so}
         # So that it finds a daemon that starts later, even one without capabilities. Leave it out under a
         # seccomp profile that is stricter than the runtime's default; see memmon(3).

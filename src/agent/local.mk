@@ -15,6 +15,7 @@ agent_common = \
 	src/agent/common/attributes.h \
 	src/agent/common/footprint.c src/agent/common/footprint.h \
 	src/agent/common/handover.c src/agent/common/handover.h \
+	src/agent/common/hash.h \
 	src/agent/common/live.c src/agent/common/live.h \
 	src/agent/common/loaded.c src/agent/common/loaded.h \
 	src/agent/common/sampler.c src/agent/common/sampler.h \
@@ -29,6 +30,7 @@ libagent_a_SOURCES = $(agent_parts) $(jvm_agent_parts)
 
 include src/agent/native/unwind.mk
 include src/agent/jvm/local.mk
+include src/agent/node/local.mk
 include src/agent/preload.mk
 
 libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
@@ -52,7 +54,10 @@ libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/sanitizer.c src/agent/native/sanitizer.h \
 	src/agent/native/session.c src/agent/native/session.h \
 	src/agent/native/stack.c src/agent/native/stack.h \
-	src/agent/native/system.c src/agent/native/system.h
+	src/agent/native/system.c src/agent/native/system.h \
+	src/agent/python/allocators.c src/agent/python/allocators.h \
+	src/agent/python/frames.c src/agent/python/frames.h \
+	src/agent/python/interpreter.c src/agent/python/interpreter.h
 
 # No sanitizers, which replace malloc themselves. The unwind tables carry C++ exceptions and the agent's own
 # walks through its frames. Binding at load keeps the loader's resolver off small stacks. The agent's calls to

@@ -40,6 +40,7 @@ libcli_a_SOURCES = \
 	src/cli/eat/eat.c \
 	src/cli/eat/oom-counter.c src/cli/eat/oom-counter.h \
 	src/cli/eat/shapes.c src/cli/eat/shapes.h \
+	src/cli/go/attach.c src/cli/go/attach.h \
 	src/cli/heap/data.c \
 	src/cli/heap/formats.h \
 	src/cli/heap/options.c src/cli/heap/options.h \
@@ -51,6 +52,7 @@ libcli_a_SOURCES = \
 	src/cli/jvm/collection.c src/cli/jvm/collection.h \
 	src/cli/jvm/doctor-check.c \
 	src/cli/jvm/heap-columns.c src/cli/jvm/heap-columns.h \
+	src/cli/node/attach.c \
 	src/cli/output/columns.c src/cli/output/columns.h \
 	src/cli/output/output.c src/cli/output/output.h \
 	src/cli/output/plot.c src/cli/output/plot.h \

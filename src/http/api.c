@@ -238,8 +238,8 @@ int api_parse_agents(const Request *request, unsigned *ret, Error *error)
     int kind = name ? agent_kind_from_name(name) : 0;
 
     if (kind < 0)
-        return error_set(error, -EINVAL, "The agent \"%.80s\" is not %s.", name, agent_kind_choices());
-    *ret = name ? 1U << kind : ALL_AGENTS;
+        return error_set(error, -EINVAL, "The agent \"%.80s\" is not one of %s.", name, agent_kind_choices());
+    *ret = name ? 1U << runtime_infos[kind]->agent : ALL_AGENTS;
     return 0;
 }
 

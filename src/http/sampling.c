@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "http/api.h"
 #include "render/json.h"
+#include "runtime/runtimes.h"
 
 static int parse_control(Request *request, TableControl *control, Error *error)
 {
@@ -73,6 +74,12 @@ Outcome sampling_reply(const Inquirer *inquirer, Request *request, const Action 
                            problem ? problem : error.message);
     if (!(kinds & process->agents))
         return inquiry_reply_no_agent(inquirer, request, &process->subject, kinds, false);
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        if (runtimes[kind]->fixed_sampling && (kinds & process->agents) == 1U << kind)
+            return reply_error(request->connection, MHD_HTTP_BAD_REQUEST, "%s",
+                               runtimes[kind]->fixed_sampling);
+        kinds &= runtimes[kind]->fixed_sampling ? ~(1U << kind) : ALL_AGENTS;
+    }
     for (AgentKind kind = 0; kind < AGENT_KINDS && status == MHD_HTTP_OK; kind++)
         if (kinds & process->agents & 1U << kind)
             status = switch_agent(agents_find(inquirer->agents, process, kind), request, &control, &error);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/notify.h"
 #include "ingest/weigher.h"
+#include "runtime/feed.h"
 #include "runtime/info.h"
 #include "runtime/runtimes.h"
 
@@ -64,11 +65,17 @@ Agents *agents_new(Model *model, unsigned spare_descriptors, const char *procfs_
     return agents->weigher ? TAKE_POINTER(agents) : NULL;
 }
 
+static bool is_feed(AgentKind kind)
+{
+    return runtimes[kind]->fixed_sampling;
+}
+
+/* A feed ends with its daemon, and the next makes its own. */
 static void store(Agent *agent)
 {
     char message[96];
 
-    if (agent->stored)
+    if (agent->stored || is_feed(agent->file.kind))
         return;
     snprintf(message, sizeof message, "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", agent->name);
     agent->stored = notify_send_descriptor(message, agent->file.fd) == 0;
@@ -142,7 +149,8 @@ static void detach(Agents *agents, size_t index)
 
     if (process) {
         events_publish(&agents->model->events, &(Event){ EVENT_TABLE_RELEASED, .serial = agent->serial });
-        runtimes[agent->file.kind]->release_table(agents->model, process);
+        if (runtimes[agent->file.kind]->release_table)
+            runtimes[agent->file.kind]->release_table(agents->model, process);
         process->threads_searched = 0;
         process->tables_sought = false;
         process->agents &= ~(1U << agent->file.kind);
@@ -218,15 +226,17 @@ int agents_reserve(Agents *agents)
     return agents->spare ? 0 : -ENOMEM;
 }
 
-int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
+static int attach(Agents *agents, Process *process, int given_fd, bool from_feed, Error *error)
 {
     CLEANUP(closep) int fd = given_fd;
-    uid_t uid = user_of(fd, process);
+    uid_t uid = from_feed ? process->status.uid : user_of(fd, process);
     TableFile file;
     int r = table_check(fd, &file, error);
 
     if (r < 0)
         return r;
+    if (is_feed(file.kind) != from_feed)
+        return error_set(error, -EINVAL, "That kind of agent passes no table.");
     /* A child may greet us and then exec or exit before we read its greeting. */
     if (!is_usable(agents, uid, fd)) {
         agents_keep_departed(agents, TAKE_FD(fd), process->pid, uid);
@@ -259,6 +269,20 @@ int agents_attach(Agents *agents, Process *process, int given_fd, Error *error)
     agents->items[agents->count++] = agent;
     process->agents |= 1U << kind;
     return 0;
+}
+
+int agents_attach(Agents *agents, Process *process, int fd, Error *error)
+{
+    return attach(agents, process, fd, false, error);
+}
+
+void agents_take_feed(Agents *agents, Process *process)
+{
+    int fd = process->runtime ? feed_take_table(process->runtime->feed) : -1;
+    Error error;
+
+    if (fd >= 0 && attach(agents, process, fd, true, &error) < 0)
+        feed_drop(process->runtime);
 }
 
 void agents_drop_abandoned(Agents *agents, const Process *process)
@@ -298,7 +322,8 @@ static void read_agent(Model *model, Agent *agent, Process *process)
 
     if (table_read_header(agent->file.fd, &header) < 0)
         return;
-    runtimes[agent->file.kind]->read_table(model, process, agent->file.fd, &header);
+    if (runtimes[agent->file.kind]->read_table)
+        runtimes[agent->file.kind]->read_table(model, process, agent->file.fd, &header);
     heap_trends_sample(&agent->memory, &model->settings->averages, model->time, process, &agent->file,
                        &header);
     if (agent->file.kind == AGENT_NATIVE)
@@ -348,7 +373,10 @@ static void weigh_mappings(Agents *agents)
 void agents_poll(Agents *agents)
 {
     Model *model = agents->model;
+    const RuntimeState *state;
 
+    HASHMAP_FOREACH (state, &model->runtime_by_serial)
+        agents_take_feed(agents, state->process);
     weigh_mappings(agents);
     model->health.agents = 0;
     for (size_t i = agents->count; i > 0; i--) {

@@ -29,7 +29,10 @@ int agents_reserve(Agents *agents);
 /* Takes over the memfd, also on failure. It replaces any table of its kind that the process had. */
 int agents_attach(Agents *agents, Process *process, int fd, Error *error);
 
-/* Likewise for the table of a process that is not in the model, which only --follow has a use for. */
+/* Takes on the table that the process's runtime has made for it, if there is a new one. */
+void agents_take_feed(Agents *agents, Process *process);
+
+/* Takes over the table of a process that is not in the model, which only --follow has a use for. */
 void agents_keep_departed(Agents *agents, int fd, pid_t pid, uid_t uid);
 
 /* Likewise for a table that comes back from the store under this name. Call after the first poll. */

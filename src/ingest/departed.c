@@ -3,8 +3,8 @@
 void departed_keep(Departed *departed, TableFile file)
 {
     TableHeader header;
-    double bytes =
-        table_read_header(file.fd, &header) == 0 ? table_live_total(&header, &(TableAnnex){ 0 }) : 0;
+    TableAnnex annex = file.kind == AGENT_NATIVE ? (TableAnnex){ 0 } : annex_read(file.fd);
+    double bytes = table_read_header(file.fd, &header) == 0 ? table_live_total(&header, &annex) : 0;
     size_t place = departed->count;
 
     /* Largest first, so that a profile which is cut short loses the smallest. */

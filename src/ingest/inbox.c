@@ -8,6 +8,7 @@
 #include "ingest/message.h"
 #include "procfs/authority.h"
 #include "render/json.h"
+#include "runtime/runtimes.h"
 #include "runtime/table.h"
 
 enum {
@@ -158,6 +159,20 @@ static int find_represented(const Peer *peer, const Message *message, Process **
     return 0;
 }
 
+static int pass_to_runtime(Peer *peer, Process *process, const Runtime *runtime, const char *line,
+                           Error *error)
+{
+    static const char answer[] = "{}\n";
+    const InboxOptions *options = &peer->inbox->options;
+    int r = runtime->hear ? runtime->hear(options->model, process, line, error)
+                          : error_set(error, -EINVAL, "That runtime sends no lines of its own.");
+
+    agents_take_feed(options->agents, process);
+    if (r > 0)
+        (void)send(peer->fd, answer, strlen(answer), MSG_DONTWAIT | MSG_NOSIGNAL);
+    return r;
+}
+
 /* After -ENOMEM the line can be handled again. */
 static int handle_line(Peer *peer, const char *line, Error *error)
 {
@@ -176,8 +191,12 @@ static int handle_line(Peer *peer, const char *line, Error *error)
         return error_set(error, -EPERM, "The process that connected is now another user's; connect again.");
     if (message.for_pid != 0 && peer->table_fd < 0) {
         agents_drop_abandoned(options->agents, process);
+        if (runtimes[message.kind]->wake)
+            runtimes[message.kind]->wake(options->model, process);
         return 0;
     }
+    if (message.kind >= 0 && !message.greeting)
+        return pass_to_runtime(peer, process, runtimes[message.kind], line, error);
     if (message.greeting && peer->table_fd < 0)
         return error_set(error, -EINVAL, "An agent must pass its table, as a memfd.");
     if (message.greeting)

@@ -49,6 +49,7 @@ int message_parse(const char *line, Message *ret, Error *error)
     CLEANUP(cJSON_Deletep) cJSON *root = cJSON_ParseWithOpts(line, NULL, true);
     const cJSON *pools = member(root, "pools"), *pool;
     const cJSON *agent = member(root, "agent");
+    int kind = agent_kind_from_name(member_or_empty(root, agent || pools ? "agent" : "runtime"));
 
     if (!root && errno == ENOMEM)
         return error_set(error, -ENOMEM, "The daemon is out of memory.");
@@ -58,9 +59,9 @@ int message_parse(const char *line, Message *ret, Error *error)
         return error_set(error, -EINVAL, "A string holds a NUL character.");
     if (member_number(root, "version") != MESSAGE_VERSION)
         return error_set(error, -EINVAL, "\"version\" must be %d.", MESSAGE_VERSION);
-    if (agent && !(cJSON_IsString(agent) && agent_kind_from_name(agent->valuestring) >= 0))
-        return error_set(error, -EINVAL, "\"agent\" must be %s.", agent_kind_choices());
-    if (pools ? !cJSON_IsArray(pools) || cJSON_GetArraySize(pools) > MAX_POOLS_PER_PROCESS : !agent)
+    if (agent && kind < 0)
+        return error_set(error, -EINVAL, "\"agent\" must be one of %s.", agent_kind_choices());
+    if (pools ? !cJSON_IsArray(pools) || cJSON_GetArraySize(pools) > MAX_POOLS_PER_PROCESS : kind < 0)
         return error_set(error, -EINVAL, "\"pools\" must be a list of at most %d.", MAX_POOLS_PER_PROCESS);
 
     double pid = member(root, "for_pid") ? member_number(root, "for_pid") : 0;
@@ -68,6 +69,7 @@ int message_parse(const char *line, Message *ret, Error *error)
         return error_set(error, -EINVAL, "\"for_pid\" must be a PID, and goes only with an agent's table.");
 
     ret->greeting = agent;
+    ret->kind = kind;
     ret->for_pid = (pid_t)pid;
     ret->start_ticks = member_number(root, "start_ticks");
     ret->pool_count = 0;

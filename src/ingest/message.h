@@ -16,6 +16,7 @@ typedef struct NamedReport {
 
 typedef struct Message {
     bool greeting; /* from an agent, with its table */
+    int kind;      /* the AgentKind of that agent, or of the runtime whose own line this is; or -1 */
     pid_t for_pid; /* if not 0, the table is that of another process, which started at `start_ticks` */
     double start_ticks;
     size_t pool_count;

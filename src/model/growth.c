@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "model/site.h"
+
 enum {
     /* The largest at each time scale. */
     MAX_FALLERS = 64,
@@ -20,6 +22,11 @@ enum {
 
 /* Chance may have made a fall look this many times too small. */
 #define DOUBT_PER_BYTE 4
+
+#define MAIN_SHARE 0.5
+
+/* More than any other signs of kinship add up to. */
+#define SAME_LINE_SCORE 1000
 
 typedef struct Movers {
     Stack *items[MAX_RISERS];
@@ -50,14 +57,21 @@ static void find_movers(const Profile *profile, int scale, double sign, size_t m
     }
 }
 
-static unsigned count_common_frames(const Profile *profile, const Stack *a, const Stack *b)
+/* Native frames have no names yet, so only an agent's own names can show that a line is the user's. */
+static unsigned count_common_frames(const Profile *profile, const Stack *a, const Stack *b, bool *ret_has_own)
 {
     const Node *nodes = profile->nodes.items;
     unsigned count = 0;
 
+    *ret_has_own = false;
     for (uint32_t i = a->node, j = b->node; i != 0 && j != 0 && nodes[i].location == nodes[j].location;
-         i = nodes[i].parent, j = nodes[j].parent)
-        count++;
+         i = nodes[i].parent, j = nodes[j].parent, count++) {
+        const Location *location = &profile->locations.items[nodes[i].location];
+        const Module *module = &profile->modules.items[location->module];
+
+        *ret_has_own =
+            *ret_has_own || (module->named && !line_is_library(module->path, location_line(location, 0)));
+    }
     return count;
 }
 
@@ -77,8 +91,19 @@ static double turnover(const Stack *stack)
 /* 0 if there is too little to link them. Any one sign alone is common by chance. */
 static double kinship(const Profile *profile, const Stack *faller, const Stack *riser, bool is_sure)
 {
-    unsigned frames = count_common_frames(profile, faller, riser);
-    bool is_like = have_one_size(faller, riser), frees = turnover(riser) > 0;
+    bool share_line, frees = turnover(riser) > 0;
+    unsigned frames = count_common_frames(profile, faller, riser, &share_line);
+
+    /* V8 tells no sizes, and it counts a function under its caller once it has inlined it. So memory may move
+     * between any two of its stacks. */
+    if (faller->born.objects == 0 && riser->born.objects == 0)
+        return 2 * frames + 1 + turnover(riser);
+
+    /* One line of a script makes objects of many sizes. */
+    if (share_line && faller->marks == riser->marks)
+        return SAME_LINE_SCORE + 2 * frames + turnover(riser);
+
+    bool is_like = have_one_size(faller, riser);
 
     return (is_like || frees) && is_like + frees + (frames > 0) + is_sure >= 2
                ? 2 * frames + is_like + turnover(riser)
@@ -104,13 +129,15 @@ static void offset_faller(const Profile *profile, const Stack *faller, const Mov
 
     for (size_t i = 0; i < risers->count; i++)
         scores[i] = kinship(profile, faller, risers->items[i], is_sure);
-    while (left > 0) {
+    /* If its own line has taken over from it, what is left of the fall is chance. */
+    for (double least = 1e-9; left > 0;) {
         size_t best = 0;
 
         for (size_t i = 1; i < risers->count; i++)
             best = scores[i] > scores[best] ? i : best;
-        if (scores[best] == 0)
+        if (scores[best] < least)
             break;
+        least = scores[best] >= SAME_LINE_SCORE ? SAME_LINE_SCORE : least;
         scores[best] = 0;
         if (rise_of(risers->items[best], scale) > 0)
             left -= offset(profile, risers->items[best], &faller->climb, scale, left);
@@ -144,6 +171,33 @@ static void offset_unseen(const Profile *profile, Movers *risers, int scale)
     }
 }
 
+/* A stack that also holds a cache is too noisy to show a slow leak. But if the heap's exact size climbs, and
+ * one stack has most of that rise, then that stack is why. */
+static void lend_certainty(Profile *profile)
+{
+    for (int scale = CLIMB_SCALES - 1; scale >= 0; scale--) {
+        ClimbEvidence whole = { .variance = profile->whole.variance };
+        Stack *first = NULL;
+
+        climb_add_share(&whole, &profile->whole, 1U << scale, 1);
+        if (climb_rate(&whole) == 0)
+            continue;
+        for (Stack *stack = profile->stacks.items; stack < profile->stacks.items + profile->stacks.count;
+             stack++)
+            if (!(stack->marks & TABLE_MARK_MAPPED) &&
+                (!first || rise_of(stack, scale) > rise_of(first, scale)))
+                first = stack;
+        if (first && climb_rate(&first->climb) == 0 &&
+            rise_of(first, scale) >= MAIN_SHARE * whole.rises[scale]) {
+            double share = fmin(rise_of(first, scale) / whole.rises[scale], 1);
+
+            first->climb = (ClimbEvidence){ .variance = (float)(share * share * whole.variance) };
+            climb_add_share(&first->climb, &whole, ~0U, share);
+        }
+        return;
+    }
+}
+
 void growth_offset_falls(Profile *profile)
 {
     Movers fallers, risers;
@@ -157,4 +211,6 @@ void growth_offset_falls(Profile *profile)
             offset_faller(profile, fallers.items[i], &risers, scale);
         offset_unseen(profile, &risers, scale);
     }
+    if (profile->stacks.count > 0)
+        lend_certainty(profile);
 }

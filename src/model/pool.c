@@ -25,7 +25,7 @@ static void read_figures(UNUSED const Model *model, const Subject *subject, Figu
     figures->values[FIELD_CONSUMPTION] = pool_consumption(pool);
     figures->values[FIELD_USED] = pool->report.used_bytes;
     figures->values[FIELD_COMMITTED] = pool->report.committed_bytes;
-    if (pool->report.runtime)
+    if (pool->report.runtime && pool->report.runtime->pool_figures)
         pool->report.runtime->pool_figures(pool, figures);
 
     OomErrors errors = pool_oom_errors(pool);
@@ -37,7 +37,7 @@ OomErrors pool_oom_errors(const Pool *pool)
 {
     OomErrors errors = { .count = 0 };
 
-    if (pool->report.runtime)
+    if (pool->report.runtime && pool->report.runtime->oom_errors)
         pool->report.runtime->oom_errors(pool, &errors);
     return errors;
 }
@@ -71,7 +71,7 @@ static void revise_outlook(const Subject *subject, Outlook *outlook)
 {
     const Pool *pool = (const Pool *)subject;
 
-    if (pool->report.runtime)
+    if (pool->report.runtime && pool->report.runtime->revise_outlook)
         pool->report.runtime->revise_outlook(pool, outlook);
 }
 
@@ -119,6 +119,8 @@ int pool_report(Model *model, Process *process, const char *name, const PoolRepo
 {
     Pool *pool = pool_find(process, name);
 
+    if (pool && report->runtime && !pool->report.runtime)
+        return -EEXIST;
     if (!pool) {
         if (!has_room(model, process)) {
             model->health.bound_hits[BOUND_POOLS]++;
@@ -133,8 +135,6 @@ int pool_report(Model *model, Process *process, const char *name, const PoolRepo
         process->pools = pool;
     }
     pool->report = *report;
-    if (streq(name, NATIVE_HEAP_POOL))
-        process->native_heap_bytes = pool_consumption(pool);
     return 0;
 }
 
@@ -143,8 +143,6 @@ void pool_free(Model *model, Pool *pool)
     Pool **link = &pool->process->pools;
 
     alert_end(model, &pool->subject, pool->process, true);
-    if (streq(pool->name, NATIVE_HEAP_POOL))
-        pool->process->native_heap_bytes = NAN;
     while (*link != pool)
         link = &(*link)->next;
     *link = pool->next;
@@ -157,6 +155,15 @@ void pool_withdraw(Model *model, Process *process, const char *name)
 
     if (pool)
         pool_free(model, pool);
+}
+
+void pools_withdraw_all(Model *model, Process *process, const Runtime *runtime)
+{
+    for (Pool *pool = process->pools, *next; pool; pool = next) {
+        next = pool->next;
+        if (pool->report.runtime == runtime)
+            pool_free(model, pool);
+    }
 }
 
 void pools_sample(Model *model)

@@ -3,9 +3,7 @@
 #pragma once
 
 #include "model/process.h"
-
-#define NATIVE_HEAP_POOL "native-heap"
-#define NATIVE_MAPPINGS_POOL "native-mappings"
+#include "wire/pools.h"
 
 enum {
     POOL_NAME_SIZE = 64,
@@ -44,12 +42,15 @@ static inline bool pool_name_is_native(const char *name)
 
 Pool *pool_find(const Process *process, const char *name);
 
-/* `name` is valid UTF-8 and fits. Returns 0, -ENOMEM, or -EDQUOT if a new pool would be one too many. */
+/* `name` is valid UTF-8 and fits. Returns 0, -ENOMEM, -EDQUOT if a new pool would be one too many, or -EEXIST
+ * for a runtime's pool whose name the program uses itself. */
 int pool_report(Model *model, Process *process, const char *name, const PoolReport *report);
 void pool_free(Model *model, Pool *pool);
 
 /* Frees the pool of that name, if there is one. */
 void pool_withdraw(Model *model, Process *process, const char *name);
+
+void pools_withdraw_all(Model *model, Process *process, const Runtime *runtime);
 
 /* Samples every pool, as it was last reported. */
 void pools_sample(Model *model);

@@ -38,7 +38,8 @@ static void read_figures(const Model *model, const Subject *subject, Figures *fi
     values[FIELD_MINOR_FAULTS] = (double)process->faults.minor;
     values[FIELD_MAJOR_FAULTS] = (double)process->faults.major;
 
-    double beyond_heap = process->runtime ? process->runtime->type->beyond_heap(process) : NAN;
+    const Runtime *runtime = process->runtime ? process->runtime->type : NULL;
+    double beyond_heap = runtime && runtime->beyond_heap ? runtime->beyond_heap(process) : NAN;
     if (isnan(beyond_heap))
         beyond_heap = process_consumption(process) - process->native_heap_bytes;
     values[FIELD_BEYOND_HEAP] = beyond_heap < 0 ? 0 : beyond_heap;
@@ -77,6 +78,13 @@ static void describe(const Subject *subject, char *text, size_t size)
     snprintf(text, size, "process %s (PID %d)", process_program(process), process->pid);
 }
 
+static void free_runtime(RuntimeState *state)
+{
+    if (state && state->type->release_state)
+        state->type->release_state(state);
+    free(state);
+}
+
 static void release(Subject *subject)
 {
     Process *process = (Process *)subject;
@@ -85,7 +93,7 @@ static void release(Subject *subject)
     free(process->pss);
     free(process->mapped);
     free(process->sharing);
-    free(process->runtime);
+    free_runtime(process->runtime);
 }
 
 const SubjectType process_type = {
@@ -142,6 +150,8 @@ bool process_update(Process *process, const ProcStat *stat)
         return false;
     memcpy(process->comm, comm, sizeof comm);
     free(TAKE_POINTER(process->program));
+    process->program_runtime = AGENT_NATIVE;
+    process->program_was_read = false;
     return true;
 }
 
@@ -193,7 +203,7 @@ RuntimeState *process_recognise(Model *model, Process *process, const Runtime *t
     CLEANUP(freep) RuntimeState *state = calloc(1, type->state_size);
     if (!state || hashmap_put(&model->runtime_by_serial, process->subject.serial, state) < 0)
         return NULL;
-    *state = (RuntimeState){ type, process };
+    *state = (RuntimeState){ type, .process = process };
     return process->runtime = TAKE_POINTER(state);
 }
 
@@ -201,7 +211,7 @@ void process_forget_runtime(Model *model, Process *process)
 {
     if (process->runtime)
         hashmap_remove(&model->runtime_by_serial, process->subject.serial);
-    free(TAKE_POINTER(process->runtime));
+    free_runtime(TAKE_POINTER(process->runtime));
 }
 
 const char *process_cgroup_path(const Process *process)

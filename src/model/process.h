@@ -90,9 +90,12 @@ struct Process {
     char *program;        /* NULL unless its name is a runtime's, and until its arguments are read */
     uint64_t cgroup_hash;
     Pool *pools;
-    double native_heap_bytes; /* as in that pool, or NAN */
+    double native_heap_bytes; /* as in that pool and Python's together, or NAN */
     bool has_unsampled_heap;  /* its native agent came late, or was switched off for a while */
-    RuntimeState *runtime;    /* NULL for a native program */
+    uint8_t python;           /* an AnnexPython, from that agent */
+    uint8_t program_runtime;  /* the AgentKind that its program file has, as far as that is known */
+    bool program_was_read;    /* or is being read, for that */
+    RuntimeState *runtime;    /* NULL unless a runtime keeps something about it */
     ProcStatus status;
     ProcLimits limits;
     Match match;
@@ -146,6 +149,13 @@ RuntimeState *process_recognise(Model *model, Process *process, const Runtime *t
 
 /* The runtime's pools must have been withdrawn. */
 void process_forget_runtime(Model *model, Process *process);
+
+static inline AgentKind process_runtime(const Process *process)
+{
+    return process->runtime  ? process->runtime->type->kind
+           : process->python ? AGENT_PYTHON
+                             : (AgentKind)process->program_runtime;
+}
 
 /* Empty if unknown. */
 const char *process_cgroup_path(const Process *process);

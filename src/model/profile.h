@@ -140,6 +140,8 @@ typedef struct Profile {
 
     /* The rest of the memory of processes whose agents came late: resident, and as address space. */
     ClimbEvidence unseen[2];
+    /* The heap's exact size after collections, where a runtime tells that. */
+    ClimbEvidence whole;
 
     uint64_t family;   /* of the table that was added last */
     bool is_of_exited; /* processes, where what a child had inherited is its parent's to free */

@@ -20,6 +20,19 @@ static const char *const native_names[] = { "std::",   "__gnu_cxx::", "operator 
 static const char *const java_names[] = { "java.",    "javax.",  "jdk.",   "sun.",
                                           "com.sun.", "kotlin.", "scala.", "memmon." };
 
+static const char *const python_folders[] = { "/site-packages/", "/dist-packages/", "/lib/python3",
+                                              "/lib64/python3", "<frozen " };
+
+/* The first parts of the standard library's import paths. */
+static const char *const go_packages[] = {
+    "archive",  "bufio",   "bytes",   "cmp",      "compress", "container", "context", "crypto",
+    "database", "debug",   "embed",   "encoding", "errors",   "expvar",    "flag",    "fmt",
+    "go",       "hash",    "html",    "image",    "index",    "internal",  "io",      "iter",
+    "log",      "maps",    "math",    "mime",     "net",      "os",        "path",    "plugin",
+    "reflect",  "regexp",  "runtime", "slices",   "sort",     "strconv",   "strings", "sync",
+    "syscall",  "testing", "text",    "time",     "unicode",  "unique",    "vendor",  "weak",
+};
+
 /* A wrapper's name is one of the second list, after one of the first. */
 static const char *const wrapper_starts[] = { "x",  "z",   "e",    "s",     "p",        "ck",     "ztry",
                                               "g_", "my_", "ngx_", "safe_", "checked_", "CRYPTO_" };
@@ -47,12 +60,45 @@ static bool is_wrapper(const char *function)
     return false;
 }
 
-static bool is_library_source(const char *file)
+#define HAS_ANY(text, list) has_any(text, list, ARRAY_SIZE(list))
+
+static bool has_any(const char *text, const char *const *parts, size_t count)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(source_folders); i++)
-        if (strstr(file, source_folders[i]))
+    for (size_t i = 0; i < count; i++)
+        if (strstr(text, parts[i]))
             return true;
     return false;
+}
+
+/* "python3.11", "libpython3.11.so.1.0", or an extension module. */
+static bool is_part_of_python(const char *module)
+{
+    const char *name = path_last_component(module);
+
+    return skip_prefix(name + (skip_prefix(name, "lib") ? 3 : 0), "python3") ||
+           HAS_ANY(module, python_folders);
+}
+
+/* A host's name, as in "go.uber.org/zap.New", has its dot before a slash. A module that was fetched has its
+ * version in its path, and so has a program that was installed as one. */
+static bool is_go_library(const SourceLine *line)
+{
+    size_t length = strcspn(line->function, "./");
+    bool is_hosted = line->function[length] == '.' && line->function[strcspn(line->function, "/([")] == '/';
+
+    for (size_t i = 0; i < ARRAY_SIZE(go_packages) && !is_hosted; i++)
+        if (strlen(go_packages[i]) == length && skip_prefix(line->function, go_packages[i]))
+            return true;
+    return !skip_prefix(line->function, "main.") &&
+           (!line->function[0] || strstr(line->file, "@v") || strstr(line->file, "/vendor/"));
+}
+
+/* V8's built-in functions have no file. */
+static bool is_node_library(const SourceLine *line)
+{
+    return !line->file[0] || skip_prefix(line->file, "node:") || strstr(line->file, "/node_modules/") ||
+           skip_prefix(line->file, "/usr/share/nodejs/") ||
+           streq(path_last_component(line->file), "memmon.js");
 }
 
 /* A packaged program may be under /usr/lib too, but is not named like a library. Rust writes a trait's method
@@ -63,8 +109,16 @@ bool line_is_library(const char *module, const SourceLine *line)
 
     if (streq(module, "java"))
         return STARTS_WITH_ANY(function, java_names);
-    return !module[0] || (strstr(name, ".so") && STARTS_WITH_ANY(module, system_folders)) ||
-           (strstr(name, ".so") && STARTS_WITH_ANY(name, runtime_files)) || is_library_source(line->file) ||
+    if (streq(module, "python"))
+        return HAS_ANY(line->file, python_folders);
+    if (streq(module, "javascript"))
+        return is_node_library(line);
+    if (streq(module, "go"))
+        return is_go_library(line);
+    return !module[0] || is_part_of_python(module) ||
+           (strstr(name, ".so") && STARTS_WITH_ANY(module, system_folders)) ||
+           (strstr(name, ".so") && STARTS_WITH_ANY(name, runtime_files)) ||
+           HAS_ANY(line->file, source_folders) ||
            STARTS_WITH_ANY(function + (function[0] == '<'), native_names) ||
            (!line->file[0] && skip_prefix(function, "<T as ")) || streq(function, "_start") ||
            is_wrapper(function);
@@ -77,14 +131,24 @@ const SourceLine *location_line(const Location *location, size_t index)
     return location->symbol ? &location->symbol->lines[index] : &unknown;
 }
 
+/* Where Python calls a library that has no lines, wherever that is installed, the Python line says more. */
 int stack_find_own_line(const Profile *profile, const Stack *stack)
 {
     const Location *location;
-    int index = 0;
+    int index = 0, without_file = -1;
 
-    STACK_FOREACH (location, profile, stack)
-        for (size_t i = 0; i < (location->symbol ? location->symbol->count : 1); i++, index++)
-            if (!line_is_library(profile->modules.items[location->module].path, location_line(location, i)))
-                return index;
-    return -1;
+    STACK_FOREACH (location, profile, stack) {
+        const Module *module = &profile->modules.items[location->module];
+
+        for (size_t i = 0; i < (location->symbol ? location->symbol->count : 1); i++, index++) {
+            const SourceLine *line = location_line(location, i);
+
+            if (line_is_library(module->path, line))
+                continue;
+            if (line->file[0] || module->named)
+                return without_file < 0 || module->named ? index : without_file;
+            without_file = without_file < 0 ? index : without_file;
+        }
+    }
+    return without_file;
 }

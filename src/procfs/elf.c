@@ -242,6 +242,18 @@ static void read_dynamic_symbols(const Layout *layout, ElfProgram *program)
     }
 }
 
+static bool is_go(const Layout *layout)
+{
+    return find_section(layout, ".go.buildinfo").type || find_section(layout, ".gopclntab").type;
+}
+
+bool elf_is_go(int fd)
+{
+    Layout layout;
+
+    return read_layout(fd, &layout) && is_go(&layout);
+}
+
 ElfProgram elf_describe_program(int fd)
 {
     ElfProgram program = { .kind = PROGRAM_ORDINARY };
@@ -249,7 +261,7 @@ ElfProgram elf_describe_program(int fd)
 
     if (!read_layout(fd, &layout))
         return program;
-    program.is_go = find_section(&layout, ".go.buildinfo").type || find_section(&layout, ".gopclntab").type;
+    program.is_go = is_go(&layout);
     if (layout.wide != (own_header.e_ident[EI_CLASS] == ELFCLASS64) ||
         layout.machine != own_header.e_machine) {
         program.kind = PROGRAM_OTHER_PROCESSOR;

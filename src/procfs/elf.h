@@ -42,3 +42,4 @@ typedef struct ElfProgram {
 
 /* Of a program or a library. This one takes up to 16 MiB for the names of its dynamic symbols. */
 ElfProgram elf_describe_program(int fd);
+bool elf_is_go(int fd);

@@ -12,18 +12,22 @@ static void render_runtimes(Json *json)
     char text[PATH_MAX];
 
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
+        if (!runtime_infos[kind]->library)
+            continue;
         snprintf(text, sizeof text, "%s_agent_path", runtime_infos[kind]->name);
         json_string(json, text, runtime_find_library(runtime_infos[kind]));
     }
     json_open_array(json, "runtimes");
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
-        const RuntimeInfo *info = runtime_infos[kind];
+        const RuntimeInfo *info = runtime_infos[kind], *agent = runtime_infos[info->agent];
 
-        snprintf(text, sizeof text, "%s=%s%s", info->variable, info->prefix, runtime_find_library(info));
+        if (agent->library)
+            snprintf(text, sizeof text, "%s=%s%s", agent->variable, agent->prefix,
+                     runtime_find_library(agent));
         json_open_object(json, NULL);
         json_string(json, "name", info->name);
         json_string(json, "language", info->language);
-        json_string(json, "agent_environment", text);
+        json_string(json, "agent_environment", agent->library ? text : NULL);
         json_close_object(json);
     }
     json_close_array(json);
@@ -32,7 +36,7 @@ static void render_runtimes(Json *json)
 static void render_helper(Json *json)
 {
     static const char *const needs[] = {
-        "other users' PSS, mappings and JVM counters",
+        "other users' PSS, mappings, JVM counters and Go profiles",
         "names from closed folders and containers",
         "the kernel's and the journal's reports of kills",
         "profiles after a restart without systemd",

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "runtime/info.h"
+#include "runtime/runtimes.h"
 #include "why/rise.h"
 #include "why/words.h"
 
@@ -18,8 +19,9 @@
 
 static const Pool *sampled_pool(const Process *process, unsigned kinds, AgentKind kind)
 {
-    return kinds & process->agents & 1U << kind ? pool_find(process, runtime_infos[kind]->sampled_pool)
-                                                : NULL;
+    const RuntimeInfo *info = runtime_infos[kind];
+
+    return kinds & process->agents & 1U << info->agent ? pool_find(process, info->sampled_pool) : NULL;
 }
 
 /* A collected heap fills memory that holds nothing live, so its process's figures say nothing of the stacks.
@@ -27,6 +29,12 @@ static const Pool *sampled_pool(const Process *process, unsigned kinds, AgentKin
 static bool sees_runtime(const Process *process, unsigned kinds)
 {
     return kinds & process->agents & ~(1U << AGENT_NATIVE);
+}
+
+/* The agent that an answer is mostly about. */
+static AgentKind main_agent(const HeapCase *asked)
+{
+    return asked->header && asked->header->agent < AGENT_KINDS ? asked->header->agent : AGENT_NATIVE;
 }
 
 /* A pool that is younger than that has gained all that it has. */
@@ -42,9 +50,10 @@ Shortfall heap_shortfall(const Model *model, const Process *process, unsigned ki
 {
     const Pool *heap = sampled_pool(process, kinds, AGENT_NATIVE);
     const Pool *mappings = heap ? pool_find(process, NATIVE_MAPPINGS_POOL) : NULL;
+    const Pool *objects = sampled_pool(process, kinds, AGENT_PYTHON);
     Rise rise = subject_rise(model, &process->subject);
     double mapped = mappings ? mappings->report.used_bytes : 0;
-    Shortfall shortfall = { heap ? heap->report.used_bytes + mapped : 0,
+    Shortfall shortfall = { heap ? process->native_heap_bytes + mapped : 0,
                             .rise_per_second = rise.bytes_per_second };
     double own =
         process_consumption(process) - (process->sharing ? fmax(process->sharing->inherited_bytes, 0) : 0);
@@ -60,7 +69,7 @@ Shortfall heap_shortfall(const Model *model, const Process *process, unsigned ki
                              ? fmin(rise.seconds, subject_watched_seconds(&heap->subject))
                              : rise.seconds;
         double all = subject_gain_bytes(&process->subject, seconds),
-               seen = gain_of(heap, seconds) + gain_of(mappings, seconds),
+               seen = gain_of(heap, seconds) + gain_of(mappings, seconds) + gain_of(objects, seconds),
                noise = heap ? SIGNIFICANT * sqrt(all * heap->report.sample_bytes) : 0;
 
         shortfall.rises_unseen = all > 0 && all - seen > fmax(all / 2, noise);
@@ -146,7 +155,7 @@ static bool is_sampled(const HeapCase *asked, const Finding *finding, PartKind p
             (kind == AGENT_NATIVE
                  ? part == KIND_HEAP
                  : streq(finding_part_name(finding, part), runtime_infos[kind]->sampled_pool) ||
-                       streq(finding_part_name(finding, part), runtime_infos[kind]->mapped_pool)))
+                       streq(finding_part_name(finding, part), runtime_infos[kind]->mapped_pool ?: "")))
             return true;
     return false;
 }
@@ -172,6 +181,8 @@ static PartKind find_unseen_rise(const HeapCase *asked, const Finding *finding, 
         bool is_doubtful = !shortfall->rises_unseen &&
                            (part == KIND_UNKNOWN || (sees_malloc && may_be_sampled(finding, part)));
 
+        /* Such a runtime's other memory follows the size of its heap, in steps. */
+        is_doubtful |= runtime_infos[main_agent(asked)]->slowness && part != finding->cause;
         if (!is_doubtful && !is_sampled(asked, finding, part) &&
             finding->growth.of[part] >= MIN_RISE_SHARE * finding->growth.of[finding->cause])
             rates.of[part] = finding->growth.of[part];
@@ -190,6 +201,8 @@ static void advise_on_part(Buffer *text, const HeapCase *asked, const Finding *f
         buffer_append_text(text,
                            " The view frequent-garbage shows what was freed. Another allocator may keep "
                            "less, or malloc_trim(3) return some.");
+    } else if (part <= KIND_THREAD_STACKS && !runtime_infos[main_agent(asked)]->library) {
+        buffer_append_text(text, " If its C code holds that, start it with the native agent in LD_PRELOAD.");
     } else if (part <= KIND_THREAD_STACKS && !(finding->process->agents & 1U << AGENT_NATIVE)) {
         buffer_append_text(text, " The native agent would see that.");
         no_stacks_advise(text, &asked->diagnosis, AGENT_NATIVE);
@@ -250,6 +263,7 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
 {
     double rise =
         fmax(subject_rise(asked->model, asked->subject).bytes_per_second, shortfall->rise_per_second);
+    const char *slowness = runtime_infos[main_agent(asked)]->slowness;
     const Process *child;
 
     if (asked->view != VIEW_GROWTH || !asked->is_empty)
@@ -261,10 +275,15 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
             "the whole heap tells a leak from old garbage, and you can force one" COMMAND_INTRO
             "memmon collect %d",
             asked->diagnosis.process->pid);
+    else if (!asked->profile->growth_is_judged && slowness)
+        buffer_printf(text, "No growth can be judged yet. %s", slowness);
     else if (!asked->profile->growth_is_judged)
         buffer_append_text(
             text, "It is too early to judge growth: a stack must be watched for at least 12 seconds. "
                   "Ask again, or see the view live.");
+    else if (rise > 0 && slowness)
+        buffer_printf(text, "Memory grows by %s a minute, but no stack has risen beyond doubt. %s",
+                      format_size(rise * MINUTE_SECONDS).text, slowness);
     else if (rise > 0 && sees_runtime(asked->diagnosis.process, asked->diagnosis.kinds))
         buffer_printf(
             text,
@@ -293,8 +312,9 @@ static bool explain_no_growth(Buffer *text, const HeapCase *asked, const Shortfa
 static bool explain_uncollected(Buffer *text, const HeapCase *asked)
 {
     const Process *process = asked->diagnosis.process;
-    const Pool *pool =
-        process->runtime ? sampled_pool(process, asked->diagnosis.kinds, process->runtime->type->kind) : NULL;
+    const Pool *pool = process->runtime && process->runtime->type->has_survivors
+                           ? sampled_pool(process, asked->diagnosis.kinds, process->runtime->type->kind)
+                           : NULL;
     const Stack *stacks = asked->profile->stacks.items;
     double bytes = pool ? pool->report.used_bytes - fmax(pool->report.consumption_bytes, 0) : 0;
 

@@ -5,12 +5,11 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "runtime/info.h"
+#include "runtime/runtimes.h"
 
 static bool has_runtime(const Diagnosis *diagnosis, AgentKind kind)
 {
-    const RuntimeState *state = diagnosis->process->runtime;
-
-    return (state && state->type->kind == kind) ||
+    return process_runtime(diagnosis->process) == kind ||
            (diagnosis->inspection && diagnosis->inspection->agents[kind].has_runtime);
 }
 
@@ -18,7 +17,7 @@ AgentKind diagnosis_runtime(const Diagnosis *diagnosis)
 {
     for (AgentKind kind = AGENT_NATIVE + 1; kind < AGENT_KINDS; kind++)
         if (diagnosis->kinds == 1U << kind || (diagnosis->kinds & 1U << kind && has_runtime(diagnosis, kind)))
-            return kind;
+            return runtime_infos[kind]->agent;
     return AGENT_NATIVE;
 }
 
@@ -70,7 +69,14 @@ static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeI
 
     if (!info->launcher && !is_in_container(diagnosis) && ending && streq(ending, ".service"))
         buffer_append_text(text, " For a service, variables go in Environment= with systemctl edit.");
-    buffer_append_text(text, " To see all that it allocates, start it as: ");
+    buffer_append_text(text, info->needs_restart ? " To get stacks, start it" COMMAND_INTRO
+                                                 : " To see all that it allocates, start it as: ");
+    if (folder && !info->folder_option) {
+        buffer_append_text(text, "MEMMON_RUNTIME_DIR=");
+        buffer_append_shell_word(text, folder);
+        buffer_append_text(text, " ");
+        folder = NULL;
+    }
     if (info->launcher) {
         buffer_printf(text, "%s %s", info->launcher, info->prefix);
         buffer_append_shell_word(text,
@@ -79,11 +85,6 @@ static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeI
         buffer_append_shell_word(text, folder ?: "");
         buffer_append_text(text, " ARGUMENTS");
         return;
-    }
-    if (folder) {
-        buffer_append_text(text, "MEMMON_RUNTIME_DIR=");
-        buffer_append_shell_word(text, folder);
-        buffer_append_text(text, " ");
     }
     buffer_printf(text, "%s=%s", info->variable, info->prefix);
     buffer_append_shell_word(text, is_in_container(diagnosis) ? info->library : runtime_find_library(info));
@@ -94,7 +95,8 @@ static void write_start(Buffer *text, const Diagnosis *diagnosis, const RuntimeI
 
 void no_stacks_advise(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
 {
-    const RuntimeState *runtime = diagnosis->process->runtime;
+    const RuntimeInfo *info = runtime_infos[kind];
+    AgentKind own = runtime_infos[process_runtime(diagnosis->process)]->agent;
 
     if (!diagnosis->folder)
         return;
@@ -103,9 +105,12 @@ void no_stacks_advise(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
                                  ". Look for the cause" COMMAND_INTRO "memmon doctor");
         return;
     }
-    write_start(text, diagnosis, runtime_infos[kind], advise_on_mounts(text, diagnosis, kind));
-    buffer_printf(text, ". Or get stacks now" COMMAND_INTRO "memmon attach %s%d",
-                  runtime && runtime->type->kind != kind ? "--agent native " : "", diagnosis->process->pid);
+    if (info->library)
+        write_start(text, diagnosis, info, advise_on_mounts(text, diagnosis, kind));
+    if (!info->needs_restart)
+        buffer_printf(text, "%s stacks now" COMMAND_INTRO "memmon attach %s%d",
+                      info->library ? ". Or get" : " Get",
+                      kind == AGENT_NATIVE && own != kind ? "--agent native " : "", diagnosis->process->pid);
 }
 
 static void explain_unseen(Buffer *text, const Diagnosis *diagnosis, AgentKind kind)
@@ -116,7 +121,7 @@ static void explain_unseen(Buffer *text, const Diagnosis *diagnosis, AgentKind k
                   : procfs_denied(diagnosis->error) ? "without memmond-helper the daemon cannot see why"
                                                     : "its mappings could not be read to see why");
     if (kind == AGENT_NATIVE)
-        buffer_append_text(text, " That agent does not suit static or Go programs.");
+        buffer_append_text(text, " That agent does not suit static programs.");
     no_stacks_advise(text, diagnosis, kind);
 }
 
@@ -170,8 +175,12 @@ static void explain_no_table(Buffer *text, const Diagnosis *diagnosis, AgentKind
 /* Returns whether there is one. */
 static bool explain_obstacle(Buffer *text, const Inspection *inspection, pid_t pid)
 {
-    if (inspection->own_heap == OWN_HEAP_GO)
-        buffer_printf(text, "has no stacks: " GO_OBSTACLE ". %s", own_heaps[OWN_HEAP_GO].remedy);
+    if (inspection->agents[AGENT_GO].has_runtime)
+        buffer_printf(
+            text,
+            "is a Go program, whose heap the native agent cannot see. Ask for Go's own profile" COMMAND_INTRO
+            "memmon heap %d",
+            pid);
     else if (inspection->program_kind == PROGRAM_OTHER_LIBC)
         buffer_printf(text,
                       "has no stacks. It does not use glibc, and the agent for musl is " MUSL_AGENT_FILE
@@ -193,10 +202,14 @@ void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis)
     AgentKind kind = diagnosis_runtime(diagnosis);
     const RuntimeInfo *info = runtime_infos[kind];
 
-    if (!inspection) {
+    if (!info->library && has_runtime(diagnosis, kind)) {
+        buffer_printf(text, "is a %s program, and has no stacks. %s", info->title,
+                      runtime_problem(kind, diagnosis->process) ?: "Its profile has not been read.");
+        no_stacks_advise(text, diagnosis, kind);
+    } else if (!inspection) {
         explain_unseen(text, diagnosis, kind);
     } else if (kind != AGENT_NATIVE && !has_runtime(diagnosis, kind)) {
-        buffer_printf(text, "is not a %s, so it has no %s agent.", info->title, info->title);
+        buffer_printf(text, "is not a %s process, so it has no such agent.", info->title);
     } else if (kind == AGENT_NATIVE && explain_obstacle(text, inspection, diagnosis->process->pid)) {
         return;
     } else if (inspection->agents[kind].is_loaded &&
@@ -205,6 +218,9 @@ void no_stacks_explain(Buffer *text, const Diagnosis *diagnosis)
     } else {
         if (kind == AGENT_NATIVE)
             buffer_printf(text, "has no %sagent.", diagnosis->process->agents ? "native " : "");
+        else if (info->needs_restart)
+            buffer_printf(text, "is a %s process, and no %s agent has reached this daemon from it.",
+                          info->title, info->title);
         else
             buffer_printf(text, "is a %s, and has no %s agent.", info->title, info->title);
         if (kind == AGENT_NATIVE && inspection->own_heap)

@@ -122,7 +122,8 @@ static void begin_stack(Json *json, const Profile *profile, const Stack *stack)
 
     json_open_object(json, NULL);
     json_number(json, "bytes", stack->shown.bytes, 0);
-    json_number(json, "objects", stack->shown.objects, 0);
+    json_number(json, "objects",
+                stack->born.objects > 0 || stack->born.bytes == 0 ? stack->shown.objects : NAN, 0);
     json_number(json, "growth_bytes_per_second", stack->growth_bytes_per_second, 3);
     json_string(json, "type", stack->type);
     json_string(json, "source", stack->marks & TABLE_MARK_MAPPED ? "mmap" : "heap");

@@ -38,7 +38,7 @@ static void render_runtime(Json *json, const Process *process)
 {
     char text[128] = "";
 
-    json_string(json, "runtime", runtime_infos[process->runtime ? process->runtime->type->kind : 0]->name);
+    json_string(json, "runtime", runtime_infos[process_runtime(process)]->name);
     for (int kind = 0, length = 0; kind < AGENT_KINDS; kind++)
         if (process->agents & 1U << kind)
             length += snprintf(text + length, sizeof text - (size_t)length, "%s%s", length ? "," : "",

@@ -17,6 +17,31 @@ int agent_kind_from_name(const char *name)
     return -1;
 }
 
+/* "python3.13t", "libpython3.9.so.1.0" */
+static bool is_any_file(const char *name, const char *const *files, size_t count)
+{
+    for (size_t i = 0; i < count && files[i]; i++) {
+        const char *rest = skip_prefix(name, files[i]);
+        size_t version = rest ? strspn(rest, "0123456789.-") : 0;
+
+        if (!rest)
+            continue;
+        rest += version + (version > 0 && rest[version] == 't');
+        rest += rest[0] == '.';
+        if (!rest[0] || streq(rest, "so") || skip_prefix(rest, "so."))
+            return true;
+    }
+    return false;
+}
+
+AgentKind runtime_from_file(const char *name)
+{
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
+        if (is_any_file(name, runtime_infos[kind]->files, ARRAY_SIZE(runtime_infos[kind]->files)))
+            return kind;
+    return AGENT_NATIVE;
+}
+
 bool runtime_is_agent_file(AgentKind kind, const char *name)
 {
     const RuntimeInfo *info = runtime_infos[kind];
@@ -25,7 +50,16 @@ bool runtime_is_agent_file(AgentKind kind, const char *name)
     for (size_t i = 0; i < ARRAY_SIZE(info->other_files); i++)
         if (info->other_files[i] && skip_prefix(name, info->other_files[i]))
             return true;
-    return skip_prefix(name, path_last_component(info->library));
+    return info->library && skip_prefix(name, path_last_component(info->library));
+}
+
+bool runtime_locate_library(const RuntimeInfo *info, char ret[static PATH_MAX])
+{
+    const char *name = path_last_component(info->library);
+    char folder[PATH_MAX];
+
+    snprintf(folder, sizeof folder, "%.*s", (int)(name - 1 - info->library), info->library);
+    return product_find(name, folder, ret);
 }
 
 const char *runtime_find_library(const RuntimeInfo *info)
@@ -33,15 +67,15 @@ const char *runtime_find_library(const RuntimeInfo *info)
     static char paths[AGENT_KINDS][PATH_MAX];
     char *path = paths[agent_kind_from_name(info->name)];
 
-    if (!path[0] && !product_find(path_last_component(info->library), LIBDIR, path))
+    if (!path[0] && !runtime_locate_library(info, path))
         snprintf(path, PATH_MAX, "%s", info->library);
     return path;
 }
 
-#define CHOICE(name, NAME) " or " #name
+#define CHOICE(name, NAME) ", " #name
 const char *agent_kind_choices(void)
 {
-    return &RUNTIMES(CHOICE)[strlen(" or ")];
+    return &RUNTIMES(CHOICE)[strlen(", ")];
 }
 
 /* The native agent's line comes last, since it is for whatever the others are not. */
@@ -49,10 +83,12 @@ void runtime_write_advice(Buffer *text, const char *runtime, const char *service
 {
     int known = agent_kind_from_name(runtime);
 
+    if (known >= 0 && !runtime_infos[known = (int)runtime_infos[known]->agent]->library)
+        buffer_append_text(text, "start its profile with:\n    memmon attach PID\n");
     for (int kind = AGENT_KINDS - 1; kind >= 0; kind--) {
         const RuntimeInfo *info = runtime_infos[kind];
 
-        if (known >= 0 && kind != known)
+        if ((known >= 0 && kind != known) || !info->library)
             continue;
         if (info->launcher)
             buffer_printf(text, "give %s:\n    ", info->launcher);
@@ -93,19 +129,6 @@ const char *program_remedy(ProgramKind kind)
 }
 
 const OwnHeap own_heaps[OWN_HEAPS] = {
-    [OWN_HEAP_GO] = { "Go",
-                      { NULL },
-                      "Use Go's own profile: import net/http/pprof, and run go tool pprof on its "
-                      "/debug/pprof/heap." },
-    [OWN_HEAP_PYTHON] = { "Python",
-                          { "python", "libpython" },
-                          "Its tracemalloc module names the Python lines, and with PYTHONMALLOC=malloc the "
-                          "agent "
-                          "sees the objects, under C stacks." },
-    [OWN_HEAP_NODE] = { "Node.js",
-                        { "node", "libnode" },
-                        "For JavaScript stacks, start node with --heap-prof, or with --inspect for Chrome's "
-                        "DevTools." },
     [OWN_HEAP_RUBY] = { "Ruby",
                         { "ruby", "libruby" },
                         "ObjectSpace.trace_object_allocations, from objspace, names the Ruby lines." },
@@ -117,14 +140,7 @@ const OwnHeap own_heaps[OWN_HEAPS] = {
 unsigned own_heap_from_file(const char *name)
 {
     for (unsigned i = 0; i < OWN_HEAPS; i++)
-        for (size_t j = 0; j < ARRAY_SIZE(own_heaps[i].files) && own_heaps[i].files[j]; j++) {
-            const char *rest = skip_prefix(name, own_heaps[i].files[j]);
-
-            if (!rest)
-                continue;
-            rest += strspn(rest, "0123456789.-");
-            if (!rest[0] || skip_prefix(rest, "so."))
-                return i;
-        }
+        if (is_any_file(name, own_heaps[i].files, ARRAY_SIZE(own_heaps[i].files)))
+            return i;
     return OWN_HEAP_NONE;
 }

@@ -9,24 +9,27 @@ typedef struct RuntimeInfo {
     const char *name;     /* as in JSON and flags */
     const char *title;    /* "the JVM agent" */
     const char *language; /* "Java stacks" */
+    AgentKind agent;      /* whose table has its stacks */
 
     /* The agent is loaded by VARIABLE=PREFIXLIBRARY, or by LAUNCHER PREFIXLIBRARY. */
-    const char *library;
+    const char *library; /* NULL if it has none to load */
     const char *variable;
     const char *prefix;
     const char *launcher;   /* NULL if there is none */
     const char *unquotable; /* characters that the library's path cannot have there */
+    bool needs_restart;     /* since memmon attach cannot load it */
 
     /* For saying why stacks are missing. */
-    const char *other_files[2];  /* that it may be loaded from */
-    const char *runtime_library; /* that each of its processes has loaded, or NULL */
-    const char *sampled_pool;    /* what its stacks divide */
-    const char *mapped_pool;     /* and those that are marked as mapped */
-    const char *folder_option;   /* with a launcher: comes between the library and the daemon's folder */
-    const char *connects;        /* a sentence on when the agent looks for the daemon */
+    const char *files[3];       /* its programs and libraries, but for a version */
+    const char *other_files[2]; /* that its agent may be loaded from */
+    const char *sampled_pool;   /* what its stacks divide */
+    const char *mapped_pool;    /* and those that are marked as mapped */
+    const char *folder_option;  /* may come between the library and the daemon's folder */
+    const char *connects;       /* a sentence on when the agent looks for the daemon */
+    const char *slowness;       /* sentences on why its stacks may not show a rise, or NULL */
     bool survives_fork;
 
-    /* For memmon run, if there is a launcher. The lists end with NULL. */
+    /* For memmon run, if its launcher may fail to load the agent. The lists end with NULL. */
     const char *home_variable;      /* names the folder that has bin/LAUNCHER */
     const char *trial_arguments[3]; /* make the launcher start and end at once */
     const char *other_variables[3]; /* from which it also takes options */
@@ -42,10 +45,13 @@ extern const RuntimeInfo *const runtime_infos[AGENT_KINDS];
 /* Returns -1 for an unknown name. */
 int agent_kind_from_name(const char *name);
 
+/* The runtime that a program or library of this name belongs to, or AGENT_NATIVE. */
+AgentKind runtime_from_file(const char *name);
+
 /* Whether a mapped file of this name is that agent. */
 bool runtime_is_agent_file(AgentKind kind, const char *name);
 
-/* "native or jvm" */
+/* "native, jvm, ..." */
 const char *agent_kind_choices(void);
 
 /* Ends a sentence such as "To get them, " with the line that loads the agent. An unknown `runtime` gets every
@@ -65,8 +71,6 @@ void runtime_write_advice(Buffer *text, const char *runtime, const char *service
 const char *program_obstacle(ProgramKind kind);
 const char *program_remedy(ProgramKind kind);
 
-#define GO_OBSTACLE "it is a Go program, whose heap no agent can see"
-
 /* A language whose objects do not come from malloc, and for which there is no agent. */
 typedef struct OwnHeap {
     const char *title;
@@ -76,9 +80,6 @@ typedef struct OwnHeap {
 
 enum {
     OWN_HEAP_NONE,
-    OWN_HEAP_GO,
-    OWN_HEAP_PYTHON,
-    OWN_HEAP_NODE,
     OWN_HEAP_RUBY,
     OWN_HEAP_PHP,
     OWN_HEAPS,
@@ -90,5 +91,8 @@ extern const OwnHeap own_heaps[OWN_HEAPS];
 unsigned own_heap_from_file(const char *name);
 
 /* Where its agent is: beside this program, as in a build that is not installed, or else `library`. Only for
- * the main thread. */
+ * the main thread, and for a runtime that has a library. */
 const char *runtime_find_library(const RuntimeInfo *info);
+
+/* Likewise, but returns false if it is in neither place. */
+bool runtime_locate_library(const RuntimeInfo *info, char ret[static PATH_MAX]);

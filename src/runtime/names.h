@@ -4,17 +4,26 @@
 #include "model/profile.h"
 #include "wire/table.h"
 
-/* A copy of the functions' names. Start from `{ 0 }`. */
+/* Start from `{ 0 }`, and set the first three. */
 typedef struct FrameNames {
-    int module; /* in the profile, which also owns `text` */
+    int fd;
+    uid_t uid;
+    const char *language;
+    int module; /* in the profile, plus one. The profile also owns all texts */
+
+    /* A copy of a NamedTable's functions. */
     const char *text;
     uint32_t text_bytes;
     TableFunction *functions;
     uint64_t *hashes; /* 0 until worked out */
     uint32_t count;
+
+    /* Of any other table, the texts that have been read so far. */
+    Hashmap text_by_node;
 } FrameNames;
 
-int frame_names_read(FrameNames *names, int fd, uid_t uid, const char *language, Profile *profile);
+/* Only for a NamedTable. */
+int frame_names_read(FrameNames *names, Profile *profile);
 void frame_names_done(FrameNames *names);
 
 /* As profile_node(), for a frame of the table. */

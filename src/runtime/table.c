@@ -62,7 +62,7 @@ int table_check(int fd, TableFile *ret, Error *error)
         return error_set(error, -EPROTONOSUPPORT,
                          "The table has version %u, and this daemon reads version %d.", header.version,
                          TABLE_VERSION);
-    if (header.agent >= AGENT_KINDS)
+    if (header.agent >= AGENT_KINDS || !runtimes[header.agent]->language)
         return error_set(error, -EPROTONOSUPPORT,
                          "The table is from an agent of kind %u, which this daemon does not know.",
                          header.agent);
@@ -149,7 +149,7 @@ double table_live_bytes(const TableCounts *counts)
 
 double table_live_total(const TableHeader *header, const TableAnnex *annex)
 {
-    double bytes = table_live_bytes(&annex->inherited);
+    double bytes = table_live_bytes(&annex->unclassed);
 
     for (int i = 0; i < TABLE_SIZE_CLASSES; i++)
         bytes += table_live_bytes(&header->size_classes[i]);
@@ -232,7 +232,8 @@ static int add_frame(Copy *copy, uint32_t parent, uint64_t frame)
 {
     uint32_t source = table_frame_module(frame);
 
-    if (copy->file->has_names && (source == TABLE_MODULE_FUNCTION || source == TABLE_MODULE_TYPE))
+    if ((copy->file->has_names || copy->annex.version != 0) &&
+        (source == TABLE_MODULE_FUNCTION || source == TABLE_MODULE_TYPE))
         return frame_names_add_node(&copy->names, copy->profile, parent, frame);
 
     int module = add_module(copy, source);
@@ -345,12 +346,12 @@ static int copy_begin(Copy *copy)
     const TableFile *file = copy->file;
     int r = copy_read(copy, file->fd);
 
+    copy->names = (FrameNames){ file->fd, file->uid, .language = runtimes[file->kind]->language };
     /* pprof takes the first module for the program. */
-    if (r == 0 && (copy->header.modules > 0 || !file->has_names))
+    if (r == 0 && (copy->header.modules > 0 || (!file->has_names && file->kind == AGENT_NATIVE)))
         r = add_module(copy, 0);
     if (r >= 0 && file->has_names)
-        r = frame_names_read(&copy->names, file->fd, file->uid, runtimes[file->kind]->language,
-                             copy->profile);
+        r = frame_names_read(&copy->names, copy->profile);
     if (r >= 0)
         add_totals(copy->profile, &copy->header, &copy->annex);
     return MIN(r, 0);
@@ -430,6 +431,8 @@ size_t table_profile_bytes(const TableFile *file)
 
     if (table_read_header(file->fd, &header) < 0)
         return 0;
+
+    bool is_named = file->has_names || file->kind != AGENT_NATIVE || annex_read(file->fd).python;
     return profile_bytes_for(header.nodes, header.sites) + (size_t)(header.modules + 1) * MODULE_BYTES +
-           2 * (size_t)header.path_bytes + (file->has_names ? frame_names_bytes(file->fd, header.nodes) : 0);
+           2 * (size_t)header.path_bytes + (is_named ? frame_names_bytes(file->fd, header.nodes) : 0);
 }

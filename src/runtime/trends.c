@@ -4,6 +4,8 @@
 #include <sys/uio.h>
 
 #include "base/file.h"
+#include "model/pool.h"
+#include "runtime/info.h"
 #include "runtime/runtimes.h"
 
 /* Those with the most live bytes, at 108 bytes each. A site that climbs soon is one of them. */
@@ -22,6 +24,13 @@ enum {
 
 /* From the first sign of a concurrent collection until the marks show what it has freed. */
 #define CYCLE_SECONDS 15
+
+/* Go collects at least every two minutes. */
+#define MIN_ROUND_PATIENCE_SECONDS 150
+
+/* By about this much, the size of a steady heap differs between collections. */
+#define WHOLE_JITTER_SHARE 0.02
+#define WHOLE_JITTER_BYTES (1 << 20)
 
 struct FollowedSite {
     uint32_t index;
@@ -164,22 +173,35 @@ static void mark_sites(HeapTrends *memory, unsigned scales, const TableFile *fil
     memory->count = kept;
 }
 
-/* A collected heap fills memory that the process has had all along, so there the difference says nothing. */
-static void sample_unseen(HeapTrends *memory, unsigned scales, const Process *process, const TableFile *file,
-                          const TableHeader *header)
+static void sample_whole(HeapTrends *memory, unsigned scales, const Process *process, const TableFile *file)
 {
-    if (!memory->started && annex_read(file->fd).attach_unix_seconds != 0)
+    const Pool *pool = pool_find(process, runtime_infos[file->kind]->sampled_pool);
+
+    if (!pool)
+        return;
+    if (memory->whole_bytes == 0)
+        climb_mark_flat(&memory->whole, pool_consumption(pool));
+    climb_mark(&memory->whole, scales, memory->whole_bytes = pool_consumption(pool));
+}
+
+/* A collected heap fills memory that the process has had all along. So its stacks are set against its pool,
+ * or where garbage lingers against nothing. */
+static void sample_unseen(HeapTrends *memory, unsigned scales, const Process *process, const TableFile *file,
+                          const TableHeader *header, const TableAnnex *annex)
+{
+    if (!memory->started && annex->attach_unix_seconds != 0)
         memory->came_late = true;
     memory->came_late |= !header->control.enabled;
     if (!memory->came_late || runtimes[file->kind]->has_survivors)
         return;
 
-    TableAnnex annex = annex_read(file->fd);
-    double seen = table_live_total(header, &annex) + table_live_bytes(&annex.mapped);
+    double seen = table_live_total(header, annex) + table_live_bytes(&annex->mapped);
     const ProcStatus *status = &process->status;
-    const double wholes[] = { status->anon_bytes + status->swap_bytes + status->shmem_bytes,
-                              status->virtual_bytes };
+    double wholes[] = { status->anon_bytes + status->swap_bytes + status->shmem_bytes,
+                        status->virtual_bytes };
 
+    if (annex->round != 0)
+        wholes[0] = wholes[1] = memory->whole_bytes + table_live_bytes(&annex->mapped);
     for (size_t i = 0; i < ARRAY_SIZE(wholes) && !isnan(wholes[i]); i++) {
         if (memory->unseen_bytes[i] == 0 && climb_highest_mark(&memory->unseen[i]) == 0)
             climb_mark_flat(&memory->unseen[i], wholes[i] - seen);
@@ -200,19 +222,36 @@ static void note_collections(HeapTrends *memory, double time, OldCollections cou
     memory->old_collections = counts;
 }
 
+/* Counts that change only at collections are marked only then, or a leak would seem to pause between them. If
+ * none comes for long, the heap has indeed stopped changing. */
+static bool is_stale(HeapTrends *memory, double time, uint64_t round)
+{
+    if (round != memory->round) {
+        memory->round_seconds = memory->round == 0 ? 0 : time - memory->round_time;
+        memory->round = round;
+        memory->round_time = time;
+        return false;
+    }
+    return round != 0 &&
+           time - memory->round_time < fmax(MIN_ROUND_PATIENCE_SECONDS, 2 * memory->round_seconds);
+}
+
 void heap_trends_sample(HeapTrends *memory, const EstimatorSettings *settings, double time,
                         const Process *process, const TableFile *file, const TableHeader *header)
 {
-    unsigned scales = climb_clock_advance(&memory->clock, time);
+    TableAnnex annex = annex_read(file->fd);
+    unsigned scales = is_stale(memory, time, annex.round) ? 0 : climb_clock_advance(&memory->clock, time);
 
     memory->sample_bytes = (double)header->control.sample_bytes;
     if (scales)
         mark_sites(memory, scales, file, header->sites);
-    sample_unseen(memory, scales, process, file, header);
+    if (annex.round != 0)
+        sample_whole(memory, scales, process, file);
+    sample_unseen(memory, scales, process, file, header, &annex);
     if (runtimes[file->kind]->has_survivors)
         note_collections(memory, time, runtimes[file->kind]->old_collections(process));
     sample_classes(memory, settings, time, header);
-    if (memory->started && scales & 1U << SAVING_SCALE)
+    if (memory->started && scales & 1U << SAVING_SCALE && annex.round == 0)
         heap_trends_save(memory, file);
     memory->modules = header->modules;
     memory->started = true;
@@ -340,9 +379,15 @@ int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings
     for (size_t i = 0; memory->came_late && i < ARRAY_SIZE(memory->unseen); i++)
         climb_add_site(&profile->unseen[i], &memory->clock, &memory->unseen[i], time,
                        (ClimbSite){ .live_bytes = memory->unseen_bytes[i] });
+    if (memory->whole_bytes > 0)
+        climb_add_site(
+            &profile->whole, &memory->clock, &memory->whole, time,
+            (ClimbSite){ memory->whole_bytes,
+                         .fall_bytes = WHOLE_JITTER_BYTES + WHOLE_JITTER_SHARE * memory->whole_bytes });
 
     bool has_survivors = runtimes[file->kind]->has_survivors;
     return table_add_to_profile(file, profile, visit_site,
                                 &(Reading){ memory, profile, has_survivors,
-                                            !has_survivors && annex_read(file->fd).version != 0, time, 0 });
+                                            file->kind == AGENT_NATIVE && annex_read(file->fd).version != 0,
+                                            time, 0 });
 }

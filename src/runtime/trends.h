@@ -24,9 +24,14 @@ typedef struct HeapTrends {
     ClassDemand classes[TABLE_SIZE_CLASSES];
 
     ClimbClock clock;
-    bool came_late; /* much of the heap may be older than the sampling */
+    uint64_t round; /* of the annex, and when it began; see is_stale() */
+    double round_time;
+    double round_seconds; /* that the one before lasted */
+    bool came_late;       /* much of the heap may be older than the sampling */
     ClimbMarks unseen[2];
     double unseen_bytes[2]; /* see Profile */
+    ClimbMarks whole;
+    double whole_bytes; /* likewise; 0 if unknown */
     OldCollections old_collections;
     double old_collection_time; /* of the latest whose garbage has gone */
     double cycle_time;          /* of a later concurrent one, or 0 */

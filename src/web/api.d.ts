@@ -50,7 +50,7 @@ interface Daemon {
     version: string;
     hostname: string | null;
     horizon_seconds: number;
-    runtimes: { name: string; language: string; agent_environment: string }[];
+    runtimes: { name: string; language: string; agent_environment: string | null }[];
 }
 
 interface Alert extends Labels, Limit {
@@ -77,7 +77,7 @@ interface Frame {
 
 interface Stack {
     bytes: number;
-    objects: number;
+    objects: number | null;
     growth_bytes_per_second: Figure;
     type: string | null;
     frames: Frame[];

@@ -155,7 +155,11 @@ export function agentAdvice(title, lack, { runtime, unit, container_id: containe
         return null;
 
     const known = daemon.runtimes.filter(({ name }) => name === runtime);
-    const choices = known.length > 0 ? known : daemon.runtimes;
+    const choices = (known.length > 0 ? known : daemon.runtimes).filter(choice => choice.agent_environment);
+    if (choices.length === 0)
+        return card(title, null, h('p', null, `${lack} If it does not use pprof, run `,
+            h('code', null, 'memmon attach PID'), ' once it has started.'));
+
     const service = !container && unit && unit.endsWith('.service');
     return card(title, null,
         h('p', null, `${lack} To see which code allocates the memory, `, service
@@ -164,8 +168,8 @@ export function agentAdvice(title, lack, { runtime, unit, container_id: containe
             : 'start it with this in its environment:'),
         choices.map(({ language, agent_environment: variable }) => [
             choices.length > 1 && h('p.muted', null, `For a ${language} program:`),
-            h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : variable)]),
-        h('p.muted', null, 'That does not suit a static or Go program, and the agent may need MEMMON_RUNTIME_DIR. ',
+            h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : `${variable}`)]),
+        h('p.muted', null, 'That does not suit a static program, and the agent may need MEMMON_RUNTIME_DIR. ',
             'Once it runs again, its page gives the line that works.'),
         container && h('p.muted', null,
             'The container needs that library, and the daemon’s agent folder mounted at /run/memmond/agent.'));

@@ -1,12 +1,17 @@
 /* The parts of one process, and which of them is the cause. */
 #include "why/finding.h"
 #include "why/rise.h"
+#include "wire/annex.h"
 
 /* A difference between two estimates from samples counts from this many of their standard errors. */
 #define SIGNIFICANT 2.5
 
 /* A part is the cause of a rise only if it explains this much of it. */
 #define MIN_SHARE 0.25
+
+/* What Go or V8 may keep for itself beside its pools: this much, or else this share of the process. */
+#define COLLECTOR_BYTES (32 * MIB)
+#define COLLECTOR_SHARE 0.25
 
 static const Pool *pool_of(const Finding *finding, PartKind kind)
 {
@@ -160,6 +165,28 @@ static PartKind explain_rise(Finding *finding, const Pool *heap, Rise rise)
     return parts_largest(&finding->growth);
 }
 
+/* A collector takes room for garbage, and tables for that room, until it has as much as it wants. Its pools
+ * tell that from a leak, once a collection has changed them. */
+static bool is_room_for_garbage(const Finding *finding, Rise rise)
+{
+    const Process *process = finding->process;
+    PartKind cause = finding->cause;
+    double kept = 0, all = subject_gain_bytes(&process->subject, rise.seconds);
+
+    if (!process->runtime || !process->runtime->feed || cause == KIND_NONE)
+        return false;
+    for (const Pool *pool = process->pools; pool; pool = pool->next)
+        if (pool->report.runtime)
+            kept += subject_gain_bytes(&pool->subject, rise.seconds);
+    if (kept == 0 || kept >= MIN_SHARE * all)
+        return false;
+    return cause >= KIND_FIRST_POOL
+               ? pool_of(finding, cause) && pool_of(finding, cause)->report.runtime
+               : part_is_anonymous(cause) && cause != KIND_THREAD_STACKS &&
+                     finding->bytes.of[cause] <
+                         fmax(COLLECTOR_BYTES, COLLECTOR_SHARE * process_consumption(process));
+}
+
 static PartKind find_full_pool(const Model *model, const Finding *finding)
 {
     for (PartKind kind = KIND_FIRST_POOL; kind < KIND_COUNT; kind++) {
@@ -191,7 +218,8 @@ static void add_unread(Finding *finding, double unread)
 
 void find_in_process(const Model *model, const Process *process, const Question *question, Finding *ret)
 {
-    const Pool *heap = pool_find(process, NATIVE_HEAP_POOL);
+    /* What the agent lacks of an interpreter that it does not know has not been freed. */
+    const Pool *heap = process->python > PYTHON_FOLLOWED ? NULL : pool_find(process, NATIVE_HEAP_POOL);
     Rise rise = subject_rise(model, &process->subject);
 
     *ret = (Finding){ &process->subject, .process = process, .cause = KIND_NONE };
@@ -203,6 +231,10 @@ void find_in_process(const Model *model, const Process *process, const Question 
 
     if (rise.bytes_per_second > 0)
         ret->cause = explain_rise(ret, heap, rise);
+    if (is_room_for_garbage(ret, rise)) {
+        ret->cause = KIND_NONE;
+        rise.bytes_per_second = 0;
+    }
     PartKind pool = find_rising_pool(model, ret);
     ret->cause =
         pool != KIND_NONE && ret->growth.of[pool] >= MIN_SHARE * rise.bytes_per_second ? pool : ret->cause;

@@ -1,6 +1,7 @@
 #include "why/words.h"
 
 #include "base/text.h"
+#include "runtime/info.h"
 #include "why/rise.h"
 
 /* A cgroup is named as the holder of a part if it has this much of it. */
@@ -262,11 +263,14 @@ static void advise_on_tmpfs(Buffer *command, const Holdings *holdings)
     buffer_append_text(command, " | sort -h | tail");
 }
 
-/* A runtime's pools need its own agent. */
+/* A runtime's pools need its own agent. While they are not known, any kind of memory may be theirs. */
 static AgentKind agent_for(const Process *process, PartKind cause)
 {
-    return process->runtime && (cause >= KIND_FIRST_POOL || cause == KIND_UNKNOWN)
-               ? process->runtime->type->kind
+    AgentKind own = runtime_infos[process_runtime(process)]->agent;
+
+    return !process->runtime || cause >= KIND_FIRST_POOL || cause == KIND_UNKNOWN ||
+                   !runtime_infos[own]->library
+               ? own
                : AGENT_NATIVE;
 }
 

@@ -19,6 +19,14 @@ enum {
     ANNEX_DETACHED = 1 << 1,   /* for an agent that cannot unmap its table */
 };
 
+/* What the native agent has found of a Python interpreter that runs in its process. */
+typedef enum AnnexPython {
+    PYTHON_ABSENT,
+    PYTHON_FOLLOWED,
+    PYTHON_UNKNOWN_VERSION,
+    PYTHON_FREE_THREADED,
+} AnnexPython;
+
 /* It follows the TableSockets, at the start of `paths`. */
 typedef struct TableAnnex {
     uint64_t magic;
@@ -30,13 +38,16 @@ typedef struct TableAnnex {
     /* The sums of the sites that are in no size class. A mapping counts by what is resident, which its agent
      * cannot know. So the daemon writes the counts of the native agent's mapped sites, and their sum. */
     TableCounts mapped;
-    TableCounts inherited; /* and not mapped */
+    TableCounts unclassed; /* inherited, or of unknown sizes; and not mapped */
 
     uint32_t ranges;       /* no later slot has been used */
     uint32_t range_serial; /* rises with each range that is added or changed */
     uint32_t range_splits;
-    uint32_t unused;
+    uint32_t python;                           /* an AnnexPython */
     uint32_t range_blocks[ANNEX_RANGE_BLOCKS]; /* the first of the nodes in whose place each lies, or 0 */
+
+    TableCounts python_objects; /* the part of the heap that Python's allocators gave out */
+    uint64_t round; /* if the heap's counts change only at collections, it rises with each; else it is 0 */
 } TableAnnex;
 
 #define ANNEX_OFFSET (offsetof(Table, paths) + sizeof(TableSockets))
@@ -50,8 +61,17 @@ typedef struct TableRange {
     uint32_t unused;
 } TableRange;
 
-static_assert(ANNEX_OFFSET % 8 == 0 && sizeof(TableAnnex) == 624 && sizeof(TableRange) == sizeof(TableNode),
+static_assert(ANNEX_OFFSET % 8 == 0 && sizeof(TableAnnex) == 664 && sizeof(TableRange) == sizeof(TableNode),
               "the layout of version 1 is fixed");
+
+/* In a table that is no NamedTable, a named frame's function is a node. In the place of that one and the next
+ * lie the function's name and file, each terminated. */
+enum {
+    ANNEX_FUNCTION_BYTES = 1024
+};
+
+/* Nodes with this in place of a module are the writer's index of those functions. No site leads to them. */
+#define ANNEX_MODULE_INDEX 0xfffbU
 
 /* A daemon keeps what it has learnt of growth in this part of `paths`, unless the paths come near it. */
 enum {

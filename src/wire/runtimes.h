@@ -1,10 +1,13 @@
-/* The one list of runtimes. Each has a folder in src/runtime/ and an agent. A runtime's place in the list is
- * the number that its agent writes into the table, so add at the end. */
+/* The one list of runtimes. Each has a folder in src/runtime/. A runtime's place in the list is
+ * the number in its table, so add at the end. */
 #pragma once
 
 #define RUNTIMES(X) \
     X(native, NATIVE) \
-    X(jvm, JVM)
+    X(jvm, JVM) \
+    X(python, PYTHON) \
+    X(node, NODE) \
+    X(go, GO)
 
 #define AGENT_KIND(name, NAME) AGENT_##NAME,
 typedef enum AgentKind {

@@ -4,6 +4,7 @@
 
 #include "fuzz.h"
 #include "render/json.h"
+#include "runtime/runtimes.h"
 #include "scene.h"
 
 static void report(Scene *scene, const NamedReport *pool)
@@ -33,6 +34,9 @@ void fuzz_one(char *data, UNUSED size_t size)
             require(error.message[0] && is_json(&reply));
             break;
         }
+        if (message.kind >= 0 && !message.greeting && runtimes[message.kind]->hear)
+            require(runtimes[message.kind]->hear(scene.model, scene.process, line, &error) >= 0 ||
+                    error.message[0]);
         require(message.pool_count <= MAX_POOLS_PER_PROCESS);
         for (size_t i = 0; i < message.pool_count; i++)
             report(&scene, &message.pools[i]);

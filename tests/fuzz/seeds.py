@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCES = {
     "procfs": ["procfs/cgroup.c", "procfs/host.c", "procfs/process.c", "procfs/slow.c", "procfs/workload.c"],
     "settings": ["config/*.c"],
-    "message": ["ingest/message.c", "model/pool.h"],
+    "message": ["ingest/message.c", "model/pool.h", "runtime/node/runtime.c"],
     "kills": ["procfs/kill-report.c"],
     "hsperf": ["procfs/hsperf.c"],
     "incident": ["incident/json.c", "cli/commands/incident-report.c", "model/kill.c"],
@@ -85,7 +85,10 @@ def message():
     pool = {"name": "caf\u00e9", "used_bytes": 5, "consumption_bytes": 4, "committed_bytes": None,
             "limit_bytes": 9}
     line = json.dumps({"version": 1, "pools": [pool]}) + "\n"
-    return [b'{"version":1,"agent":"jvm"}', 2 * line.encode()]
+    node = [{"heap": pool, "listed": True},
+            {"listing": 1, "part": 0, "last": True, "calls": [[1, "f", "a.js", 2, 9, 9, 1, 1]]}]
+    return [b'{"version":1,"agent":"jvm"}', 2 * line.encode(),
+            "\n".join(json.dumps({"version": 1, "runtime": "node"} | each) for each in node).encode()]
 
 
 def hsperf():

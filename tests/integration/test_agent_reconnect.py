@@ -21,7 +21,7 @@ def test_each_new_daemon_gets_what_was_sampled_before_it(cleanup, make_folder, e
 
     def is_known_to(daemon):
         program.command("churn 16 1")
-        return daemon.metric("memmond_agents") == 1
+        return (daemon.process(program.pid) or {}).get("agent") == "native"
 
     def start_daemon():
         daemon = Daemon(folder)

@@ -36,13 +36,13 @@ def offsets(daemon):
 
 
 def descriptors(daemon):
-    """What it holds open, other than files in /proc and connections."""
+    """What it holds open, other than files in /proc, connections, and what it has for Go programs."""
     targets = []
     for link in Path(f"/proc/{daemon.pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             targets.append(os.readlink(link))
     # A /proc that is mounted nowhere shows as "/".
-    ignored = r"/proc|/sys|socket:|/(\d+(/.*)?|meminfo|vmstat|loadavg|pressure/memory)?$"
+    ignored = r"/proc|/sys|socket:|/memfd:memmond-|/(\d+(/.*)?|meminfo|vmstat|loadavg|pressure/memory)?$"
     return sorted(target for target in targets if not re.match(ignored, target))
 
 

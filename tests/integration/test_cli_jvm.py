@@ -55,8 +55,8 @@ def failure(daemon, *arguments):
     ("collect 1 --timeout 0", "from 1ms to 60s"),
     ("watch 1 --collect --timeout 61s", "from 1ms to 60s"),
     ("watch 1 --timeout 5s", "needs --collect"),
-    ("heap 1 --agent java", "native or jvm"),
-    ("sampling 1 on --agent java", "native or jvm"),
+    ("heap 1 --agent java", "one of native, jvm, python"),
+    ("sampling 1 on --agent java", "one of native, jvm, python"),
 ])
 def test_wrong_usage_exits_2_before_any_daemon_is_asked(make_folder, arguments, cause):
     result = run(MEMMON, *arguments.split(), env={"MEMMON_RUNTIME_DIR": make_folder()})

@@ -14,7 +14,7 @@ import pytest
 from support import BUILD, KIB, MIB, NOBODY, SOURCE, wait_for
 from support.client import assert_error
 from support.daemon import at_least, below, run
-from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of
+from support.heap import AGENT, HEAP_PROGRAM, Profiled, line_of, start_keeping
 from support.incidents import bytes_in
 
 GIB = 1 << 30
@@ -205,7 +205,8 @@ def test_exec_replaces_the_table(daemon, preload):
 
     wait_for(lambda: functions(daemon.heap(program.pid, view="frequent-garbage")) == ["churn"])
     assert "fill_cache" not in functions(daemon.heap(program.pid))
-    wait_for(lambda: daemon.metric("memmond_agents") == 1, "a poll to count it once")
+    daemon.wait_for_polls()
+    assert len(daemon.metrics().series("memmond_process_agent_info", agent="native")) == 1
 
 
 def test_exec_without_the_agent_drops_the_table(daemon, preload):
@@ -303,8 +304,9 @@ def test_a_bad_request_for_a_heap_is_refused(daemon, preload):
         assert (response.status, list(response.json())) == (status, ["error"]), bad_path
 
 
-def test_prometheus_discovers_the_profiled_processes(daemon, preload, start_prometheus):
-    program = preload()
+def test_prometheus_discovers_the_profiled_processes(start_daemon, namespace, cleanup, start_prometheus):
+    daemon = start_daemon(namespace=namespace)  # away from Go programs, such as Prometheus itself
+    program = start_keeping(daemon, namespace, cleanup)
     target = start_prometheus(daemon, discovery_path="/api/v1/profile-targets").wait_for_scrape()
     labels = target["discoveredLabels"]
 

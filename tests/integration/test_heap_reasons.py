@@ -143,14 +143,14 @@ def test_a_32_bit_program_is_not_told_to_preload(daemon, start, build):
     check_not_told_to_preload(daemon, start(program), "word size")
 
 
-def test_a_go_program_is_sent_to_its_own_pprof(require, daemon, start, tmp_path):
+def test_a_go_program_is_not_told_to_preload(require, daemon, start, tmp_path):
     require("go")
     (tmp_path / "main.go").write_text(GO)
     subprocess.run(["go", "build", "-o", "main", "main.go"], cwd=tmp_path, check=True)
 
-    check_not_told_to_preload(daemon, start(tmp_path / "main"), "net/http/pprof")
+    check_not_told_to_preload(daemon, start(tmp_path / "main"), "is a Go program")
     report = run(BUILD / "memmon", "run", "--", tmp_path / "main", stdin=subprocess.DEVNULL).stderr
-    assert "net/http/pprof" in report
+    assert "the Go program ended before its profile was read" in " ".join(report.split())
 
 
 @pytest.mark.root
@@ -267,12 +267,15 @@ def test_growth_that_the_agent_cannot_see_is_named(start_daemon, namespace, clea
     problem(daemon, f"groups/{program.name}", words, "growth")
 
 
-def test_an_interpreters_own_heap_is_named(daemon, start):
-    script = "kept = [[(i, j) for i in range(50)] for j in range(12000)]; print(flush=True); open(0).read()"
-    pid = start("/usr/bin/python3", "-Sc", script, agent="native", **preloaded(daemon))
+def test_an_interpreters_own_heap_is_named(daemon, start, build):
+    program = build(name="ruby3.1", source="""#include <stdio.h>\n#include <string.h>\n#include <sys/mman.h>
+        int main(void) {
+            memset(mmap(0, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 64 << 20);
+            return dprintf(1, "\\n") < 0 || getchar() > 0;
+        }""")
+    pid = start(program, agent="native", **preloaded(daemon))
 
-    problem(daemon, f"processes/{pid}",
-            "stacks are the interpreter's.* Python keeps its objects .*tracemalloc")
+    problem(daemon, f"processes/{pid}", "stacks are the interpreter's.* Ruby keeps its objects .*objspace")
 
 
 def test_a_view_that_sees_it_all_has_no_problem_once_growth_can_be_judged(daemon, cleanup):

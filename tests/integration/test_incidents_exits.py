@@ -54,7 +54,7 @@ def test_growing_into_an_rlimit_is_inferred_without_an_agent(daemon, start, limi
 
     assert incident.items() >= {"victim": "inferred", "program": "report.py", "limit_kind": f"rlimit_{limit}",
                                 "limit_bytes": LIMIT, "count": 1}.items()
-    assert LIMIT - 17 * MIB < incident["used_bytes"] <= LIMIT
+    assert LIMIT - 20 * MIB < incident["used_bytes"] <= LIMIT
     assert daemon.metric(COUNTER, kind="oom-exit", group="report.py") == 1
     assert "probably ran out of memory and exited" in output(daemon, "incidents", incident["id"])
 

@@ -132,7 +132,7 @@ def test_the_daemon_describes_itself(start_daemon):
     daemon = start_daemon(settings="forecast: {horizon: 2h}", interval="150ms")
     found = daemon.tcp.json("/api/v1/daemon")
     native, jvm = found.pop("native_agent_path"), found.pop("jvm_agent_path")
-    runtimes = found.pop("runtimes")
+    node, runtimes = found.pop("node_agent_path"), found.pop("runtimes")
 
     assert found.pop("version") in run(MEMMOND, "--version").stdout.split()
     assert found == {"time": pytest.approx(time.time(), abs=60), "hostname": socket.gethostname(),
@@ -142,7 +142,10 @@ def test_the_daemon_describes_itself(start_daemon):
     assert jvm == native.replace("libmemmon.so", "libmemmon-jvm.so")
     assert runtimes == [
         {"name": "native", "language": "native", "agent_environment": f"LD_PRELOAD={native}"},
-        {"name": "jvm", "language": "Java", "agent_environment": f"JAVA_TOOL_OPTIONS=-agentpath:{jvm}"}]
+        {"name": "jvm", "language": "Java", "agent_environment": f"JAVA_TOOL_OPTIONS=-agentpath:{jvm}"},
+        {"name": "python", "language": "Python", "agent_environment": f"LD_PRELOAD={native}"},
+        {"name": "node", "language": "JavaScript", "agent_environment": f"NODE_OPTIONS=--require={node}"},
+        {"name": "go", "language": "Go", "agent_environment": None}]
 
 
 def test_an_endangered_limit_is_one_alert_with_its_growers(scene):

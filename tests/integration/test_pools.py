@@ -23,13 +23,13 @@ def report(daemon, name="cache", **figures):
 
 
 def reported(daemon):
-    """Less the pools of any JVM that runs on this host."""
-    return [pool for pool in daemon.pools() if not pool["pool"].startswith("jvm-")]
+    """Less the pools of any JVM or Go program that runs on this host."""
+    return [pool for pool in daemon.pools() if not pool["pool"].startswith(("jvm-", "go-"))]
 
 
 def exported(daemon, metric):
     return {labels["pool"]: value for labels, value in daemon.metrics().series(metric)
-            if not labels["pool"].startswith("jvm-")}
+            if not labels["pool"].startswith(("jvm-", "go-"))}
 
 
 def many_pools(count, least_bytes=0):

@@ -67,6 +67,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-fate.c \
 	tests/unit/procfs/test-hidepid.c \
 	tests/unit/procfs/test-host.c \
+	tests/unit/procfs/test-go.c \
 	tests/unit/procfs/test-hsperf.c \
 	tests/unit/procfs/test-maps.c \
 	tests/unit/procfs/test-mountinfo.c \
@@ -75,6 +76,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-scan.c \
 	tests/unit/render/test-listing.c \
 	tests/unit/model/test-site.c \
+	tests/unit/runtime/test-feed.c \
 	tests/unit/runtime/test-growth.c \
 	tests/unit/runtime/test-table.c \
 	tests/unit/stats/test-average.c \

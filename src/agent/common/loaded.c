@@ -110,25 +110,25 @@ size_t loaded_count_symbols(const Loaded *object)
     return (size_t)last + 1;
 }
 
-static uintptr_t match_function(const Loaded *object, size_t index, const char *name)
+static const ElfW(Sym) * match_function(const Loaded *object, size_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &object->symbols[index];
 
     return symbol->st_shndx != SHN_UNDEF && symbol->st_value != 0 &&
                    ELF32_ST_TYPE(symbol->st_info) == STT_FUNC &&
                    strcmp(object->names + symbol->st_name, name) == 0
-               ? object->bias + symbol->st_value
-               : 0;
+               ? symbol
+               : NULL;
 }
 
-uintptr_t loaded_find_function(const Loaded *object, const char *name)
+const ElfW(Sym) * loaded_find_symbol(const Loaded *object, const char *name)
 {
     GnuHash gnu = read_gnu_hash(object);
-    uintptr_t found = 0;
+    const ElfW(Sym) *found = NULL;
     uint32_t hash = 5381;
 
     if (gnu.bucket_count == 0) {
-        for (size_t i = loaded_count_symbols(object); i > 0 && found == 0; i--)
+        for (size_t i = loaded_count_symbols(object); i > 0 && !found; i--)
             found = match_function(object, i - 1, name);
         return found;
     }
@@ -136,9 +136,16 @@ uintptr_t loaded_find_function(const Loaded *object, const char *name)
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (uint8_t)*letter;
     for (uint32_t i = gnu.buckets[hash % gnu.bucket_count]; i >= gnu.first_hashed && i != 0; i++)
-        if ((found = match_function(object, i, name)) != 0 || gnu.chains[i - gnu.first_hashed] & 1)
+        if ((found = match_function(object, i, name)) || gnu.chains[i - gnu.first_hashed] & 1)
             break;
     return found;
+}
+
+uintptr_t loaded_find_function(const Loaded *object, const char *name)
+{
+    const ElfW(Sym) *symbol = loaded_find_symbol(object, name);
+
+    return symbol ? object->bias + symbol->st_value : 0;
 }
 
 bool loaded_end_writing(LoadedWriter *writer)

@@ -23,6 +23,9 @@ bool loaded_holding(uintptr_t address, Loaded *ret);
 
 size_t loaded_count_symbols(const Loaded *object);
 
+/* A function that the object defines, or NULL. */
+const ElfW(Sym) * loaded_find_symbol(const Loaded *object, const char *name);
+
 /* The address of a function that the object defines, or 0. */
 uintptr_t loaded_find_function(const Loaded *object, const char *name);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/common/attributes.h"
+#include "agent/common/hash.h"
 
 enum {
     /* A pool's sequence while it is being given its name, which never changes after that. */
@@ -37,6 +38,11 @@ void recorder_init(Table *table, const TableCapacity *capacity, const TableContr
 TableCapacity recorder_get_capacity(void)
 {
     return room;
+}
+
+void recorder_set_capacity(const TableCapacity *capacity)
+{
+    room = *capacity;
 }
 
 /* Either this sees a count that take() has raised, or take() sees the lower maximum. */
@@ -154,6 +160,29 @@ uint32_t recorder_take_nodes(Table *table, uint32_t count)
     return take(&table->header.nodes, count, &room.nodes);
 }
 
+/* The index is a branch of the tree that fans out by the hash, so it takes no memory until it is used. */
+uint32_t recorder_function(Table *table, const char *text, size_t length)
+{
+    uint64_t hash = hash_name(0, text, length);
+    const uint64_t path[] = { 0, hash >> 60, hash >> 56, hash };
+    uint32_t node = 0;
+
+    for (size_t i = 0; i < sizeof path / sizeof *path; i++)
+        node = recorder_child(table, node, table_frame(ANNEX_MODULE_INDEX, path[i]));
+    if (node == RECORDER_FULL)
+        return RECORDER_FULL;
+
+    uint32_t known = LOAD(table->nodes[node].site);
+    if (known != 0)
+        return known;
+
+    uint32_t first = recorder_take_nodes(table, (length + sizeof(TableNode) - 1) / sizeof(TableNode));
+    if (first == RECORDER_FULL)
+        return RECORDER_FULL;
+    memcpy(&table->nodes[first], text, length);
+    return COMPARE_EXCHANGE(table->nodes[node].site, known, first) ? first : known;
+}
+
 uint32_t recorder_site(Table *table, uint32_t node, uint32_t marks)
 {
     if (marks != 0)
@@ -179,17 +208,18 @@ uint32_t recorder_site(Table *table, uint32_t node, uint32_t marks)
 static TableCounts *sum_of(Table *table, const HeapSample *sample)
 {
     return sample->size_class == RECORDER_MAPPED      ? &table_annex(table)->mapped
-           : sample->size_class == RECORDER_INHERITED ? &table_annex(table)->inherited
+           : sample->size_class == RECORDER_INHERITED ? &table_annex(table)->unclassed
                                                       : &table->header.size_classes[sample->size_class];
 }
 
 void recorder_count_birth(Table *table, const HeapSample *sample)
 {
-    TableCounts *both[] = { &table->sites[sample->site].counts, sum_of(table, sample) };
+    TableCounts *all[] = { &table->sites[sample->site].counts, sum_of(table, sample),
+                           &table_annex(table)->python_objects };
 
-    for (size_t i = 0; i < 2; i++) {
-        FETCH_ADD(both[i]->born_bytes, sample->weight.bytes);
-        FETCH_ADD(both[i]->born_objects, sample->weight.objects);
+    for (size_t i = 0; i < (sample->is_python ? 3 : 2); i++) {
+        FETCH_ADD(all[i]->born_bytes, sample->weight.bytes);
+        FETCH_ADD(all[i]->born_objects, sample->weight.objects);
     }
     if (sample->size_class != RECORDER_INHERITED)
         FETCH_ADD(table->header.samples, 1);
@@ -197,11 +227,12 @@ void recorder_count_birth(Table *table, const HeapSample *sample)
 
 void recorder_count_death(Table *table, const HeapSample *sample)
 {
-    TableCounts *both[] = { &table->sites[sample->site].counts, sum_of(table, sample) };
+    TableCounts *all[] = { &table->sites[sample->site].counts, sum_of(table, sample),
+                           &table_annex(table)->python_objects };
 
-    for (size_t i = 0; i < 2; i++) {
-        FETCH_ADD(both[i]->dead_bytes, sample->weight.bytes);
-        FETCH_ADD(both[i]->dead_objects, sample->weight.objects);
+    for (size_t i = 0; i < (sample->is_python ? 3 : 2); i++) {
+        FETCH_ADD(all[i]->dead_bytes, sample->weight.bytes);
+        FETCH_ADD(all[i]->dead_objects, sample->weight.objects);
     }
 
     uint64_t earlier = FETCH_ADD(table->header.deaths, 1);

@@ -16,7 +16,8 @@
 typedef struct HeapSample {
     SampleWeight weight;
     uint32_t site;
-    uint32_t size_class;
+    uint16_t size_class;
+    bool is_python; /* from the interpreter's allocators */
 } HeapSample;
 
 /* In place of a size class, for the samples that the annex sums. */
@@ -44,6 +45,9 @@ void recorder_init(Table *table, const TableCapacity *capacity, const TableContr
 
 TableCapacity recorder_get_capacity(void);
 
+/* For a single thread that writes to several tables, before it turns to another. */
+void recorder_set_capacity(const TableCapacity *capacity);
+
 /* Lowers the capacity towards `wanted`, as far as what is in use allows. Other threads may be writing, but
  * only one may be here. */
 void recorder_shrink(Table *table, const TableCapacity *wanted);
@@ -58,6 +62,10 @@ uint32_t recorder_add_module(Table *table, const ModuleName *name);
 /* Find or add. A stack is entered from node 0 and its outermost frame. Both pass RECORDER_FULL on. */
 uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame);
 uint32_t recorder_site(Table *table, uint32_t node, uint32_t marks);
+
+/* Finds or adds the function of a named frame. `text` is as annex.h says, and `length` counts both of its
+ * terminators. May return RECORDER_FULL. */
+uint32_t recorder_function(Table *table, const char *text, size_t length);
 
 /* Sets nodes aside for another use, and returns the first or RECORDER_FULL. */
 uint32_t recorder_take_nodes(Table *table, uint32_t count);

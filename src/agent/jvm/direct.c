@@ -75,7 +75,7 @@ static void end_sample(uintptr_t address)
 static void add_sample(JNIEnv *jni, uintptr_t address, SampleWeight weight)
 {
     HeapSample sample = { weight, frames_find_site(environment, jni, table, buffer_class, TABLE_MARK_MAPPED),
-                          RECORDER_MAPPED };
+                          RECORDER_MAPPED, false };
 
     pthread_once(&live_once, make_live);
     end_sample(address);

@@ -11,6 +11,7 @@
 #include "agent/native/patch/patch.h"
 #include "agent/native/session.h"
 #include "agent/native/unwind.h"
+#include "agent/python/allocators.h"
 #include "wire/attach.h"
 
 EXPORTED int serve_request(AttachRequest *request) __asm__(ATTACH_FUNCTION);
@@ -30,8 +31,11 @@ static int attach(const AttachRequest *request)
     if (fd < 0 || (sees_calls && !session_came_late()))
         return fd;
     follow_forks();
-    if (patch_install(true))
+    if (patch_install(true)) {
+        python_discover();
+        python_keep_up(session_peek());
         return fd;
+    }
 
     /* With a part of the calls unseen, memory that was freed would look live. */
     patch_remove();
@@ -48,6 +52,7 @@ static int detach(void)
     bool was_open = session_peek();
     patch_remove();
     session_detach();
+    python_withdraw();
     return was_open ? 0 : -ENOTCONN;
 }
 
@@ -85,6 +90,8 @@ __attribute__((constructor)) static void on_load(void)
         follow_forks();
         if (session_peek() && patch_is_needed())
             patch_install(false);
+        if (session_peek())
+            python_discover();
     }
     this_thread.busy = false;
     errno = saved_errno;

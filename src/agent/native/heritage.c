@@ -33,6 +33,29 @@ static void copy_modules(Heir *heir)
     header->path_bytes = end;
 }
 
+/* A named frame refers to nodes of its own table. */
+static uint32_t copy_frame(Heir *heir, uint32_t parent, uint64_t frame)
+{
+    uint32_t function = table_frame_function(frame);
+
+    if (table_frame_module(frame) != TABLE_MODULE_FUNCTION)
+        return recorder_child(heir->table, parent, frame);
+    if (function >= heir->capacity.nodes)
+        return RECORDER_FULL;
+
+    const char *text = (const char *)&heir->parents->nodes[function];
+    size_t room = (heir->capacity.nodes - function) * sizeof(TableNode), length = 0;
+    room = room < ANNEX_FUNCTION_BYTES ? room : ANNEX_FUNCTION_BYTES;
+    for (int strings = 0; strings < 2 && length < room; length++)
+        strings += text[length] == '\0';
+
+    function = recorder_function(heir->table, text, length);
+    return function == RECORDER_FULL
+               ? RECORDER_FULL
+               : recorder_child(heir->table, parent,
+                                table_named_frame(TABLE_MODULE_FUNCTION, function, table_frame_line(frame)));
+}
+
 static uint32_t copy_site(Heir *heir, uint32_t site)
 {
     uint32_t chain[TABLE_MAX_DEPTH + 1], length = 0, marks = TABLE_MARK_INHERITED, node = 0;
@@ -47,7 +70,7 @@ static uint32_t copy_site(Heir *heir, uint32_t site)
         if (table_frame_module(frame) == TABLE_MODULE_MARKS)
             marks |= frame & TABLE_MARKS;
         else
-            node = recorder_child(heir->table, node, frame);
+            node = copy_frame(heir, node, frame);
     }
     return recorder_site(heir->table, node, marks);
 }
@@ -83,6 +106,7 @@ void heritage_take(Table *table, Table *parents, Live *live)
     Range range;
 
     table_annex(table)->family = table_annex(parents)->family;
+    table_annex(table)->python = table_annex(parents)->python;
     copy_modules(&heir);
     live_sweep(live, take_sample, &heir);
     for (uint32_t i = 0; ranges_read(parents, i, &range); i++)

@@ -4,11 +4,13 @@
 
 #include "agent/native/session.h"
 #include "agent/native/stack.h"
+#include "agent/python/allocators.h"
 
 /* A thread looks at the control word after allocating this much at most. */
 enum {
     RECHECK_BYTES_WHILE_OFF = 64 << 10,
     RECHECK_BYTES_WHILE_ON = 1 << 20,
+    RECHECK_BYTES_FOR_PYTHON = 1 << 10,
 };
 
 static uint64_t draw_distance(uint64_t mean)
@@ -20,7 +22,8 @@ static uint64_t draw_distance(uint64_t mean)
 
 static void set_distance(uint64_t distance)
 {
-    size_t max = RECHECK_BYTES_WHILE_ON;
+    size_t max =
+        this_thread.sampling && python_is_awaited() ? RECHECK_BYTES_FOR_PYTHON : RECHECK_BYTES_WHILE_ON;
 
     /* An outer call must see a change; see sampling_begin(). */
     if (max == this_thread.countdown)
@@ -48,7 +51,7 @@ static bool advance(const TableControl *control, size_t size)
     return size >= distance;
 }
 
-static void record(Session *session, const void *pointer, size_t size)
+static void record(Session *session, const void *pointer, size_t size, bool is_python)
 {
     uintptr_t address = (uintptr_t)pointer;
     HeapSample sample;
@@ -65,8 +68,9 @@ static void record(Session *session, const void *pointer, size_t size)
         recorder_count_death(table, &sample);
 
     sample = (HeapSample){ .weight = sampler_weight(size, this_thread.mean),
-                           .site = stack_find_site(table, session->modules, 0),
-                           .size_class = table_size_class(size) };
+                           .site = stack_find_site(table, session->modules, is_python ? STACK_OF_OBJECT : 0),
+                           .size_class = table_size_class(size),
+                           .is_python = is_python };
 
     /* With no room for its stack, a leak must still show in the totals. */
     bool stack_dropped = sample.site == RECORDER_FULL;
@@ -91,7 +95,7 @@ static void note_failure(Session *session, size_t size)
     session_leave(session);
 }
 
-static void consider(const void *pointer, size_t size)
+static void consider(const void *pointer, size_t size, bool is_python)
 {
     Session *session = session_peek();
     TableControl control;
@@ -100,14 +104,16 @@ static void consider(const void *pointer, size_t size)
         this_thread.countdown = RECHECK_BYTES_WHILE_ON;
         return;
     }
+    if (control.enabled)
+        python_keep_up(session);
     if (advance(&control, size) && pointer)
-        record(session, pointer, size);
+        record(session, pointer, size, is_python);
     if (!pointer)
         note_failure(session, size);
     session_reconnect_if_due(session);
 }
 
-void *sampling_countdown_ended(void *pointer, size_t size)
+static ALWAYS_INLINE void *end_countdown(void *pointer, size_t size, bool is_python)
 {
     this_thread.countdown += size;
     if (this_thread.busy || !next.resolved)
@@ -116,10 +122,20 @@ void *sampling_countdown_ended(void *pointer, size_t size)
     int saved_errno = errno;
     this_thread.busy = true;
     if (session_start())
-        consider(pointer, size);
+        consider(pointer, size, is_python);
     this_thread.busy = false;
     errno = saved_errno;
     return pointer;
+}
+
+void *sampling_countdown_ended(void *pointer, size_t size)
+{
+    return end_countdown(pointer, size, false);
+}
+
+void *sampling_python_countdown_ended(void *pointer, size_t size)
+{
+    return end_countdown(pointer, size, true);
 }
 
 uint32_t sampling_weigh_mapping(uint64_t bytes)

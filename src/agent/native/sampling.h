@@ -7,6 +7,7 @@
 
 /* The slow paths of what follows. */
 void *sampling_countdown_ended(void *pointer, size_t size);
+void *sampling_python_countdown_ended(void *pointer, size_t size);
 void sampling_free_slowly(const void *pointer);
 
 /* How many mappings of this size one stands for, in parts of TABLE_OBJECT_SCALE; 0 unless it is a sample. */
@@ -42,12 +43,8 @@ static ALWAYS_INLINE size_t sampling_begin(void)
     return this_thread.countdown;
 }
 
-/* A stack that passes through musl ends there, so the outer call must be the one that counts. This is only
- * for calls that cannot throw. */
-#ifdef __GLIBC__
-#define COUNTED_HERE(call) (call)
-#else
-#define COUNTED_HERE(call) \
+/* Nothing that the call allocates counts. This is only for calls that cannot throw. */
+#define UNCOUNTED(call) \
     ({ \
         size_t countdown = this_thread.countdown; \
         this_thread.countdown = SIZE_MAX; \
@@ -55,6 +52,12 @@ static ALWAYS_INLINE size_t sampling_begin(void)
         this_thread.countdown = countdown; \
         returned; \
     })
+
+/* A stack that passes through musl ends there, so the outer call must be the one that counts. */
+#ifdef __GLIBC__
+#define COUNTED_HERE(call) (call)
+#else
+#define COUNTED_HERE(call) UNCOUNTED(call)
 #endif
 
 /* Returns `pointer`. */

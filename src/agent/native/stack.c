@@ -7,9 +7,12 @@
 #include <unistd.h>
 
 #include "agent/common/attributes.h"
+#include "agent/common/hash.h"
 #include "agent/native/confinement.h"
 #include "agent/native/next.h"
 #include "agent/native/unwind.h"
+#include "agent/python/frames.h"
+#include "agent/python/interpreter.h"
 
 enum {
     /* The agent's own frames, and an allocator's between them, are no more than this many. */
@@ -76,27 +79,11 @@ void stack_add_program(Table *table)
     recorder_add_module(table, &program_name);
 }
 
-static uint64_t hash_bytes(uint64_t hash, const void *data, size_t length)
-{
-    const uint8_t *bytes = data;
-    uint64_t word = 0;
-
-    for (; length >= sizeof(word); bytes += sizeof(word), length -= sizeof(word)) {
-        memcpy(&word, bytes, sizeof(word));
-        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 32;
-    }
-    for (word = 1; length > 0; length--)
-        word = word << 8 | *bytes++;
-    hash ^= word;
-    return sampler_random(&hash);
-}
-
 /* Two threads may both add a module; the table then has a copy that no frame uses. */
 static uint32_t find_module(Table *table, ModuleIndex *index, const ModuleName *name)
 {
     uint64_t hash =
-        hash_bytes(hash_bytes(0, name->path, strlen(name->path)), name->build_id, name->build_id_length);
+        hash_name(hash_name(0, name->path, strlen(name->path)), name->build_id, name->build_id_length);
     uint64_t tag = hash & ~(uint64_t)ENTRY_MODULE_BITS;
     uint32_t added = RECORDER_FULL;
 
@@ -138,28 +125,64 @@ static size_t count_own_frames(const uintptr_t *addresses, size_t depth)
     return count;
 }
 
+/* Where a stack is being entered, from its outermost frame. */
+typedef struct Entry {
+    Table *table;
+    ModuleIndex *index;
+    Mapping library; /* it cannot be unloaded while this thread is in it */
+    uint32_t node;
+    uint32_t marks;
+} Entry;
+
+static ALWAYS_INLINE void enter_address(Entry *entry, uintptr_t return_address)
+{
+    uintptr_t address = return_address - 1;
+    const Mapping *mapping = address - program.start < program.size ? &program : &entry->library;
+
+    if (address - mapping->start >= mapping->size)
+        entry->library = find_mapping(entry->table, entry->index, address);
+    entry->node = mapping->module == RECORDER_FULL
+                      ? RECORDER_FULL
+                      : recorder_child(entry->table, entry->node,
+                                       table_frame(mapping->module, address - mapping->bias));
+}
+
+static void enter_native(Entry *entry, const NativeStack *stack)
+{
+    if (!stack->is_whole || stack->depth > TABLE_MAX_DEPTH)
+        entry->marks |= TABLE_MARK_CUT;
+    for (size_t depth = stack->depth < TABLE_MAX_DEPTH ? stack->depth : TABLE_MAX_DEPTH;
+         depth > 0 && entry->node != RECORDER_FULL; depth--)
+        enter_address(entry, stack->addresses[depth - 1]);
+}
+
+/* Not inlined, so that only a Python process needs this much stack. */
+static NEVER_INLINE bool enter_mixed(Entry *entry, const NativeStack *native)
+{
+    MixedStack stack;
+
+    if (!python_mix_stack(entry->table, native, &stack))
+        return false;
+    entry->marks |= stack.is_cut ? TABLE_MARK_CUT : 0;
+    entry->node = stack.lacks_room ? RECORDER_FULL : 0;
+    for (size_t depth = stack.depth; depth > 0 && entry->node != RECORDER_FULL; depth--)
+        if (table_frame_module(stack.frames[depth - 1]) == TABLE_MODULE_FUNCTION)
+            entry->node = recorder_child(entry->table, entry->node, stack.frames[depth - 1]);
+        else
+            enter_address(entry, (uintptr_t)stack.frames[depth - 1]);
+    return true;
+}
+
 uint32_t stack_find_site(Table *table, ModuleIndex *index, uint32_t marks)
 {
     uintptr_t addresses[MAX_OWN_FRAMES + TABLE_MAX_DEPTH];
     bool is_whole;
     size_t depth = unwind_stack(addresses, MAX_OWN_FRAMES + TABLE_MAX_DEPTH, &is_whole);
     size_t own = count_own_frames(addresses, depth);
-    Mapping library = { 0 }; /* it cannot be unloaded while this thread is in it */
-    uint32_t node = 0;
+    NativeStack native = { addresses + own, depth - own, is_whole, marks & STACK_OF_OBJECT };
+    Entry entry = { table, index, .marks = marks & TABLE_MARKS };
 
-    if (!is_whole || depth > own + TABLE_MAX_DEPTH)
-        marks |= TABLE_MARK_CUT;
-    if (depth > own + TABLE_MAX_DEPTH)
-        depth = own + TABLE_MAX_DEPTH;
-    for (; depth > own && node != RECORDER_FULL; depth--) {
-        uintptr_t address = addresses[depth - 1] - 1;
-        const Mapping *mapping = address - program.start < program.size ? &program : &library;
-
-        if (address - mapping->start >= mapping->size)
-            library = find_mapping(table, index, address);
-        if (mapping->module == RECORDER_FULL)
-            return RECORDER_FULL;
-        node = recorder_child(table, node, table_frame(mapping->module, address - mapping->bias));
-    }
-    return recorder_site(table, node, marks);
+    if (LOAD(interpreter.verdict) != PYTHON_FOLLOWED || !enter_mixed(&entry, &native))
+        enter_native(&entry, &native);
+    return recorder_site(table, entry.node, entry.marks);
 }

@@ -15,5 +15,10 @@ void stack_init(const char *program, const char *folder);
 /* Makes the program module 0 of a new table. */
 void stack_add_program(Table *table);
 
+/* Beside the table's marks: it is for a Python object. */
+enum {
+    STACK_OF_OBJECT = TABLE_MARKS + 1
+};
+
 /* Leaves out the agent's frames and all that they called. May return RECORDER_FULL. */
 uint32_t stack_find_site(Table *table, ModuleIndex *index, uint32_t marks);

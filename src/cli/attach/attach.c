@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,8 +17,23 @@
 #include "cli/output/output.h"
 #include "wire/table.h"
 
-#define METHOD(name, NAME) &name##_attach_method,
-static const AttachMethod *const methods[AGENT_KINDS] = { RUNTIMES(METHOD) };
+/* The daemon reads a process that has no table within two polls, unless it is busy with others. */
+#define PATIENCE_SECONDS 15
+
+enum {
+    PAUSE_MICROSECONDS = 50000,
+
+    /* Of attach_and_offer(), beside 0. */
+    NOT_TAKEN = 1,
+    WAS_ON = 2,
+};
+
+static const AttachMethod *const methods[AGENT_KINDS] = {
+    [AGENT_NATIVE] = &native_attach_method,
+    [AGENT_JVM] = &jvm_attach_method,
+    [AGENT_NODE] = &node_attach_method,
+    [AGENT_GO] = &go_attach_method,
+};
 
 static const Columns columns = {
     .items = {
@@ -91,7 +107,7 @@ static int begin(const Invocation *invocation, Work *work, Error *error)
     if (r < 0)
         return r;
     r = target_open(pid, &work->target, error);
-    work->kind = agent ? (AgentKind)agent_kind_from_name(agent) : target_runtime(&work->target);
+    work->kind = agent ? runtime_infos[agent_kind_from_name(agent)]->agent : target_runtime(&work->target);
     return r;
 }
 
@@ -124,7 +140,7 @@ static int report(const Invocation *invocation, const Work *work, bool attached,
                       changed ? "Attached to %s (PID %d). Its stacks count what it allocates from now on.\n"
                               : "%s (PID %d) has its agent already.\n",
                       name, pid);
-        if (!changed && size)
+        if (!changed && size && !methods[work->kind]->has_no_table)
             buffer_printf(&text,
                           "To change its sampling, run: memmon sampling %d on --sample-bytes %" PRIu64 "\n",
                           pid, work->sample_bytes);
@@ -142,11 +158,30 @@ static int report(const Invocation *invocation, const Work *work, bool attached,
 
 static int attach_and_offer(Work *work, Error *error)
 {
-    CLEANUP(closep)
-    int fd =
-        methods[work->kind]->attach(&work->target, &(Attachment){ work->folder, work->sample_bytes }, error);
+    const AttachMethod *method = methods[work->kind];
+    int r = method->attach(&work->target, &(Attachment){ work->folder, work->sample_bytes }, error);
+    CLEANUP(closep) int fd = method->has_no_table ? -1 : r;
 
-    return fd < 0 ? fd : offer_table(work->folder, &work->target, work->kind, fd, error) < 0 ? 1 : 0;
+    if (r < 0 && r != -EALREADY)
+        return r;
+    if (offer_table(work->folder, &work->target, work->kind, fd, error) < 0)
+        return NOT_TAKEN;
+    return r == -EALREADY ? WAS_ON : 0;
+}
+
+static int await_reading(Client *client, const Work *work, Error *error)
+{
+    CLEANUP(cJSON_Deletep) cJSON *process = NULL;
+    char key[32];
+
+    for (double end = clock_since_boot() + PATIENCE_SECONDS; clock_since_boot() < end;
+         usleep(PAUSE_MICROSECONDS))
+        if (daemon_has_agent(client, work))
+            return 0;
+    snprintf(key, sizeof key, "%s_problem", runtime_infos[work->kind]->name);
+    if (client_get_process(client, work->target.pid, &process, error) == 0)
+        error_set(error, 0, "%s", member_text(process, key) ?: "it has too many agents");
+    return NOT_TAKEN;
 }
 
 /* A process that is gone, or that no agent suits, has its remedy in the cause. */
@@ -156,7 +191,7 @@ static int refuse(const Work *work, int r, Error *error)
     const RuntimeInfo *info = runtime_infos[work->kind];
     Error cause = *error;
 
-    if (r != -ESRCH && r != -ENOEXEC) {
+    if (r != -ESRCH && r != -ENOEXEC && info->library) {
         buffer_append_text(&advice, ". Or restart it with: ");
         if (work->folder[0] && !streq(work->folder, SYSTEM_RUNTIME_DIRECTORY)) {
             buffer_append_text(&advice, "MEMMON_RUNTIME_DIR=");
@@ -206,11 +241,14 @@ static int run_attach(const Invocation *invocation, Error *error)
     if (r < 0 || (r = run_apart(attach_and_offer, &work, error)) < 0)
         return refuse(&work, r, error);
 
+    if (r != NOT_TAKEN && methods[work.kind]->has_no_table)
+        r = await_reading(invocation->client, &work, error) ?: r;
+
     /* The agent's own offer may have got through. */
-    if (r > 0 && !daemon_has_agent(invocation->client, &work))
+    if (r == NOT_TAKEN && !daemon_has_agent(invocation->client, &work))
         return error_prefix(error, -EIO, "process %d has its agent now, but the daemon has not taken it on: ",
                             work.target.pid);
-    return report(invocation, &work, true, true, error);
+    return report(invocation, &work, true, r != WAS_ON, error);
 }
 
 static int detach(Work *work, Error *error)
@@ -236,7 +274,7 @@ static int detach_all(Client *client, Work *work, Error *error)
     int result = -ENOTCONN;
 
     for (work->kind = 0; work->kind < AGENT_KINDS; work->kind++) {
-        int r = detach_and_tell(client, work, error);
+        int r = methods[work->kind] ? detach_and_tell(client, work, error) : -ENOTCONN;
 
         if (r < 0 && r != -ENOTCONN && r != -ENOTSUP)
             return r;
@@ -275,7 +313,7 @@ const Command attach_command = {
     .asks_daemon = true,
     .options = {
         { "sample-bytes", "SIZE", "the mean distance between samples (default: 512K)" },
-        { "agent", "AGENT", "native or jvm (default: the one that suits the process)" },
+        { "agent", "AGENT", "native, jvm or go (default: the one that suits the process)" },
     },
     .run = run_attach,
 };
@@ -289,6 +327,6 @@ const Command detach_command = {
     .example = "memmon detach 1234",
     .prints_data = true,
     .asks_daemon = true,
-    .options = { { "agent", "AGENT", "native or jvm (default: both)" } },
+    .options = { { "agent", "AGENT", "native, jvm or go (default: all)" } },
     .run = run_detach,
 };

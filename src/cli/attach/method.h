@@ -10,17 +10,17 @@ typedef struct Attachment {
 } Attachment;
 
 typedef struct AttachMethod {
-    /* Returns a descriptor for the agent's table. */
+    /* Returns a descriptor for the agent's table. If there is none: 0, or -EALREADY with no message. */
     int (*attach)(Target *target, const Attachment *attachment, Error *error);
 
     /* Returns -ENOTCONN if it is not attached, and -ENOTSUP if it was started with the agent, with no
      * message. */
     int (*detach)(Target *target, Error *error);
+
+    bool has_no_table; /* since the daemon reads the process from outside */
 } AttachMethod;
 
-#define DECLARE_METHOD(name, NAME) extern const AttachMethod name##_attach_method;
-RUNTIMES(DECLARE_METHOD)
-#undef DECLARE_METHOD
+extern const AttachMethod native_attach_method, jvm_attach_method, node_attach_method, go_attach_method;
 
 /* Appends an agent's library, from beside memmon or from where it is installed. */
 int agent_library_read(const char *name, char ret_path[static PATH_MAX], Buffer *contents, Error *error);

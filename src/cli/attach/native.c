@@ -60,7 +60,8 @@ static int check_program(const Target *target, Error *error)
     ProgramKind kind = target->program.kind;
 
     if (target->program.is_go)
-        return error_set(error, -ENOEXEC, GO_OBSTACLE ". %s", own_heaps[OWN_HEAP_GO].remedy);
+        return error_set(error, -ENOEXEC,
+                         "it is a Go program, whose threads cannot be made to load the native agent");
     if (kind != PROGRAM_ORDINARY && kind != PROGRAM_OTHER_LIBC)
         return error_set(error, -ENOEXEC, "%s. %s", program_obstacle(kind), program_remedy(kind));
     if (!find_libc(target))
@@ -182,4 +183,4 @@ static int detach(Target *target, UNUSED Error *error)
 
 #endif
 
-const AttachMethod native_attach_method = { attach, detach };
+const AttachMethod native_attach_method = { attach, .detach = detach };

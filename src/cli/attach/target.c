@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "procfs/executable.h"
 #include "procfs/maps.h"
 #include "wire/table.h"
 
@@ -158,28 +159,17 @@ static int add_library(const MapsLine *line, void *context)
     return 0;
 }
 
-/* The loader itself has no loader, and may be run with a program as its argument. */
 static int read_program(Target *target, Error *error)
 {
     CLEANUP(closep) int fd = openat(target->fd, "exe", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ElfW(auxv_t) entries[64];
-    ssize_t length = file_read_once_at(target->fd, "auxv", (char *)entries, sizeof entries);
-    struct stat status = { 0 };
-    char path[PATH_MAX] = "";
+    struct stat status;
 
-    if (fd >= 0 && fstat(fd, &status) == 0)
-        target->program = elf_describe_program(fd);
-    if (readlinkat(target->fd, "exe", path, sizeof path - 1) > 0 &&
-        skip_prefix(path_last_component(path), "ld-"))
-        target->program = (ElfProgram){ .kind = PROGRAM_ORDINARY };
+    proc_executable_describe(target->fd, fd, &target->program);
+    if (target->program.kind != PROGRAM_OTHER_PROCESSOR)
+        target->loader = proc_start_value(target->fd, AT_BASE);
 
-    bool is_set_id = status.st_mode & (S_ISUID | S_ISGID);
-    for (ssize_t i = 0;
-         target->program.kind != PROGRAM_OTHER_PROCESSOR && i < length / (ssize_t)sizeof *entries; i++)
-        if (entries[i].a_type == AT_BASE)
-            target->loader = entries[i].a_un.a_val;
-        else if (entries[i].a_type == AT_SECURE)
-            is_set_id |= entries[i].a_un.a_val != 0;
+    bool is_set_id = target->program.kind == PROGRAM_SET_ID ||
+                     (fstat(fd, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID));
     if (is_set_id)
         return error_set(
             error, -ENOEXEC,
@@ -272,10 +262,12 @@ const Library *target_find_agent(const Target *target, AgentKind kind)
     return NULL;
 }
 
+/* A JVM comes first, even in another runtime's process. */
 AgentKind target_runtime(const Target *target)
 {
     for (AgentKind kind = AGENT_NATIVE + 1; kind < AGENT_KINDS; kind++)
-        if (target_find_library(target, runtime_infos[kind]->runtime_library))
-            return kind;
-    return AGENT_NATIVE;
+        for (size_t i = 0; i < target->library_count; i++)
+            if (runtime_from_file(target->libraries[i].name) == kind)
+                return runtime_infos[kind]->agent;
+    return target->program.is_go ? AGENT_GO : AGENT_NATIVE;
 }

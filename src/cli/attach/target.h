@@ -50,6 +50,7 @@ const Library *target_find_code(const Target *target, uint64_t address);
 const Library *target_find_library(const Target *target, const char *prefix);
 const Library *target_find_agent(const Target *target, AgentKind kind);
 
+/* The kind of agent that suits it. */
 AgentKind target_runtime(const Target *target);
 
 /* Stops at the first result that is not 0, and returns that. */

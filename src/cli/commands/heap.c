@@ -139,7 +139,7 @@ const Command heap_command = {
     .options = {
         { "view", "VIEW", "live (the default), growth, recent-garbage or frequent-garbage" },
         { "group", "NAME", "merge the profiles of this group's processes, in place of a PID" },
-        { "agent", "AGENT", "only the stacks from this agent: native or jvm (default: both)" },
+        { "agent", "AGENT", "only the stacks from this agent: native, jvm, node or go (default: all)" },
         { "limit", "N", "only the first N stacks (default: 10 in a table, else all)" },
         ALL_FRAMES_OPTION,
         { "output", "FORMAT", "table (the default), json, csv, pprof, folded or svg" },

@@ -305,7 +305,7 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
         buffer_append_text(
             output,
             "There are no stacks, since it had no agent. Once it runs again, \"memmon heap PID\" says\n"
-            "what suits it. Unless it is a static or Go program, or the daemon is not at /run/memmond,\n");
+            "what suits it. Unless it is a static program, or the daemon is not at /run/memmond,\n");
         runtime_write_advice(output, member_or_empty(process, "runtime"), is_service ? "" : NULL);
     }
 }

@@ -81,7 +81,7 @@ static ScanState read_process(ScanJob *task)
         const RuntimeInfo *info = runtime_infos[kind];
 
         /* An agent that was attached is named as a memfd or a copy, and may have been detached since. */
-        seen->loaded[kind] = strstr(text, strrchr(info->library, '/'));
+        seen->loaded[kind] = info->library && strstr(text, strrchr(info->library, '/'));
         for (size_t i = 0; kind == AGENT_NATIVE && i < ARRAY_SIZE(info->other_files); i++)
             seen->loaded[kind] |= strstr(text, info->other_files[i]) != NULL;
         if (seen->loaded[kind])

@@ -72,6 +72,7 @@ int heap_write(Buffer *output, const cJSON *heap, const char *title, const View 
 int heap_check_agent(const char *name, Error *error)
 {
     if (name && agent_kind_from_name(name) < 0)
-        return error_set(error, -EINVAL, "--agent takes %s, not \"%.80s\"", agent_kind_choices(), name);
+        return error_set(error, -EINVAL, "--agent takes one of %s, not \"%.80s\"", agent_kind_choices(),
+                         name);
     return 0;
 }

@@ -42,10 +42,11 @@ static void write_figures(Buffer *output, const cJSON *stack, int rank, double w
     buffer_printf(output, "\n#%d  %s", rank, format_size(bytes).text);
     if (whole_bytes > 0)
         buffer_printf(output, " (%.1f%%)", 100 * bytes / whole_bytes);
-    buffer_printf(output, " in %.0f %s", objects,
-                  streq(member_or_empty(stack, "source"), "mmap") && !type
-                      ? plural(objects, "mapping", "mappings")
-                      : plural(objects, "object", "objects"));
+    if (objects > 0)
+        buffer_printf(output, " in %.0f %s", objects,
+                      streq(member_or_empty(stack, "source"), "mmap") && !type
+                          ? plural(objects, "mapping", "mappings")
+                          : plural(objects, "object", "objects"));
     if (type) {
         buffer_append_text(output, " of type ");
         append_printable(output, type);

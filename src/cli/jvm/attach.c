@@ -69,7 +69,7 @@ static bool mentions(const Target *target, const char *file, const char *word)
 /* Anything but a HotSpot that is ready would take SIGQUIT for an order to end, or to write a dump. */
 static int check_jvm(const Target *target, Error *error)
 {
-    if (!target_find_library(target, jvm_info.runtime_library) || target_find_library(target, "libj9vm"))
+    if (!target_find_library(target, "libjvm.so") || target_find_library(target, "libj9vm"))
         return error_set(error, -ENOEXEC, "it is not a HotSpot JVM");
     if (mentions(target, "cmdline", "-XX:+DisableAttachMechanism") ||
         mentions(target, "environ", "-XX:+DisableAttachMechanism"))
@@ -262,4 +262,4 @@ static int detach(Target *target, Error *error)
     return r <= 0 ? r : r == JVM_WAS_DETACHED ? -ENOTCONN : -ENOTSUP;
 }
 
-const AttachMethod jvm_attach_method = { attach, detach };
+const AttachMethod jvm_attach_method = { attach, .detach = detach };

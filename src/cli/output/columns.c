@@ -43,9 +43,9 @@ static const struct {
 
 /* These follow the fields. */
 static const Column runtime_columns[] = {
-    { "jvm_status", "JVM status", COLUMN_TEXT },
-    { "jvm_problem", "JVM problem", COLUMN_TEXT },
-    { "runtime", "runtime", COLUMN_TEXT },
+    { "jvm_status", "JVM status", COLUMN_TEXT }, { "jvm_problem", "JVM problem", COLUMN_TEXT },
+    { "runtime", "runtime", COLUMN_TEXT },       { "go_status", "Go status", COLUMN_TEXT },
+    { "go_problem", "Go problem", COLUMN_TEXT },
 };
 
 static const Column oom_columns[] = {

@@ -2,21 +2,30 @@
 
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/text.h"
+#include "cli/go/attach.h"
 #include "cli/run/program.h"
 #include "cli/run/trial.h"
+#include "procfs/process.h"
+#include "wire/table.h"
 
 /* See src/agent/preload.mk. */
 #define PRELOAD_FOLDER "libmemmon-preload"
 
+enum {
+    /* Its runtime switches the profile off as it starts, which takes milliseconds. */
+    MAX_GO_TRIES = 50
+};
+
 static int find_agent(const RuntimeInfo *info, char ret[static PATH_MAX], Error *error)
 {
-    if (!product_find(basename(info->library), LIBDIR, ret))
-        return error_set(error, -ENOENT, "%s is not in " LIBDIR, basename(info->library));
+    if (!runtime_locate_library(info, ret))
+        return error_set(error, -ENOENT, "%s is missing", info->library);
     if (strpbrk(ret, info->unquotable))
         return error_set(error, -EINVAL, "the path of an agent may have none of \"%s\", and is %.300s",
                          info->unquotable, ret);
@@ -78,7 +87,7 @@ static void choose_for_launcher(RunAgents *agents, AgentKind kind, const char *p
 
     int r = find_agent(info, path, &error);
     snprintf(word, sizeof agents->words[kind], "%s%s", info->prefix, path);
-    if (r == 0)
+    if (r == 0 && info->home_variable)
         r = is_launcher ? trial_launcher(info, program, word, &error) : check_usual_launchers(info, &error);
     if (r == 0)
         return;
@@ -93,8 +102,11 @@ void run_agents_choose(RunAgents *agents, const char *program)
     ElfProgram file = program_classify(program);
     ProgramKind kind = file.kind;
 
-    if (file.is_go)
-        error_set(&agents->obstacle, 0, GO_OBSTACLE ". %s", own_heaps[OWN_HEAP_GO].remedy);
+    agents->is_go = file.is_go && kind != PROGRAM_SET_ID;
+    if (agents->is_go)
+        error_set(&agents->obstacle, 0,
+                  "the Go program ended before its profile was read, or held less than 4 MiB, or may not be "
+                  "traced");
     else if (kind != PROGRAM_ORDINARY)
         error_set(&agents->obstacle, 0, "%s. %s", program_obstacle(kind), program_remedy(kind));
     if (is_foreign(kind) || kind == PROGRAM_SANITIZED || choose_native(agents) < 0)
@@ -116,12 +128,29 @@ static void prepend(const char *name, const char *word, const char *separator)
 
 void run_agents_export(const RunAgents *agents, const char *folder)
 {
+    if (agents->is_go)
+        prctl(PR_SET_PTRACER, (unsigned long)agents->reader);
     if (!agents->words[AGENT_NATIVE][0])
         return;
     setenv("MEMMON_RUNTIME_DIR", folder, true);
+    setenv("MEMMON_REPORT_AT_EXIT", "1", true);
     /* The agent asks for the same, but a program with default options of its own overrides that. */
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":");
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
         if (agents->words[kind][0])
             prepend(runtime_infos[kind]->variable, agents->words[kind], " ");
+}
+
+void run_agents_tend(RunAgents *agents, pid_t pid)
+{
+    bool stays;
+    Error error;
+
+    if (!agents->is_go || agents->go_tries++ >= MAX_GO_TRIES)
+        return;
+
+    CLEANUP(closep) int fd = proc_open_local(pid);
+    go_switch_on(fd, TABLE_DEFAULT_SAMPLE_BYTES, &stays, &error);
+    if (stays)
+        agents->go_tries = MAX_GO_TRIES;
 }

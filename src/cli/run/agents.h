@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "runtime/info.h"
@@ -9,10 +10,16 @@
 typedef struct RunAgents {
     char words[AGENT_KINDS][PATH_MAX + 32]; /* for each runtime's variable; empty if its agent is left out */
     Error obstacle; /* why the program itself will have no stacks; its message is empty if none is known */
+    bool is_go;
+    pid_t reader; /* whose descendants may read a Go program's memory, where Yama would forbid it */
+    unsigned long go_tries;
 } RunAgents;
 
 /* Start from `{ 0 }`. */
 void run_agents_choose(RunAgents *agents, const char *program);
 
-/* Sets the variables that load them. `folder` is the daemon's. */
+/* In the child: sets the variables that load them. `folder` is the daemon's. */
 void run_agents_export(const RunAgents *agents, const char *folder);
+
+/* Call now and then. A Go program's profile can be switched on only once it runs. */
+void run_agents_tend(RunAgents *agents, pid_t pid);

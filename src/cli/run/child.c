@@ -121,6 +121,11 @@ int child_start(char **argv, const RunAgents *agents, const char *folder, Error 
     return refuse(argv[0], cause);
 }
 
+pid_t child_pid(void)
+{
+    return child;
+}
+
 bool child_has_ended(ChildEnd *end)
 {
     struct rusage usage;

@@ -24,3 +24,6 @@ typedef struct ChildEnd {
 
 /* Reaps the orphans that have ended too. Returns whether the program has. */
 bool child_has_ended(ChildEnd *end);
+
+/* 0 once it has ended. */
+pid_t child_pid(void);

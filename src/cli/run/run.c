@@ -93,7 +93,7 @@ static const char *choose_agent(const Run *run, bool exited)
 {
     for (AgentKind kind = AGENT_NATIVE + 1; kind < AGENT_KINDS; kind++) {
         const RuntimeInfo *info = runtime_infos[kind];
-        double bytes = live_bytes(run, info, exited);
+        double bytes = info->agent == kind ? live_bytes(run, info, exited) : 0;
 
         if (bytes > 0 && live_bytes(run, &native_info, exited) < bytes + info->own_native_bytes)
             return info->name;
@@ -187,6 +187,7 @@ static void follow(Run *run)
     while (!child_has_ended(&result->end)) {
         double period = PERIOD_SHARE * (clock_since_boot() - run->start_time);
 
+        run_agents_tend(&run->agents, child_pid());
         if (sampling && !(sampling = sample(run, &error) >= 0))
             log_warning("the samples end here: %s", error.message);
         usleep((useconds_t)(1e6 * fmin(fmax(period, MIN_PERIOD_SECONDS), MAX_PERIOD_SECONDS)));
@@ -274,6 +275,7 @@ static void prepare_watching(Run *run)
     } else if (invocation_option(run->invocation, "no-agent")) {
         error_set(obstacle, 0, "of --no-agent");
     } else {
+        run->agents.reader = run->daemon.supervisor;
         run_agents_choose(&run->agents, run->result.name);
     }
 }

@@ -1,13 +1,13 @@
 #include "helper/operations/inspection.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <stdio.h>
 
 #include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "procfs/authority.h"
+#include "procfs/executable.h"
 #include "procfs/maps.h"
 #include "procfs/memfd.h"
 #include "procfs/tree.h"
@@ -15,7 +15,7 @@
 #include "wire/attach.h"
 
 enum {
-    MAX_TABLES = 2 * AGENT_KINDS,
+    MAX_TABLES = 4,
 };
 
 typedef struct Target {
@@ -36,48 +36,24 @@ static int note_mapping(const MapsLine *mapping, void *context)
     found->was_attached |= streq(name, "memfd:" ATTACH_MEMFD_NAME);
     if (!maps_line_is_code(mapping))
         return 0;
-    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++) {
-        const RuntimeInfo *info = runtime_infos[kind];
-
+    for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
         found->agents[kind].is_loaded |= runtime_is_agent_file(kind, name);
-        found->agents[kind].has_runtime |= info->runtime_library && streq(name, info->runtime_library);
-    }
+    found->agents[runtime_from_file(name)].has_runtime = true;
     found->has_allocator |= library_is_allocator(name);
     found->own_heap = found->own_heap ?: (uint8_t)own_heap_from_file(name);
     return 0;
 }
 
-/* What the kernel told the loader. A mode bit alone means nothing on a mount with nosuid, or to root. */
-static void read_start(Target *target)
-{
-    ElfW(auxv_t) entries[64];
-    ssize_t length = file_read_once_at(target->fd, "auxv", (char *)entries, sizeof entries);
-
-    for (ssize_t i = 0; i < length / (ssize_t)sizeof *entries; i++)
-        if (entries[i].a_type == AT_SECURE && entries[i].a_un.a_val)
-            target->found->program_kind = PROGRAM_SET_ID;
-}
-
 static void read_program(Target *target)
 {
-    CLEANUP(closep) int pinned_fd = openat(target->fd, "exe", O_PATH | O_CLOEXEC);
-    CLEANUP(closep) int fd = pinned_fd < 0 ? -ENOENT : tree_reopen(&target->tree.owner, pinned_fd);
-    ElfProgram program = fd < 0 ? (ElfProgram){ 0 } : elf_describe_program(fd);
+    CLEANUP(closep) int fd = proc_executable_open(target->fd);
     Inspection *found = target->found;
-    char path[PATH_MAX] = "";
+    ElfProgram program;
 
-    /* The loader itself has no loader, and may be run with a program as its argument. */
-    bool is_loader = readlinkat(target->fd, "exe", path, sizeof path - 1) > 0 &&
-                     skip_prefix(path_last_component(path), "ld-");
-    if (is_loader && program.kind == PROGRAM_STATIC)
-        return;
-    found->is_program_known = fd >= 0;
+    found->is_program_known = proc_executable_describe(target->fd, fd, &program);
     found->program_kind = program.kind;
     found->program_defines_malloc = program.defines_malloc;
-    if (program.is_go)
-        found->own_heap = OWN_HEAP_GO;
-    if (program.kind == PROGRAM_ORDINARY)
-        read_start(target);
+    found->agents[AGENT_GO].has_runtime = program.is_go;
 }
 
 static void read_state(const Target *target)
@@ -167,6 +143,7 @@ static void look_around(const Target *target, const HelperCall *call)
     found->has_own_tmp = differs_from_host(target, call->procfs_fd, "/tmp");
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
         found->agents[kind].is_installed =
+            runtime_infos[kind]->library &&
             proc_stat_path(target->fd, runtime_infos[kind]->library, &status) == 0;
 }
 

@@ -9,8 +9,8 @@
 #include "wire/table.h"
 
 enum {
-    /* An agent has two tables for a moment while it reconnects. */
-    MAX_MEMFDS = 2 * AGENT_KINDS
+    /* Two agents have tables, and each has two for a moment while it reconnects. */
+    MAX_MEMFDS = 4
 };
 
 /* The agent would take the first socket that is there. */

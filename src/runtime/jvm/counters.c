@@ -148,7 +148,7 @@ void jvms_poll(RuntimeContext *context)
         if ((jvm = jvm_of(state->process)) && !jvm->running && jvm->status != JVM_FROM_AGENT &&
             health->polls >= jvm->due_poll)
             start_read(context, jvm);
-    health->bound_hits[BOUND_WORKERS] += !worker_collect(context->worker);
+    worker_collect(context->worker);
 
     health->unreadable_jvms = 0;
     HASHMAP_FOREACH (state, &context->model->runtime_by_serial)

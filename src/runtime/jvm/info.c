@@ -6,6 +6,7 @@ const RuntimeInfo jvm_info = {
     .name = "jvm",
     .title = "JVM",
     .language = "Java",
+    .agent = AGENT_JVM,
 
     .library = LIBDIR "/libmemmon-jvm.so",
     .variable = "JAVA_TOOL_OPTIONS",
@@ -13,8 +14,8 @@ const RuntimeInfo jvm_info = {
     .launcher = "java",
     .unquotable = " =$'\"",
 
+    .files = { "libjvm" },
     .other_files = { JVM_AGENT_COPY_PREFIX },
-    .runtime_library = "libjvm.so",
     .sampled_pool = "jvm-heap",
     .mapped_pool = "jvm-direct",
     .folder_option = "=runtime_dir=",

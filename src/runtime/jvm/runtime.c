@@ -27,11 +27,10 @@ static SpaceReading read_space(const JvmSpace *space)
 /* The consumption is the use, garbage and all: without a collection, nothing else would show a leak. */
 static void report_direct(Model *model, Jvm *jvm, const JvmDirect *direct)
 {
-    const Pool *pool = pool_find(jvm->state.process, JVM_DIRECT_POOL);
     PoolReport report = { jvm_figure(direct->used_bytes),  NAN, NAN,
                           jvm_figure(direct->limit_bytes), 0,   .runtime = &jvm_runtime };
 
-    if (isnan(report.used_bytes) || (pool && !pool->report.runtime))
+    if (isnan(report.used_bytes))
         return;
     retention_sample(&jvm->direct, &(RetentionInput){ model->time, jvm_figure(direct->collected_bytes),
                                                       report.limit_bytes, (double)direct->full_collections,

@@ -50,11 +50,10 @@ static bool has_figures(const Jvm *jvm)
 static void report_space(Model *model, Process *process, const char *name, const SpaceReading *space,
                          double consumption_bytes, double unusable_bytes)
 {
-    const Pool *pool = pool_find(process, name);
     PoolReport report = { space->used_bytes,  consumption_bytes, space->committed_bytes,
                           space->limit_bytes, unusable_bytes,    .runtime = &jvm_runtime };
 
-    if (!isnan(space->used_bytes) && (!pool || pool->report.runtime))
+    if (!isnan(space->used_bytes))
         pool_report(model, process, name, &report);
 }
 
@@ -89,11 +88,7 @@ void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *read
 
 void jvm_fail(Model *model, Jvm *jvm, JvmStatus cause)
 {
-    for (Pool *pool = jvm->state.process->pools, *next; pool; pool = next) {
-        next = pool->next;
-        if (pool->report.runtime)
-            pool_free(model, pool);
-    }
+    pools_withdraw_all(model, jvm->state.process, &jvm_runtime);
     jvm->status = cause;
 }
 

@@ -1,9 +1,12 @@
 #include "runtime/info.h"
 
+#include "wire/pools.h"
+
 const RuntimeInfo native_info = {
     .name = "native",
     .title = "native",
     .language = "native",
+    .agent = AGENT_NATIVE,
 
     .library = LIBDIR "/libmemmon.so",
     .variable = "LD_PRELOAD",
@@ -12,7 +15,7 @@ const RuntimeInfo native_info = {
 
     .other_files = { "libmemmon-malloc.so", MUSL_AGENT_FILE },
     .connects = "It tries once, when the program starts.",
-    .sampled_pool = "native-heap",
-    .mapped_pool = "native-mappings",
+    .sampled_pool = NATIVE_HEAP_POOL,
+    .mapped_pool = NATIVE_MAPPINGS_POOL,
     .survives_fork = true,
 };

@@ -31,17 +31,32 @@ static void report_pools(Model *model, Process *process, int fd, const TableHead
     }
 }
 
-/* While sampling is off, new allocations are not seen, and the figure would be wrong. */
 static void report_sampled(Model *model, Process *process, const TableHeader *header, const char *name,
-                           double bytes)
+                           double bytes, const Runtime *runtime)
 {
-    PoolReport report = { bytes, NAN, NAN, .limit_bytes = NAN,
-                          .sample_bytes = (double)header->control.sample_bytes };
+    pool_report(model, process, name,
+                &(PoolReport){ bytes, NAN, NAN, NAN, 0, runtime, (double)header->control.sample_bytes });
+}
 
-    if (header->control.enabled)
-        pool_report(model, process, name, &report);
-    else
-        pool_withdraw(model, process, name);
+/* While sampling is off, new allocations are not seen, and the figures would be wrong. */
+static void withdraw_sampled(Model *model, Process *process)
+{
+    process->native_heap_bytes = NAN;
+    pool_withdraw(model, process, NATIVE_HEAP_POOL);
+    pool_withdraw(model, process, NATIVE_MAPPINGS_POOL);
+    pools_withdraw_all(model, process, &python_runtime);
+}
+
+static void report_heap(Model *model, Process *process, const TableHeader *header, const TableAnnex *annex)
+{
+    double bytes = table_live_total(header, annex), objects = table_live_bytes(&annex->python_objects);
+
+    process->native_heap_bytes = bytes;
+    report_sampled(model, process, header, NATIVE_HEAP_POOL, fmax(bytes - objects, 0), NULL);
+    if (annex->python == PYTHON_FOLLOWED)
+        report_sampled(model, process, header, PYTHON_HEAP_POOL, objects, &python_runtime);
+    if (annex->mapped.born_bytes > 0)
+        report_sampled(model, process, header, NATIVE_MAPPINGS_POOL, table_live_bytes(&annex->mapped), NULL);
 }
 
 static void note_failures(const Model *model, MappedTrend *mapped, int fd)
@@ -61,22 +76,32 @@ static void read_table(Model *model, Process *process, int fd, const TableHeader
 
     if (process->mapped)
         note_failures(model, process->mapped, fd);
-    report_sampled(model, process, header, NATIVE_HEAP_POOL, table_live_total(header, &annex));
-    if (annex.mapped.born_bytes > 0)
-        report_sampled(model, process, header, NATIVE_MAPPINGS_POOL, table_live_bytes(&annex.mapped));
+    process->python = (uint8_t)MIN(annex.python, PYTHON_FREE_THREADED);
+    if (header->control.enabled)
+        report_heap(model, process, header, &annex);
+    else
+        withdraw_sampled(model, process);
     report_pools(model, process, fd, header);
 }
 
 static void release_table(Model *model, Process *process)
 {
     process->has_unsampled_heap = false;
+    process->native_heap_bytes = NAN;
+    process->python = PYTHON_ABSENT;
     while (process->pools)
         pool_free(model, process->pools);
 }
 
+static const char *problem(const Process *process)
+{
+    return runtime_problem(AGENT_PYTHON, process);
+}
+
 const Runtime native_runtime = {
     .kind = AGENT_NATIVE,
-    .language = "native",
+    .language = "python",
     .read_table = read_table,
     .release_table = release_table,
+    .problem = problem,
 };

@@ -37,7 +37,7 @@ static HeapSample allocate(uint64_t caller, uint64_t bytes)
     Table *table = program.table;
     uint32_t node =
         recorder_child(table, recorder_child(table, 0, table_frame(0, caller)), table_frame(0, 100));
-    HeapSample sample = { sampler_weight(bytes, SAMPLE_BYTES), recorder_site(table, node, 0), 0 };
+    HeapSample sample = { sampler_weight(bytes, SAMPLE_BYTES), recorder_site(table, node, 0), 0, false };
 
     if (random_uniform(0, 1) > -expm1(-(double)bytes / SAMPLE_BYTES))
         return (HeapSample){ .site = 0 };

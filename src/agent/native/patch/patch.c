@@ -11,6 +11,7 @@
 #include "agent/native/session.h"
 #include "agent/native/system.h"
 #include "agent/native/unwind.h"
+#include "agent/python/allocators.h"
 
 #define COUNT_ONE(Type, name) +1 /* NOLINT(bugprone-macro-parentheses) */
 
@@ -162,16 +163,26 @@ static bool goes_past_agent(const char *file, int mode)
     return file && strstr(file, "libc.so");
 }
 
+/* A server that loads Python as a plugin gives itself away by the first extension module. */
+static bool is_python_extension(const char *file)
+{
+    return file && (strstr(file, ".cpython-") || strstr(file, ".abi3.so"));
+}
+
 static NEVER_INLINE void before_dlopen(const char *file, int mode)
 {
-    if (this_thread.busy || !session_peek() || !goes_past_agent(file, mode) || !confinement_enter_unasked())
+    if (this_thread.busy || !session_peek())
         return;
 
     int saved_errno = errno;
     this_thread.busy = true;
-    patch_install(false);
+    if (is_python_extension(file))
+        python_discover();
+    if (goes_past_agent(file, mode) && confinement_enter_unasked()) {
+        patch_install(false);
+        confinement_leave();
+    }
     this_thread.busy = false;
-    confinement_leave();
     errno = saved_errno;
 }
 

@@ -1,0 +1,11 @@
+/* Switches a Go program's own heap profile on or off, by writing one word of its memory. It is not stopped.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* `directory_fd` is the process's in /proc. Returns -EALREADY, with no message, if it is on. `ret_stays` says
+ * whether it would be so by itself; otherwise the runtime switches it off as it starts. */
+int go_switch_on(int directory_fd, uint64_t sample_bytes, bool *ret_stays, Error *error);

@@ -1,0 +1,17 @@
+/* A Go program's own tables of functions and lines, which it needs to run and so keeps when it is stripped.
+ */
+#pragma once
+
+#include "procfs/go/image.h"
+
+typedef struct GoLine {
+    char function[256]; /* empty if unknown, as is the file */
+    char file[512];
+    uint32_t line;
+} GoLine;
+
+/* Of the innermost function at that address. Go records a stack with an address for each inlined call. */
+void go_find_line(GoImage *image, uint64_t address, GoLine *ret);
+
+/* Finds functions of the package runtime by their full names. One that is not there gets an empty span. */
+void go_find_runtime_functions(GoImage *image, const char *const *names, size_t count, GoSpan *ret);
