@@ -53,13 +53,15 @@ def test_small_and_large_objects_count_once_at_their_lines_until_they_are_freed(
         assert [(frame["function"], frame["file"], frame["language"]) for frame in stack["frames"]] == [
             (function, str(KEEPER), "python"), ("<module>", str(KEEPER), "python")]
         assert (site_of(stack)["line"], stack["cut"]) == (marked_line(KEEPER, function), False)
-    assert heap["problem"] is None and all(stack["source"] == "heap" for stack in heap["stacks"])
+    assert heap["problem"] is None
+    assert sum(stack["bytes"] for stack in heap["stacks"] if stack["source"] != "heap") < MIB  # no arenas
 
     daemon.wait_for_process(keeper.pid, runtime="python", program="keeper.py")
     daemon.wait_for_pool(keeper.pid, "python-heap", used_bytes=pytest.approx(58e6, rel=0.15))
     assert daemon.pool(keeper.pid, "native-heap")["used_bytes"] < 4 * MIB
     keeper.tell("drop")
-    heap_when(daemon, keeper.pid, lambda heap: bytes_at(heap, "small") + bytes_at(heap, "large") == 0)
+    # The interpreter keeps its grown table of arenas, and its free lists.
+    heap_when(daemon, keeper.pid, lambda heap: bytes_at(heap, "small") + bytes_at(heap, "large") < 100 * KIB)
 
 
 @every_python

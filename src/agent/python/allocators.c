@@ -7,8 +7,10 @@
 #include "agent/python/interpreter.h"
 
 enum {
-    DOMAIN_MEMORY = 1,
-    DOMAIN_OBJECT = 2,
+    DOMAIN_RAW,
+    DOMAIN_MEMORY,
+    DOMAIN_OBJECT,
+
     PYMALLOC_MAX_BYTES = 512,
 
     /* A program may link Python and never start it. */
@@ -20,20 +22,37 @@ enum {
 static PythonAllocator next_memory, next_object;
 static PythonArenas next_arenas;
 
-/* Up to this size, the next allocator does not call malloc(). */
+/* Over plain pymalloc this is its largest size, which does not reach malloc(). A sample of such a size is
+ * moved to malloc(), so free() sees its end, and the frees of all other objects need no hook. Otherwise it is
+ * 0. */
 static size_t small_bytes;
 
-static bool is_changing, is_hooked;
+static bool is_changing, is_hooked, hooks_free;
 static unsigned looks;
 
-static ALWAYS_INLINE void *count(void *pointer, size_t size)
+/* pymalloc passes a larger block on, and never takes one back. */
+static NEVER_INLINE void *take_sample(void *pointer, size_t size, const PythonAllocator *allocator)
 {
-    return unlikely(sampling_count_down(size)) ? sampling_python_countdown_ended(pointer, size) : pointer;
+    if (pointer && !hooks_free && size <= small_bytes) {
+        void *moved = UNCOUNTED(allocator->realloc(allocator->context, pointer, small_bytes + 1));
+
+        if (!moved) {
+            this_thread.countdown += size;
+            return pointer;
+        }
+        pointer = UNCOUNTED(allocator->realloc(allocator->context, moved, size)) ?: moved;
+    }
+    return sampling_python_countdown_ended(pointer, size);
+}
+
+static ALWAYS_INLINE void *count(void *pointer, size_t size, const PythonAllocator *allocator)
+{
+    return unlikely(sampling_count_down(size)) ? take_sample(pointer, size, allocator) : pointer;
 }
 
 static NEVER_INLINE void *malloc_large(void *context, size_t size, const PythonAllocator *allocator)
 {
-    return count(UNCOUNTED(allocator->malloc(context, size)), size);
+    return count(UNCOUNTED(allocator->malloc(context, size)), size, allocator);
 }
 
 static NEVER_INLINE void *malloc_slowly(void *context, size_t size, const PythonAllocator *allocator)
@@ -59,7 +78,7 @@ static NEVER_INLINE void *realloc_slowly(void *context, void *pointer, size_t si
 
     if (detached)
         sampling_settle(pointer, &sample, !moved);
-    return count(moved, size);
+    return count(moved, size, allocator);
 }
 
 static NEVER_INLINE void free_slowly(void *context, void *pointer, const PythonAllocator *allocator)
@@ -75,13 +94,13 @@ static NEVER_INLINE void free_slowly(void *context, void *pointer, const PythonA
     } \
     static void *domain##_calloc(void *context, size_t number, size_t size) \
     { \
-        return count(UNCOUNTED(next_##domain.calloc(context, number, size)), number * size); \
+        return count(UNCOUNTED(next_##domain.calloc(context, number, size)), number * size, &next_##domain); \
     } \
     static void *domain##_realloc(void *context, void *pointer, size_t size) \
     { \
         return sampling_may_have(pointer) \
                    ? realloc_slowly(context, pointer, size, &next_##domain) \
-                   : count(UNCOUNTED(next_##domain.realloc(context, pointer, size)), size); \
+                   : count(UNCOUNTED(next_##domain.realloc(context, pointer, size)), size, &next_##domain); \
     } \
     static void domain##_free(void *context, void *pointer) \
     { \
@@ -111,19 +130,30 @@ static void unmap_arena(void *context, void *arena, size_t size)
     next_arenas.unmap(context, arena, size);
 }
 
-static void step_in(void)
+/* A program may have an allocator of its own linked in, which the agent does not see. */
+static bool is_plain_pymalloc(void)
 {
     const char *name = interpreter.name_allocator ? interpreter.name_allocator() : NULL;
+    PythonAllocator raw;
 
-    small_bytes = name && strcmp(name, "pymalloc") == 0 ? PYMALLOC_MAX_BYTES : 0;
+    if (!name || strcmp(name, "pymalloc") != 0)
+        return false;
+    interpreter.get_allocator(DOMAIN_RAW, &raw);
+    return UNCOUNTED((raw.free(raw.context, raw.malloc(raw.context, 1)), this_thread.countdown != SIZE_MAX));
+}
+
+static void step_in(void)
+{
+    hooks_free = hooks_free || !is_plain_pymalloc();
+    small_bytes = hooks_free ? 0 : PYMALLOC_MAX_BYTES;
     interpreter.get_allocator(DOMAIN_MEMORY, &next_memory);
     interpreter.get_allocator(DOMAIN_OBJECT, &next_object);
     interpreter.set_allocator(
-        DOMAIN_MEMORY,
-        &(PythonAllocator){ next_memory.context, memory_malloc, memory_calloc, memory_realloc, memory_free });
+        DOMAIN_MEMORY, &(PythonAllocator){ next_memory.context, memory_malloc, memory_calloc, memory_realloc,
+                                           hooks_free ? memory_free : next_memory.free });
     interpreter.set_allocator(
-        DOMAIN_OBJECT,
-        &(PythonAllocator){ next_object.context, object_malloc, object_calloc, object_realloc, object_free });
+        DOMAIN_OBJECT, &(PythonAllocator){ next_object.context, object_malloc, object_calloc, object_realloc,
+                                           hooks_free ? object_free : next_object.free });
     is_hooked = true;
 }
 
