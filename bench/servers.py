@@ -63,7 +63,7 @@ class Server:
         return int((self.proc / "status").read_text().split("VmRSS:")[1].split()[0]) * 1024
 
     def held_descriptors(self) -> int:
-        """Count the open statm files. Those in a /proc that is mounted nowhere have no /proc in their path."""
+        """Count the open statm files. Those of a /proc that is mounted nowhere lack /proc in their path."""
         count = 0
         for link in (self.proc / "fd").iterdir():
             with suppress(FileNotFoundError):

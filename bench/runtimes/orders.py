@@ -1,4 +1,4 @@
-"""Handles as many orders as its first argument says, and keeps each. With a second, it then waits for input."""
+"""Handles and keeps as many orders as its first argument says. With a second, it then waits for input."""
 
 import json
 import sys

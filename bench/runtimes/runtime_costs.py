@@ -1,5 +1,5 @@
-"""Measure what profiling costs in Python, Node.js and Go beside their own profilers, and whether the live bytes
-agree. Exit with 1 if a target is missed."""
+"""Measure what profiling costs in Python, Node.js and Go beside their own profilers, and whether the live
+bytes agree. Exit with 1 if a target is missed."""
 
 import argparse
 import json
@@ -45,7 +45,8 @@ def agreement(name: str, own: float, peer_name: str, peer: float, samplers: int)
 
 
 def count_instructions(command: Command, variables: dict[str, str]) -> float:
-    output = subprocess.run(["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null",
+    output = subprocess.run(["valgrind", "--tool=cachegrind", "--cache-sim=no",
+                             "--cachegrind-out-file=/dev/null",
                              *command], env=os.environ | variables | {"PYTHONHASHSEED": "0"}, check=True,
                             capture_output=True, text=True).stderr
     return float(max(int(count.replace(",", "")) for count in re.findall(r"I\s+refs:\s+([\d,]+)", output)))
@@ -54,7 +55,8 @@ def count_instructions(command: Command, variables: dict[str, str]) -> float:
 @contextmanager
 def holding(command: Command, variables: dict[str, str]) -> Iterator[tuple[int, float]]:
     """Yield its PID and the figure that it prints once it has filled up."""
-    with subprocess.Popen(command, env=os.environ | variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(command, env=os.environ | variables, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as child:
         assert child.stdout
         yield child.pid, float(child.stdout.readline())
 
@@ -80,9 +82,11 @@ class Bench:
         prefixes = [each for each in os.environ.get("MEMMOND_RUNTIMES", "").split(":") if "memray" in each]
         if not prefixes:
             raise BenchError("memray is missing; install micromamba")
-        python, program, capture = f"{prefixes[0]}/bin/python3", str(HERE / "orders.py"), str(self.scratch / "memray")
+        python, program = f"{prefixes[0]}/bin/python3", str(HERE / "orders.py")
+        capture = str(self.scratch / "memray")
         agent = self.folder | {"LD_PRELOAD": str(self.build / "libmemmon.so")}
-        memray = ["-m", "memray", "run", "--quiet", "--force", "--trace-python-allocators", "--aggregate", "-o", capture]
+        memray = ["-m", "memray", "run", "--quiet", "--force", "--trace-python-allocators", "--aggregate",
+                  "-o", capture]
 
         def per_orders(interpreter: str, options: Command, variables: dict[str, str]) -> float:
             """Without the start."""
@@ -106,16 +110,19 @@ class Bench:
             yield agreement("Python", own, "tracemalloc", traced, 1)
         subprocess.run([python, *memray, program, "100000"], check=True)
         peak = subprocess.check_output([python, "-c", "import memray, sys; "
-                                        "print(memray.FileReader(sys.argv[1]).metadata.peak_memory)", capture])
+                                        "print(memray.FileReader(sys.argv[1]).metadata.peak_memory)",
+                                        capture])
         yield agreement("Python", own, "memray", float(peak), 1)
 
     def share_a_core(self, options: Command, orders: int) -> float:
         """Percent more CPU time than a plain run beside it, so that whatever slows the machine slows both."""
-        core = str(min(os.sched_getaffinity(0)))
-        children = [subprocess.Popen(["taskset", "-c", core, "node", *flags, HERE / "orders.js", str(orders)],
-                                     env=os.environ | self.folder, cwd=self.scratch) for flags in ([], options)]
-        plain, profiled = (sum(os.wait4(child.pid, 0)[2][:2]) for child in children)
-        return 100 * (profiled / plain - 1)
+        core, program = str(min(os.sched_getaffinity(0))), str(HERE / "orders.js")
+        children = [subprocess.Popen(["taskset", "-c", core, "node", *flags, program, str(orders)],
+                                     env=os.environ | self.folder, cwd=self.scratch)
+                    for flags in (Command(), options)]
+        usages = [os.wait4(child.pid, 0)[2] for child in children]
+        plain, profiled = (usage.ru_utime + usage.ru_stime for usage in usages)
+        return float(100 * (profiled / plain - 1))
 
     def node(self) -> Iterator[Row]:
         agent = ["--require", str(self.build / "memmon.js")]
@@ -126,7 +133,8 @@ class Bench:
                   f"--heap-prof {statistics.mean(peer):.1f}%", "<= 3%", statistics.mean(own) <= 3)
 
         program = [str(HERE / "orders.js"), "100000", "wait"]
-        subprocess.run(["node", "--heap-prof", "--heap-prof-name=own.json", *program], cwd=self.scratch, check=True,
+        subprocess.run(["node", "--heap-prof", "--heap-prof-name=own.json", *program], cwd=self.scratch,
+                       check=True,
                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         peer_bytes = sum_profile(json.loads((self.scratch / "own.json").read_text())["head"])
         with holding(["node", *agent, *program], self.folder) as (pid, _):
@@ -141,7 +149,8 @@ class Bench:
             self.daemon.wait_for_polls(2)
             yield agreement("Go", self.live_bytes(pid), "runtime.MemProfile", peer_bytes, 1)
 
-            files = {line.split()[5] for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if "/" in line}
+            files = {line.split()[5] for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
+                     if "/" in line}
             foreign = len([file for file in files if "memmon" in file])
             yield Row("Go, files of memmond's in the program", str(foreign), "", "0", foreign == 0)
 
@@ -152,7 +161,8 @@ PARTS = {"python": Bench.python, "node": Bench.node, "go": Bench.go}
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench-runtimes", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--part", choices=PARTS, action="append", help="what to measure; repeatable (default: all)")
+    parser.add_argument("--part", choices=PARTS, action="append",
+                        help="what to measure; repeatable (default: all)")
     parser.add_argument("--runs", type=int, choices=range(2, 101), default=3, metavar="N",
                         help="pairs of runs of Node.js, from 2 to 100 (default: 3)")
     arguments = parser.parse_args()

@@ -10,7 +10,8 @@ from support import MEMMON, MIB, NOBODY
 from support.attach import attach, can_attach, detach
 from support.cli import memmon, output
 from support.daemon import run
-from support.runtimes import (GOS, PROGRAMS, build_go, bytes_at, each, heap_when, marked_line, site_of, stacks_at,
+from support.runtimes import (GOS, PROGRAMS, build_go, bytes_at, each, heap_when, marked_line, site_of,
+                              stacks_at,
                               start_obedient)
 
 pytestmark = [pytest.mark.heavy, can_attach]
@@ -26,7 +27,8 @@ def check_lines(daemon, keeper):
     keeper.tell("keep 1600")
     keeper.tell(f"repeat {20 * MIB}")
     daemon.wait_for_process(keeper.pid, runtime="go", agent="go", go_status="profile")
-    heap = heap_when(daemon, keeper.pid, lambda heap: bytes_at(heap, "repeat") == pytest.approx(20 * MIB, rel=0.01))
+    heap = heap_when(daemon, keeper.pid, lambda heap: bytes_at(heap, "repeat") ==
+                     pytest.approx(20 * MIB, rel=0.01))
 
     assert bytes_at(heap, "keep") == pytest.approx(100 * MIB, rel=0.3)
     stack = stacks_at(heap, "keep")[0]
@@ -51,7 +53,8 @@ def test_a_program_with_pprof_needs_nothing(daemon, cleanup, go, flags):
     assert heap["attach_time"] is None and heap["problem"] is None
     daemon.wait_for_pool(keeper.pid, "go-heap", consumption_bytes=pytest.approx(120 * MIB, rel=0.02),
                          limit_bytes=500 * MIB)
-    assert b"main.keep" in gzip.decompress(daemon.tcp.request(f"/processes/{keeper.pid}/debug/pprof/heap").body)
+    profile = daemon.tcp.request(f"/processes/{keeper.pid}/debug/pprof/heap").body
+    assert b"main.keep" in gzip.decompress(profile)
     assert "has its agent already" in output(daemon, "attach", keeper.pid)
     assert "uses pprof" in memmon(daemon, "detach", keeper.pid).stderr
 
@@ -124,7 +127,8 @@ def test_without_the_helper_another_users_program_is_not_read(start_daemon, clea
 @pytest.mark.parametrize("flags", [[PPROF], [STRIPPED]], ids=["pprof", "no pprof"])
 def test_memmon_run_names_the_line(flags):
     commands = "sleep 500\n" + "repeat 10000000\nsleep 200\n" * 5
-    result = run(MEMMON, "run", "--output=json", "--", build_go(GOS["system"], KEEPER, *flags), input=commands)
+    result = run(MEMMON, "run", "--output=json", "--", build_go(GOS["system"], KEEPER, *flags),
+                 input=commands)
     stack = json.loads(result.stderr)["heap_at_exit"]["stacks"][0]
 
     assert site_of(stack)["line"] == marked_line(MAIN, "repeat") and stack["bytes"] > 3e7

@@ -270,7 +270,8 @@ def test_growth_that_the_agent_cannot_see_is_named(start_daemon, namespace, clea
 def test_an_interpreters_own_heap_is_named(daemon, start, build):
     program = build(name="ruby3.1", source="""#include <stdio.h>\n#include <string.h>\n#include <sys/mman.h>
         int main(void) {
-            memset(mmap(0, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 64 << 20);
+            memset(mmap(0, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1,
+                   64 << 20);
             return dprintf(1, "\\n") < 0 || getchar() > 0;
         }""")
     pid = start(program, agent="native", **preloaded(daemon))

@@ -58,7 +58,8 @@ def test_objects_and_buffers_have_their_stacks_until_they_are_freed(daemon, star
 
     heap = heap_when(daemon, keeper.pid, lambda heap: 1.8e6 < bytes_at(heap, "buffers") < 4.2e6)
     stack = stacks_at(heap, "buffers")[0]
-    assert (stack["type"], stack["site"], site_of(stack)["line"]) == ("Buffer", 0, marked_line(KEEPER, "buffers"))
+    assert (stack["type"], stack["site"], site_of(stack)["line"]) == ("Buffer", 0,
+                                                                      marked_line(KEEPER, "buffers"))
     daemon.wait_for_pool(keeper.pid, "node-heap", limit_bytes=300 * MIB,
                          consumption_bytes=pytest.approx(3000 * ARRAY_BYTES + 4 * MIB, rel=0.15))
     daemon.wait_for_pool(keeper.pid, "node-external", consumption_bytes=lambda size: 3e6 < size < 6e6)
@@ -76,7 +77,8 @@ def test_a_heap_out_of_memory_is_an_exit_with_stacks(daemon, start, node, leak, 
     keeper = start(node, "--max-old-space-size=96")
     keeper.child.stdin.write(f"{leak}\n".encode())
 
-    assert keeper.child.wait(2 * PATIENCE_SECONDS) == -signal.SIGABRT and "heap out of memory" in keeper.errors
+    assert keeper.child.wait(2 * PATIENCE_SECONDS) == -signal.SIGABRT
+    assert "heap out of memory" in keeper.errors
     incident = wait_for_incident(daemon, kind="oom-exit", pid=keeper.pid)
     assert (incident["limit_kind"], incident["limit_bytes"]) == ("pool", 96 * MIB)
     assert site_of(incident["heap"]["stacks"][0])["function"] == function
@@ -123,7 +125,8 @@ def test_it_opens_no_port_and_a_new_daemon_gets_the_stacks(daemon, start, start_
     heap_when(daemon, daemon.wait_for_process(keeper.pid, agent="node")["pid"], lambda heap: heap["stacks"])
     sockets = {link.readlink().name for link in Path(f"/proc/{keeper.pid}/fd").iterdir() if link.exists()}
     for table in "tcp", "tcp6":
-        rows = Path(f"/proc/net/{table}").read_text().splitlines()[1:] if os.path.exists(f"/proc/net/{table}") else []
+        path = Path("/proc/net", table)
+        rows = path.read_text().splitlines()[1:] if path.exists() else []
         assert not sockets & {f"socket:[{row.split()[9]}]" for row in rows}
 
     daemon.stop()
@@ -167,7 +170,8 @@ def listing(calls, part=0, last=True, number=1):
 
 def test_a_listing_replaces_the_one_before_only_when_it_is_whole(daemon):
     def sizes():
-        return {stack["frames"][0]["function"]: stack["bytes"] for stack in daemon.heap(os.getpid())["stacks"]}
+        return {stack["frames"][0]["function"]: stack["bytes"]
+                for stack in daemon.heap(os.getpid())["stacks"]}
 
     assert tell(daemon.agent_socket, listing([[1, "a", "a.js", 1, 100, 100]], last=False) +
                 listing([[2, "b", "a.js", 2, 50, 50]], part=1)) == []

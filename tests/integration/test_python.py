@@ -67,7 +67,8 @@ def test_small_and_large_objects_count_once_at_their_lines_until_they_are_freed(
 @every_python
 def test_threads_tasks_libraries_and_c_lead_to_the_users_line(daemon, start, python):
     keeper = start(python)
-    for command in ("in_thread 50000", "in_task 50000", "through_library 5000000", "through_c 100", "deep 50"):
+    for command in ("in_thread 50000", "in_task 50000", "through_library 5000000", "through_c 100",
+                    "deep 50"):
         keeper.tell(command)
     heap = holds(daemon, keeper.pid, "small", 100000 * SMALL_BYTES)
 
@@ -92,7 +93,8 @@ def test_a_numpy_array_leads_to_its_line(daemon, start):
     keeper = start(SYSTEM)
     keeper.tell("arrays 20")
     heap = heap_when(daemon, keeper.pid, lambda heap: bytes_at(heap, "arrays") > 16e6)
-    stacks = [stack for stack in stacks_at(heap, "arrays") if site_of(stack)["line"] == marked_line(KEEPER, "numpy")]
+    stacks = [stack for stack in stacks_at(heap, "arrays") if site_of(stack)["line"] ==
+              marked_line(KEEPER, "numpy")]
     stack = stacks[0]
 
     assert sum(each["bytes"] for each in stacks) == pytest.approx(20 * 800000, rel=0.01)
@@ -146,7 +148,8 @@ def test_a_running_interpreter_is_attached_to_again_and_again(daemon, start, pyt
         attach(daemon, keeper.pid, "--sample-bytes=16K")
         keeper.tell("small 50000")
         assert bytes_at(holds(daemon, keeper.pid, "small", 50000 * SMALL_BYTES), "large") == 0
-        assert f"keeper.py:{marked_line(KEEPER, 'small')}" in output(daemon, "heap", "--agent=python", keeper.pid)
+        assert f"keeper.py:{marked_line(KEEPER, 'small')}" in output(daemon, "heap", "--agent=python",
+                                                                     keeper.pid)
         detach(daemon, keeper.pid)
     keeper.tell("drop")
     keeper.finish()

@@ -1,4 +1,4 @@
-"""CPython's own tests give the same results under the agent. It takes the versions that have the package `test`."""
+"""CPython's own tests give the same results under the agent, in each version that has the package `test`."""
 
 import subprocess
 from xml.etree import ElementTree
@@ -21,7 +21,8 @@ def results_of(python, suite, folder, variables):
 
 
 @each("python", {name: python for name, python in PYTHONS.items()
-                 if subprocess.run([python, "-c", "import test.test_gc"], capture_output=True).returncode == 0})
+                 if subprocess.run([python, "-c", "import test.test_gc"], capture_output=True).returncode ==
+                 0})
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_results_are_the_same(python, suite, tmp_path):
     plain = results_of(python, suite, tmp_path, {})

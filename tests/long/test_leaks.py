@@ -1,5 +1,6 @@
-"""Seventeen kinds of leak in five runtimes, all at once and under the default settings. Each must lead to its line
-within two minutes, and the same programs without a leak must have nothing blamed. The programs are in tests/leaks."""
+"""Seventeen kinds of leak in five runtimes, all at once and under the default settings. Each must lead
+to its line within two minutes, and the same programs without a leak must have nothing blamed. The programs
+are in tests/leaks."""
 
 import contextlib
 import os
@@ -75,7 +76,7 @@ def is_found(case, stacks):
 
 
 def follow(daemon, case, pid, began):
-    """Returns after how long the line and the cause were first both right, or what was blamed in a healthy run."""
+    """Returns how soon the line and the cause were both right, or what was blamed in a healthy run."""
     blamed, seen = [], None
     if case.mode == "prefork":
         pid = min(wait_for(lambda: children_of(pid)))

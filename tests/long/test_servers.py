@@ -19,9 +19,9 @@ LEAKS = SOURCE / "tests/leaks"
 
 # Each gives its command for a port, and a leak that comes to about a MiB a second.
 SERVERS = {
-    "storefront.py": (600, lambda port: ["env", f"LD_PRELOAD={AGENT}", "/usr/bin/python3", "-B", "-m", "gunicorn",
-                                         "--workers=2", "--log-level=error", f"--bind=127.0.0.1:{port}",
-                                         f"--chdir={LEAKS}", "storefront"]),
+    "storefront.py": (600, lambda port: ["env", f"LD_PRELOAD={AGENT}", "/usr/bin/python3", "-B", "-m",
+                                         "gunicorn", "--workers=2", "--log-level=error",
+                                         f"--bind=127.0.0.1:{port}", f"--chdir={LEAKS}", "storefront"]),
     "storefront.js": (160, lambda port: ["node", "--require", NODE_AGENT, LEAKS / "storefront.js", port]),
     "storefront.go": (48, lambda port: [build_go(GOS["system"], LEAKS / "storefront.go"), port]),
 }
@@ -39,7 +39,8 @@ def test_the_first_growing_stack_is_the_planted_one(source):
         port = str(listener.getsockname()[1])
     with contextlib.ExitStack() as stack:
         def start(*words, **variables):
-            child = stack.enter_context(subprocess.Popen(words, env=environment(variables), start_new_session=True,
+            child = stack.enter_context(subprocess.Popen(words, env=environment(variables),
+                                                         start_new_session=True,
                                                          stdout=subprocess.DEVNULL))
             stack.callback(os.killpg, child.pid, signal.SIGKILL)
             return child.pid
@@ -59,6 +60,7 @@ def test_the_first_growing_stack_is_the_planted_one(source):
             stacks = daemon.heap(pid, view="growth")["stacks"]
             site = site_of(stacks[0]) if stacks else None
             assert site and (site["file"], site["line"]) == (str(LEAKS / source),
-                                                             marked_line(LEAKS / source, "planted")), stacks[:1]
+                                                             marked_line(LEAKS / source,
+                                                                         "planted")), stacks[:1]
             return True
         wait_for(first_is_planted, timeout=120)

@@ -43,7 +43,8 @@ def through_c(count):
         for _ in range(count):
             libc.malloc(100000)  # malloc
         return 0
-    libc.qsort((ctypes.c_int * 2)(), 2, 4, ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int)(compare))
+    libc.qsort((ctypes.c_int * 2)(), 2, 4,
+               ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int)(compare))
 
 
 def in_thread(count):

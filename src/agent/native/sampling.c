@@ -2,16 +2,21 @@
 
 #include <errno.h>
 
-#include "agent/native/session.h"
 #include "agent/native/stack.h"
-#include "agent/python/allocators.h"
 
 /* A thread looks at the control word after allocating this much at most. */
 enum {
     RECHECK_BYTES_WHILE_OFF = 64 << 10,
     RECHECK_BYTES_WHILE_ON = 1 << 20,
-    RECHECK_BYTES_FOR_PYTHON = 1 << 10,
+    RECHECK_BYTES_FOR_COMPANION = 1 << 10,
 };
+
+static const SamplingCompanion *companion;
+
+void sampling_accompany(const SamplingCompanion *follower)
+{
+    STORE(companion, follower);
+}
 
 static uint64_t draw_distance(uint64_t mean)
 {
@@ -22,8 +27,9 @@ static uint64_t draw_distance(uint64_t mean)
 
 static void set_distance(uint64_t distance)
 {
-    size_t max =
-        this_thread.sampling && python_is_awaited() ? RECHECK_BYTES_FOR_PYTHON : RECHECK_BYTES_WHILE_ON;
+    const SamplingCompanion *follower = LOAD(companion);
+    size_t max = this_thread.sampling && follower && follower->is_eager() ? RECHECK_BYTES_FOR_COMPANION
+                                                                          : RECHECK_BYTES_WHILE_ON;
 
     /* An outer call must see a change; see sampling_begin(). */
     if (max == this_thread.countdown)
@@ -97,6 +103,7 @@ static void note_failure(Session *session, size_t size)
 
 static void consider(const void *pointer, size_t size, bool is_python)
 {
+    const SamplingCompanion *follower = LOAD(companion);
     Session *session = session_peek();
     TableControl control;
 
@@ -104,8 +111,8 @@ static void consider(const void *pointer, size_t size, bool is_python)
         this_thread.countdown = RECHECK_BYTES_WHILE_ON;
         return;
     }
-    if (control.enabled)
-        python_keep_up(session);
+    if (control.enabled && follower)
+        follower->keep_up(session);
     if (advance(&control, size) && pointer)
         record(session, pointer, size, is_python);
     if (!pointer)

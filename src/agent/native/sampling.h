@@ -4,6 +4,15 @@
 
 #include "agent/native/fast-state.h"
 #include "agent/native/next.h"
+#include "agent/native/session.h"
+
+/* What follows a runtime's own allocator. Both are called with the thread marked busy. */
+typedef struct SamplingCompanion {
+    void (*keep_up)(Session *session); /* now and then while sampling */
+    bool (*is_eager)(void);            /* whether that should be again soon */
+} SamplingCompanion;
+
+void sampling_accompany(const SamplingCompanion *follower);
 
 /* The slow paths of what follows. */
 void *sampling_countdown_ended(void *pointer, size_t size);

@@ -77,7 +77,8 @@ function findDaemon(places) {
         .map(({ folder }) => `${folder}/agent/agent.sock`)[0];
 }
 
-/** Returns the number of bytes, 0 if it would have to wait, or -1. @param {() => number} transfer */
+/** Returns the number of bytes, 0 if it would have to wait, or -1.
+ * @param {() => number} transfer */
 function attempt(transfer) {
     try {
         return transfer() || -1;
@@ -204,7 +205,8 @@ function listHeap(profile, shared, summary) {
 
 // Buffers
 
-/** Returns the calling frames, outermost first. @param {Function} outside @returns {Call[]} */
+/** Returns the calling frames, outermost first.
+ * @param {Function} outside @returns {Call[]} */
 function captureCalls(outside) {
     const errors = /** @type {any} */ (Error), holder = /** @type {any} */ ({});
     const { prepareStackTrace, stackTraceLimit } = errors;
@@ -269,7 +271,8 @@ function followBuffers(sampleBytes) {
         },
         noteCollection: () => ++round,
 
-        /** Only those that have outlived the collection count. @param {number} collection */
+        /** Only those that have outlived the collection count.
+         * @param {number} collection */
         list(collection) {
             const stacks = new Map();
             let count = 0;
@@ -302,7 +305,8 @@ const isArrayBuffer = require('util').types.isAnyArrayBuffer;
 /** @typedef {{places: ReturnType<typeof findSockets>, shared: Int32Array, sampleBytes: number,
  *     limitBytes: number}} Settings */
 
-/** The inspector interrupts the main thread, and runs no JavaScript there. @param {Settings} settings */
+/** The inspector interrupts the main thread, and runs no JavaScript there.
+ * @param {Settings} settings */
 function watch({ places, shared, sampleBytes, limitBytes }) {
     const session = new (require('inspector').Session)();
 
@@ -411,7 +415,8 @@ function start() {
     let kept = measure(), reported = { size: 0, at: -Infinity }, isSending = false, hasListed = false;
     let awaitedCollection = 0, hasWatchdog = false;
 
-    /** In its own thread, a session answers at once. @param {string} method */
+    /** In its own thread, a session answers at once.
+     * @param {string} method */
     function ask(method, parameters = {}) {
         let answer = /** @type {any} */ (null);
         session.post(method, parameters, (/** @type {unknown} */ _, /** @type {any} */ result) => answer = result);
@@ -437,7 +442,8 @@ function start() {
         listed: hasListed,
     });
 
-    /** Whoever else samples, as --heap-prof does, may have stopped V8's only sampler. @param {number} size */
+    /** Whoever else samples, as --heap-prof does, may have stopped V8's only sampler.
+     * @param {number} size */
     function list(size) {
         const began = now(), usage = process.cpuUsage();
         const listed = ask('HeapProfiler.getSamplingProfile');

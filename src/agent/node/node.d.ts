@@ -4,3 +4,4 @@ declare const module: unknown;
 declare const process: any;
 declare const Buffer: any;
 declare const __filename: string;
+declare module '*';

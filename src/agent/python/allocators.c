@@ -169,14 +169,22 @@ static bool was_dropped(void)
     return !present.context && code_range_has(interpreter.module, (uintptr_t)present.malloc);
 }
 
+static bool is_awaited(void)
+{
+    return LOAD(looks) < MAX_EAGER_LOOKS;
+}
+
 void python_discover(void)
 {
+    static const SamplingCompanion companion = { python_keep_up, is_awaited };
+
     if (!interpreter_find())
         return;
     if (interpreter.verdict == PYTHON_FOLLOWED) {
         interpreter.get_arenas(&next_arenas);
         interpreter.set_arenas(&(PythonArenas){ next_arenas.context, map_arena, unmap_arena });
     }
+    sampling_accompany(&companion);
     sampling_rearm();
 }
 
@@ -188,7 +196,7 @@ void python_keep_up(Session *session)
     if (verdict == PYTHON_ABSENT)
         return;
     if (!interpreter.is_initialized()) {
-        if (python_is_awaited())
+        if (is_awaited())
             FETCH_ADD(looks, 1);
         return;
     }
@@ -201,11 +209,6 @@ void python_keep_up(Session *session)
             step_in();
         STORE(is_changing, false);
     }
-}
-
-bool python_is_awaited(void)
-{
-    return LOAD(interpreter.verdict) != PYTHON_ABSENT && LOAD(looks) < MAX_EAGER_LOOKS;
 }
 
 void python_withdraw(void)

@@ -86,7 +86,8 @@ def site_of(stack):
 def stacks_at(heap, function):
     """Those whose own line is in that function."""
     return [stack for stack in heap["stacks"]
-            if site_of(stack) and re.search(rf"(^|\.){re.escape(function)}$", site_of(stack)["function"] or "")]
+            if site_of(stack) and
+            re.search(rf"(^|\.){re.escape(function)}$", site_of(stack)["function"] or "")]
 
 
 def bytes_at(heap, function):
