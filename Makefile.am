@@ -25,8 +25,10 @@ substitute = $(SED) -e 's|@bindir[@]|$(bindir)|g' -e 's|@sbindir[@]|$(sbindir)|g
 
 include src/local.mk
 include src/helper/local.mk
+include src/history/local.mk
 include src/http/local.mk
 include src/incident/local.mk
+include src/notify/local.mk
 include src/why/local.mk
 include src/web/local.mk
 include src/cli/local.mk

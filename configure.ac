@@ -16,7 +16,8 @@ AC_SUBST([ARFLAGS], [cr])
 
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing: install it, then run autoreconf -i again])])
 PKG_CHECK_MODULES([DAEMON], [libmicrohttpd >= 0.9.74 libsystemd >= 246 yaml-0.1 libpcre2-8 libdeflate zlib libcjson
-  gnutls >= 3.6.3 libxcrypt])
+  gnutls >= 3.6.3 libxcrypt sqlite3 >= 3.35])
+PKG_CHECK_MODULES([NOTIFY], [libcurl])
 PKG_CHECK_MODULES([CLI], [libcurl libcjson ncursesw])
 PKG_CHECK_MODULES([SYMBOLIZE], [libdw >= 0.176 libelf libseccomp liblzma libzstd])
 PKG_CHECK_MODULES([DEBUGINFOD], [libdebuginfod])

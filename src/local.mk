@@ -13,6 +13,7 @@ libcommon_a_SOURCES = \
 	src/base/log.c src/base/log.h \
 	src/base/macros.h \
 	src/base/paths.c src/base/paths.h \
+	src/base/spawn.c src/base/spawn.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.h \
 	src/base/units.c src/base/units.h \
@@ -42,6 +43,7 @@ libcommon_a_SOURCES = \
 	src/procfs/pagemap.c src/procfs/pagemap.h \
 	src/procfs/process.c src/procfs/process.h \
 	src/procfs/scan.c src/procfs/scan.h \
+	src/procfs/version.c src/procfs/version.h \
 	src/procfs/vmstat.c src/procfs/vmstat.h \
 	src/procfs/slow.c src/procfs/slow.h \
 	src/procfs/swap.c src/procfs/swap.h \
@@ -53,6 +55,7 @@ libcommon_a_SOURCES = \
 	src/runtime/native/info.c \
 	src/runtime/node/info.c \
 	src/runtime/python/info.c \
+	src/stats/advice.c src/stats/advice.h \
 	src/stats/average.c src/stats/average.h \
 	src/stats/ceiling.c src/stats/ceiling.h \
 	src/stats/climb.c src/stats/climb.h \
@@ -62,6 +65,7 @@ libcommon_a_SOURCES = \
 	src/stats/forecast.c src/stats/forecast.h \
 	src/stats/growth.c src/stats/growth.h \
 	src/stats/ladder.c src/stats/ladder.h \
+	src/stats/precedent.c src/stats/precedent.h \
 	src/stats/proof.c src/stats/proof.h \
 	src/stats/retention.c src/stats/retention.h \
 	src/stats/rung.c src/stats/rung.h \
@@ -106,6 +110,7 @@ libdaemon_a_SOURCES = \
 	src/config/access.c src/config/access.h \
 	src/config/document.c src/config/document.h \
 	src/config/pattern.c src/config/pattern.h \
+	src/config/receivers.c src/config/receivers.h \
 	src/config/regex.c src/config/regex.h \
 	src/config/rules.c src/config/rules.h \
 	src/config/schema.c src/config/schema.h \
@@ -162,6 +167,7 @@ libdaemon_a_SOURCES = \
 	src/model/placement.c src/model/placement.h \
 	src/model/policy.c src/model/policy.h \
 	src/model/pool.c src/model/pool.h \
+	src/model/precedents.c src/model/precedents.h \
 	src/model/process.c src/model/process.h \
 	src/model/profile.c src/model/profile.h \
 	src/model/selection.c src/model/selection.h \
@@ -169,6 +175,7 @@ libdaemon_a_SOURCES = \
 	src/model/runtime.h \
 	src/model/sharing.c src/model/sharing.h \
 	src/model/subject.c src/model/subject.h \
+	src/model/track.c src/model/track.h \
 	src/model/viewer.c src/model/viewer.h \
 	src/render/daemon.c src/render/daemon.h \
 	src/render/exposition.c src/render/exposition.h \

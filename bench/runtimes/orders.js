@@ -2,7 +2,8 @@
 // for input.
 'use strict';
 
-const kept = new Array(100000).fill(null);
+// Global, or it would be collected once the last order is done.
+const kept = globalThis.kept = new Array(100000).fill(null);
 
 function handle(number) {
     const order = { id: number, lines: Array.from({ length: 20 }, (_, line) => ({ line, note: `note ${line}` })) };

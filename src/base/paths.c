@@ -31,7 +31,7 @@ int runtime_directory_check_owner(const char *path, Error *error)
 static struct {
     const char *name;
     int fd;
-} held[2];
+} held[3];
 static size_t held_count;
 
 void product_hold(const char *name, const char *folder)

@@ -31,6 +31,6 @@ int runtime_directory_check_owner(const char *path, Error *error);
  * installed, or else in its folder. Returns whether it is there. */
 bool product_find(const char *name, const char *folder, char ret[static PATH_MAX]);
 
-/* Opens a program now, one of two at most, so that product_find() has a path to it even once its folder is
+/* Opens a program now, one of three at most, so that product_find() has a path to it even once its folder is
  * closed to us. */
 void product_hold(const char *name, const char *folder);

@@ -27,11 +27,14 @@ typedef struct OptionSet {
     const Option *options[MAX_OPTIONS];
     const char *values[MAX_OPTIONS];
     int count;
+    const char *repeated_option;
+    const char *repeats[COMMAND_MAX_REPEATS];
+    int repeat_count;
 } OptionSet;
 
 static OptionSet options_of(const Command *command)
 {
-    OptionSet set = { 0 };
+    OptionSet set = { .repeated_option = command->repeated_option ?: "" };
 
     for (; set.count < COMMAND_MAX_OPTIONS && command->options[set.count].name; set.count++)
         set.options[set.count] = &command->options[set.count];
@@ -106,6 +109,12 @@ static int parse_options(OptionSet *set, bool in_order, int argc, char **argv, E
         if (optarg && !*optarg)
             return error_set(error, -EINVAL, "the value of --%s is empty", table[index].name);
         set->values[index] = optarg ?: "";
+        if (!streq(table[index].name, set->repeated_option))
+            continue;
+        if (set->repeat_count == COMMAND_MAX_REPEATS)
+            return error_set(error, -EINVAL, "--%s is given more than %d times", set->repeated_option,
+                             COMMAND_MAX_REPEATS);
+        set->repeats[set->repeat_count++] = optarg;
     }
     return 0;
 }
@@ -124,6 +133,8 @@ int command_run(const Command *command, int argc, char **argv, Error *error)
     const char *format = value_of(&set, &output_option) ?: "table";
     Invocation invocation = {
         .command = command,
+        .repeats = set.repeats,
+        .repeat_count = set.repeat_count,
         .operands = argv + optind,
         .operand_count = argc - optind,
         .writer = writer_from_name(format),

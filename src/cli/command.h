@@ -11,6 +11,7 @@
 enum {
     EXIT_USAGE = 2,
     COMMAND_MAX_OPTIONS = 12,
+    COMMAND_MAX_REPEATS = 100,
 };
 
 typedef struct Option {
@@ -32,6 +33,7 @@ typedef struct Command {
     bool asks_daemon;  /* takes --url */
     bool runs_program; /* its operands are an argv, so options end at the first */
     Option options[COMMAND_MAX_OPTIONS];
+    const char *repeated_option; /* the name of one whose values all count, or NULL */
 
     /* Returns memmon's exit status, or a negative errno with `error` set. -EINVAL means wrong usage, and
      * nothing else. */
@@ -41,6 +43,8 @@ typedef struct Command {
 struct Invocation {
     const Command *command;
     const char *values[COMMAND_MAX_OPTIONS];
+    const char *const *repeats; /* the values of the repeated option */
+    int repeat_count;
     char **operands;
     int operand_count;
     const Writer *writer; /* if the command prints data */
@@ -48,9 +52,10 @@ struct Invocation {
     const char *url;      /* the value of --url, or NULL */
 };
 
-extern const Command attach_command, collect_command, detach_command, doctor_command, eat_command,
-    heap_command, incidents_command, list_command, replay_command, run_command, sampling_command,
-    show_command, sizeof_command, top_command, watch_command, why_command;
+extern const Command advise_command, alerts_command, compare_command, history_command, notify_command,
+    attach_command, collect_command, detach_command, doctor_command, eat_command, heap_command,
+    incidents_command, list_command, replay_command, run_command, sampling_command, show_command,
+    sizeof_command, top_command, watch_command, why_command;
 
 /* Parses the arguments, of which argv[0] is the command's name, and runs it or prints its help. */
 int command_run(const Command *command, int argc, char **argv, Error *error);

@@ -20,10 +20,12 @@ libcli_a_SOURCES = \
 	src/cli/client/client.c src/cli/client/client.h \
 	src/cli/client/endpoint.c src/cli/client/endpoint.h \
 	src/cli/command.c src/cli/command.h \
+	src/cli/commands/alerts.c \
 	src/cli/commands/heap.c \
 	src/cli/commands/incident-report.c src/cli/commands/incident-report.h \
 	src/cli/commands/incidents.c \
 	src/cli/commands/list.c \
+	src/cli/commands/notify.c \
 	src/cli/commands/sampling.c \
 	src/cli/commands/show.c \
 	src/cli/commands/watch.c \
@@ -52,6 +54,7 @@ libcli_a_SOURCES = \
 	src/cli/jvm/collection.c src/cli/jvm/collection.h \
 	src/cli/jvm/doctor-check.c \
 	src/cli/jvm/heap-columns.c src/cli/jvm/heap-columns.h \
+	src/cli/moment.c src/cli/moment.h \
 	src/cli/node/attach.c \
 	src/cli/output/columns.c src/cli/output/columns.h \
 	src/cli/output/output.c src/cli/output/output.h \
@@ -61,6 +64,10 @@ libcli_a_SOURCES = \
 	src/cli/output/writer-json.c \
 	src/cli/output/writer-table.c \
 	src/cli/output/writer.c src/cli/output/writer.h \
+	src/cli/past/advise.c \
+	src/cli/past/compare.c \
+	src/cli/past/history.c \
+	src/cli/past/service.c src/cli/past/service.h \
 	src/cli/replay/cells.c src/cli/replay/cells.h \
 	src/cli/replay/csv.c \
 	src/cli/replay/date.c src/cli/replay/date.h \

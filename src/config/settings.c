@@ -112,6 +112,22 @@ static const Key incident_keys[] = {
     { 0 },
 };
 
+static int parse_keep(const Key *key, const char *text, void *target, Error *error)
+{
+    int r = key_parse_duration(key, text, target, error);
+
+    if (r == 0 && *(double *)target > 0 && *(double *)target < HOUR_SECONDS)
+        return error_set(error, -ERANGE, "%.80s is less than 1h; m means minutes, and 0 keeps no history",
+                         text);
+    return r;
+}
+
+static const Key history_keys[] = {
+    { "keep", offsetof(HistorySettings, keep_seconds), parse_keep, .max = 3660 * DAY_SECONDS },
+    { "max_bytes", offsetof(HistorySettings, max_bytes), key_parse_size, .min = 8 * MIB, .max = 64 * GIB },
+    { 0 },
+};
+
 static const Key state_keys[] = {
     { "save_interval", offsetof(StateSettings, save_interval_seconds), key_parse_duration, .min = 0.01,
       .max = DAY_SECONDS },
@@ -159,6 +175,9 @@ static const Key top_keys[] = {
     { "forecast", offsetof(Settings, forecast), .keys = forecast_keys },
     { "state", offsetof(Settings, state), .keys = state_keys },
     { "incidents", offsetof(Settings, incidents), .keys = incident_keys },
+    { "history", offsetof(Settings, history), .keys = history_keys },
+    { "notify", offsetof(Settings, notify), .keys = receiver_keys, .max_items = MAX_RECEIVERS,
+      .add = receivers_add, .check = receiver_check },
     { "web", offsetof(Settings, web), .keys = web_keys },
     { "export", offsetof(Settings, export), .keys = export_keys },
     { "pss", offsetof(Settings, pss), .keys = pss_keys },
@@ -212,6 +231,7 @@ int overrides_set_follow(Overrides *overrides, const char *text, Error *error)
                                       .single_group = "followed",
                                       .keeps_exited_tables = true,
                                       .skips_recovery = true,
+                                      .is_private = true,
                                       .skips_incidents = true };
     overrides->listen.given = true; /* so that it takes no port unless a flag names one */
     return 0;
@@ -227,6 +247,10 @@ int overrides_check(const Overrides *overrides, Error *error)
 static void apply_overrides(Settings *settings, const Overrides *overrides)
 {
     settings->policies = overrides->policies;
+    if (settings->policies.is_private) {
+        settings->history.keep_seconds = 0;
+        receivers_done(&settings->notify);
+    }
     if (overrides->listen.given)
         settings->web.listen = overrides->listen;
     if (settings->max_interval_seconds == 0)
@@ -257,6 +281,7 @@ int settings_parse(const char *name, const char *text, size_t length, const Over
         .forecast.horizon_seconds = ESTIMATOR_DEFAULTS.horizon_seconds,
         .state.save_interval_seconds = 5 * MINUTE_SECONDS,
         .incidents = { .max_count = 100, .max_bytes = 32 * MIB },
+        .history = { .keep_seconds = 30 * DAY_SECONDS, .max_bytes = 256 * MIB },
         .children = true,
         .rules = rules_new(),
     };
@@ -285,7 +310,13 @@ int settings_load(const char *path, const Overrides *overrides, Settings **ret, 
         return error_set(error, r, "%s: larger than %s", name, format_size(DOCUMENT_MAX_BYTES).text);
     if (r < 0 && (path || r != -ENOENT))
         return error_set(error, r, "%s: %s", name, strerror(-r));
-    return settings_parse(name, buffer_text(&text), text.length, overrides, ret, error);
+
+    CLEANUP(settings_freep) Settings *settings = NULL;
+    if ((r = settings_parse(name, buffer_text(&text), text.length, overrides, &settings, error)) < 0 ||
+        (r = receivers_read_files(&settings->notify, error)) < 0)
+        return r;
+    *ret = TAKE_POINTER(settings);
+    return 0;
 }
 
 void settings_free(Settings *settings)
@@ -299,6 +330,7 @@ void settings_free(Settings *settings)
         string_list_done(&settings->forecast.overrides[i].unit);
     }
     free(settings->forecast.overrides);
+    receivers_done(&settings->notify);
     rules_unref(settings->rules);
     free(settings);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "config/receivers.h"
 #include "config/rules.h"
 #include "fields/fields.h"
 #include "stats/estimator.h"
@@ -65,12 +66,18 @@ typedef struct IncidentSettings {
     double max_bytes;
 } IncidentSettings;
 
+typedef struct HistorySettings {
+    double keep_seconds; /* 0 for no history on disk */
+    double max_bytes;
+} HistorySettings;
+
 /* How a daemon that follows one program differs from a host's, which has all of these at zero. */
 typedef struct Policies {
     pid_t root_pid;           /* only its descendants are tracked */
     const char *single_group; /* every process is in this one, whatever the rules say */
     bool keeps_exited_tables; /* so that what a process never freed can be asked for */
     bool skips_recovery;      /* no agent can be older than the daemon */
+    bool is_private;          /* it keeps no history, and tells no receiver */
     bool skips_incidents;     /* it would hear of kills in the whole host, and know none of the victims */
 } Policies;
 
@@ -81,6 +88,8 @@ typedef struct Settings {
     ForecastSettings forecast;
     StateSettings state;
     IncidentSettings incidents;
+    HistorySettings history;
+    Receivers notify;
     WebSettings web;
     ExportSettings export;
     PssSettings pss;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "config/access.h"
 #include "config/document.h"
+#include "config/settings.h"
 #include "daemon/path-walk.h"
 #include "daemon/socket-file.h"
 #include "daemon/state-owner.h"
@@ -22,28 +23,49 @@ static int open_regular(const KeeperFiles *files, const char *path, struct stat 
     return S_ISREG(ret_status->st_mode) ? path_reopen(fd, O_RDONLY | O_NONBLOCK) : -EACCES;
 }
 
-/* Web settings that the daemon could write might name any file at all. */
-static bool is_named_for_tls(const KeeperFiles *files, const char *path)
+/* Settings that the daemon could write might name any file at all. */
+static bool read_trusted(const KeeperFiles *files, const char *path, Buffer *text)
 {
-    CLEANUP(access_settings_freep) AccessSettings *settings = NULL;
-    CLEANUP(buffer_done) Buffer text = { 0 };
     struct stat status = { 0 };
-    CLEANUP(closep) int fd = open_regular(files, files->access_path, &status);
-    Error error;
+    CLEANUP(closep) int fd = open_regular(files, path, &status);
 
     if (fd < 0 || (status.st_uid == files->user.uid && status.st_uid != 0) || status.st_mode & S_IWOTH ||
         (status.st_mode & S_IWGRP && status.st_gid == files->user.gid && files->user.uid != 0))
         return false;
-    return file_read_all(fd, DOCUMENT_MAX_BYTES, &text) >= 0 &&
+    return file_read_all(fd, DOCUMENT_MAX_BYTES, text) >= 0;
+}
+
+static bool is_named_for_tls(const KeeperFiles *files, const char *path)
+{
+    CLEANUP(access_settings_freep) AccessSettings *settings = NULL;
+    CLEANUP(buffer_done) Buffer text = { 0 };
+    Error error;
+
+    return read_trusted(files, files->access_path, &text) &&
            access_settings_parse(files->access_path, buffer_text(&text), text.length, &settings, &error) >=
                0 &&
            access_settings_name_file(settings, files->access_path, path);
 }
 
+static bool is_named_for_receiver(const KeeperFiles *files, const char *path)
+{
+    CLEANUP(settings_freep) Settings *settings = NULL;
+    CLEANUP(buffer_done) Buffer text = { 0 };
+    /* The daemon's flags may allow intervals that the file alone would not. */
+    Overrides overrides = { .interval_seconds = 1 };
+    Error error;
+
+    return read_trusted(files, files->settings_path, &text) &&
+           settings_parse(files->settings_path, buffer_text(&text), text.length, &overrides, &settings,
+                          &error) >= 0 &&
+           receivers_name_file(&settings->notify, path);
+}
+
 static int read_file(const KeeperFiles *files, const char *path)
 {
     if (streq(path, files->settings_path) ||
-        (files->access_path && (streq(path, files->access_path) || is_named_for_tls(files, path))))
+        (files->access_path && (streq(path, files->access_path) || is_named_for_tls(files, path))) ||
+        is_named_for_receiver(files, path))
         return open_regular(files, path, &(struct stat){ 0 });
     return -EACCES;
 }

@@ -24,12 +24,14 @@
 #include "daemon/usage.h"
 #include "events/alert-log.h"
 #include "helper/client.h"
+#include "history/store.h"
 #include "http/server.h"
 #include "incident/detect.h"
 #include "ingest/inbox.h"
 #include "ingest/recovery.h"
 #include "model/alerts.h"
 #include "model/lifecycle.h"
+#include "notify/notifier.h"
 #include "store/store.h"
 #include "why/why.h"
 
@@ -73,6 +75,8 @@ typedef struct Manager {
     Surveyor *surveyor;
     Store *store;
     IncidentStore *incident_store;
+    HistoryStore *history;
+    Notifier *notifier;
     Detector *detector;
     AlertLog *alert_log;
     Server *server;
@@ -100,6 +104,8 @@ static void manager_done(Manager *manager)
     access_done(&manager->access);
     detector_free(manager->detector);
     alert_log_free(manager->alert_log);
+    notifier_free(manager->notifier);
+    history_store_free(manager->history);
     incident_store_free(manager->incident_store);
     inbox_free(manager->inbox);
     recovery_free(manager->recovery);
@@ -183,9 +189,10 @@ static void repair(Manager *manager)
 static void poll_everything(Manager *manager, uint64_t due_us)
 {
     Health *health = &manager->model->health;
-    double now = clock_since_boot();
+    double now = clock_since_boot(), boot_unix_time = clock_boot_unix_time();
 
-    collector_poll(manager->collector, now, clock_boot_unix_time());
+    history_store_begin_poll(manager->history, now, boot_unix_time);
+    collector_poll(manager->collector, now, boot_unix_time);
     recover_tables(manager);
     agents_poll(manager->agents);
     model_end_poll(manager->model);
@@ -199,6 +206,8 @@ static void poll_everything(Manager *manager, uint64_t due_us)
     alerts_settle_limits(manager->model);
     detector_end_poll(manager->detector);
     alert_log_end_poll(manager->alert_log, now, detector_awaits_reports(manager->detector));
+    history_store_end_poll(manager->history);
+    notifier_end_poll(manager->notifier);
     if (!manager->settings->policies.skips_incidents)
         surveyor_poll(manager->surveyor);
     holders_poll(manager->holders, detector_awaits_reports(manager->detector));
@@ -359,7 +368,8 @@ static int serve(Manager *manager, unsigned descriptors, Error *error)
                               manager->options->procfs_path,
                               manager->surveyor,
                               &manager->addressee,
-                              manager->agent_folder };
+                              manager->agent_folder,
+                              manager->history };
 
     if (!(manager->server = server_new(&options)))
         return error_set(error, -ENOMEM, "out of memory");
@@ -440,6 +450,8 @@ static void subscribe(Manager *manager)
         events_subscribe(events, detector_on_event, manager->detector);
     events_subscribe(events, alert_log_on_event, manager->alert_log);
     events_subscribe(events, why_log_on_event, manager->model);
+    events_subscribe(events, history_store_on_event, manager->history);
+    events_subscribe(events, notifier_on_event, manager->notifier);
 }
 
 /* Incidents first, since the server may have the symbols forgotten. */
@@ -474,7 +486,10 @@ static int record_incidents(Manager *manager, Error *error)
 
     if (!(manager->surveyor = surveyor_new(manager->model, manager->options->procfs_path)) ||
         !(manager->incident_store = incident_store_new(manager->model, manager->store)) ||
-        !(manager->alert_log = alert_log_new()) ||
+        !(manager->alert_log = alert_log_new(&manager->model->events)) ||
+        !(manager->history = history_store_new(manager->model, manager->store)) ||
+        !(manager->notifier =
+              notifier_new(manager->model, manager->event, manager->store, manager->incident_store)) ||
         !(manager->detector =
               detector_new(manager->model, manager->agents, manager->symbols, manager->incident_store,
                            manager->options->procfs_path, manager->event, manager->store)))
@@ -567,6 +582,8 @@ static int save_all(Manager *manager, Error *error)
 
     /* It records the kills that it still has in hand. */
     manager->model->events = (Events){ 0 };
+    events_subscribe(&manager->model->events, history_store_on_event, manager->history);
+    events_subscribe(&manager->model->events, notifier_on_event, manager->notifier);
     detector_free(TAKE_POINTER(manager->detector));
 
     int incidents = incident_store_save_now(manager->incident_store, &of_incidents);

@@ -156,6 +156,7 @@ static int leave_root(Options *options, Error *error)
     store_set_opener(open_state);
     notify_connect();
     product_hold("memmond-symbolize", PKGLIBEXECDIR);
+    product_hold("memmond-notify", PKGLIBEXECDIR);
     if (getenv("DEBUGINFOD_URLS"))
         product_hold("memmond-debuginfod", PKGLIBEXECDIR);
 

@@ -1,6 +1,7 @@
 #include "events/alert-log.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "base/buffer.h"
 #include "base/hashmap.h"
@@ -43,6 +44,7 @@ typedef struct PastDeath {
 } PastDeath;
 
 struct AlertLog {
+    const Events *events;
     double time;
     Hashmap start_by_serial;
     End *ends[MAX_ENDS]; /* oldest first */
@@ -175,6 +177,11 @@ static void log_end(AlertLog *log, size_t index)
         (has_more_room(end) || !has_shrunk(end)))
         buffer_printf(&line, "; %s is left", format_size(fmax(change->headroom_bytes, 0)).text);
     log_write(LOG_NOTICE, "alert ended: %s%s", change->name, line.failed ? "" : buffer_text(&line));
+
+    Event explained = { EVENT_ALERT_EXPLAINED, .serial = end->event.serial };
+    snprintf(explained.text, sizeof explained.text, "%.500s%.500s", change->name,
+             line.failed ? "" : buffer_text(&line));
+    events_publish(log->events, &explained);
 }
 
 static void note_start(AlertLog *log, const Event *event)
@@ -244,9 +251,13 @@ void alert_log_end_poll(AlertLog *log, double now, bool awaits_reports)
     }
 }
 
-AlertLog *alert_log_new(void)
+AlertLog *alert_log_new(const Events *events)
 {
-    return calloc(1, sizeof(AlertLog));
+    AlertLog *log = calloc(1, sizeof *log);
+
+    if (log)
+        log->events = events;
+    return log;
 }
 
 void alert_log_free(AlertLog *log)

@@ -7,7 +7,8 @@
 typedef struct AlertLog AlertLog;
 
 /* Returns NULL when out of memory. */
-AlertLog *alert_log_new(void);
+/* It publishes each ending that it has logged. */
+AlertLog *alert_log_new(const Events *events);
 
 /* Logs the ends that are still waiting. */
 void alert_log_free(AlertLog *log);

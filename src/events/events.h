@@ -23,10 +23,13 @@ typedef enum EventKind {
     EVENT_LIMIT_CRITICAL, /* of the limit's owner: once, however many subjects share it */
     EVENT_LIMIT_STALLED,  /* likewise, when a stall under it has lasted */
     EVENT_PROCESS_EXITED,
-    EVENT_TABLE_RELEASED, /* of a process that may live on, as after exec */
-    EVENT_KILL,           /* in or under a cgroup, or anywhere if the serial is 0 */
-    EVENT_RUNTIME_OOM,    /* of a process whose runtime has run into a limit of its own */
-    EVENT_DEATH,          /* for lack of memory, once that is on record; it has no serial */
+    EVENT_SUBJECT_GONE,    /* of any that the history follows */
+    EVENT_TABLE_RELEASED,  /* of a process that may live on, as after exec */
+    EVENT_KILL,            /* in or under a cgroup, or anywhere if the serial is 0 */
+    EVENT_RUNTIME_OOM,     /* of a process whose runtime has run into a limit of its own */
+    EVENT_DEATH,           /* for lack of memory, once that is on record; it has no serial */
+    EVENT_INCIDENT,        /* has been stored, or has been repeated `count` times; likewise */
+    EVENT_ALERT_EXPLAINED, /* of a subject that may be gone: how its alert ended */
 } EventKind;
 
 typedef struct EventProcess {
@@ -75,6 +78,7 @@ typedef struct Event {
     union {
         AlertChange change;
         Death death;
+        char text[EVENT_PATH_SIZE]; /* an incident's ID, or the sentence that explains */
         struct {
             uint64_t worst_serial; /* of the subject whose alert it is */
             double stall_share;

@@ -20,6 +20,11 @@ const SubjectNames subject_names[SUBJECT_KIND_COUNT] = {
     [SUBJECT_POOL] = { "pool", "pools", "pool" },
 };
 
+const char subject_kind_letters[SUBJECT_KIND_COUNT] = {
+    [SUBJECT_HOST] = 'h',    [SUBJECT_CGROUP] = 'c', [SUBJECT_GROUP] = 'g',
+    [SUBJECT_PROCESS] = 'p', [SUBJECT_POOL] = 'o',
+};
+
 const Field fields[FIELD_COUNT] = {
     [FIELD_CONSUMPTION] = { "consumption_bytes", UNIT_BYTES, ALL, "consumption",
                             "Memory in use that the kernel cannot drop, swap included." },

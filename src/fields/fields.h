@@ -97,6 +97,9 @@ typedef struct SubjectNames {
 extern const Field fields[FIELD_COUNT];
 extern const SubjectNames subject_names[SUBJECT_KIND_COUNT];
 
+/* For files, so that the order of SubjectKind is free to change. */
+extern const char subject_kind_letters[SUBJECT_KIND_COUNT];
+
 /* Both return -1 for an unknown name. */
 int field_from_name(const char *name);
 int subject_kind_from_name(const char *singular);

@@ -17,6 +17,9 @@ enum {
     MAX_HOST_BYTES = 260
 };
 
+/* A time in milliseconds is larger. */
+#define MAX_UNIX_SECONDS 1e11
+
 typedef void SubjectRenderer(Json *json, const Model *model, const Viewer *viewer, const Subject *subject);
 
 static int parse_listing_parameter(ListingQuery *query, const Label *given, Error *error)
@@ -264,5 +267,17 @@ int api_parse_view(const Request *request, HeapView *view, Error *error)
         return error_set(error, -EINVAL,
                          "The view \"%.80s\" is not live, growth, recent-garbage or frequent-garbage.", name);
     *view = (HeapView)found;
+    return 0;
+}
+
+int api_parse_time(const Request *request, const char *name, double *seconds, Error *error)
+{
+    const char *text = request_parameter(request, name);
+    double value = *seconds;
+
+    if (text && (parse_decimal(text, &value) < 0 || value > MAX_UNIX_SECONDS))
+        return error_set(error, -EINVAL, "The parameter \"%s\" must be in Unix seconds, not \"%.80s\".", name,
+                         text);
+    *seconds = value;
     return 0;
 }

@@ -26,3 +26,6 @@ int api_parse_agents(const Request *request, unsigned *ret, Error *error);
 /* Each leaves its value alone if the parameter of that name is absent. */
 int api_parse_limit(const Request *request, size_t *limit, Error *error);
 int api_parse_view(const Request *request, HeapView *view, Error *error);
+
+/* In Unix seconds. It leaves the value alone if the parameter is not there. */
+int api_parse_time(const Request *request, const char *name, double *seconds, Error *error);

@@ -14,9 +14,12 @@ libdaemon_a_SOURCES += \
 	src/http/listener.c src/http/listener.h \
 	src/http/members.c src/http/members.h \
 	src/http/negotiate.c src/http/negotiate.h \
+	src/http/notify-test.c src/http/notify-test.h \
 	src/http/nudge.c src/http/nudge.h \
 	src/http/openapi.c src/http/openapi.h \
 	src/http/passwords.c src/http/passwords.h \
+	src/http/past.c src/http/past.h \
+	src/http/past-query.c src/http/past-query.h \
 	src/http/peer.c src/http/peer.h \
 	src/http/profile-task.c src/http/profile-task.h \
 	src/http/profiles.c src/http/profiles.h \

@@ -103,7 +103,10 @@ static void find_problem(Task *task, double now)
         if (!inquiry_is_ready(&heap->inquiry, query->view, now))
             return;
         inquiry_write_problem(&heap->inquiry, profile, query->view,
-                              profile->stacks.count == 0 && query->limit > 0, &heap->problem);
+                              profile->stacks.count == 0 && query->limit > 0 && query->since == 0,
+                              &heap->problem);
+        if (heap->problem.length == 0 && profile->stacks.count == 0 && query->since > 0)
+            buffer_append_text(&heap->problem, "No stack holds more than it did then.");
         profile->problem = heap->problem.data;
     }
     if (task->result < 0 || heap->problem.failed)
@@ -204,6 +207,8 @@ static void begin_sum(Task *task, double now)
 
     if (heap->query.seconds > 0)
         heap->sum.profile->duration_seconds = now - heap->start_time;
+    if (heap->query.since > 0)
+        heap->sum.profile->since_time = fmax(heap->query.since - heap->sources->model->boot_unix_time, 1e-3);
     /* The wait for room is not taken from the time for names. */
     task->deadline = MAX(task->deadline, now + TASK_PATIENCE_SECONDS / 2.0);
     task->step = take_table;

@@ -24,6 +24,7 @@ typedef struct HeapQuery {
     size_t limit;
     unsigned agents;
     double seconds; /* if not 0, what happens in this time from now */
+    double since;   /* if not 0, what has been added since this Unix time */
 } HeapQuery;
 
 /* Takes over the sum, whose tables have been chosen. */

@@ -47,14 +47,16 @@ static int parse_seconds(const Request *request, HeapQuery *query, Error *error)
 static int parse_query(const Request *request, HeapQuery *query, Error *error)
 {
     /* Go's "gc" asks for a profile without garbage, which the native agent's always is. */
-    const char *stray = request_stray_parameter(
-        request, (const char *[]){ "view", "limit", "agent", "exited", query->pprof ? "seconds" : "frames",
-                                   query->pprof ? "gc" : NULL, "debug", NULL });
+    const char *stray =
+        request_stray_parameter(request, (const char *[]){ "view", "limit", "agent", "exited", "since",
+                                                           query->pprof ? "seconds" : "frames",
+                                                           query->pprof ? "gc" : NULL, "debug", NULL });
     const char *debug = request_parameter(request, "debug");
 
     if (stray)
-        return error_set(error, -EINVAL, "The parameter \"%.80s\" is not %sview, limit, agent or exited.",
-                         stray, query->pprof ? "seconds, " : "frames, ");
+        return error_set(error, -EINVAL,
+                         "The parameter \"%.80s\" is not %sview, limit, agent, since or exited.", stray,
+                         query->pprof ? "seconds, " : "frames, ");
     if (debug && !streq(debug, "0"))
         return error_set(error, -EINVAL,
                          "This route has no text form, which \"debug\" asks for; use memmon heap.");
@@ -71,6 +73,14 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
     if (api_parse_limit(request, &query->limit, error) < 0 ||
         api_parse_view(request, &query->view, error) < 0 || parse_seconds(request, query, error) < 0)
         return -EINVAL;
+    if (api_parse_time(request, "since", &query->since, error) < 0)
+        return -EINVAL;
+    if (request_parameter(request, "since")) {
+        if (query->exited || query->seconds > 0 || (query->view != VIEW_LIVE && query->view != VIEW_ALL))
+            return error_set(error, -EINVAL, "The parameter \"since\" goes only with the live view of now.");
+        query->since = fmax(query->since, 1);
+        query->view = VIEW_LIVE;
+    }
     return api_parse_agents(request, &query->agents, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "http/api.h"
 #include "http/assets.h"
+#include "http/notify-test.h"
 #include "http/openapi.h"
 #include "http/sampling.h"
 
@@ -14,7 +15,8 @@ static bool is_for_scrapers(const char *path)
 Secrecy routes_secrecy(const char *path)
 {
     if (strstr(path, "/heap") || strstr(path, "/debug/pprof/") || strstr(path, "/incidents/") ||
-        streq(path, API_PREFIX "why") || streq(path, API_PREFIX "alerts"))
+        streq(path, API_PREFIX "why") || streq(path, API_PREFIX "alerts") ||
+        streq(path, API_PREFIX "lives") || streq(path, API_PREFIX "compare") || streq(path, NOTIFY_TEST_PATH))
         return SECRECY_STACKS;
     return streq(path, "/metrics") || skip_prefix(path, API_PREFIX) ? SECRECY_PROCESSES : SECRECY_NONE;
 }
@@ -36,6 +38,8 @@ Outcome routes_reply(Routes *routes, Request *request)
         return action_admit(routes->model, request, "switch the sampling of", &action, &outcome)
                    ? sampling_reply(&routes->inquirer, request, &action)
                    : outcome;
+    if (streq(path, NOTIFY_TEST_PATH))
+        return notify_test_reply(routes->model, routes->event, &routes->tasks, request);
     if (!streq(request->method, MHD_HTTP_METHOD_GET) && !streq(request->method, MHD_HTTP_METHOD_HEAD))
         return reply_wrong_method(connection, "GET, HEAD");
     if (streq(path, "/-/healthy"))
@@ -52,7 +56,8 @@ Outcome routes_reply(Routes *routes, Request *request)
     if (streq(path, "/metrics"))
         return scrape_reply(&routes->scrapes, routes->model, connection);
     if (heap_reply(&routes->heaps, request, &outcome) ||
-        incidents_reply(routes->incident_store, &routes->tasks, request, &outcome))
+        incidents_reply(routes->incident_store, &routes->tasks, request, &outcome) ||
+        past_reply(routes->model, routes->history, &routes->tasks, request, &outcome))
         return outcome;
     if (streq(path, API_PREFIX "why"))
         return why_reply(routes->model, routes->surveyor, &routes->tasks, request);

@@ -4,6 +4,7 @@
 #include "http/collect.h"
 #include "http/gate.h"
 #include "http/incidents.h"
+#include "http/past.h"
 #include "http/profiles.h"
 #include "http/scrape.h"
 #include "http/why.h"
@@ -12,6 +13,8 @@ typedef struct Routes {
     const Model *model;
     const IncidentStore *incident_store;
     Surveyor *surveyor;
+    HistoryStore *history;
+    sd_event *event;
     ScrapeCache scrapes;
     Tasks tasks;
     Inquirer inquirer;

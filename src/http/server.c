@@ -154,6 +154,8 @@ Server *server_new(const ServerOptions *options)
         model,
         options->incident_store,
         options->surveyor,
+        options->history,
+        options->event,
         .tasks.budget = &server->budget,
         .inquirer = { model, options->agents, options->surveyor, &server->routes.tasks, NULL,
                       server->procfs_fd, options->addressee, options->agent_folder },

@@ -5,6 +5,7 @@
 #include <systemd/sd-event.h>
 
 #include "base/error.h"
+#include "history/store.h"
 #include "http/access.h"
 #include "incident/store.h"
 #include "ingest/addressee.h"
@@ -29,6 +30,7 @@ typedef struct ServerOptions {
     Surveyor *surveyor;
     const Addressee *addressee; /* these two must outlive the server */
     const char *agent_folder;
+    HistoryStore *history;
 } ServerOptions;
 
 Server *server_new(const ServerOptions *options);

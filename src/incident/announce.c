@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "incident/json.h"
 
-static void describe(Buffer *line, const IncidentSummary *event, const char *id)
+void incident_describe(Buffer *line, const IncidentSummary *event)
 {
     static const char *const fates[] = {
         [INCIDENT_OOM_KILL] = "killed for lack of memory",
@@ -18,7 +18,6 @@ static void describe(Buffer *line, const IncidentSummary *event, const char *id)
     };
     const char *path = event->cgroup;
 
-    buffer_printf(line, "incident: %s: ", incident_kind_names[event->kind]);
     if (event->pid != 0)
         buffer_printf(line, "%s (PID %d)", event->program, event->pid);
     else
@@ -32,8 +31,6 @@ static void describe(Buffer *line, const IncidentSummary *event, const char *id)
         buffer_printf(line, "; the %s limit is %s",
                       event->pool && event->pool[0] ? event->pool : event->limit_kind,
                       format_size(event->limit_bytes).text);
-    if (id)
-        buffer_printf(line, "; see memmon incidents %s", id);
 }
 
 void announce_incident(const IncidentSummary *event, unsigned count, const char *id)
@@ -42,7 +39,10 @@ void announce_incident(const IncidentSummary *event, unsigned count, const char 
     int priority = event->kind == INCIDENT_CRITICAL_ALERT ? LOG_NOTICE : LOG_ERR;
     char number[16];
 
-    describe(&raw, event, id);
+    buffer_printf(&raw, "incident: %s: ", incident_kind_names[event->kind]);
+    incident_describe(&raw, event);
+    if (id)
+        buffer_printf(&raw, "; see memmon incidents %s", id);
     snprintf(number, sizeof number, "%u", count);
     if (event->pid != 0)
         buffer_printf(&pid, "%d", event->pid);

@@ -8,3 +8,6 @@
 
 /* `id` is NULL if it could not be recorded. */
 void announce_incident(const IncidentSummary *event, unsigned count, const char *id);
+
+/* Appends what happened to whom, without a full stop. */
+void incident_describe(Buffer *line, const IncidentSummary *event);

@@ -97,6 +97,12 @@ void capture_record_taken(IncidentCapture *capture, IncidentSummary *event, unsi
     if (!incident && (incident = loop))
         incident_store_count(capture->incident_store, loop, count, event->time);
     announce_incident(event, count, incident ? incident->id : NULL);
+    if (incident) {
+        Event stored = { EVENT_INCIDENT, .count = count };
+
+        snprintf(stored.text, sizeof stored.text, "%s", incident->id);
+        events_publish(&capture->model->events, &stored);
+    }
     if (incident_is_death(event->kind))
         publish_death(capture->model, event);
 }

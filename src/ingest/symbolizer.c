@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -13,6 +12,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "base/spawn.h"
 #include "base/text.h"
 
 enum {
@@ -34,38 +34,15 @@ typedef struct Program {
     sd_event_child_handler_t on_exit;
 } Program;
 
-static int add_descriptors(posix_spawn_file_actions_t *actions, const Program *program)
-{
-    int standard[] = { program->input_fd, program->output_fd, -1 }, r = 0;
-
-    for (int i = 0; r == 0 && i <= STDERR_FILENO; i++)
-        r = standard[i] < 0 ? posix_spawn_file_actions_addopen(actions, i, "/dev/null", O_RDWR, 0)
-                            : posix_spawn_file_actions_adddup2(actions, standard[i], i);
-    for (size_t i = 0; r == 0 && program->binary && i < program->binary->fd_count; i++)
-        r = posix_spawn_file_actions_adddup2(actions, program->binary->fds[i], STDERR_FILENO + 1 + (int)i);
-    return r;
-}
-
 static pid_t spawn(const Program *program)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    pid_t pid = 0;
+    int fds[3 + HELPER_MAX_FDS] = { program->input_fd, program->output_fd, -1 };
+    size_t count = 3;
 
+    for (size_t i = 0; program->binary && i < program->binary->fd_count; i++)
+        fds[count++] = program->binary->fds[i];
     product_find(program->name, PKGLIBEXECDIR, program->arguments[0]);
-    sigemptyset(&none);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int r = add_descriptors(&actions, program);
-    if (r == 0)
-        r = posix_spawn(&pid, program->arguments[0], &actions, &attributes, program->arguments,
-                        program->environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return r == 0 ? pid : -r;
+    return spawn_program(program->arguments, program->environment, fds, count);
 }
 
 static void end_step(Symbolizer *symbolizer)

@@ -4,6 +4,7 @@
 
 #include "model/ending.h"
 #include "model/limit-alert.h"
+#include "model/precedents.h"
 
 static void publish_start(const Model *model, Subject *subject, Alert alert)
 {
@@ -51,6 +52,7 @@ size_t alerts_settle(Model *model)
     Subject *subject;
 
     alerts_list_growing(model);
+    precedents_apply(model);
     model->critical_subjects = 0;
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         SUBJECT_FOREACH (subject, model, kind) {

@@ -24,11 +24,12 @@ static double rank_of(const Subject *subject)
         return DBL_MAX / (subject_alert(subject) == ALERT_CRITICAL ? 1 : 2);
     if (subject->kind == SUBJECT_GROUP && ((const Group *)subject)->pinned)
         return DBL_MAX;
-    /* An empty group keeps its place only while no other wants it. */
-    if (subject->kind == SUBJECT_GROUP && ((const Group *)subject)->members == 0)
-        return subject->exported ? -1 : -2;
 
     double bytes = estimator_recent_peak(&subject->estimator);
+    /* An empty group shows a short spike to the next scrapes. Then it keeps its place only while no other
+     * wants it. */
+    if (subject->kind == SUBJECT_GROUP && ((const Group *)subject)->members == 0 && bytes == 0)
+        return subject->exported ? -1 : -2;
     return subject->exported ? bytes * INCUMBENT_ADVANTAGE + 1 : bytes;
 }
 

@@ -93,6 +93,8 @@ static void add_member(const Model *model, Process *process)
 
     group->owner =
         group->owner == UID_UNKNOWN || group->owner == process->status.owner ? process->status.owner : 0;
+    if (group->subject.history->count == 0)
+        group->subject.track.is_new = process->start_time >= model->start_time;
     process_count_faults(process);
     sums_add(&group->sums,
              &(GroupSums){

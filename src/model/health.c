@@ -5,6 +5,8 @@
 const char *const saved_file_names[SAVED_COUNT] = {
     [SAVED_STATE] = "state",
     [SAVED_INCIDENTS] = "incidents",
+    [SAVED_HISTORY] = "history",
+    [SAVED_NOTIFICATIONS] = "notifications",
 };
 
 const char *const source_file_names[SOURCE_COUNT] = {
@@ -50,6 +52,9 @@ const char *const bound_names[BOUND_COUNT] = {
     [BOUND_USERS] = "users",
     [BOUND_SHARING_BUDGET] = "sharing_budget",
     [BOUND_SURVEYS] = "surveys",
+    [BOUND_HISTORY] = "history",
+    [BOUND_BRIEF_LIVES] = "brief_lives",
+    [BOUND_NOTIFICATIONS] = "notifications",
     [BOUND_MEMORY] = "memory",
 };
 

@@ -49,12 +49,17 @@ typedef enum Bound {
     BOUND_MEMORY,
     BOUND_SURVEYS,
     BOUND_SHARING_BUDGET,
+    BOUND_HISTORY,
+    BOUND_BRIEF_LIVES,
+    BOUND_NOTIFICATIONS,
     BOUND_COUNT,
 } Bound;
 
 typedef enum SavedFile {
     SAVED_STATE,
     SAVED_INCIDENTS,
+    SAVED_HISTORY,
+    SAVED_NOTIFICATIONS,
     SAVED_COUNT,
 } SavedFile;
 
@@ -82,6 +87,9 @@ typedef struct Health {
     uint64_t dropped_log_lines;
     uint64_t wrong_passwords;
     uint64_t reply_bytes;
+    uint64_t sent_notifications;
+    uint64_t failed_notifications; /* tries */
+    unsigned waiting_notifications;
     unsigned agents;
     unsigned unreadable_jvms;
     unsigned held_descriptors;

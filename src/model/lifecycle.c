@@ -35,6 +35,7 @@ void model_free(Model *model)
 
     if (!model)
         return;
+    model->events = (Events){ 0 };
     HASHMAP_FOREACH (placement, &model->placement_by_path)
         free(placement);
     for (int kind = 0; kind < SUBJECT_KIND_COUNT; kind++) {

@@ -8,6 +8,7 @@
 #include "events/events.h"
 #include "fields/figures.h"
 #include "model/health.h"
+#include "model/track.h"
 
 typedef struct Model Model;
 
@@ -46,6 +47,7 @@ struct Model {
     uint64_t generation;      /* changes whenever what is served may have */
     Health health;
     Events events;
+    Segments *segments; /* for the history on disk; NULL while there is none */
 
     SubjectList subjects[SUBJECT_KIND_COUNT];
     uint64_t last_serial;

@@ -90,6 +90,7 @@ static void release(Subject *subject)
     Process *process = (Process *)subject;
 
     free(process->program);
+    free(process->version);
     free(process->pss);
     free(process->mapped);
     free(process->sharing);
@@ -150,6 +151,8 @@ bool process_update(Process *process, const ProcStat *stat)
         return false;
     memcpy(process->comm, comm, sizeof comm);
     free(TAKE_POINTER(process->program));
+    process->precedent = (Precedent){ 0 };
+    process->subject.track.has_asked = false;
     process->program_runtime = AGENT_NATIVE;
     process->program_was_read = false;
     return true;

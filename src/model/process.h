@@ -7,6 +7,7 @@
 #include "model/group.h"
 #include "model/runtime.h"
 #include "stats/approach.h"
+#include "stats/precedent.h"
 
 #define PROCESS_LABEL_NAMES "pid", "comm", "group", "unit", "container_id", "pod_uid"
 
@@ -88,6 +89,8 @@ struct Process {
     Cgroup *cgroup;       /* may be NULL */
     Placement *placement; /* for its labels; may be NULL */
     char *program;        /* NULL unless its name is a runtime's, and until its arguments are read */
+    char *version;        /* NULL if unknown; see procfs/version.h */
+    Precedent precedent;
     uint64_t cgroup_hash;
     Pool *pools;
     double native_heap_bytes; /* as in that pool and Python's together, or NAN */

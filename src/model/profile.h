@@ -124,6 +124,9 @@ typedef PROFILE_ARRAY(Stack) StackList;
 typedef struct Profile {
     double unix_time;
     double duration_seconds; /* if not 0, the stacks hold only what happened in this time */
+    double
+        since_time; /* if not 0, they hold only what has been added since about then; in seconds since boot */
+    double since_seconds; /* how long ago that was in fact */
     unsigned processes;
     bool sampling;           /* in any of them */
     bool truncated;          /* some processes or stacks were left out */

@@ -25,6 +25,8 @@ void subject_free(Model *model, Subject *subject)
 {
     SubjectList *list = &model->subjects[subject->kind];
 
+    if (subject->track.is_open)
+        events_publish(&model->events, &(Event){ EVENT_SUBJECT_GONE, .serial = subject->serial });
     list->items[subject->index] = list->items[--list->count];
     list->items[subject->index]->index = subject->index;
     hashmap_remove(&model->by_serial, subject->serial);
@@ -40,6 +42,8 @@ Outlook subject_outlook(const Subject *subject)
 
     if (subject->type->revise_outlook)
         subject->type->revise_outlook(subject, &outlook);
+    if (subject->is_usual)
+        outlook.alert = ALERT_NONE;
     const Stall *stall = subject->type->stall ? subject->type->stall(subject) : NULL;
     if (stall)
         outlook.alert = MAX(outlook.alert, stall->alert);
@@ -70,6 +74,8 @@ void subject_sample(Model *model, Subject *subject, double consumption_bytes)
 
     if (isnan(consumption_bytes))
         return;
+    if (model->segments && subject != (Subject *)model->overflow)
+        track_sample(&subject->track, subject->serial, model->time, consumption_bytes, model->segments);
     subject->headroom_bytes = subject_forecast_headroom(model, subject).headroom_bytes;
     estimator_sample(
         &subject->estimator, settings,

@@ -21,6 +21,7 @@ typedef struct Subject {
     bool excluded; /* the settings keep it out of /metrics */
     bool silent;   /* the settings suppress its alert */
     bool warming_up;
+    bool is_usual; /* it grows as earlier runs did, which ended well */
     uint8_t published_alert;
     bool published_stall;
     /* The next three are as of the last sample, to keep passes over all subjects cheap. */
@@ -30,6 +31,7 @@ typedef struct Subject {
     uint64_t serial; /* never reused, so it can be kept where a pointer might dangle */
     size_t index;    /* in the model's list of its kind */
     History *history;
+    Track track;
     Estimator estimator;
 } Subject;
 

@@ -144,6 +144,12 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   "Requests refused for a wrong name or password.", (double)health->wrong_passwords);
     render_single(exposition, "memmond_reply_bytes", "Memory held by replies that are being made or sent.",
                   (double)health->reply_bytes);
+    render_single(exposition, "memmond_notifications_sent_total", "Messages that a receiver has taken.",
+                  (double)health->sent_notifications);
+    render_single(exposition, "memmond_notification_failures_total", "Tries to send a message that failed.",
+                  (double)health->failed_notifications);
+    render_single(exposition, "memmond_notifications_waiting", "Messages that wait to be sent.",
+                  health->waiting_notifications);
     render_single(exposition, "memmond_missing_sockets",
                   "Unix sockets that have been removed, and that the daemon cannot make again.",
                   health->missing_sockets);

@@ -111,6 +111,8 @@ static void begin_heap(Json *json, const Profile *profile, HeapView view)
     json_number(json, "dropped_samples", profile->dropped_samples, 0);
     json_number(json, "live_bytes", profile->live_bytes, 0);
     json_number(json, "attach_time", profile->attach_unix_time > 0 ? profile->attach_unix_time : NAN, 0);
+    json_number(json, "since", profile->since_time != 0 ? profile->unix_time - profile->since_seconds : NAN,
+                3);
     render_size_classes(json, profile);
     render_missing_names(json, profile);
     json_open_array(json, "stacks");

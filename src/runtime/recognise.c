@@ -1,8 +1,10 @@
 #include "runtime/recognise.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "helper/client.h"
 #include "helper/operations/runtime.h"
+#include "procfs/program.h"
 #include "runtime/info.h"
 
 /* Go and Node.js start this many at once. Of the other processes, most are too small or too brief to ask
@@ -21,7 +23,7 @@ typedef struct Recognition {
     uint64_t serial;
     HelperCall call;
     int result;
-    uint8_t kind;
+    ProgramFile file;
 } Recognition;
 
 static void run(Job *job)
@@ -31,26 +33,51 @@ static void run(Job *job)
     task->result = helper_call(&runtime_operation, &task->call);
 }
 
+/* An interpreter's file says nothing about the program that it runs. A host's own root may be an overlay too.
+ */
+static void take_version(Process *process, ProgramFile *file)
+{
+    bool is_interpreted = program_is_in_arguments(process->comm);
+    bool is_contained = process->placement && process->placement->workload.container_id[0];
+    char version[VERSION_SIZE];
+
+    file->version[VERSION_SIZE - 1] = file->image[VERSION_SIZE - 1] = '\0';
+    text_make_valid(version, sizeof version,
+                    file->version[0] && !is_interpreted ? file->version
+                    : is_contained                      ? file->image
+                                                        : "");
+    free(process->version);
+    process->version = version[0] ? strdup(version) : NULL;
+}
+
 static void finish(Job *job)
 {
-    const Recognition *task = (Recognition *)job;
+    Recognition *task = (Recognition *)job;
     Process *process = hashmap_get(&task->model->by_serial, task->serial);
 
     if (process && (task->result == -EAGAIN || error_is_shortage(task->result)))
         process->program_was_read = false;
-    else if (process && process->program_was_read && task->result == 0 && task->kind < AGENT_KINDS)
-        process->program_runtime = task->kind;
-    if (process && process->program_runtime != AGENT_NATIVE)
+    if (!process || !process->program_was_read || task->result < 0)
+        return;
+    take_version(process, &task->file);
+    if (process->runtime || process->program_runtime != AGENT_NATIVE || task->file.runtime >= AGENT_KINDS)
+        return;
+    process->program_runtime = task->file.runtime;
+    if (process->program_runtime != AGENT_NATIVE)
         task->found(task->model, process);
 }
 
 void recognise_consider(RuntimeContext *context, Process *process, uint64_t threads, RecognitionHook *found)
 {
-    if (process->program_was_read || process->runtime)
+    if (process->program_was_read)
         return;
-    process->program_runtime = (uint8_t)runtime_from_file(process->comm);
-    process->program_was_read = process->program_runtime != AGENT_NATIVE;
-    if (process->program_was_read || !worker_has_room(context->worker) ||
+    if (!process->runtime)
+        process->program_runtime = (uint8_t)runtime_from_file(process->comm);
+
+    /* Then only its image is left to learn. */
+    bool is_known = process->runtime || process->program_runtime != AGENT_NATIVE;
+    if ((is_known && !(process->placement && process->placement->workload.container_id[0])) ||
+        !worker_has_room(context->worker) ||
         (threads < MIN_THREADS && !(process_private_bytes(process) >= MIN_BYTES &&
                                     context->model->time - process->start_time >= MIN_AGE_SECONDS)))
         return;
@@ -62,7 +89,7 @@ void recognise_consider(RuntimeContext *context, Process *process, uint64_t thre
                            context->model,
                            found,
                            process->subject.serial,
-                           .call = { context->procfs_fd, process_identity(process), .result = &task->kind } };
+                           .call = { context->procfs_fd, process_identity(process), .result = &task->file } };
     process->program_was_read = true;
     worker_submit(context->worker, &task->job);
 }

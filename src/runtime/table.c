@@ -359,15 +359,16 @@ static int copy_begin(Copy *copy)
 
 static void add_counts(Copy *copy, Stack *stack, TableCounts counts, unsigned marks)
 {
+    bool is_whole = copy->profile->duration_seconds == 0 && copy->profile->since_time == 0;
     Amount live = { 0, 0 };
 
     amount_add(&live, counts.born_bytes - MIN(counts.dead_bytes, counts.born_bytes),
                counts.born_objects - MIN(counts.dead_objects, counts.born_objects));
-    if (copy->profile->duration_seconds == 0 && marks & TABLE_MARK_INHERITED) {
+    if (is_whole && marks & TABLE_MARK_INHERITED) {
         family_add_inherited(copy->profile, stack, live);
         counts.born_bytes = counts.dead_bytes;
         counts.born_objects = counts.dead_objects;
-    } else if (copy->profile->duration_seconds == 0 && copy->annex.flags & ANNEX_HAS_FORKED) {
+    } else if (is_whole && copy->annex.flags & ANNEX_HAS_FORKED) {
         family_add_parents(copy->profile, stack, live);
     }
     amount_add(&stack->born, counts.born_bytes, counts.born_objects);

@@ -57,7 +57,8 @@ typedef struct Reading {
     bool has_survivors;
     bool counts_late_deaths;
     double time;
-    size_t next; /* among the followed sites */
+    size_t next;      /* among the followed sites */
+    ClimbPlace since; /* for a profile of what has been added */
 } Reading;
 
 void heap_trends_done(HeapTrends *memory)
@@ -337,6 +338,20 @@ static double replaced_bytes(const Reading *reading, uint32_t index, const Table
     return fmin(deaths * (reading->memory->sample_bytes + object_bytes), (double)counts->dead_bytes);
 }
 
+/* What a site held then counts as dead. One that is too small to be followed has added nothing. */
+static void take_off_earlier(const Reading *reading, const FollowedSite *followed, const TableSite *site,
+                             double held_bytes, Stack *stack)
+{
+    const TableCounts *counts = &site->counts;
+    double bytes = (double)(counts->born_bytes - MIN(counts->dead_bytes, counts->born_bytes));
+    double objects = objects_since(counts->born_objects, counts->dead_objects);
+    double added =
+        followed ? held_bytes - followed->marks.bytes[reading->since.scale][reading->since.mark] : 0;
+
+    stack->dead.bytes += bytes - added;
+    stack->dead.objects += bytes > 0 ? objects * (1 - added / bytes) : 0;
+}
+
 static void visit_site(uint32_t index, const TableSite *site, double held_bytes, Stack *stack, void *context)
 {
     Reading *reading = context;
@@ -344,6 +359,8 @@ static void visit_site(uint32_t index, const TableSite *site, double held_bytes,
     const FollowedSite *followed = advance_to(memory, &reading->next, index);
     ClimbEvidence all = { .variance = 0 }, sure = { .variance = 0 };
 
+    if (reading->profile->since_time != 0)
+        take_off_earlier(reading, followed, site, held_bytes, stack);
     if (!followed)
         return;
 
@@ -385,9 +402,14 @@ int heap_trends_add_to_profile(const HeapTrends *memory, const EstimatorSettings
             (ClimbSite){ memory->whole_bytes,
                          .fall_bytes = WHOLE_JITTER_BYTES + WHOLE_JITTER_SHARE * memory->whole_bytes });
 
+    ClimbPlace since = climb_find_mark(&memory->clock, profile->since_time);
+    if (profile->since_time != 0 && memory->clock.counts[0] > 0)
+        profile->since_seconds =
+            fmax(profile->since_seconds, time - memory->clock.times[since.scale][since.mark]);
+
     bool has_survivors = runtimes[file->kind]->has_survivors;
     return table_add_to_profile(file, profile, visit_site,
                                 &(Reading){ memory, profile, has_survivors,
                                             file->kind == AGENT_NATIVE && annex_read(file->fd).version != 0,
-                                            time, 0 });
+                                            time, 0, since });
 }

@@ -96,6 +96,20 @@ unsigned climb_scales_since(const ClimbClock *clock, double time)
     return scales;
 }
 
+ClimbPlace climb_find_mark(const ClimbClock *clock, double time)
+{
+    ClimbPlace best = { 0, 0 };
+
+    for (int scale = 0; scale < CLIMB_SCALES; scale++)
+        for (int mark = 0; mark < clock->counts[scale]; mark++) {
+            double candidate = clock->times[scale][mark], held = clock->times[best.scale][best.mark];
+
+            if (held > time ? candidate < held : candidate > held && candidate <= time)
+                best = (ClimbPlace){ scale, mark };
+        }
+    return best;
+}
+
 bool climb_never_rose(const ClimbEvidence *evidence, int scale)
 {
     for (int stretch = 0; stretch < CLIMB_STRETCHES; stretch++)

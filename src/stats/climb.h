@@ -52,6 +52,14 @@ void climb_add_share(ClimbEvidence *evidence, const ClimbEvidence *other, unsign
 /* A bit for each scale whose stretches reach back beyond this time. */
 unsigned climb_scales_since(const ClimbClock *clock, double time);
 
+typedef struct ClimbPlace {
+    int scale;
+    int mark;
+} ClimbPlace;
+
+/* The latest mark that is no later than this time, or else the earliest. */
+ClimbPlace climb_find_mark(const ClimbClock *clock, double time);
+
 bool climb_never_rose(const ClimbEvidence *evidence, int scale);
 double climb_largest_rise(const ClimbEvidence *evidence);
 double climb_highest_mark(const ClimbMarks *marks);

@@ -13,12 +13,6 @@ enum {
     CHECKSUM_BYTES = 4,
 };
 
-/* Letters, so that the order of SubjectKind is free to change. */
-static const char kind_codes[SUBJECT_KIND_COUNT] = {
-    [SUBJECT_HOST] = 'h',    [SUBJECT_CGROUP] = 'c', [SUBJECT_GROUP] = 'g',
-    [SUBJECT_PROCESS] = 'p', [SUBJECT_POOL] = 'o',
-};
-
 typedef struct libdeflate_decompressor Decompressor;
 DEFINE_CLEANUP(Decompressor *, libdeflate_free_decompressor)
 
@@ -33,16 +27,16 @@ static void transfer_header(Codec *codec, StateHeader *header)
 /* `key` holds the key, in both directions. */
 static void transfer_record(Codec *codec, StateRecord *record, char key[static CGROUP_PATH_MAX])
 {
-    uint8_t code = (uint8_t)kind_codes[record->kind];
+    uint8_t code = (uint8_t)subject_kind_letters[record->kind];
     uint32_t length = (uint32_t)strlen(key);
 
     codec_u8(codec, &code);
     codec_u32(codec, &length);
-    const char *kind = memchr(kind_codes, code, sizeof kind_codes);
+    const char *kind = memchr(subject_kind_letters, code, sizeof subject_kind_letters);
     codec_require(codec, kind && length < CGROUP_PATH_MAX);
     if (codec->failed)
         return;
-    record->kind = (SubjectKind)(kind - kind_codes);
+    record->kind = (SubjectKind)(kind - subject_kind_letters);
     codec_bytes(codec, key, length);
     key[length] = '\0';
     codec_u64(codec, &record->start_ticks);

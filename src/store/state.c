@@ -118,6 +118,12 @@ void state_restore_late(State *state, Model *model)
             link = &(*link)->next;
 }
 
+void state_visit_waiting(const State *state, AbsentVisitor *visit, void *context)
+{
+    for (const Waiting *waiting = state->waiting; waiting; waiting = waiting->next)
+        visit(waiting->record.kind, waiting->key, waiting->record.history, context);
+}
+
 void state_done(State *state)
 {
     while (state->waiting)

@@ -23,3 +23,6 @@ void state_restore_late(State *state, Model *model);
 
 /* Returns 0 or -ENOMEM. */
 int state_encode(const State *state, const Model *model, Buffer *output);
+
+typedef void AbsentVisitor(SubjectKind kind, const char *key, const History *history, void *context);
+void state_visit_waiting(const State *state, AbsentVisitor *visit, void *context);

@@ -13,7 +13,6 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "base/worker.h"
-#include "store/state.h"
 
 #define STATE_NAME "state"
 
@@ -347,6 +346,16 @@ const Folder *store_folder(const Store *store)
 const char *store_path(const Store *store)
 {
     return store->directory;
+}
+
+const char *store_boot_id(const Store *store)
+{
+    return store->state.boot_id;
+}
+
+void store_visit_absent(const Store *store, AbsentVisitor *visit, void *context)
+{
+    state_visit_waiting(&store->state, visit, context);
 }
 
 int store_save_now(Store *store, Error *error)

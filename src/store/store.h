@@ -4,6 +4,7 @@
 
 #include "model/model.h"
 #include "store/folder.h"
+#include "store/state.h"
 
 typedef struct Store Store;
 
@@ -22,6 +23,12 @@ bool store_repair(Store *store);
 /* It is closed while it is not ours. */
 const Folder *store_folder(const Store *store);
 const char *store_path(const Store *store);
+
+/* Empty if unknown. */
+const char *store_boot_id(const Store *store);
+
+/* The saved subjects that have not appeared yet. */
+void store_visit_absent(const Store *store, AbsentVisitor *visit, void *context);
 
 /* Saves at once, and waits for the disk. */
 int store_save_now(Store *store, Error *error);

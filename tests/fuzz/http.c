@@ -82,6 +82,7 @@ static void set_up(Stage *stage)
     options->agents = agents_new(options->model, 8, "/proc");
     options->symbols = symbols_new(options->event, "/proc");
     options->incident_store = load_incident_store(stage);
+    options->history = history_store_new(options->model, stage->store);
     attach_table(options->agents, stage->scene.process);
     agents_poll(options->agents);
     scene_poll(&stage->scene, 1);

@@ -291,6 +291,19 @@ int client_get_text(Client *client, const char *route, int seconds, Buffer *outp
     return output->failed ? error_set(error, -ENOMEM, "out of memory") : 0;
 }
 
+int client_get_list(Client *client, const char *route, const char *name, cJSON **ret, const cJSON **ret_list,
+                    Error *error)
+{
+    int r = client_get(client, route, ret, error);
+
+    if (r < 0)
+        return r;
+    *ret_list = member(*ret, name);
+    return cJSON_IsArray(*ret_list)
+               ? 0
+               : error_set(error, -EBADMSG, "the reply has no list of %s; is that memmond?", name);
+}
+
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error)
 {
     CLEANUP(cJSON_Deletep) cJSON *process = NULL;

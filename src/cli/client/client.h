@@ -23,6 +23,10 @@ void client_free(Client *client);
  * silence. */
 int client_get(Client *client, const char *route, cJSON **ret, Error *error);
 int client_get_process(Client *client, pid_t pid, cJSON **ret, Error *error);
+
+/* Likewise for a reply that must have this array. */
+int client_get_list(Client *client, const char *route, const char *name, cJSON **ret, const cJSON **ret_list,
+                    Error *error);
 int client_post(Client *client, const char *route, cJSON **ret, Error *error);
 
 /* For a route that may take `seconds` to answer, on top of what any request is allowed. */

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/heap/options.h"
+#include "cli/moment.h"
 #include "cli/output/output.h"
 
 enum {
@@ -19,6 +20,7 @@ typedef struct Query {
     const Format *format;
     int limit;
     bool all_frames;
+    double since; /* NAN for the whole heap */
 } Query;
 
 static int parse_query(const Invocation *invocation, Query *query, Error *error)
@@ -39,6 +41,10 @@ static int parse_query(const Invocation *invocation, Query *query, Error *error)
         r = heap_parse_format(invocation_option(invocation, "output"), &query->format, error);
     if (r >= 0)
         r = invocation_count(invocation, "limit", &query->limit, error);
+    if (r >= 0)
+        r = invocation_moment(invocation, "since", &query->since, error);
+    if (r >= 0 && !isnan(query->since) && query->view != heap_views)
+        return error_set(error, -EINVAL, "--since goes only with the live view");
     if (r >= 0 && query->limit == 0)
         query->limit = query->format->write == heap_write_table ? TABLE_STACKS : INT32_MAX;
     return r;
@@ -57,6 +63,7 @@ static void build_route(Buffer *route, const Invocation *invocation, const Query
     }
     buffer_printf(route, "%s/heap?limit=%d", pprof ? "/debug/pprof" : "", query->limit);
     route_add_parameter(route, "agent", query->agent);
+    route_add_moment(route, "since", query->since);
     if (query->format->write == heap_write_folded || query->format->write == heap_write_svg)
         route_add_parameter(route, "frames", "tree");
     /* With no view named, pprof gets the four values of a Go heap profile. */
@@ -92,6 +99,8 @@ static int fetch_report(Client *client, const Query *query, const char *route, B
         append_printable(&title, query->group);
     else
         buffer_printf(&title, "%d", query->pid);
+    if (member_number(heap, "since") > 0)
+        buffer_printf(&title, ", added since %s", format_local_time(member_number(heap, "since"), true).text);
     return heap_write(output, heap, buffer_text(&title), query->view, query->format, query->all_frames,
                       error);
 }
@@ -141,6 +150,7 @@ const Command heap_command = {
         { "group", "NAME", "merge the profiles of this group's processes, in place of a PID" },
         { "agent", "AGENT", "only the stacks from this agent: native, jvm, node or go (default: all)" },
         { "limit", "N", "only the first N stacks (default: 10 in a table, else all)" },
+        { "since", "TIME", "only what has been added since about then, such as -10m" },
         ALL_FRAMES_OPTION,
         { "output", "FORMAT", "table (the default), json, csv, pprof, folded or svg" },
     },

@@ -215,7 +215,7 @@ static bool write_plot(Buffer *output, const char *whose, const cJSON *points, d
     ShortText start = format_local_time(plot.first_seconds, true), end = format_local_time(last, true);
     buffer_printf(output, "\nMemory of %s over the last %s\n", whose,
                   format_duration(plot.span_seconds).text);
-    plot_draw(&plot, &(PlotFrame){ width, limit_bytes, start.text, end.text, .unmarked = true }, output);
+    plot_draw(&plot, &(PlotFrame){ width, limit_bytes, start.text, end.text, .key = "" }, output);
     return true;
 }
 

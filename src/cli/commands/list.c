@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/moment.h"
 #include "cli/output/output.h"
+#include "cli/past/service.h"
 
 static const struct {
     const char *option;
@@ -38,7 +40,7 @@ static int parse_sort(const char *name, SubjectKind kind, FieldId *ret, Error *e
                      subject_names[kind].plural, name);
 }
 
-static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sort)
+static void add_names(Columns *columns, SubjectKind kind)
 {
     if (kind == SUBJECT_PROCESS || kind == SUBJECT_POOL) {
         columns_add(columns, "pid");
@@ -46,17 +48,44 @@ static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sor
             columns_add(columns, "user");
         columns_add_each(columns, &(Column){ "program", "command", COLUMN_TEXT }, 1);
     }
+}
+
+static void choose_brief_columns(Columns *columns, SubjectKind kind, FieldId sort)
+{
+    add_names(columns, kind);
     columns_add_brief(columns, kind);
     columns_add_field(columns, sort);
 }
 
-static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, cJSON **ret, Error *error)
+static void choose_past_columns(Columns *columns, SubjectKind kind, bool is_abridged)
+{
+    static const Column of_lives[] = {
+        { "peak_bytes", "peak", COLUMN_BYTES },
+        { "start_time_seconds", "started", COLUMN_DATE },
+        { "end_time_seconds", "ended", COLUMN_DATE },
+        { "ending", "ending", COLUMN_TEXT },
+    };
+    static const char *const labels[] = { "comm", "group", "unit", "container_id", "pod_uid", "cgroup" };
+
+    add_names(columns, kind);
+    columns_add(columns, subject_names[kind].key);
+    columns_add_field(columns, FIELD_CONSUMPTION);
+    columns_add_each(columns, &(Column){ .key = "low_bytes" }, !is_abridged);
+    columns_add_each(columns, of_lives, kind == SUBJECT_PROCESS ? ARRAY_SIZE(of_lives) : 0);
+    for (size_t i = kind == SUBJECT_CGROUP ? 2 : 0;
+         !is_abridged && kind != SUBJECT_GROUP && i < ARRAY_SIZE(labels); i++)
+        columns_add(columns, labels[i]);
+}
+
+static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, cJSON **ret,
+                 const cJSON **ret_rows, Error *error)
 {
     CLEANUP(buffer_done) Buffer route = { 0 };
+    double at = NAN;
     int limit;
 
     int r = invocation_count(invocation, "limit", &limit, error);
-    if (r < 0)
+    if (r < 0 || (r = invocation_moment(invocation, "at", &at, error)) < 0)
         return r;
 
     buffer_printf(&route, "/api/v1/%s?sort=%s", subject_names[kind].plural, fields[sort].name);
@@ -71,9 +100,8 @@ static int fetch(const Invocation *invocation, SubjectKind kind, FieldId sort, c
             return error_set(error, -EINVAL, "--%s does not apply to %s", option, subject_names[kind].plural);
         route_add_parameter(&route, filters[i].label, value);
     }
-    if (route.failed)
-        return error_set(error, -ENOMEM, "out of memory");
-    return client_get(invocation->client, route.data, ret, error);
+    route_add_moment(&route, "at", at);
+    return past_fetch(invocation->client, &route, subject_names[kind].plural, ret, ret_rows, error);
 }
 
 static int run(const Invocation *invocation, Error *error)
@@ -87,21 +115,20 @@ static int run(const Invocation *invocation, Error *error)
     CLEANUP(cJSON_Deletep) cJSON *document = NULL;
     CLEANUP(buffer_done) Buffer text = { 0 };
     FieldId sort = FIELD_CONSUMPTION;
+    const cJSON *rows = NULL;
     Columns columns = { 0 };
 
     if (groups + cgroups + pools > 1)
         return error_set(error, -EINVAL, "give only one of --groups, --cgroups and --pools");
     int r = parse_sort(invocation_option(invocation, "sort"), kind, &sort, error);
     if (r >= 0)
-        r = fetch(invocation, kind, sort, &document, error);
+        r = fetch(invocation, kind, sort, &document, &rows, error);
     if (r < 0)
         return r;
-    const cJSON *rows = member(document, subject_names[kind].plural);
-    if (!cJSON_IsArray(rows))
-        return error_set(error, -EBADMSG, "the reply has no list of %s; is that memmond?",
-                         subject_names[kind].plural);
 
-    if (invocation->writer->abridged)
+    if (invocation_option(invocation, "at"))
+        choose_past_columns(&columns, kind, invocation->writer->abridged);
+    else if (invocation->writer->abridged)
         choose_brief_columns(&columns, kind, sort);
     else
         columns_add_all(&columns, kind);
@@ -125,6 +152,7 @@ const Command list_command = {
         { "pod", "UID", "only this Kubernetes pod" },
         { "sort", "FIELD", "order by this field (default: consumption_bytes)" },
         { "limit", "N", "only the first N" },
+        { "at", "TIME", "as it was then, such as 03:12, with those that have exited" },
     },
     .run = run,
 };

@@ -297,8 +297,18 @@ void doctor_check_files(Doctor *doctor)
     bool sockets_missing = doctor_metric(doctor, "memmond_missing_sockets") > 0;
     if (sockets_missing)
         report_missing_sockets(doctor);
-    if (state != 0 || incidents != 0)
+    if (state != 0 || incidents != 0) {
         report_failing_saves(doctor, state != 0, incidents != 0);
-    else if (!sockets_missing)
+    } else if (doctor_metric(doctor, "memmond_save_failing{file=\"history\"}") > 0) {
+        report_add(&doctor->report, VERDICT_PROBLEM, "the daemon cannot save its history");
+        report_remedy(&doctor->report, "Its log names the cause. Mend that, and it saves without a restart.");
+    } else if (!sockets_missing) {
         report_add(&doctor->report, VERDICT_OK, "no save is failing");
+    }
+    if (doctor_metric(doctor, "memmond_notifications_waiting") > 0 &&
+        doctor_metric(doctor, "memmond_notification_failures_total") > 0) {
+        report_add(&doctor->report, VERDICT_PROBLEM, "messages wait for a receiver that does not take them");
+        report_remedy(&doctor->report, "This says which, and why:");
+        report_command(&doctor->report, "sudo memmon notify --test");
+    }
 }

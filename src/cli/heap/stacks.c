@@ -19,14 +19,6 @@ typedef struct Calls {
     size_t count;
 } Calls;
 
-void append_printable(Buffer *output, const char *text)
-{
-    char printable[CELL_SIZE];
-
-    text_make_printable(printable, sizeof printable, text);
-    buffer_append_text(output, printable);
-}
-
 void append_frame_name(Buffer *output, const cJSON *frame)
 {
     const char *function = member_text(frame, "function"), *offset = member_text(frame, "offset");

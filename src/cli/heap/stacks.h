@@ -30,7 +30,6 @@ void append_stack_names(Buffer *output, const cJSON *stack);
 
 /* The function, or else MODULE+OFFSET, or "[unknown]" for a Java frame. Always printable. */
 void append_frame_name(Buffer *output, const cJSON *frame);
-void append_printable(Buffer *output, const char *text);
 
 /* Past `room` bytes, writes template arguments as <...>, since they bury the function's own name. */
 void append_abridged(Buffer *output, const char *name, size_t length, size_t room);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/heap/formats.h"
+#include "cli/output/writer.h"
 
 /* In pixels. */
 #define GRAPH_WIDTH 1180.0

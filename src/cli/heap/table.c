@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/heap/formats.h"
+#include "cli/output/writer.h"
 
 enum {
     MAX_FRAMES = 16,      /* the outer ones seldom tell stacks apart */

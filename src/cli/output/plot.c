@@ -32,10 +32,10 @@ typedef struct Canvas {
 
 static PlotBucket merged(PlotBucket a, PlotBucket b)
 {
+    a.mark = b.mark = MAX(a.mark, b.mark);
     if (!a.used || !b.used)
         return a.used ? a : b;
-    return (PlotBucket){ true, MAX(a.mark, b.mark), MIN(a.low_bytes, b.low_bytes),
-                         MAX(a.high_bytes, b.high_bytes) };
+    return (PlotBucket){ true, a.mark, MIN(a.low_bytes, b.low_bytes), MAX(a.high_bytes, b.high_bytes) };
 }
 
 void plot_add(Plot *plot, double seconds, double bytes, PlotMark mark)
@@ -58,6 +58,32 @@ void plot_add(Plot *plot, double seconds, double bytes, PlotMark mark)
     *bucket = merged(*bucket, (PlotBucket){ true, mark, bytes, bytes });
 }
 
+void plot_begin(Plot *plot, double first_seconds, double last_seconds)
+{
+    plot->samples = UINT64_MAX;
+    plot->first_seconds = first_seconds;
+    plot->span_seconds = last_seconds - first_seconds;
+    plot->bucket_seconds = plot->span_seconds / (PLOT_BUCKETS - 0.5);
+}
+
+static size_t bucket_at(const Plot *plot, double seconds)
+{
+    return (size_t)fmin(fmax((seconds - plot->first_seconds) / plot->bucket_seconds, 0), PLOT_BUCKETS - 1);
+}
+
+void plot_add_span(Plot *plot, double from_seconds, double to_seconds, double low_bytes, double high_bytes)
+{
+    for (size_t i = bucket_at(plot, from_seconds); i <= bucket_at(plot, to_seconds); i++)
+        plot->buckets[i] = merged(plot->buckets[i], (PlotBucket){ true, PLOT_PLAIN, low_bytes, high_bytes });
+}
+
+void plot_mark(Plot *plot, double seconds, PlotMark mark)
+{
+    PlotBucket *bucket = &plot->buckets[bucket_at(plot, seconds)];
+
+    bucket->mark = MAX(bucket->mark, mark);
+}
+
 /* Where samples are fewer than columns, each holds until the next. */
 static void fill_columns(Canvas *canvas, const Plot *plot)
 {
@@ -65,7 +91,7 @@ static void fill_columns(Canvas *canvas, const Plot *plot)
     double max_hold = GAP_INTERVALS * (double)canvas->count / (double)(plot->samples - 1);
 
     for (int i = 0; i <= last_bucket; i++) {
-        if (!plot->buckets[i].used)
+        if (!plot->buckets[i].used && plot->buckets[i].mark == PLOT_PLAIN)
             continue;
         int column = i == last_bucket ? canvas->count - 1 : i * canvas->count / last_bucket;
         if (column - previous <= max_hold)
@@ -110,7 +136,8 @@ static void draw_row(const Canvas *canvas, int row, double limit_bytes, Buffer *
 static void draw_axis(const Canvas *canvas, const PlotFrame *frame, Buffer *output)
 {
     static const char marks[] = {
-        [PLOT_PLAIN] = '-', [PLOT_GROWING] = 'g', [PLOT_WARNING] = 'W', [PLOT_CRITICAL] = 'C'
+        [PLOT_PLAIN] = '-', [PLOT_GROWING] = 'g', [PLOT_WARNING] = 'W', [PLOT_CRITICAL] = 'C',
+        [PLOT_EXIT] = 'x',  [PLOT_START] = 's',   [PLOT_INCIDENT] = '!'
     };
     int room = canvas->count - (int)strlen(frame->start) - 1;
 
@@ -118,8 +145,7 @@ static void draw_axis(const Canvas *canvas, const PlotFrame *frame, Buffer *outp
     for (int column = 0; column < canvas->count; column++)
         buffer_append(output, &marks[canvas->columns[column].mark], 1);
     buffer_printf(output, "\n%*s%s %*s\n", MARGIN, "", frame->start, MAX(room, 0), frame->end);
-    buffer_printf(output, "# lowest  : highest%s%s\n", canvas->limit_row > 0 ? "  - limit" : "",
-                  frame->unmarked ? "" : "  g growing  W warning  C critical");
+    buffer_printf(output, "# lowest  : highest%s%s\n", canvas->limit_row > 0 ? "  - limit" : "", frame->key);
 }
 
 void plot_draw(const Plot *plot, const PlotFrame *frame, Buffer *output)

@@ -18,7 +18,12 @@ typedef enum PlotMark {
     PLOT_GROWING,
     PLOT_WARNING,
     PLOT_CRITICAL,
+    PLOT_EXIT,
+    PLOT_START,
+    PLOT_INCIDENT,
 } PlotMark;
+
+#define PLOT_FORECAST_KEY "  g growing  W warning  C critical"
 
 typedef struct PlotBucket {
     bool used;
@@ -45,12 +50,17 @@ typedef struct PlotFrame {
     double limit_bytes; /* NAN for none */
     const char *start;  /* the labels of the time axis */
     const char *end;
-    bool unmarked; /* the marks are not known, so the key leaves them out */
-    int height;    /* in rows above the axis; 0 for the usual */
+    const char *key; /* what the marks mean; may be empty */
+    int height;      /* in rows above the axis; 0 for the usual */
 } PlotFrame;
 
 /* Times are finite and do not go back. */
 void plot_add(Plot *plot, double seconds, double bytes, PlotMark mark);
+
+/* In place of plot_add(), for a series whose times are known: where no span reaches, there is a gap. */
+void plot_begin(Plot *plot, double first_seconds, double last_seconds);
+void plot_add_span(Plot *plot, double from_seconds, double to_seconds, double low_bytes, double high_bytes);
+void plot_mark(Plot *plot, double seconds, PlotMark mark);
 
 /* Appends nothing if the samples span no time. */
 void plot_draw(const Plot *plot, const PlotFrame *frame, Buffer *output);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/text.h"
+
 const Writer *writer_from_name(const char *name)
 {
     static const Writer *const writers[] = { &table_writer, &json_writer, &csv_writer };
@@ -47,4 +49,12 @@ ShortText format_local_time(double seconds, bool with_date)
         !strftime(result.text, sizeof result.text, with_date ? "%F %T" : "%T", &local))
         return (ShortText){ "-" };
     return result;
+}
+
+void append_printable(Buffer *output, const char *text)
+{
+    char printable[CELL_SIZE];
+
+    text_make_printable(printable, sizeof printable, text);
+    buffer_append_text(output, printable);
 }

@@ -36,3 +36,5 @@ void append_exact_number(Buffer *output, double value);
 
 /* "2026-01-31 14:05:00", from Unix time; "-" if that is no plausible time. */
 ShortText format_local_time(double seconds, bool with_date);
+
+void append_printable(Buffer *output, const char *text);

@@ -17,11 +17,13 @@ typedef struct SeriesPoint {
     TimeStyle style;
 } SeriesPoint;
 
+typedef int SeriesVisitor(const SeriesPoint *point, void *context, Error *error);
+
 typedef struct SeriesRequest {
     const char *name; /* of the file, for messages */
     bool si;          /* kB, MB, GB and TB are powers of 1000 */
 
     /* A negative result ends the reading, and is returned as it is. */
-    int (*visit)(const SeriesPoint *point, void *context, Error *error);
+    SeriesVisitor *visit;
     void *context;
 } SeriesRequest;

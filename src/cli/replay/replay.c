@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/output/output.h"
 #include "cli/replay/summary.h"
+#include "stats/precedent.h"
 
 /* No process is this small, so the numbers of such a series are not bytes. */
 #define IMPLAUSIBLE_PEAK_BYTES (32 * KIB)
@@ -21,6 +22,7 @@ typedef struct Replay {
     EstimatorSettings settings;
     double limit_bytes; /* NAN if none was given */
     Estimator estimator;
+    Precedent precedent;
     bool has_header;
     Summary summary;
     Buffer text;
@@ -44,6 +46,8 @@ static void estimate_point(Replay *replay, const SeriesPoint *point, Figures *re
                      &(Sample){ .time = point->seconds, .bytes = point->bytes, .headroom_bytes = headroom });
 
     Estimate estimate = estimator_read(&replay->estimator, &replay->settings);
+    if (precedent_covers(&replay->precedent, estimate.observed_seconds, point->bytes, headroom))
+        estimate.outlook.alert = ALERT_NONE;
     figures_from_estimate(ret, &estimate, headroom);
     ret->values[FIELD_CONSUMPTION] = point->bytes;
     ret->values[FIELD_LIMIT] = replay->limit_bytes;
@@ -116,14 +120,14 @@ static int read_options(const Invocation *invocation, Replay *replay, Error *err
     return 0;
 }
 
-static int read_file(const Invocation *invocation, Replay *replay, Error *error)
+static int read_file(const Invocation *invocation, const char *path, SeriesVisitor *visit, void *context,
+                     Error *error)
 {
-    const char *path = invocation->operands[0];
     SeriesRequest request = {
         .name = streq(path, "-") ? "standard input" : path,
         .si = invocation_option(invocation, "si") != NULL,
-        .visit = invocation->writer == &csv_writer ? write_row : add_to_summary,
-        .context = replay,
+        .visit = visit,
+        .context = context,
     };
 
     if (streq(path, "-"))
@@ -135,13 +139,37 @@ static int read_file(const Invocation *invocation, Replay *replay, Error *error)
     return series_read(fd, &request, error);
 }
 
+static int add_to_earlier(const SeriesPoint *point, void *estimator, UNUSED Error *error)
+{
+    if (!isnan(point->bytes))
+        estimator_sample(estimator, &ESTIMATOR_DEFAULTS,
+                         &(Sample){ point->seconds, point->bytes, NAN, false });
+    return 0;
+}
+
+static int read_earlier_runs(const Invocation *invocation, Replay *replay, Error *error)
+{
+    for (int i = 0; i < invocation->repeat_count; i++) {
+        Estimator run = { .peak_bytes = 0 };
+
+        int r = read_file(invocation, invocation->repeats[i], add_to_earlier, &run, error);
+        if (r < 0)
+            return r;
+        precedent_add(&replay->precedent, run.peak_bytes, run.last_time - run.first_time);
+    }
+    return 0;
+}
+
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(replay_done) Replay replay = { .settings = ESTIMATOR_DEFAULTS, .limit_bytes = NAN };
 
     int r = read_options(invocation, &replay, error);
     if (r >= 0)
-        r = read_file(invocation, &replay, error);
+        r = read_earlier_runs(invocation, &replay, error);
+    if (r >= 0)
+        r = read_file(invocation, invocation->operands[0],
+                      invocation->writer == &csv_writer ? write_row : add_to_summary, &replay, error);
     if (r < 0) {
         /* The rows before a bad one are good. */
         output_flush(&replay.text, &(Error){ 0 });
@@ -168,10 +196,12 @@ const Command replay_command = {
     .summary = "Run the forecast on a recorded series: CSV, or a Prometheus reply",
     .example = "memmon replay --limit 2G last-week.csv",
     .prints_data = true,
+    .repeated_option = "earlier",
     .options = {
         { "limit", "SIZE", "the limit that it ran under; without one there are no alerts" },
         { "horizon", "DURATION", "how far ahead the ceiling holds (1h)" },
         { "si", NULL, "kB, MB and GB in FILE are powers of 1000, not 1024" },
+        { "earlier", "FILE", "an earlier run that ended well; repeatable" },
     },
     .run = run,
 };

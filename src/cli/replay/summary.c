@@ -118,10 +118,10 @@ void summary_write_text(const Summary *summary, int width, Buffer *output)
     ShortText start = format_moment(summary, summary->first.seconds);
     ShortText end = format_moment(summary, summary->last.seconds);
 
-    plot_draw(
-        &summary->plot,
-        &(PlotFrame){ width, summary->figures.values[FIELD_LIMIT], start.text, end.text, .unmarked = false },
-        output);
+    plot_draw(&summary->plot,
+              &(PlotFrame){ width, summary->figures.values[FIELD_LIMIT], start.text, end.text,
+                            .key = PLOT_FORECAST_KEY },
+              output);
     buffer_printf(output, "%s" TITLE "%s\n" TITLE "%" PRIu64, output->length > 0 ? "\n" : "", "span",
                   format_duration(summary->last.seconds - summary->first.seconds).text, "samples",
                   summary->samples);

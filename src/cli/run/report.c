@@ -89,8 +89,7 @@ void run_report(const RunResult *result, const Writer *writer, Buffer *output)
 
         buffer_append_text(output, "\n");
         plot_draw(&result->plot,
-                  &(PlotFrame){ plot_width_for(STDERR_FILENO), NAN, "0s", end.text, .unmarked = true },
-                  output);
+                  &(PlotFrame){ plot_width_for(STDERR_FILENO), NAN, "0s", end.text, .key = "" }, output);
     }
     snprintf(title, sizeof title, "At the highest sampled point, %s after %s",
              format_size(result->snapshot_bytes).text, format_duration(result->snapshot_seconds).text);

@@ -64,7 +64,7 @@ static void write_plot(Buffer *text, const cJSON *row, int height)
                             .limit_bytes = value_is_number(limit) ? limit->valuedouble : NAN,
                             .start = start,
                             .end = "now",
-                            .unmarked = true },
+                            .key = "" },
               text);
 }
 

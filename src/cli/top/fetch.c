@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "cli/moment.h"
+
 enum {
     STACKS = 10
 };
@@ -64,6 +66,7 @@ static int fetch_rows(Client *client, const TopQuery *query, int limit, const ch
     Buffer route = { 0 };
 
     buffer_printf(&route, "/api/v1/%s?sort=%s&limit=%d%s", plural, fields[query->sort].name, limit, labels);
+    route_add_moment(&route, "at", query->at ?: NAN);
     route_add_parameter(&route, "order", query->ascending ? "ascending" : NULL);
     route_add_parameter(&route, "search", query->filter[0] && !query->in_detail ? query->filter : NULL);
     int r = get(client, &route, &document, error);
@@ -75,14 +78,17 @@ static int fetch_rows(Client *client, const TopQuery *query, int limit, const ch
     return 0;
 }
 
-static int attach_history(Client *client, SubjectKind kind, cJSON *row, Error *error)
+static int attach_history(Client *client, const TopQuery *query, cJSON *row, Error *error)
 {
+    SubjectKind kind = query->kind;
     CLEANUP(cJSON_Deletep) cJSON *history = NULL;
     Buffer route = { 0 };
     Identity identity;
 
     top_identify(kind, row, &identity);
     buffer_printf(&route, "/api/v1/history?subject=%s%s", subject_names[kind].singular, identity.query);
+    route_add_moment(&route, "since", query->at > 0 ? fmax(query->at - HOUR_SECONDS, 0) : NAN);
+    route_add_moment(&route, "until", query->at ?: NAN);
     int r = get(client, &route, &history, error);
     if (r < 0)
         return r == -ENOENT ? 0 : r;
@@ -114,8 +120,8 @@ static int fetch_list(Client *client, const TopQuery *query, TopSnapshot *snapsh
     top_settle(&view, snapshot->rows);
 
     cJSON *row = cJSON_GetArrayItem(snapshot->rows, view.first);
-    for (int i = 0; r >= 0 && row && i < view.page; i++, row = row->next)
-        r = attach_history(client, query->kind, row, error);
+    for (int i = 0; r >= 0 && row && i < view.page && query->at == 0; i++, row = row->next)
+        r = attach_history(client, query, row, error);
     return r;
 }
 
@@ -143,16 +149,26 @@ static int fetch_detail(Client *client, const TopQuery *query, TopSnapshot *snap
     cJSON *row = cJSON_GetArrayItem(snapshot->rows, 0);
 
     if (r >= 0 && row)
-        r = attach_history(client, query->kind, row, error);
-    if (r >= 0 && row && query->kind != SUBJECT_CGROUP)
+        r = attach_history(client, query, row, error);
+    if (query->at > 0)
+        error_set(&snapshot->heap_error, 0, "The history keeps no stacks.");
+    else if (r >= 0 && row && query->kind != SUBJECT_CGROUP)
         fetch_stacks(client, query->kind, row, snapshot);
     return r;
 }
 
 int top_fetch(Client *client, const TopQuery *query, TopSnapshot *snapshot, Error *error)
 {
-    int r = client_get(client, "/api/v1/host", &snapshot->host, error);
+    Buffer route = { 0 };
 
+    buffer_append_text(&route, "/api/v1/host");
+    route_add_moment(&route, "at", query->at ?: NAN);
+
+    int r = get(client, &route, &snapshot->host, error);
+    if (r == -ENOENT && query->at > 0) {
+        snapshot->gap = *error;
+        return 0;
+    }
     return r < 0 ? r : (query->in_detail ? fetch_detail : fetch_list)(client, query, snapshot, error);
 }
 

@@ -23,6 +23,7 @@ typedef struct TopQuery {
     int page;
     int selected;
     Identity followed;
+    double at;      /* the moment that is shown, or 0 for the present */
     bool in_detail; /* of the followed subject, in place of the list */
 } TopQuery;
 
@@ -31,6 +32,7 @@ typedef struct TopSnapshot {
     cJSON *rows; /* an array; those in view have their history as "points" */
     cJSON *heap; /* in detail, if there are stacks */
     Error heap_error;
+    Error gap; /* why there are no rows from that moment */
 } TopSnapshot;
 
 /* The caller frees the snapshot, whatever the result. */

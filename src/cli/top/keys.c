@@ -4,6 +4,8 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "base/clock.h"
+#include "base/units.h"
 #include "cli/top/table.h"
 #include "cli/top/top.h"
 
@@ -111,6 +113,32 @@ static void press_in_filter(Top *top, Key key)
     start_from_the_top(top);
 }
 
+/* Returns whether the key is one for that. */
+static bool travel(Top *top, Key key)
+{
+    static const struct {
+        unsigned character;
+        double seconds;
+    } steps[] = {
+        { ',', -10 },           { '.', 10 },           { '[', -MINUTE_SECONDS }, { ']', MINUTE_SECONDS },
+        { '{', -HOUR_SECONDS }, { '}', HOUR_SECONDS }, { 'n', INFINITY },
+    };
+    double now = clock_seconds(CLOCK_REALTIME);
+    TopQuery *query = &top->query;
+
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+        if ((unsigned)key.character != steps[i].character)
+            continue;
+
+        double at = (query->at ?: floor(now)) + steps[i].seconds;
+        query->at = at < now - 1 ? fmax(at, 1) : 0;
+        query->sort = query->at > 0 ? FIELD_CONSUMPTION : query->sort;
+        ask_anew(top);
+        return true;
+    }
+    return false;
+}
+
 static void press_in_detail(Top *top, Key key)
 {
     top->detail_skipped += motion_of(key, top->query.page);
@@ -143,7 +171,7 @@ static void press_in_list(Top *top, Key key)
         open_tab(top, tab - 1);
     } else if (key.character >= '1' && key.character < '1' + TOP_TAB_COUNT) {
         open_tab(top, (int)key.character - '1');
-    } else if (key.character == 's' || key.character == 'S') {
+    } else if ((key.character == 's' || key.character == 'S') && query->at == 0) {
         top_step_sort(query, key.character == 's' ? 1 : -1);
         start_from_the_top(top);
     } else if (key.character == 'r') {
@@ -165,6 +193,8 @@ bool top_press(Top *top, Key key)
         press_in_filter(top, key);
     else if (key.character == 'q')
         return false;
+    else if (travel(top, key))
+        return true;
     else if (top->query.in_detail)
         press_in_detail(top, key);
     else

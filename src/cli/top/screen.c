@@ -48,6 +48,16 @@ static void draw_host(const cJSON *host)
         terminal_put(0, x, COLS - x, FIT_RIGHT, STYLE_PLAIN, time.text);
 }
 
+static void draw_moment(const Top *top)
+{
+    int x = draw_item(0, 0, STYLE_WARNING, "PAST", format_local_time(top->query.at, true).text);
+
+    if (top->host)
+        x = draw_item(0, x, STYLE_STRONG, "host", top_figure(top->host, FIELD_CONSUMPTION).text);
+    x = draw_item(0, draw_item(0, x, STYLE_STRONG, "n", "now"), STYLE_STRONG, ", .", "10 s");
+    draw_item(0, draw_item(0, x, STYLE_STRONG, "[ ]", "minute"), STYLE_STRONG, "{ }", "hour");
+}
+
 static void draw_tabs(const TopQuery *query)
 {
     char text[32];
@@ -87,7 +97,7 @@ static void draw_keys(const Top *top, bool more)
 {
     static const char *const in_list[][2] = {
         { "q", "quit" }, { "Enter", "details" }, { "Tab", "next tab" }, { "/", "filter" },
-        { "s", "sort" }, { "r", "reverse" },     { "Up/Dn", "move" },
+        { "s", "sort" }, { "r", "reverse" },     { "[", "past" },       { "Up/Dn", "move" },
     };
     int y = LINES - 1, x = 0;
 
@@ -131,6 +141,8 @@ void top_draw(Top *top)
     }
     if (top->problem.message[0])
         draw_problem(top);
+    else if (top->query.at > 0)
+        draw_moment(top);
     else
         draw_host(top->host);
     if (top->query.in_detail) {
@@ -139,6 +151,7 @@ void top_draw(Top *top)
     } else {
         draw_tabs(&top->query);
         top_draw_table(BODY_Y, &top->query, top->list.rows);
+        terminal_write(BODY_Y + 1, 1, STYLE_PLAIN, top->list.gap.message);
     }
     draw_keys(top, more);
     refresh();

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
-#include "cli/command.h"
+#include "cli/moment.h"
 
 #define REFRESH_SECONDS 1.0
 #define MIN_GAP_SECONDS 0.1 /* between fetches, while a key is held down */
@@ -151,8 +151,12 @@ static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(session_done)
     Session session = { .top.query = { .kind = SUBJECT_PROCESS, .sort = FIELD_CONSUMPTION } };
+    double at = NAN;
 
-    int r = terminal_check(error);
+    int r = invocation_moment(invocation, "at", &at, error);
+    session.top.query.at = isnan(at) ? 0 : fmax(at, 1);
+    if (r >= 0)
+        r = terminal_check(error);
     if (r >= 0)
         r = client_get(invocation->client, "/api/v1/host", &session.top.host, error);
     /* A fetch that hangs outlives the command, and so needs a client that does too. */
@@ -174,5 +178,6 @@ const Command top_command = {
     .summary = "Show processes, groups, cgroups and pools live, on the whole screen",
     .example = "memmon top",
     .asks_daemon = true,
+    .options = { { "at", "TIME", "start in the past, such as 03:12; the key n returns" } },
     .run = run,
 };

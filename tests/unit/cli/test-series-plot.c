@@ -5,7 +5,7 @@
 
 static const char *draw(const Plot *plot, int width, double limit_bytes, Buffer *text)
 {
-    plot_draw(plot, &(PlotFrame){ width, limit_bytes, "start", "end", .unmarked = false }, text);
+    plot_draw(plot, &(PlotFrame){ width, limit_bytes, "start", "end", .key = PLOT_FORECAST_KEY }, text);
     return buffer_text(text);
 }
 

@@ -19,7 +19,7 @@ leak_until_killed() {
 
     fetch --max-time 600 --rate 10/s --fail-early --output /dev/null "http://127.0.0.1:$2/?[1-2000]" >/dev/null 2>&1 ||
         eventually oom_kills_reach $((kills + 1))
-    expect_kills 'any(.has_heap and .used_bytes > 100 * MiB)'
+    expect_kills 'any(.has_heap and .consumption_bytes > 100 * MiB)'
     incident=/api/v1/incidents/$(jq --raw-output '.incidents | max_by(.consumption_bytes) | .id' /tmp/answer)
     expect "$incident" "(.heap | $site) and (.heap_views.growth | $site)"
 }
