@@ -17,3 +17,4 @@ include bench/soak/local.mk
 include bench/readers/local.mk
 include bench/attach/local.mk
 include bench/runtimes/local.mk
+include bench/history/local.mk

@@ -97,17 +97,17 @@ class Memmond(Server):
         goal = self.polls() + count
         wait_until(lambda: self.polls() >= goal, f"{count} polls", pause_seconds=0.02)
 
-    def reload(self, settings: dict[str, str]) -> None:
+    def reload(self, settings: dict[str, Any]) -> None:
         self.settings_file.write_text(json.dumps(settings))
         self.process.send_signal(signal.SIGHUP)
 
 
-def in_crowd(build: Path, size: int, command: list[str]) -> list[str]:
+def in_crowd(build: Path, size: int, command: list[str], change_kib: int = 1024) -> list[str]:
     """Make a command run in a PID namespace that holds a crowd and nothing of the host."""
     unshare = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
     if os.geteuid() != 0:
         unshare.append("--map-current-user")
-    return [*unshare, str(build / "bench/crowd"), "-n", str(size), "--", *command]
+    return [*unshare, str(build / "bench/crowd"), "-n", str(size), "-c", str(change_kib), "--", *command]
 
 
 def free_address() -> str:
@@ -126,7 +126,7 @@ def running(command: list[str | Path], quiet: bool = False) -> Iterator["subproc
 
 
 @contextmanager
-def run_memmond(build: Path, settings: dict[str, str]) -> Iterator[Memmond]:
+def run_memmond(build: Path, settings: dict[str, Any]) -> Iterator[Memmond]:
     with tempfile.TemporaryDirectory() as folder:
         address, settings_file = free_address(), Path(folder, "memmond.yml")
         settings_file.write_text(json.dumps(settings))

@@ -1,7 +1,7 @@
 exampledir = $(docdir)/examples
 dist_example_DATA = etc/memmond.yml
 dist_doc_DATA = docs/alerting.md docs/architecture.md docs/attach.md docs/fleet.md docs/forecast.md \
-	docs/go.md docs/heap.md docs/node.md docs/python.md \
+	docs/go.md docs/heap.md docs/history.md docs/node.md docs/notify.md docs/python.md \
 	docs/incidents.md docs/jvm.md docs/limits.md docs/performance.md docs/process-exporter.md docs/security.md \
 	docs/web.md docs/why.md
 # Not installed, since its links lead into the source tree.

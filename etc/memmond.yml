@@ -25,6 +25,14 @@
 #  max_count: 100
 #  max_bytes: 32M
 
+# A keep of 0 turns the history on disk off.
+#history:
+#  keep: 30d
+#  max_bytes: 256M
+
+# Who is told of alerts and incidents; see notify.md. One receiver looks like {url_file: PATH, format: slack}.
+#notify: []
+
 # Read security.md before you listen beyond loopback. A change of address takes a restart.
 #web:
 #  listen_addresses: ["127.0.0.1:10466"]

@@ -9,7 +9,8 @@ test_packages=(check python3 python3-pytest python3-pytest-xdist mount)
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
 declare -A service_of=([prometheus]=prometheus [prometheus-process-exporter]=prometheus-process-exporter
-    [postgresql-common]=postgresql [nginx]=nginx [redis-server]=redis-server)
+    [postgresql-common]=postgresql [nginx]=nginx [redis-server]=redis-server
+    [prometheus-alertmanager]=prometheus-alertmanager [atop]=atop)
 
 # While this exists, installing PostgreSQL creates no database cluster.
 no_cluster_file=/etc/postgresql-common/createcluster.d/memmond-dev.conf
@@ -20,7 +21,7 @@ packages_for() {
     run) extra=() ;;
     test) extra=("${test_packages[@]}") ;;
     test-all)
-        extra=("${test_packages[@]}" prometheus prometheus-process-exporter
+        extra=("${test_packages[@]}" prometheus prometheus-alertmanager prometheus-process-exporter
             postgresql-common postgresql-15 golang-go smem dwz strace curl systemd tmux
             python3-numpy g++ git nodejs nginx redis-server libjemalloc2 libmimalloc2.0 libtcmalloc-minimal4
             clang libclang-rt-dev musl-tools libc6-i386
@@ -38,6 +39,7 @@ packages_for() {
     bench) extra=(python3 prometheus-process-exporter wrk) ;;
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
     bench-runtimes) extra=(python3 valgrind nodejs golang-go) ;;
+    bench-history) extra=(python3 atop) ;;
     bench-attach) extra=(python3 heaptrack gdb) ;;
     bench-programs)
         extra=(python3 redis-server)

@@ -23,7 +23,8 @@ typedef struct Listing {
 static bool is_ours(const char *name)
 {
     return fnmatch("@(" INCIDENT_FOLDER
-                   "|debuginfod|kills?(.new)|state|state.new|state.@(damaged|newer)?(.[0-9]))",
+                   "|debuginfod|kills?(.new)|state|state.new|state.@(damaged|newer)?(.[0-9])"
+                   "|history.db?(.damaged|.newer)?(-wal|-shm)|notifications?(.new|.damaged|.newer))",
                    name, FNM_EXTMATCH) == 0;
 }
 

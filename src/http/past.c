@@ -126,8 +126,10 @@ static void list_growing(const Model *model, Buffer *names)
     const Cgroup *cgroup;
 
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
-        if (process->subject.growing && !process->subject.is_usual && process->group)
-            add_growing(names, 'g', process->group->name);
+        if (process->subject.growing && !process->subject.is_usual) {
+            add_growing(names, 'g', process->group ? process->group->name : "");
+            add_growing(names, 'u', process_unit(process));
+        }
     SUBJECT_FOREACH (cgroup, model, SUBJECT_CGROUP)
         if (cgroup->subject.growing && !cgroup->subject.is_usual && !cgroup->subject.unlisted)
             add_growing(names, 'u', cgroup->placement->workload.unit);

@@ -15,9 +15,16 @@ static const double SETTLING_BYTES = 1 << 20;
 /* A longer gap is cut to this. Every run has ended by then, and the clock keeps its precision. */
 static const double MAX_GAP_SECONDS = 366 * 86400;
 
-/* Lasting growth is a warning once the room is under this many times the rise: 40% of the way to the limit.
+/* Lasting growth is a warning once the room is under this many times the rise: 43% of the way to the limit.
  */
-static const double WARNING_ROOM = 1.5;
+static const double WARNING_ROOM = 1.35;
+/* Growth that feeds on itself is one sooner. Its rise is this share of the floor... */
+static const double COMPOUND_SHARE = 0.22;
+/* ...it has this share of its rate from speeding up; more than the second figure is the start of a wave... */
+static const double MIN_COMPOUND_RATE = 0.58;
+static const double MAX_COMPOUND_RATE = 0.85;
+/* ...and the rate grows by no more than e to this power before the limit. */
+static const double COMPOUND_ROOM = 1.9;
 /* Growth is critical at 70% of the way, which a cache that is sized at two thirds of its limit stays below...
  */
 static const double CRITICAL_ROOM = 0.42;
@@ -67,6 +74,16 @@ static bool is_large(const Growth *growth)
     return growth_rise(growth) >= CRITICAL_SHARE * growth->floor_bytes;
 }
 
+static bool compounds(const Growth *growth, double limit_bytes, bool alerting)
+{
+    double share = growth->acceleration * growth_rise(growth) / growth->bytes_per_second;
+    double slack = alerting ? HYSTERESIS : 1;
+
+    return growth->lasting && growth_rise(growth) > COMPOUND_SHARE * growth->floor_bytes &&
+           share > MIN_COMPOUND_RATE / slack && (alerting || share < MAX_COMPOUND_RATE) &&
+           growth->acceleration * growth_time_to_limit(growth, limit_bytes) < slack * COMPOUND_ROOM;
+}
+
 static Alert deserved_alert(const Forecast *forecast, const Growth *growth, Alert present)
 {
     bool alerting = present != ALERT_NONE;
@@ -82,7 +99,7 @@ static Alert deserved_alert(const Forecast *forecast, const Growth *growth, Aler
         return ALERT_CRITICAL;
     if (alerting ? room < HYSTERESIS * WARNING_ROOM * rise : room < WARNING_ROOM * rise && growth->lasting)
         return ALERT_WARNING;
-    return ALERT_NONE;
+    return compounds(growth, limit_bytes(forecast), alerting) ? ALERT_WARNING : ALERT_NONE;
 }
 
 static void drop_growth(Forecast *forecast)

@@ -21,8 +21,11 @@ static const double PENDING_NEXT_STEP = 0.25;
 
 /* A rise is familiar, and no growth, until it is this many times what the subject has given back before... */
 static const double FAMILIAR_FALLS = 1.5;
-/* ...unless the room that is left is under this share of it. */
+/* ...unless the room that is left is under this share of it... */
 static const double FAMILIAR_ROOM = 0.07;
+/* ...or it has passed that fall by this much, with less than this share of it in room. */
+static const double PASSED_FALLS = 1.15;
+static const double PASSED_ROOM = 0.6;
 
 /* A finer rung takes the lead if its run has risen this many times as far... */
 static const double LEAD_RISE_RATIO = 1.2;
@@ -40,17 +43,19 @@ static const double MAX_SPEED_UP = 2;
 /* A rung whose run covers this share of the lead's time is a witness of the same growth. */
 static const double WITNESS_SHARE = 0.3;
 /* It vouches for a slowing this many standard errors below its estimate... */
-static const double VOUCHED_ERRORS = 1;
+static const double VOUCHED_ERRORS = 1.5;
 /* ...and rules out one that is this many above. */
-static const double REFUTED_ERRORS = 1.5;
+static const double REFUTED_ERRORS = 0.6;
+/* It rules out a speeding up that is this many above. */
+static const double SPEED_UP_ERRORS = 1;
 /* A rung more than this many below the lead fits too short a stretch to give the mean rate. */
 static const int RATE_RUNGS = 2;
 
 /* Growth may pause for as long as it takes to cover this share of its rise plus this many spreads... */
 static const double PAUSE_SHARE = 0.03;
-static const double PAUSE_SPREADS = 4;
+static const double PAUSE_SPREADS = 6;
 /* ...but no more than this share in all. */
-static const double MAX_PAUSE_SHARE = 0.2;
+static const double MAX_PAUSE_SHARE = 0.3;
 
 double growth_room(const Growth *growth, double limit_bytes)
 {
@@ -99,6 +104,21 @@ static double present_step(const Pace *pace, double floor_age)
     return pace->mean * exp(MIN(exponent, MAX_SPEED_UP));
 }
 
+/* A climb as large as the earlier one is no excuse if, from where this began, it would not fit. */
+static bool is_familiar(const Ladder *ladder, const Rung *rung, double rise, double room)
+{
+    /* The fall was measured between closed buckets, so the rise is too. */
+    double closed_rise = MIN(rise, rung->rise), largest_fall = 0, largest_rise = rise;
+
+    /* One rung may see only a part of either. */
+    for (int level = 0; level < LADDER_RUNGS; level++) {
+        largest_fall = MAX(largest_fall, ladder->rungs[level].fall);
+        largest_rise = MAX(largest_rise, ladder->rungs[level].rise);
+    }
+    return closed_rise < FAMILIAR_FALLS * rung->fall && rung->fall < PASSED_FALLS * (largest_rise + room) &&
+           room > (closed_rise > PASSED_FALLS * largest_fall ? PASSED_ROOM : FAMILIAR_ROOM) * rise;
+}
+
 /* The growth that one rung sees, if any. */
 static bool rung_growth(const Ladder *ladder, int level, double limit_bytes, Growth *ret_growth)
 {
@@ -117,8 +137,7 @@ static bool rung_growth(const Ladder *ladder, int level, double limit_bytes, Gro
     if (rise < MIN_RISE_BYTES || seconds < FAST_SECONDS ||
         rise < (lasting ? LASTING_SHARE : FAST_SHARE) * floor)
         return false;
-    /* The fall was measured between closed buckets, so the rise is too. */
-    if (MIN(rise, rung->rise) < FAMILIAR_FALLS * rung->fall && limit_bytes - floor > FAMILIAR_ROOM * rise)
+    if (is_familiar(ladder, rung, rise, limit_bytes - floor))
         return false;
 
     *ret_growth = (Growth){
@@ -206,6 +225,8 @@ static void ask_witnesses(const Ladder *ladder, int lead_level, double limit_byt
         decay = MAX(decay, MIN(vouched, most));
         most = MIN(most, (-pace.bend + REFUTED_ERRORS * pace.bend_error) * scale);
         growth->pause_seconds = MIN(growth->pause_seconds, pause_seconds(rung, &pace, level));
+        growth->acceleration =
+            MAX(MIN(growth->acceleration, (pace.bend + SPEED_UP_ERRORS * pace.bend_error) * scale), 0);
         /* A coarse bucket hides as much of a swing as the floor rises meanwhile. */
         if (level < lead_level && growth->swing_bytes > 0 && rung_peaks(rung) != PEAKS_PINNED)
             growth->swing_bytes = MAX(growth->swing_bytes, rung->swing);

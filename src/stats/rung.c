@@ -18,7 +18,7 @@ static const double MIN_SIGNIFICANCE = 4;
 static const double STALL_SPREADS = 3;
 static const double STALL_SHARE = 0.04;
 /* However much the steps vary, it has stalled when it is this many of them behind. */
-static const double STALL_STEPS = 1.5;
+static const double STALL_STEPS = 2.5;
 /* Chance adds up with the square root of time, and each rung spans twice the time of the one below. */
 static const double CHANCE_PER_RUNG = 1.5;
 /* The bucket in which a run stalls and the next must close before the floors can show whether it goes on. */

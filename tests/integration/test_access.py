@@ -259,6 +259,11 @@ def test_under_hidepid_no_route_tells_of_another_users_process(daemon, users, wa
         listing = bob.json(f"/api/v1/{plural}")
         assert [item["group"] for item in listing[plural]] == [his.name]
         assert listing["total"] == 1 and REMEDY in listing["withheld"]
+        past = bob.json(f"/api/v1/{plural}", at=listing["time"])
+        assert {item["group"] for item in past[plural]} == {his.name} and REMEDY in past["withheld"]
+    for route in "lives", "advice", "history?subject=host&since=0":
+        assert hers.name.encode() not in text_of(bob.request(f"/api/v1/{route}"))
+    assert bob.request("/api/v1/notify/test", "POST").status == 403
     assert [target["labels"]["comm"] for target in bob.json("/api/v1/profile-targets")] == [his.name]
     assert bob.json("/api/v1/incidents")["incidents"] == []
     assert_error(bob.request("/metrics"), 403, REMEDY)
@@ -272,7 +277,9 @@ def test_under_hidepid_no_route_tells_of_another_users_process(daemon, users, wa
     for route in ("/api/v1/processes/{pid}", "/api/v1/processes/{pid}/heap",
                   "/groups/{name}/debug/pprof/heap",
                   "/api/v1/history?subject=process&pid={pid}", "/api/v1/history?subject=group&group={name}",
-                  "/api/v1/history?subject=pool&pid={pid}&pool=native-heap", "/api/v1/incidents/{id}"):
+                  "/api/v1/history?subject=pool&pid={pid}&pool=native-heap", "/api/v1/incidents/{id}",
+                  "/api/v1/history?subject=process&pid={pid}&since=0", "/api/v1/compare?group={name}",
+                  "/api/v1/advice?group={name}"):
         assert (refusal(route, pid=hers.pid, name=hers.name, id=INCIDENT["id"])
                 == refusal(route, pid=99999, name="nonesuch", id="20200101-000000-1"))
 

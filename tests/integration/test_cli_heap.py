@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -295,3 +296,17 @@ def test_show_names_the_agent_and_lists_the_pools(daemon, start_profiled):
 
     assert re.search(r"^agent +native$", figures, re.MULTILINE)
     assert re.fullmatch(r"POOL +USED .*\nnative-heap +4\.0 MiB .*\n", pools)
+
+
+def test_since_shows_only_what_has_been_added(daemon, cleanup):
+    program = start_under_agent(cleanup, daemon, HEAP_PROGRAM, ["keep 16000 1024"], "8K")
+    daemon.wait_for_pool(program.pid, "native-heap", used_bytes=lambda size: size > 12 * MIB)
+    filled = time.time()
+    wait_for(lambda: daemon.heap(program.pid, since=time.time())["since"] > filled, "a mark")
+    moment = time.time()
+    assert "No stack holds more" in daemon.heap(program.pid, since=moment)["problem"]
+    program.command("keep 8000 1024")
+
+    added = sum(stack["bytes"] for stack in daemon.heap(program.pid, since=moment)["stacks"])
+    assert added == pytest.approx(8000 * 1024, rel=0.15)
+    assert ", added since 2" in output(daemon, "heap", "--since", moment, program.pid)

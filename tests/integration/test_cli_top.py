@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import signal
+import time
 
 import pytest
 
@@ -25,8 +27,9 @@ def selected(text):
 def start_top(cleanup, make_folder, require):
     require("tmux")
 
-    def start(daemon, ready=True, **options):
-        terminal = Terminal(make_folder(), MEMMON, "top", "--url", f"unix:{daemon.socket_path}", **options)
+    def start(daemon, ready=True, arguments=(), **options):
+        terminal = Terminal(make_folder(), MEMMON, "top", "--url", f"unix:{daemon.socket_path}", *arguments,
+                            **options)
         cleanup.callback(terminal.close)
         if ready:
             terminal.wait_for(r"^ +\d+ \S")
@@ -224,3 +227,19 @@ def test_it_says_why_it_cannot_start(staged, start_top):
     assert staged.stop() == 0
     top = start_top(staged, ready=False)
     assert top.wait_for_exit() == 1 and "no daemon is listening" in top.errors
+
+
+def test_the_past_has_a_process_that_has_exited(staged, procfs, start_top):
+    staged.wait_for_polls()
+    moment = staged.host()["time"]
+    staged.wait_for_polls()
+    shutil.rmtree(procfs.root / "10")
+    wait_for(lambda: staged.process(10) is None and time.time() > moment + 1)
+
+    top = start_top(staged, arguments=["--at", str(moment)])
+    top.wait_for(r"PAST \d{4}-[\s\S]* 10 large +30.0 MiB")
+    top.press("{")
+    top.wait_for("The history begins")
+    top.press("n")
+    top.wait_for(r"^host [\s\S]* 11 middle")
+    assert "large" not in top.screen()

@@ -26,6 +26,8 @@ HISTORY = f"{API}/history"
 WHY = f"{API}/why"
 COLLECT = f"{API}/processes/{{pid}}/collect"
 SAMPLING = f"{API}/processes/{{pid}}/sampling"
+COMPARE = f"{API}/compare"
+NOTIFY = f"{API}/notify/test"
 LISTS = {"cgroups": "cgroup", "groups": "group", "processes": "process", "pools": "pool"}
 
 
@@ -124,7 +126,7 @@ def samples(schema):
     """Each value that it names, or else one of its type."""
     named = [schema[key] for key in ("minimum", "maximum", "default") if key in schema]
     return (schema.get("enum", []) + schema.get("examples", []) + named
-            or {"string": ["text"], "integer": [1], "boolean": [False, True]}[schema["type"]])
+            or {"string": ["text"], "integer": [1], "number": [], "boolean": [False, True]}[schema["type"]])
 
 
 def check_lists(api, daemon):
@@ -150,7 +152,7 @@ def check_a_leak_under_a_limit(api, scene):
     incident = wait_for_incident(daemon, kind="critical-alert", has_heap=False)
 
     for path in api.operations:
-        if "{" not in path and path not in (HISTORY, WHY):
+        if "{" not in path and path not in (HISTORY, WHY, COMPARE, NOTIFY, f"{API}/advice"):
             api.call_with_each_parameter(daemon.tcp, path)
         elif "{id}" in path:
             api.call(daemon.tcp, path, [404 if path.endswith("/heap") else 200], id=incident["id"])
@@ -158,6 +160,25 @@ def check_a_leak_under_a_limit(api, scene):
     api.call(daemon.tcp, WHY, [404], subject="cgroup", unit="no such unit")
     api.call(daemon.tcp, "/metrics", headers={"Accept": "application/openmetrics-text"})
     check_lists(api, daemon)
+    check_the_past(api, daemon)
+
+
+def check_the_past(api, daemon):
+    now = daemon.host()["time"]
+    for path in "host", *LISTS:
+        api.call(daemon.tcp, f"{API}/{path}", at=now)
+        api.call(daemon.tcp, f"{API}/{path}", [404], at=1)
+    api.call(daemon.tcp, HISTORY, subject="host", since=0, until=now, points=5)
+    api.call(daemon.tcp, f"{API}/lives", since=0, until=now)
+    for path, more in (COMPARE, {"age": "1m"}), (f"{API}/advice", {}):
+        api.call(daemon.tcp, path, group="leaker", **more)
+        api.call(daemon.tcp, path, unit="web")
+        api.call(daemon.tcp, path, [404], group="no such group")
+    daemon.reload("notify: [{command: [/bin/true]}]")
+    api.call(daemon.unix, NOTIFY)
+    api.call(daemon.tcp, NOTIFY, [403])
+    daemon.reload("history: {keep: 0}")
+    api.call(daemon.tcp, f"{API}/lives", [404])
 
 
 def check_agents(api, daemon, native, jvm):

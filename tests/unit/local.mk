@@ -37,6 +37,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/base/test-worker.c \
 	tests/unit/cli/test-endpoint.c \
 	tests/unit/cli/test-filter.c \
+	tests/unit/cli/test-moment.c \
 	tests/unit/cli/test-series-cells.c \
 	tests/unit/cli/test-series-plot.c \
 	tests/unit/cli/test-series.c \
@@ -48,6 +49,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/config/test-rules.c \
 	tests/unit/config/test-settings.c \
 	tests/unit/fields/test-fields.c \
+	tests/unit/history/test-points.c \
 	tests/unit/http/test-hosts.c \
 	tests/unit/http/test-negotiate.c \
 	tests/unit/incident/test-json.c \
@@ -74,11 +76,13 @@ tests_unit_run_SOURCES = \
 	tests/unit/procfs/test-process.c \
 	tests/unit/procfs/test-program.c \
 	tests/unit/procfs/test-scan.c \
+	tests/unit/procfs/test-version.c \
 	tests/unit/render/test-listing.c \
 	tests/unit/model/test-site.c \
 	tests/unit/runtime/test-feed.c \
 	tests/unit/runtime/test-growth.c \
 	tests/unit/runtime/test-table.c \
+	tests/unit/stats/test-advice.c \
 	tests/unit/stats/test-average.c \
 	tests/unit/stats/test-ceiling.c \
 	tests/unit/stats/test-climb.c \

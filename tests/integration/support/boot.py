@@ -22,7 +22,7 @@ class FakeClock:
 
     def __init__(self, folder, seconds):
         self._file = folder / "clock"
-        self._file.write_bytes(bytes(16))
+        self._file.write_bytes(bytes(24))
         self.set(seconds)
         self.env = {"LD_PRELOAD": BUILD / "tests/helpers/clock.so", "TEST_CLOCK_FILE": self._file,
                     "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
@@ -32,7 +32,7 @@ class FakeClock:
         with self._file.open("r+b") as file:
             file.write(struct.pack("q", seconds))
 
-    def set_wall_clock(self, seconds_ahead):
+    def set_wall_clock(self, seconds_ahead, frozen_at=0):
         with self._file.open("r+b") as file:
             file.seek(8)
-            file.write(struct.pack("q", seconds_ahead))
+            file.write(struct.pack("qq", seconds_ahead, frozen_at))

@@ -13,6 +13,7 @@ def sizes(figures):
 
 class FakeProcfs:
     def __init__(self, root):
+        self.start_ticks = 500
         self.root = root
         self.write("stat", f"cpu  1 0 1 1 0 0 0 0 0 0\nbtime {BOOT_TIME}\n")
         self.write("uptime", "1000.00 1000.00\n")
@@ -44,7 +45,7 @@ class FakeProcfs:
         virtual = 2 * (resident + swap + hugetlb)
 
         self.write(draft / "stat", f"{pid} ({name}) S 1 {pid} {pid} 0 -1 4194304 {faults[0]} 0 {faults[1]} 0 "
-                   f"0 0 0 0 20 0 1 0 500 {virtual} {resident // PAGE}{' 0' * 28}\n")
+                   f"0 0 0 0 20 0 1 0 {self.start_ticks} {virtual} {resident // PAGE}{' 0' * 28}\n")
         self.write(draft / "status", f"Name:\t{name}\nUid:{uids}\nNSpid:\t{pid}\n" + sizes({
             "VmSize": virtual, "VmHWM": resident, "VmRSS": resident, "RssAnon": anon, "RssFile": file,
             "RssShmem": shmem, "VmData": anon + swap, "VmSwap": swap, "HugetlbPages": hugetlb}))

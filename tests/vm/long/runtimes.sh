@@ -27,6 +27,7 @@ leak_until_killed() {
 test_django_under_gunicorn() {
     leak_until_killed storefront.py 8001 "$with_agent" --setenv=PYTHONPATH=/job/python:/job/leaks \
         --setenv=LD_LIBRARY_PATH=/job/libraries --setenv=PYTHONHOME=/job/python/home \
+        --property=BindReadOnlyPaths=/job/zoneinfo:/usr/share/zoneinfo \
         /job/python/python3 -B -m gunicorn --timeout=200 --bind=127.0.0.1:8001 storefront
 }
 
