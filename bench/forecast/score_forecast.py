@@ -27,10 +27,10 @@ Table = dict[str, Figures]  # by method
 ORDINARY = "all ordinary families"
 # The forecast's constants were chosen on seeds 1 to 3.
 SEEDS = [101, 102, 103, 104, 105]
-AT_MOST = {(ORDINARY, "false"): 0.07, (ORDINARY, "late"): 0.01, (ORDINARY, "error"): 0.07,
+AT_MOST = {(ORDINARY, "false"): 0.03, (ORDINARY, "late"): 0.01, (ORDINARY, "error"): 0.07,
            (ORDINARY, "ceiling"): 0.55}
-AT_LEAST = {(ORDINARY, "r50"): 0.87, (ORDINARY, "r75"): 0.94, ("leak_fast", "r75"): 0.80,
-            ("leak_after_release", "r75"): 0.80}
+AT_LEAST = {(ORDINARY, "r50"): 0.93, (ORDINARY, "r75"): 0.94, ("leak_fast", "r75"): 0.80,
+            ("leak_after_release", "r75"): 0.80, ("leak_exp", "r50"): 0.70}
 
 
 def replay(memmon: str, series: Series) -> tuple[Verdicts, Floats]:

@@ -1,5 +1,5 @@
-"""Measure what the history costs, beside atop and beside a daemon without one, and how soon it answers about a
-month. Exit with 1 if a target is missed."""
+"""Measure what the history costs, beside atop and beside a daemon without one, and how soon it answers about
+a month. Exit with 1 if a target is missed."""
 
 import argparse
 import os
@@ -52,7 +52,8 @@ def measure_costs(build: Path, seconds: int) -> Iterator[Row]:
         stir(pids, seconds)
         disk, peer_disk, cpu, plain_cpu = (after - earlier for after, earlier in zip(read(), before))
         added = daemon.resident_bytes() - plain.resident_bytes()
-    yield (f"Disk: {disk / seconds:.0f} B/s, and atop {peer_disk / seconds:,.0f}", f"1/{peer_disk / disk:.1f}",
+    yield (f"Disk: {disk / seconds:.0f} B/s, and atop {peer_disk / seconds:,.0f}",
+           f"1/{peer_disk / disk:.1f}",
            "< 1/10", 10 * disk < peer_disk)
     yield "CPU added", f"{cpu / plain_cpu - 1:.1%}", "< 10%", cpu < 1.1 * plain_cpu
     yield "Memory added", f"{added / MIB:.2f} MiB", "< 1.5 MiB", added < 1.5 * MIB
@@ -66,7 +67,8 @@ def time_route(daemon: Memmond, route: str) -> float:
 
 def measure_month(build: Path) -> Iterator[Row]:
     with run_memmond(build, {"history": {"keep": 0}}) as daemon:
-        most = float(subprocess.check_output([build / "bench/history/month", daemon.folder, "30", str(PROCESSES),
+        most = float(subprocess.check_output([build / "bench/history/month", daemon.folder, "30",
+                                              str(PROCESSES),
                                               "256"]).split()[0])
         yield "Disk for 30 days", f"{most / MIB:.0f} MiB", "< 256 MiB", most < 256 * MIB
         for file in daemon.folder.glob("history.db*"):
@@ -100,7 +102,8 @@ def main() -> int:
 
     build = arguments.build.resolve()
     if not arguments.in_crowd:
-        return subprocess.call(in_crowd(build, PROCESSES, [sys.executable, *sys.argv, "--in-crowd"], change_kib=256))
+        return subprocess.call(in_crowd(build, PROCESSES, [sys.executable, *sys.argv, "--in-crowd"],
+                                        change_kib=256))
     rows = [*(measure_costs(build, arguments.seconds) if arguments.part != "month" else ()),
             *(measure_month(build) if arguments.part != "costs" else ())]
     print(markdown_table(["Measure", "Result", "Target", "Verdict"],

@@ -217,8 +217,8 @@ void history_store_begin_poll(HistoryStore *store, double time, double boot_unix
 
     double step = recording_begin_poll(&store->recording, time, boot_unix_time);
     if (step != 0)
-        log_warning("the clock was set %s by %s; the history keeps the times that it had",
-                    step > 0 ? "forward" : "back", format_duration(round(fabs(step))).text);
+        log_write(LOG_NOTICE, "the clock was set %s by %s; the history keeps the times that it had",
+                  step > 0 ? "forward" : "back", format_duration(round(fabs(step))).text);
 }
 
 static void add_absent(SubjectKind kind, const char *name, const History *history, void *recording)

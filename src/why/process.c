@@ -6,6 +6,10 @@
 /* A difference between two estimates from samples counts from this many of their standard errors. */
 #define SIGNIFICANT 2.5
 
+/* A process and its table are read one after the other, so over a shorter time they may differ by that alone.
+ */
+#define MIN_FREEING_SECONDS 2
+
 /* A part is the cause of a rise only if it explains this much of it. */
 #define MIN_SHARE 0.25
 
@@ -112,7 +116,7 @@ static void split_heap_growth(Finding *finding, const Pool *heap, Rise rise)
     if (live > all / 2 && live > SIGNIFICANT * sqrt(heap->report.used_bytes * sample_bytes)) {
         parts_move(&finding->growth, KIND_MAPPINGS, KIND_HEAP, INFINITY);
         parts_move(&finding->growth, KIND_UNKNOWN, KIND_HEAP, INFINITY);
-    } else if (live < all / 2 &&
+    } else if (live < all / 2 && seconds >= MIN_FREEING_SECONDS &&
                all - live > hypot(SIGNIFICANT * sqrt(all * sample_bytes), sampling_noise(heap, seconds))) {
         parts_move(&finding->growth, KIND_HEAP, KIND_ALLOCATOR_FREE,
                    finding->growth.of[KIND_HEAP] * (1 - fmax(live, 0) / all));

@@ -12,11 +12,16 @@
 #include <pwd.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <systemd/sd-event.h>
 
 #include "base/macros.h"
+
+enum {
+    LOADER_BYTES = 192 << 10
+};
 
 typedef struct Plan {
     _Atomic int64_t first;    /* the number of the allocation that fails, from 1; 0 for none */
@@ -77,9 +82,17 @@ static bool fails(void)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the headers have other names */
+/* The loader ends the process if it gets no memory for a thread's variables in a module of NSS. */
+static bool is_in_loader(const void *address)
+{
+    return (uintptr_t)address - getauxval(AT_BASE) < LOADER_BYTES;
+}
+
 void *malloc(size_t size)
 {
-    return fails() ? NULL : (asan_malloc ? asan_malloc : libc_malloc)(size);
+    return !is_in_loader(__builtin_return_address(0)) && fails()
+               ? NULL
+               : (asan_malloc ? asan_malloc : libc_malloc)(size);
 }
 
 void *calloc(size_t count, size_t size)

@@ -89,7 +89,7 @@ def test_the_values_of_options_are_completed(complete):
         "heap --view ": views,
         "incidents --view ": views,
         "incidents --kind ": "oom-kill oom-exit jvm-oom critical-alert stall",
-        "heap --agent ": "native jvm",
+        "heap --agent ": "native jvm node go",
         "sampling --agent ": "native jvm",
         "sampling --garbage 5 1 ": "on off",
         "eat --shape ": "array string list tree garbage",

@@ -100,7 +100,7 @@ def test_a_first_poll_that_loads_the_state_and_an_incident(scene, lasting):
         scene.start(settings=SETTINGS, ready=False)
         endure(scene.starver, lambda: scene.daemon.unix.ready() and is_right())
         assert scene.daemon.stop() == 0
-        assert sorted(os.listdir(scene.state_dir)) == ["incidents", "state"]
+        assert set(os.listdir(scene.state_dir)) - {"history.db"} == {"incidents", "state"}
         assert stored.read_bytes() == files[stored]
         (scene.state_dir / "state").write_bytes(files[scene.state_dir / "state"])
         scene.clock.set(UPTIME)

@@ -67,8 +67,8 @@ def is_failing(daemon):
     return daemon.metric("memmond_save_failing", file="history") == 1
 
 
-def test_a_real_spike_is_found_after_its_process_has_gone_and_the_daemon_was_restarted(start_daemon, make_folder,
-                                                                                     cleanup):
+def test_a_real_spike_is_found_after_its_process_has_gone_and_the_daemon_was_restarted(
+        start_daemon, make_folder, cleanup):
     state_dir, program = make_folder(), shutil.copy(MEMMON, make_folder() / "spiky")
     daemon = start_daemon("--state-dir", state_dir)
     child = cleanup.enter_context(subprocess.Popen([program, "eat", "--max=80M", "--hold=1h"],
@@ -88,7 +88,8 @@ def test_a_real_spike_is_found_after_its_process_has_gone_and_the_daemon_was_res
     [row, *_] = csv_rows(output(daemon, "list", "--at", moment, "--group=spiky", "--output=csv"))
     assert (int(row["pid"]), row["ending"]) == (pid, "exited") and int(row["consumption_bytes"]) > 70 * MIB
     plot = output(daemon, "history", pid)
-    assert "#" in plot.splitlines()[2] + plot.splitlines()[8] and f"spiky (PID {pid}) exited; its peak was" in plot
+    assert "#" in plot.splitlines()[2]
+    assert f"spiky (PID {pid}) exited; its peak was" in plot
     assert re.search(r"MiB .* spiky$", output(daemon, "history", "--since=-1h"), re.MULTILINE)
     assert {file.stat().st_mode & 0o777 for file in state_dir.glob("history.db*")} == {0o600}
 
@@ -170,7 +171,8 @@ def test_a_clock_that_is_set_is_reported_and_deletes_nothing(host, error):
     assert host.sizes_at(first + 0.5)["job"] == 50
 
 
-@pytest.mark.parametrize("damage, suffix", [("garbage", "damaged"), ("blocks", "damaged"), ("version", "newer")])
+@pytest.mark.parametrize("damage, suffix",
+                         [("garbage", "damaged"), ("blocks", "damaged"), ("version", "newer")])
 def test_a_file_that_cannot_be_used_is_set_aside(host, damage, suffix):
     daemon = host.start()
     first = host.step()
@@ -180,7 +182,8 @@ def test_a_file_that_cannot_be_used_is_set_aside(host, damage, suffix):
         file.write_bytes(b"not a database" * 1000)
     else:
         with closing(sqlite3.connect(file, isolation_level=None)) as database:
-            database.execute("PRAGMA user_version = 2" if damage == "version" else "UPDATE journal SET data = x'ff'")
+            database.execute("PRAGMA user_version = 2" if damage == "version"
+                             else "UPDATE journal SET data = x'ff'")
 
     daemon = host.start()
     wait_for(lambda: daemon.unix.request(f"/api/v1/processes?at={first}") and "was set aside" in daemon.log)
@@ -232,7 +235,8 @@ def test_releases_are_compared_at_the_same_age_by_their_build_ids(daemon, tmp_pa
     source.write_text("#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n"
                       "int main(void) { memset(malloc(SIZE << 20), 1, SIZE << 20); pause(); }\n")
     for size in 100, 160, 60:
-        subprocess.run(["gcc", "-O0", "-fno-builtin", f"-DSIZE={size}", "-Wl,--build-id", "-o", tmp_path / "released",
+        subprocess.run(["gcc", "-O0", "-fno-builtin", f"-DSIZE={size}", "-Wl,--build-id", "-o",
+                        tmp_path / "released",
                         source], check=True)
         with subprocess.Popen([tmp_path / "released"]) as child:
             try:
@@ -246,7 +250,8 @@ def test_releases_are_compared_at_the_same_age_by_their_build_ids(daemon, tmp_pa
     assert comparison["by"] == "version" and len({each["version"] for each in comparison["versions"]}) == 3
     for key in "level_bytes", "peak_bytes":
         assert [each[key] / MIB for each in comparison["versions"]] == pytest.approx([100, 160, 60], abs=2)
-    assert re.search(r"holds \S+ MiB less than the one before \(-6\d%\)", output(daemon, "compare", "--group=released"))
+    assert re.search(r"holds \S+ MiB less than the one before \(-6\d%\)",
+                     output(daemon, "compare", "--group=released"))
 
 
 def test_a_killed_process_says_so_and_gets_no_advice(start_daemon, procfs, make_folder):
@@ -272,7 +277,8 @@ def test_advice_takes_a_week(start_daemon, make_folder, days):
         assert "MemoryMax=920M\n  MemoryLow=1M" in advice and "limits: {memory: 920Mi}" in advice
 
 
-def test_a_job_that_climbs_as_it_did_twice_before_is_quiet_until_it_passes_that(start_daemon, procfs, make_folder):
+def test_a_job_that_climbs_as_it_did_twice_before_is_quiet_until_it_passes_that(start_daemon, procfs,
+                                                                                make_folder):
     scene = Scene(start_daemon, procfs, make_folder)
     daemon = scene.start()
 
@@ -298,8 +304,11 @@ def test_a_job_that_climbs_as_it_did_twice_before_is_quiet_until_it_passes_that(
 def test_bad_questions_are_refused_with_the_cause(daemon):
     for arguments, status, cause in [
             (["list", "--at=0312"], 2, "--at takes a time"), (["list", "--at=+2h"], 1, "in the future"),
-            (["list", "--at=-2h"], 1, "history begins"), (["list", "--at=now", "--sort=swap_bytes"], 1, "sorted by"),
-            (["history", "--since=-1h", "--until=-2h"], 2, "before --until"), (["compare"], 2, "needs --group"),
-            (["history", "--group=none such"], 1, "no group none such"), (["history", "1", "--unit=a"], 2, "only one")]:
+            (["list", "--at=-2h"], 1, "history begins"),
+            (["list", "--at=now", "--sort=swap_bytes"], 1, "sorted by"),
+            (["history", "--since=-1h", "--until=-2h"], 2, "before --until"),
+            (["compare"], 2, "needs --group"),
+            (["history", "--group=none such"], 1, "no group none such"),
+            (["history", "1", "--unit=a"], 2, "only one")]:
         result = memmon(daemon, *arguments)
         assert result.returncode == status and cause in result.stderr, arguments

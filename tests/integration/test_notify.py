@@ -62,8 +62,8 @@ def end_leak(scene):
     scene.play(10, rate=0)
 
 
-def test_a_drill_reaches_receivers_that_were_down_at_first_also_over_a_restart(start_daemon, procfs, make_folder, chat,
-                                                                             cleanup, require):
+def test_a_drill_reaches_receivers_that_were_down_at_first_also_over_a_restart(
+        start_daemon, procfs, make_folder, chat, cleanup, require):
     require("prometheus-alertmanager")
     folder = make_folder()
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -76,7 +76,8 @@ def test_a_drill_reaches_receivers_that_were_down_at_first_also_over_a_restart(s
     daemon = scene.start(settings)
     scene.play(CRITICAL_BY_SECONDS)
     scene.kill("<!channel>@here")
-    wait_for(lambda: daemon.metric("memmond_notifications_waiting") == 4 and daemon.log.count("cannot notify") == 2)
+    wait_for(lambda: daemon.metric("memmond_notifications_waiting") == 4 and
+             daemon.log.count("cannot notify") == 2)
     assert "notify --test" in memmon(daemon, "doctor", "--url", f"unix:{daemon.socket_path}").stdout
     assert daemon.stop() == 0 and SECRET not in daemon.log + (scene._state_dir / "notifications").read_text()
 
@@ -104,7 +105,8 @@ def test_a_drill_reaches_receivers_that_were_down_at_first_also_over_a_restart(s
     assert ended.startswith("Ended on ")
 
 
-def test_a_warning_worsens_and_ends_and_a_level_keeps_it_from_others(start_daemon, procfs, make_folder, chat, cleanup):
+def test_a_warning_worsens_and_ends_and_a_level_keeps_it_from_others(start_daemon, procfs, make_folder, chat,
+                                                                     cleanup):
     scene = Scene(start_daemon, procfs, make_folder)
     daemon = scene.start(f"notify: [{{url: '{chat.open(cleanup).url}'}}, "
                          f"{{url: '{chat.url}', format: slack, level: critical}}]")
@@ -115,7 +117,8 @@ def test_a_warning_worsens_and_ends_and_a_level_keeps_it_from_others(start_daemo
             scene.clock.set(scene.clock.seconds + 60)
         daemon.wait_for_polls()
     result = memmon(daemon, "alerts")
-    assert result.returncode == 1 and "critical  growth  leaker" in result.stdout and "Next: " in result.stdout
+    assert result.returncode == 1 and "critical  growth  leaker" in result.stdout
+    assert "Next: " in result.stdout
     end_leak(scene)
 
     wait_for(lambda: len(chat.messages) == 5)
@@ -128,7 +131,8 @@ def test_a_crash_loop_is_two_messages(start_daemon, procfs, make_folder, chat, c
     daemon = scene.start(f"notify: [{{url: '{chat.open(cleanup).url}'}}]")
     for count in range(1, 7):
         scene.kill("looper")
-        wait_for(lambda: sum(value for _, value in daemon.metrics().series("memmond_incidents_total")) == count)
+        wait_for(lambda: sum(value for _, value in daemon.metrics().series("memmond_incidents_total")) ==
+                 count)
     scene.clock.set(scene.clock.seconds + 15 * 60)
 
     wait_for(lambda: len(chat.messages) == 2)
@@ -153,7 +157,8 @@ def test_a_test_reports_each_receiver_and_no_url(start_daemon, make_folder, chat
     assert daemon.tcp.request("/api/v1/notify/test", "POST").status == 403
 
 
-def test_a_message_that_is_refused_does_not_hold_up_the_next(start_daemon, procfs, make_folder, chat, cleanup):
+def test_a_message_that_is_refused_does_not_hold_up_the_next(start_daemon, procfs, make_folder, chat,
+                                                             cleanup):
     scene = KillScene(start_daemon, procfs, make_folder)
     folder = make_folder()
     (folder / "url").write_text("http://127.0.0.1:1/")

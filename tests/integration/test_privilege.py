@@ -152,7 +152,8 @@ def test_a_state_folder_with_other_files_keeps_its_owner(start_daemon, make_fold
 
     owners = {str(path.relative_to(folder)): path.stat().st_uid for path in [folder, *folder.rglob("*")]}
     assert owners == {".": 0, "notes": 0, "memmond-state": ALICE, "memmond-state/state": ALICE,
-                      "memmond-state/incidents": ALICE, "memmond-state/kills": ALICE}
+                      "memmond-state/incidents": ALICE, "memmond-state/kills": ALICE,
+                      "memmond-state/history.db": ALICE}
 
 
 def test_links_of_the_daemons_user_are_not_followed(start_daemon, make_folder):

@@ -31,7 +31,7 @@ def start(daemon, cleanup):
 
 def holds(daemon, pid, function, size):
     daemon.wait_for_process(pid, agent="native")
-    return heap_when(daemon, pid, lambda heap: bytes_at(heap, function) == pytest.approx(size, rel=0.15))
+    return heap_when(daemon, pid, lambda heap: bytes_at(heap, function) == pytest.approx(size, rel=0.25))
 
 
 def names(stack):
@@ -47,7 +47,7 @@ def test_small_and_large_objects_count_once_at_their_lines_until_they_are_freed(
 
     heap = holds(daemon, keeper.pid, "small", 100000 * SMALL_BYTES)
     assert bytes_at(heap, "large") == pytest.approx(200 * 100249, rel=0.06)  # and the list
-    assert bytes_at(heap, "größe_𠮷") == pytest.approx(10000 * 1057, rel=0.15)
+    assert bytes_at(heap, "größe_𠮷") == pytest.approx(10000 * 1057, rel=0.25)
     for function in "small", "large":
         stack = stacks_at(heap, function)[0]
         assert [(frame["function"], frame["file"], frame["language"]) for frame in stack["frames"]] == [

@@ -271,7 +271,7 @@ def test_an_unreadable_file_is_left_alone_and_loaded_once_it_can_be_read(machine
         return daemon
     assert start_and_fail_to_read().stop() == 1
     daemon = start_and_fail_to_read()
-    assert sorted(os.listdir(machine.state_dir)) == ["incidents", "state"]
+    assert sorted(os.listdir(machine.state_dir)) == ["history.db", "incidents", "state"]
     assert machine.file.read_bytes() == saved
     os.chown(machine.file, NOBODY, NOBODY)
 

@@ -39,7 +39,7 @@ static int run(const Invocation *invocation, Error *error)
 const Command notify_command = {
     .name = "notify",
     .summary = "Send a test message to each receiver of alerts",
-    .example = "sudo memmon notify --test",
+    .example = "memmon notify --test",
     .prints_data = true,
     .asks_daemon = true,
     .options = { { "test", NULL, "send it; the status is 1 if a receiver did not take it" } },
