@@ -24,9 +24,14 @@ SETTLING_SECONDS = 80
 Row = tuple[str, str, str, bool]
 
 
+def state_folder(daemon: Memmond) -> Path:
+    """A daemon that root starts keeps its files apart from others."""
+    return next(daemon.folder.glob("memmond-state"), daemon.folder)
+
+
 def stored_bytes(daemon: Memmond) -> int:
     """With what is still in the write-ahead log, and without that file's own size, which does not grow."""
-    with closing(sqlite3.connect(f"file:{daemon.folder}/history.db?mode=ro", uri=True)) as database:
+    with closing(sqlite3.connect(f"file:{state_folder(daemon)}/history.db?mode=ro", uri=True)) as database:
         return int(database.execute("SELECT sum(pgsize - unused) FROM dbstat").fetchone()[0])
 
 
@@ -67,12 +72,13 @@ def time_route(daemon: Memmond, route: str) -> float:
 
 def measure_month(build: Path) -> Iterator[Row]:
     with run_memmond(build, {"history": {"keep": 0}}) as daemon:
-        most = float(subprocess.check_output([build / "bench/history/month", daemon.folder, "30",
+        folder = state_folder(daemon)
+        most = float(subprocess.check_output([build / "bench/history/month", folder, "30",
                                               str(PROCESSES),
                                               "256"]).split()[0])
         yield "Disk for 30 days", f"{most / MIB:.0f} MiB", "< 256 MiB", most < 256 * MIB
-        for file in daemon.folder.glob("history.db*"):
-            os.chown(file, daemon.folder.stat().st_uid, -1)
+        for file in folder.glob("history.db*"):
+            os.chown(file, folder.stat().st_uid, -1)
         now = time.time()
         daemon.reload({})
         daemon.wait_for_polls(2)

@@ -54,7 +54,7 @@ static int parse_format(UNUSED const Key *key, const char *text, void *target, E
     int format = text_find(text, format_names, ARRAY_SIZE(format_names));
 
     if (format < 0)
-        return error_set(error, -EINVAL, "\"%.16s\" is not json, slack or alertmanager", text);
+        return error_set(error, -EINVAL, "\"%.80s\" is not json, slack or alertmanager", text);
     *(ReceiverFormat *)target = (ReceiverFormat)format;
     return 0;
 }
@@ -62,7 +62,7 @@ static int parse_format(UNUSED const Key *key, const char *text, void *target, E
 static int parse_level(UNUSED const Key *key, const char *text, void *target, Error *error)
 {
     if (!streq(text, "warning") && !streq(text, "critical"))
-        return error_set(error, -EINVAL, "\"%.16s\" is neither warning nor critical", text);
+        return error_set(error, -EINVAL, "\"%.80s\" is neither warning nor critical", text);
     *(Alert *)target = streq(text, "warning") ? ALERT_WARNING : ALERT_CRITICAL;
     return 0;
 }

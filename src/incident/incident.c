@@ -9,6 +9,9 @@
 #define SAME_MOMENT_SECONDS 0.5
 #define SAME_PROCESS_SECONDS 60
 
+/* From the kill of a worker until its service has been stopped. */
+#define TOGETHER_SECONDS 10
+
 #define TEXTS_OF(s) \
     { \
         &(s)->comm, &(s)->program, &(s)->pool, &(s)->group, &(s)->unit, &(s)->container_id, &(s)->pod_uid, \
@@ -147,6 +150,11 @@ bool incident_is_outdated_by(const Incident *incident, const IncidentSummary *ev
         return has_process;
     if (event->pid == 0 && known->pid != 0)
         return false;
+    /* A server's small master is often killed just after the worker that filled the limit, or just before. */
+    if (known->pid != event->pid && fabs(event->time - known->time) < TOGETHER_SECONDS &&
+        (event->consumption_bytes < known->consumption_bytes / 2 ||
+         event->consumption_bytes > 2 * known->consumption_bytes))
+        return event->consumption_bytes > known->consumption_bytes;
     return fabs(event->time - known->time) >=
            (known->pid == event->pid ? SAME_PROCESS_SECONDS : SAME_MOMENT_SECONDS);
 }

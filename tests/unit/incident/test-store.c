@@ -195,3 +195,14 @@ TEST(a_repeat_brings_new_evidence_only_if_it_tells_more)
     ck_assert(outdates(unseen, kill_of("cron", 4, 0, 5)) && !outdates(unseen, kill_of("", 0, 100, NAN)));
     stop();
 }
+
+TEST(of_processes_that_die_together_the_largest_gives_the_evidence)
+{
+    IncidentSummary worker = kill_of("server", 2, 100, 50), master = kill_of("server", 1, 101, 50);
+
+    worker.consumption_bytes = 200e6;
+    master.consumption_bytes = 20e6;
+    ck_assert(!incident_is_outdated_by(&(Incident){ .summary = &worker }, &master));
+    master.time = worker.time;
+    ck_assert(incident_is_outdated_by(&(Incident){ .summary = &master }, &worker));
+}
