@@ -72,17 +72,15 @@ def time_route(daemon: Memmond, route: str) -> float:
 
 def measure_month(build: Path) -> Iterator[Row]:
     with run_memmond(build, {"history": {"keep": 0}}) as daemon:
-        folder = state_folder(daemon)
+        folder, now = state_folder(daemon), time.time()
         most = float(subprocess.check_output([build / "bench/history/month", folder, "30",
                                               str(PROCESSES),
                                               "256"]).split()[0])
         yield "Disk for 30 days", f"{most / MIB:.0f} MiB", "< 256 MiB", most < 256 * MIB
         for file in folder.glob("history.db*"):
             os.chown(file, folder.stat().st_uid, -1)
-        now = time.time()
         daemon.reload({})
         daemon.wait_for_polls(2)
-        daemon.get("/api/v1/host?at=" + str(now - 60))
         questions = {
             "list --at": [f"processes?at={now - ago}" for ago in (60, 7200, DAY, 3 * DAY, 29 * DAY)],
             "history of a group or a process": ["history?subject=group&group=service-01&since=0",

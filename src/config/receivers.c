@@ -115,7 +115,8 @@ static int read_url(Receiver *receiver, Error *error)
         return error_set(error, -EINVAL, "it holds a NUL character (save the file as UTF-8 text)");
 
     char *url = text.data + (skip_prefix(text.data, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-    return parse_url(NULL, text_trim(url), &receiver->url, error);
+    r = parse_url(NULL, text_trim(url), &receiver->url, error);
+    return r < 0 ? error_prefix(error, r, "the file must hold one URL, without quotes or comments, but ") : 0;
 }
 
 int receivers_read_files(Receivers *receivers, Error *error)

@@ -34,8 +34,8 @@ typedef struct Receivers {
 
 /* For the schema. */
 extern const Key receiver_keys[];
-void *receivers_add(void *receivers);
-int receiver_check(void *receiver, Error *error);
+void *receivers_add(void *target);
+int receiver_check(void *target, Error *error);
 
 int receivers_read_files(Receivers *receivers, Error *error);
 bool receivers_name_file(const Receivers *receivers, const char *path);

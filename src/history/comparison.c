@@ -137,7 +137,7 @@ static void add_span(UNUSED int64_t series, const Span *span, void *context)
             run->peak_bytes = fmax(run->peak_bytes, span->high_bytes);
         for (int i = (int)fmax(ceil((double)(span->start - run->start) / step - 0.5), 0);
              i < 4 * PROBES && (i + 0.5) * step < (double)(stop - run->start); i++)
-            run->probes[i / PROBES][i % PROBES] = (span->low_bytes + span->high_bytes) / 2;
+            run->probes[i / PROBES][i % PROBES] = span->high_bytes;
     }
 }
 

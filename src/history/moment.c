@@ -116,6 +116,7 @@ static void render_rows(Rows *rows, const HistoryQuery *query, Json *json)
     for (size_t i = 0; i < MIN(total, query->limit); i++) {
         if (!read_series(rows->database, statement, query->kind, rows->items[i].series, &series))
             continue;
+        series.peak_kib = MAX(series.peak_kib, (int64_t)(rows->items[i].span.high_bytes / KIB));
         json_open_object(json, NULL);
         series_render(json, &series, &query->viewer);
         render_sizes(json, &rows->items[i].span);

@@ -61,7 +61,7 @@ ssize_t series_list_find(const SeriesList *list, int64_t id)
 
     sought.id = id;
     Series **found =
-        list->count > 0 ? bsearch(&key, list->items, list->count, sizeof key, compare_ids) : NULL;
+        list->count > 0 ? bsearch(&key, list->items, list->count, sizeof(Series *), compare_ids) : NULL;
     return found ? found - list->items : -1;
 }
 

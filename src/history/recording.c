@@ -287,11 +287,12 @@ void recording_add_past_of_absent(Recording *recording, SubjectKind kind, const 
                                   const History *history)
 {
     Batch *batch = recording->open;
-    uint64_t serial = batch ? UINT64_MAX - batch->description_count : 0;
-    double time = batch && (kind == SUBJECT_GROUP || kind == SUBJECT_CGROUP)
-                      ? add_points(recording, serial, history)
-                      : NAN;
 
+    if (!batch || (kind != SUBJECT_GROUP && kind != SUBJECT_CGROUP))
+        return;
+
+    uint64_t serial = UINT64_MAX - batch->description_count;
+    double time = add_points(recording, serial, history);
     if (isnan(time))
         return;
 

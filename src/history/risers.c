@@ -87,7 +87,7 @@ static void run_race(Database *database, HistoryQuery query, SubjectKind kind, R
 static Riser *find_largest(const Race *race, Riser *largest)
 {
     for (size_t i = 0; i < race->list.count; i++)
-        if (race->risers[i].rise_bytes >= MIN_RISE_BYTES &&
+        if (race->risers[i].series && race->risers[i].rise_bytes >= MIN_RISE_BYTES &&
             (!largest || race->risers[i].rise_bytes > largest->rise_bytes))
             largest = &race->risers[i];
     return largest;

@@ -88,7 +88,7 @@ int history_select_subject(Database *database, const HistoryQuery *query, Series
     }
     if (query->kind == SUBJECT_CGROUP && !texts[TEXT_NAME])
         return error_set(error, -ENOENT,
-                         "The history has no %s %.200s with a cgroup that accounts for memory.",
+                         "The history has no %s %.200s. It has only those whose cgroup accounts for memory.",
                          texts[TEXT_UNIT] ? "unit" : "container", texts[TEXT_UNIT] ?: texts[TEXT_CONTAINER]);
     if (query->kind == SUBJECT_HOST)
         return error_set(error, -ENOENT, "The history has nothing from that time.");

@@ -88,6 +88,7 @@ static void write_descriptions(HistoryWriter *writer, const Batch *batch)
             return;
 
         uintptr_t value = (uintptr_t)sqlite3_column_int64(upsert, 0) << KIND_BITS | description->series->kind;
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds numbers */
         if (hashmap_put(&writer->id_by_serial, description->serial, (void *)value) < 0)
             database_fail(database, -ENOMEM, NULL);
         database_step(database, upsert);

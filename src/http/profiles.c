@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "http/api.h"
 #include "model/group.h"
@@ -78,6 +79,8 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
     if (request_parameter(request, "since")) {
         if (query->exited || query->seconds > 0 || (query->view != VIEW_LIVE && query->view != VIEW_ALL))
             return error_set(error, -EINVAL, "The parameter \"since\" goes only with the live view of now.");
+        if (query->since > clock_seconds(CLOCK_REALTIME) + MINUTE_SECONDS)
+            return error_set(error, -EINVAL, "The time \"since\" is in the future.");
         query->since = fmax(query->since, 1);
         query->view = VIEW_LIVE;
     }

@@ -151,8 +151,10 @@ void notice_key_of_alert(const LimitAlert *limit, Buffer *key)
         limit->owner->kind == SUBJECT_CGROUP ? &((const Cgroup *)limit->owner)->placement->workload : NULL;
 
     if (process)
-        buffer_printf(key, "%s %s %s", process_program(process), process_unit(process),
-                      pool_of(limit->owner)[0] ? pool_of(limit->owner) : limit_kind_name(limit->kind));
+        buffer_printf(key, "%s of %s%s%s",
+                      pool_of(limit->owner)[0] ? pool_of(limit->owner) : limit_kind_name(limit->kind),
+                      process_program(process), process_unit(process)[0] ? " in " : "",
+                      process_unit(process));
     else if (workload && workload->pod_uid[0])
         buffer_printf(key, "pod %s", workload->pod_uid);
     else
@@ -161,8 +163,10 @@ void notice_key_of_alert(const LimitAlert *limit, Buffer *key)
 
 void notice_key_of_incident(const IncidentSummary *incident, Buffer *key)
 {
-    buffer_printf(key, "%s %s %s", incident_kind_names[incident->kind], incident->program,
-                  incident->container_id[0] ? incident->pod_uid : incident->unit);
+    const char *place = incident->container_id[0] ? incident->pod_uid : incident->unit;
+
+    buffer_printf(key, "%s of %s%s%s", incident_kind_names[incident->kind], incident->program,
+                  place[0] ? " in " : "", place);
 }
 
 static void write_title(Buffer *title, const LimitAlert *limit, const Process *suspect, const char *unit)

@@ -89,14 +89,15 @@ static void match_queues(Notifier *notifier)
     }
     for (size_t i = 0; i < receivers->count; i++) {
         uint64_t identity = receiver_identity(&receivers->items[i]);
-        size_t place = 0;
+        bool is_known = false;
 
-        while (place < notifier->queue_count && notifier->queues[place]->identity != identity)
-            place++;
-        if (place == notifier->queue_count &&
-            (notifier->queues[place] =
-                 notice_queue_new(notifier->model, notifier->event, &notifier->topics, identity)))
-            notifier->queue_count++;
+        for (size_t place = 0; place < notifier->queue_count; place++)
+            is_known |= notifier->queues[place]->identity == identity;
+
+        NoticeQueue *queue =
+            is_known ? NULL : notice_queue_new(notifier->model, notifier->event, &notifier->topics, identity);
+        if (queue)
+            notifier->queues[notifier->queue_count++] = queue;
     }
 }
 

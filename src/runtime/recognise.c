@@ -35,7 +35,7 @@ static void run(Job *job)
 
 /* An interpreter's file says nothing about the program that it runs. A host's own root may be an overlay too.
  */
-static void take_version(Process *process, ProgramFile *file)
+static void take_version(const Model *model, Process *process, ProgramFile *file)
 {
     bool is_interpreted = program_is_in_arguments(process->comm);
     bool is_contained = process->placement && process->placement->workload.container_id[0];
@@ -48,6 +48,11 @@ static void take_version(Process *process, ProgramFile *file)
                                                         : "");
     free(process->version);
     process->version = version[0] ? strdup(version) : NULL;
+
+    /* A server's master is often too small to be asked about. */
+    Process *parent = process->forked ? process_find(model, process->parent) : NULL;
+    if (parent && !parent->version && version[0] && streq(parent->comm, process->comm))
+        parent->version = strdup(version);
 }
 
 static void finish(Job *job)
@@ -59,7 +64,7 @@ static void finish(Job *job)
         process->program_was_read = false;
     if (!process || !process->program_was_read || task->result < 0)
         return;
-    take_version(process, &task->file);
+    take_version(task->model, process, &task->file);
     if (process->runtime || process->program_runtime != AGENT_NATIVE || task->file.runtime >= AGENT_KINDS)
         return;
     process->program_runtime = task->file.runtime;

@@ -44,7 +44,9 @@ static void write_verdict(Buffer *text, const cJSON *versions)
 
     if (count < 2)
         buffer_append_text(text, "\nThe history has no other to compare it with.\n");
-    else if (before > 0 && latest >= 0)
+    else if (isnan(before) || isnan(latest))
+        buffer_append_text(text, "\nOne that did not run for that long has no level; try a shorter --age.\n");
+    else if (before > 0)
         buffer_printf(text, "\nThe latest holds %s %s than the one before (%+.0f%%).\n",
                       format_size(fabs(latest - before)).text, latest < before ? "less" : "more",
                       100 * (latest / before - 1));

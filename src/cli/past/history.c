@@ -118,9 +118,13 @@ static int gather_happenings(Client *client, Story *story, double peak_bytes, Er
     const cJSON *rows = NULL, *row;
 
     int r = client_get_list(client, "/api/v1/incidents", "incidents", &story->incidents, &rows, error);
-    cJSON_ArrayForEach (row, rows)
-        if (!label || cJSON_Compare(member(row, label), member(story->history, label), true))
-            add_happening(story, member_number(row, "time"), PLOT_INCIDENT, row);
+    cJSON_ArrayForEach (row, rows) {
+        if (label && !cJSON_Compare(member(row, label), member(story->history, label), true))
+            continue;
+        add_happening(story, member_number(row, "time"), PLOT_INCIDENT, row);
+        if (member_number(row, "first_time") < member_number(row, "time") && !(label && streq(label, "pid")))
+            add_happening(story, member_number(row, "first_time"), PLOT_INCIDENT, row);
+    }
 
     buffer_printf(&route, "/api/v1/lives?limit=%d", MAX_EVENTS);
     route_add_moment(&route, "since", story->since);
@@ -180,7 +184,8 @@ static void write_happening(Buffer *text, const Happening *happening)
 
     buffer_printf(text, "%s  ", format_local_time(happening->time, true).text);
     append_printable(text, member_text(row, "program") ?: "an unknown process");
-    if (member_number(row, "pid") > 0)
+    /* An incident names only the latest of its processes. */
+    if (member_number(row, "pid") > 0 && !(happening->time < member_number(row, "time")))
         buffer_printf(text, " (PID %.0f)", member_number(row, "pid"));
     if (happening->mark == PLOT_START) {
         buffer_append_text(text, " started");

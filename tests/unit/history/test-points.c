@@ -85,8 +85,8 @@ TEST(each_sample_lies_in_a_narrow_segment_whenever_that_is_flushed)
         if (random_range(0, 20) == 0)
             track_flush(&track, 1, &segments);
     }
-    track_close(&track, 1, ARRAY_SIZE(samples), &segments);
-    ck_assert_uint_lt(segments.count, ARRAY_SIZE(samples) / 4);
+    track_close(&track, 1, INFINITY, &segments);
+    ck_assert_uint_lt(4 * segments.count, ARRAY_SIZE(samples));
     for (size_t i = 0, at = 0; i < ARRAY_SIZE(samples); i++) {
         while (segments.items[at + 1].time <= (double)i)
             at++;
