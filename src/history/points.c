@@ -32,7 +32,8 @@ void points_add(Points *points, Point point)
     }
     if (last)
         point.tick = MAX(point.tick, last->tick + 1);
-    if (array_reserve(&points->items, &points->capacity, points->count + 1, sizeof point) < 0)
+    if ((!last || points->count == points->capacity) &&
+        array_reserve(&points->items, &points->capacity, points->count + 1, sizeof point) < 0)
         points->failed = true;
     else
         points->items[points->count++] = point;

@@ -126,7 +126,7 @@ def test_without_the_helper_another_users_program_is_not_read(start_daemon, clea
 
 @pytest.mark.parametrize("flags", [[PPROF], [STRIPPED]], ids=["pprof", "no pprof"])
 def test_memmon_run_names_the_line(flags):
-    commands = "sleep 500\n" + "repeat 10000000\nsleep 200\n" * 5
+    commands = "sleep 1500\n" + "repeat 10000000\nsleep 400\n" * 10
     result = run(MEMMON, "run", "--output=json", "--", build_go(GOS["system"], KEEPER, *flags),
                  input=commands)
     stack = json.loads(result.stderr)["heap_at_exit"]["stacks"][0]

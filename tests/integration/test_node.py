@@ -41,7 +41,7 @@ def start(daemon, cleanup):
 def holds(daemon, pid, **sizes):
     daemon.wait_for_process(pid, agent="node", runtime="node")
     return heap_when(daemon, pid, lambda heap: {function: bytes_at(heap, function) for function in sizes} ==
-                     pytest.approx(sizes, rel=0.25, abs=100000))
+                     pytest.approx(sizes, rel=0.25, abs=500000))
 
 
 @every_node

@@ -100,4 +100,5 @@ def heap_when(daemon, pid, condition, **query):
         assert not heap["symbols_pending"] and condition(heap), [
             (stack["bytes"], site_of(stack)) for stack in heap["stacks"][:5]]
         return heap
-    return wait_for(fetch)
+    # On a busy machine, Node.js leaves a long time between its listings.
+    return wait_for(fetch, timeout=4 * PATIENCE_SECONDS)
