@@ -73,8 +73,10 @@ static void check(Database *database, int code)
     else if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system > 0 && system != ENOENT &&
              system != EBADMSG)
         database_fail(database, -system, NULL);
-    else if (code == SQLITE_ERROR) /* a table is missing */
-        database_fail(database, -EBADMSG, sqlite3_errmsg(database->handle));
+    else if (code == SQLITE_ERROR)
+        database_fail(database,
+                      skip_prefix(sqlite3_errmsg(database->handle), "no such table") ? -EBADMSG : -EIO,
+                      sqlite3_errmsg(database->handle));
     else if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE)
         database_fail(database, -EIO, sqlite3_errstr(code));
 }

@@ -131,7 +131,8 @@ static void finish(Job *job)
     store->writer = TAKE_POINTER(save->writer);
     store->is_saving = false;
     store->has_failed = save->result < 0 && save->result != -ESTALE;
-    store->tried_polls = save->polls;
+    if (!error_is_shortage(save->result))
+        store->tried_polls = save->polls;
     if (save->aside)
         log_warning("%s/" HISTORY_FILE " was set aside as " HISTORY_FILE
                     ".%s, and the history begins anew: %s",

@@ -110,7 +110,7 @@ static void await_save(Task *task, double now)
         return;
     if (problem || !is_saved)
         error_set(&past->problem, 0, "The latest polls are missing, since they cannot be saved: %.300s.",
-                  problem ?: "the disk is slow");
+                  problem ?: "the disk is slow, or memory is short");
     task_await_room(task, WORK_BYTES, read_file);
 }
 

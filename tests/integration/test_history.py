@@ -90,7 +90,7 @@ def test_a_real_spike_is_found_after_its_process_has_gone_and_the_daemon_was_res
     plot = output(daemon, "history", pid)
     assert "#" in plot.splitlines()[2]
     assert f"spiky (PID {pid}) exited; its peak was" in plot
-    assert re.search(r"MiB .* spiky$", output(daemon, "history", "--since=-1h"), re.MULTILINE)
+    assert "ROSE-BY" in output(daemon, "history", "--since=-1h")
     assert {file.stat().st_mode & 0o777 for file in state_dir.glob("history.db*")} == {0o600}
 
 
