@@ -25,6 +25,7 @@ FLEET, HOST = DASHBOARDS["memmond-fleet"], DASHBOARDS["memmond-host"]
 each_dashboard = pytest.mark.parametrize("dashboard", DASHBOARDS.values(), ids=DASHBOARDS.keys())
 
 GRID_COLUMNS = 24
+PLAIN_NAME = re.compile(r'[^"\n]*')
 SELECTOR = re.compile(r"\w+\{[^}]*\}")
 
 
@@ -64,7 +65,8 @@ class View:
         selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
         options = self._get(f"label/{label}/values", **{"match[]": self.fill(selector)})
         self.options[name] = options
-        choice = choice or variable.get("allValue") or min(options, default="")
+        # Other tests give odd names to processes of the real host.
+        choice = choice or variable.get("allValue") or min(filter(PLAIN_NAME.fullmatch, options), default="")
         self.values[name] = choice.replace("\\", "\\\\")
 
     def _get(self, path, **query):
