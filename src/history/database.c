@@ -26,6 +26,7 @@ static const char schema[] =
     " user TEXT, runtime TEXT, version TEXT, ending TEXT, UNIQUE (kind, name, birth));"
     "CREATE INDEX series_by_stop ON series (kind, stop);"
     "CREATE INDEX large_series_by_program ON series (program, stop) WHERE peak >= 8192;"
+    "CREATE INDEX large_series_without_group ON series (stop) WHERE group_name = '' AND peak >= 8192;"
     "CREATE TABLE periods (id INTEGER PRIMARY KEY, start INTEGER NOT NULL, stop INTEGER NOT NULL,"
     " step INTEGER);"
     "CREATE TABLE journal (period INTEGER NOT NULL, kind INTEGER NOT NULL, data BLOB NOT NULL);"

@@ -131,12 +131,12 @@ static void unmap_arena(void *context, void *arena, size_t size)
 }
 
 /* A program may have an allocator of its own linked in, which the agent does not see. */
-static bool is_plain_pymalloc(void)
+static bool is_plain(const char *wanted)
 {
     const char *name = interpreter.name_allocator ? interpreter.name_allocator() : NULL;
     PythonAllocator raw;
 
-    if (!name || strcmp(name, "pymalloc") != 0)
+    if (!name || strcmp(name, wanted) != 0)
         return false;
     interpreter.get_allocator(DOMAIN_RAW, &raw);
     return UNCOUNTED((raw.free(raw.context, raw.malloc(raw.context, 1)), this_thread.countdown != SIZE_MAX));
@@ -144,7 +144,10 @@ static bool is_plain_pymalloc(void)
 
 static void step_in(void)
 {
-    hooks_free = hooks_free || !is_plain_pymalloc();
+    /* Then each object is counted as it passes malloc(), and hooks would only cost time. */
+    if (!is_hooked && is_plain("malloc"))
+        return;
+    hooks_free = hooks_free || !is_plain("pymalloc");
     small_bytes = hooks_free ? 0 : PYMALLOC_MAX_BYTES;
     interpreter.get_allocator(DOMAIN_MEMORY, &next_memory);
     interpreter.get_allocator(DOMAIN_OBJECT, &next_object);
