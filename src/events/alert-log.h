@@ -6,8 +6,7 @@
 
 typedef struct AlertLog AlertLog;
 
-/* Returns NULL when out of memory. */
-/* It publishes each ending that it has logged. */
+/* It publishes each ending that it has logged. Returns NULL when out of memory. */
 AlertLog *alert_log_new(const Events *events);
 
 /* Logs the ends that are still waiting. */
