@@ -68,17 +68,6 @@ libcli_a_SOURCES = \
 	src/cli/past/compare.c \
 	src/cli/past/history.c \
 	src/cli/past/service.c src/cli/past/service.h \
-	src/cli/replay/cells.c src/cli/replay/cells.h \
-	src/cli/replay/csv.c \
-	src/cli/replay/date.c src/cli/replay/date.h \
-	src/cli/replay/formats.h \
-	src/cli/replay/heading.c src/cli/replay/heading.h \
-	src/cli/replay/input.c src/cli/replay/input.h \
-	src/cli/replay/point.h \
-	src/cli/replay/prometheus.c \
-	src/cli/replay/replay.c \
-	src/cli/replay/series.c src/cli/replay/series.h \
-	src/cli/replay/summary.c src/cli/replay/summary.h \
 	src/cli/run/agents.c src/cli/run/agents.h \
 	src/cli/run/child.c src/cli/run/child.h \
 	src/cli/run/daemon.c src/cli/run/daemon.h \
@@ -98,3 +87,5 @@ libcli_a_SOURCES = \
 	src/cli/top/table.c src/cli/top/table.h \
 	src/cli/top/terminal.c src/cli/top/terminal.h \
 	src/cli/top/top.c src/cli/top/top.h
+
+include src/cli/replay/local.mk
