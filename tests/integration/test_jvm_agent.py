@@ -72,6 +72,13 @@ def test_collect_agrees_with_the_mxbean(daemon, profile, jdk, collector, flag):
                          consumption_bytes=pytest.approx(answer["consumption_bytes"], abs=2 * MIB))
 
 
+def test_the_first_allocations_are_sampled_as_finely_as_later_ones(daemon, profile):
+    jvm = profile("-XX:TLABSize=16k", "-XX:-ResizeTLAB", agent="sample_bytes=256")
+    jvm.command("keep", 256 * KIB)
+
+    wait_for_bytes(daemon, jvm.pid, "keep", 256 * KIB)
+
+
 def test_collect_says_so_when_the_jvm_does_not_collect(daemon, profile):
     jvm = profile(collector="Epsilon")
     response = collect(daemon, jvm.pid)

@@ -140,6 +140,7 @@ static jint load(JavaVM *vm, JNIEnv *jni, const char *text)
     }
     if (jni)
         return start(environment, jni);
+    samples_set_rate(environment, table);
     (*environment)->SetEventNotificationMode(environment, JVMTI_ENABLE, JVMTI_EVENT_VM_INIT, NULL);
     is_started = true;
     return JNI_OK;

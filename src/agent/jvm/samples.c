@@ -98,22 +98,28 @@ uint64_t samples_births(void)
     return LOAD(births);
 }
 
-bool samples_obey(jvmtiEnv *jvmti, const JvmTable *table)
+void samples_set_rate(jvmtiEnv *jvmti, const JvmTable *table)
 {
     static const jvmtiCapabilities sampler = { .can_generate_sampled_object_alloc_events = 1 };
     TableControl control = recorder_get_control(&table->table);
-    bool wanted = control.enabled;
 
     /* Only one agent can have it, so it is left to others until it is needed. */
-    if (wanted && !has_sampler)
+    if (control.enabled && !has_sampler)
         has_sampler = (*jvmti)->AddCapabilities(jvmti, &sampler) == JVMTI_ERROR_NONE;
-    if (!has_sampler)
-        return !wanted;
-
-    if (wanted && (!is_sampling || control.sample_bytes != mean_bytes)) {
+    if (control.enabled && has_sampler && (!is_sampling || control.sample_bytes != mean_bytes)) {
         STORE(mean_bytes, control.sample_bytes);
         (*jvmti)->SetHeapSamplingInterval(jvmti, (jint)jvm_mean_bytes(control.sample_bytes));
     }
+}
+
+bool samples_obey(jvmtiEnv *jvmti, const JvmTable *table)
+{
+    bool wanted = recorder_get_control(&table->table).enabled;
+
+    if (wanted)
+        samples_set_rate(jvmti, table);
+    if (!has_sampler)
+        return !wanted;
     if (wanted != is_sampling)
         (*jvmti)->SetEventNotificationMode(jvmti, wanted ? JVMTI_ENABLE : JVMTI_DISABLE,
                                            JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, NULL);

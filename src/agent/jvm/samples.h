@@ -12,6 +12,10 @@ void samples_add(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jobject object, 
 /* The number that the next sample will get. */
 uint64_t samples_births(void);
 
+/* Call before the JVM has threads. Each draws the distance to its first sample as it starts, and would
+ * otherwise do so at the JVM's own rate. */
+void samples_set_rate(jvmtiEnv *jvmti, const JvmTable *table);
+
 /* Makes the JVM's sampler follow the control word. Returns false if it is wanted and another agent has it. */
 bool samples_obey(jvmtiEnv *jvmti, const JvmTable *table);
 void samples_stop(jvmtiEnv *jvmti);
