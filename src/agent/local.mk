@@ -36,6 +36,7 @@ include src/agent/preload.mk
 libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/api.c \
 	src/agent/native/confinement.c src/agent/native/confinement.h \
+	src/agent/native/ending.c src/agent/native/ending.h \
 	src/agent/native/entry.c \
 	src/agent/native/exports.c src/agent/native/exports.h \
 	src/agent/native/fast-state.c src/agent/native/fast-state.h \
@@ -57,7 +58,8 @@ libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/system.c src/agent/native/system.h \
 	src/agent/python/allocators.c src/agent/python/allocators.h \
 	src/agent/python/frames.c src/agent/python/frames.h \
-	src/agent/python/interpreter.c src/agent/python/interpreter.h
+	src/agent/python/interpreter.c src/agent/python/interpreter.h \
+	src/agent/python/shutdown.c src/agent/python/shutdown.h
 
 # No sanitizers, which replace malloc themselves. The unwind tables carry C++ exceptions and the agent's own
 # walks through its frames. Binding at load keeps the loader's resolver off small stacks. The agent's calls to

@@ -70,11 +70,16 @@ libcli_a_SOURCES = \
 	src/cli/past/service.c src/cli/past/service.h \
 	src/cli/run/agents.c src/cli/run/agents.h \
 	src/cli/run/child.c src/cli/run/child.h \
+	src/cli/run/coverage.c src/cli/run/coverage.h \
 	src/cli/run/daemon.c src/cli/run/daemon.h \
 	src/cli/run/descriptors.c src/cli/run/descriptors.h \
+	src/cli/run/heaps.c src/cli/run/heaps.h \
+	src/cli/run/meter.c src/cli/run/meter.h \
+	src/cli/run/options.c src/cli/run/options.h \
 	src/cli/run/program.c src/cli/run/program.h \
 	src/cli/run/report.c src/cli/run/report.h \
 	src/cli/run/run.c \
+	src/cli/run/tree.c src/cli/run/tree.h \
 	src/cli/run/trial.c src/cli/run/trial.h \
 	src/cli/sizeof/gauge.c src/cli/sizeof/gauge.h \
 	src/cli/sizeof/maker.c src/cli/sizeof/maker.h \

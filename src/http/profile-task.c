@@ -191,6 +191,7 @@ static void take_table(Task *task, double now)
         task_work(task, add_table, take_table);
         return;
     }
+    sum_end(&heap->sum);
     sum_drop_baseline(&heap->sum);
     charge_release(&heap->baseline);
     if (r < 0)

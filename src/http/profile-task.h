@@ -20,6 +20,8 @@ typedef struct HeapQuery {
     bool pprof;
     bool allocs;
     bool exited;
+    bool main_only; /* see sum_keep_main() for these two */
+    bool at_peak;
     bool as_tree;
     size_t limit;
     unsigned agents;

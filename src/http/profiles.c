@@ -62,9 +62,10 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
         return error_set(error, -EINVAL,
                          "This route has no text form, which \"debug\" asks for; use memmon heap.");
     const char *exited = request_parameter(request, "exited");
-    query->exited = exited && streq(exited, "true");
+    query->at_peak = exited && streq(exited, "peak");
+    query->exited = query->at_peak || (exited && streq(exited, "true"));
     if (exited && !query->exited && !streq(exited, "false"))
-        return error_set(error, -EINVAL, "The parameter \"exited\" must be true or false.");
+        return error_set(error, -EINVAL, "The parameter \"exited\" must be true, false or peak.");
     const char *frames = request_parameter(request, "frames");
     query->as_tree = frames && streq(frames, "tree");
     if (frames && !query->as_tree && !streq(frames, "list"))
@@ -84,7 +85,9 @@ static int parse_query(const Request *request, HeapQuery *query, Error *error)
         query->since = fmax(query->since, 1);
         query->view = VIEW_LIVE;
     }
-    return api_parse_agents(request, &query->agents, error);
+    query->main_only = streq(request_parameter(request, "agent") ?: "", "main");
+    query->agents = ALL_AGENTS;
+    return query->main_only ? 0 : api_parse_agents(request, &query->agents, error);
 }
 
 typedef struct Asker {
@@ -119,6 +122,8 @@ static Outcome begin(HeapSources *sources, Request *request, const Target *targe
     if (sum_choose(&sum, sources->agents, query.exited ? NULL : subject, query.agents, may_see,
                    &(Asker){ &request->viewer, sources->inquirer }) < 0)
         return MHD_NO;
+    if (query.main_only || query.at_peak)
+        sum_keep_main(&sum, query.at_peak);
 
     if (sum.count == 0 && sum.withheld > 0)
         return reply_error(connection, MHD_HTTP_FORBIDDEN, "You may not see the stacks of %s %.100s. %s",

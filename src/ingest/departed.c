@@ -1,32 +1,53 @@
 #include "ingest/departed.h"
 
+static DepartedTable describe(TableFile file)
+{
+    TableAnnex annex = annex_read(file.fd);
+    TableHeader header;
+
+    if (file.kind == AGENT_NATIVE)
+        annex.unclassed = (TableCounts){ 0 };
+    double heap_bytes = table_read_header(file.fd, &header) == 0 ? table_live_total(&header, &annex) : 0;
+    return (DepartedTable){ file, heap_bytes + table_live_bytes(&annex.mapped), (double)annex.peak_bytes,
+                            annex.flags & ANNEX_HAS_ENDED };
+}
+
+static void drop_smallest(Departed *departed)
+{
+    DepartedTable *end = departed->tables + departed->count, *highest = departed->tables, *smallest = NULL;
+
+    for (DepartedTable *table = departed->tables; table < end; table++)
+        if (table->peak_bytes > highest->peak_bytes)
+            highest = table;
+    for (DepartedTable *table = departed->tables; table < end; table++)
+        if (table != highest && (!smallest || table->live_bytes < smallest->live_bytes))
+            smallest = table;
+    if (!smallest)
+        return;
+    departed->dropped_bytes += departed_was_replaced(departed, smallest) ? 0 : smallest->live_bytes;
+    close(smallest->file.fd);
+    *smallest = departed->tables[--departed->count];
+}
+
 void departed_keep(Departed *departed, TableFile file)
 {
-    TableHeader header;
-    TableAnnex annex = file.kind == AGENT_NATIVE ? (TableAnnex){ 0 } : annex_read(file.fd);
-    double bytes = table_read_header(file.fd, &header) == 0 ? table_live_total(&header, &annex) : 0;
-    size_t place = departed->count;
-
-    /* Largest first, so that a profile which is cut short loses the smallest. */
-    if (place == MAX_DEPARTED) {
-        bool is_kept = bytes > departed->live_bytes[--place];
-
-        departed->truncated |= (is_kept ? departed->live_bytes[place] : bytes) > 0;
-        close(is_kept ? departed->files[place].fd : file.fd);
-        if (!is_kept)
-            return;
-    }
-    departed->count = place + 1;
-    for (; place > 0 && departed->live_bytes[place - 1] < bytes; place--) {
-        departed->files[place] = departed->files[place - 1];
-        departed->live_bytes[place] = departed->live_bytes[place - 1];
-    }
-    departed->files[place] = file;
-    departed->live_bytes[place] = bytes;
+    annex_write_last_weights(file.fd);
+    departed->tables[departed->count++] = describe(file);
+    if (departed->count > MAX_DEPARTED)
+        drop_smallest(departed);
 }
 
 void departed_done(Departed *departed)
 {
     while (departed->count > 0)
-        close(departed->files[--departed->count].fd);
+        close(departed->tables[--departed->count].file.fd);
+}
+
+bool departed_was_replaced(const Departed *departed, const DepartedTable *table)
+{
+    for (const DepartedTable *other = departed->tables; other < departed->tables + departed->count; other++)
+        if (other->has_ended && !table->has_ended && other->file.pid == table->file.pid &&
+            other->file.kind == table->file.kind)
+            return true;
+    return false;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "model/group.h"
+#include "runtime/info.h"
 #include "runtime/runtimes.h"
 
 /* Room for what the agents add between the estimate and the reading. */
@@ -39,7 +40,7 @@ static bool table_at(const Sum *sum, size_t index, AgentTable *ret)
         return agents_table_at(sum->agents, index, ret);
     if (index >= departed->count)
         return false;
-    *ret = (AgentTable){ .file = &departed->files[index] };
+    *ret = (AgentTable){ .file = &departed->tables[index].file };
     return true;
 }
 
@@ -66,6 +67,23 @@ static int compare_parts(const void *left, const void *right)
     return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
+static SumPart describe(const Sum *sum, const TableFile *file, size_t index)
+{
+    const Departed *departed = agents_departed(sum->agents);
+    TableAnnex annex = annex_read(file->fd);
+    SumPart part = { file->serial, annex.family, file->pid, file->kind,
+                     .peak_bytes = (double)annex.peak_bytes };
+    TableHeader header;
+
+    if (table_read_header(file->fd, &header) == 0)
+        part.heap_bytes = table_live_total(&header, &annex);
+    if (sum->departed) {
+        part.was_replaced = departed_was_replaced(departed, &departed->tables[index]);
+        part.left_bytes = departed->tables[index].live_bytes;
+    }
+    return part;
+}
+
 int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned kinds, SumFilter *filter,
                const void *context)
 {
@@ -76,7 +94,7 @@ int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned 
     if (!(sum->profile = profile_new()))
         return -ENOMEM;
     sum->profile->is_of_exited = sum->departed;
-    sum->profile->truncated = sum->departed && agents_departed(agents)->truncated;
+    sum->profile->truncated = sum->departed && agents_departed(agents)->dropped_bytes > 0;
 
     for (size_t i = 0; table_at(sum, i, &table); i++) {
         if (!(kinds & 1U << table.file->kind) || (subject && !is_part_of(table.process, subject)))
@@ -86,12 +104,42 @@ int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned 
         else if (array_reserve(&sum->parts, &sum->capacity, sum->count + 1, sizeof(SumPart)) < 0)
             return -ENOMEM;
         else
-            sum->parts[sum->count++] =
-                (SumPart){ table.file->serial, annex_read(table.file->fd).family, .pid = table.file->pid };
+            sum->parts[sum->count++] = describe(sum, table.file, i);
     }
     if (sum->count > 0)
         qsort(sum->parts, sum->count, sizeof(SumPart), compare_parts);
     return 0;
+}
+
+/* A runtime takes some memory from malloc() for itself. Beyond that, it is native code that holds it. */
+static bool is_outweighed(const SumPart *part, const SumPart *other)
+{
+    if (other->pid != part->pid || (part->kind == AGENT_NATIVE) == (other->kind == AGENT_NATIVE))
+        return false;
+
+    const SumPart *native = part->kind == AGENT_NATIVE ? part : other,
+                  *runtime = native == part ? other : part;
+    return (native->heap_bytes < runtime->heap_bytes + runtime_infos[runtime->kind]->own_native_bytes) ==
+           (native == part);
+}
+
+void sum_keep_main(Sum *sum, bool at_peak)
+{
+    SumPart *end = sum->parts + sum->count;
+
+    for (SumPart *part = sum->parts; part < end; part++)
+        part->is_unwanted = part->was_replaced && !at_peak;
+    for (SumPart *part = sum->parts; part < end; part++)
+        for (const SumPart *other = sum->parts; other < end; other++)
+            part->is_unwanted |= !other->was_replaced && is_outweighed(part, other);
+
+    sum->count = 0;
+    sum->at_peak = at_peak;
+    for (const SumPart *part = sum->parts; part < end; part++)
+        if (!part->is_unwanted && (!at_peak || sum->count == 0))
+            sum->parts[sum->count++] = *part;
+        else if (!part->is_unwanted && part->peak_bytes > sum->parts[0].peak_bytes)
+            sum->parts[0] = *part;
 }
 
 size_t sum_profile_bytes(const Sum *sum)
@@ -169,10 +217,20 @@ int sum_take_next(Sum *sum, const Model *model, double now)
     return 1;
 }
 
+void sum_end(Sum *sum)
+{
+    if (!sum->departed || sum->at_peak)
+        return;
+    sum->profile->live_bytes += agents_departed(sum->agents)->dropped_bytes;
+    for (const SumPart *part = sum->parts + sum->next; part < sum->parts + sum->count; part++)
+        sum->profile->live_bytes += part->left_bytes;
+}
+
 int sum_add_taken(Sum *sum)
 {
     const TableBaseline *baseline = &sum->parts[sum->next - 1].baseline;
-    int r = baseline->sites     ? table_add_change_to_profile(&sum->file, baseline, sum->profile)
+    int r = sum->at_peak        ? table_add_peak_to_profile(&sum->file, sum->profile)
+            : baseline->sites   ? table_add_change_to_profile(&sum->file, baseline, sum->profile)
             : sum->memory.sites ? heap_trends_add_to_profile(&sum->memory, &sum->settings, sum->time,
                                                              &sum->file, sum->profile)
                                 : table_add_to_profile(&sum->file, sum->profile, NULL, NULL);

@@ -9,6 +9,12 @@ typedef struct SumPart {
     uint64_t serial; /* of the table */
     uint64_t family;
     pid_t pid;
+    AgentKind kind;
+    bool was_replaced; /* by exec() */
+    bool is_unwanted;
+    double heap_bytes;
+    double left_bytes; /* by a process that has exited */
+    double peak_bytes;
     bool added;
     TableBaseline baseline;
 } SumPart;
@@ -16,6 +22,7 @@ typedef struct SumPart {
 typedef struct Sum {
     const Agents *agents;
     bool departed;
+    bool at_peak;
     SumPart *parts;
     size_t count;
     size_t capacity;
@@ -42,6 +49,11 @@ typedef bool SumFilter(const Process *process, const void *context);
 int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned kinds, SumFilter *filter,
                const void *context);
 
+/* Of those, keeps for each process the one with its program's own stacks: a runtime's native stacks would
+ * bury them. Leaves out a program that was replaced by another, unless `at_peak`. With that, only the table
+ * with the highest peak is summed, as it was then. */
+void sum_keep_main(Sum *sum, bool at_peak);
+
 /* The memory that the profile may need, up to PROFILE_MAX_BYTES. */
 size_t sum_profile_bytes(const Sum *sum);
 
@@ -52,6 +64,9 @@ void sum_drop_baseline(Sum *sum);
 
 /* Returns 1 with the next table in hand, or 0 if none is left. `now` is since boot. */
 int sum_take_next(Sum *sum, const Model *model, double now);
+
+/* Call last. Of processes that have exited, the total includes those that were left out. */
+void sum_end(Sum *sum);
 
 /* On any thread. */
 int sum_add_taken(Sum *sum);

@@ -138,6 +138,7 @@ typedef struct Profile {
     unsigned garbage;
     double samples;
     double dropped_samples;
+    double uncounted_samples; /* those of the dropped that are not even in the totals */
     double live_bytes;
     SizeClass size_classes[TABLE_SIZE_CLASSES];
 

@@ -39,6 +39,8 @@ int proc_rollup_parse(const char *text, ProcRollup *ret)
         .swap_pss_bytes = scan_value(text, "SwapPss:"),
         .uss_bytes = scan_value(text, "Private_Clean:") + scan_value(text, "Private_Dirty:"),
         .lazy_free_bytes = scan_value(text, "LazyFree:"),
+        .pss_anon_bytes = scan_value(text, "Pss_Anon:"),
+        .pss_shmem_bytes = scan_value(text, "Pss_Shmem:"),
     };
 
     if (isnan(rollup.pss_bytes))

@@ -21,6 +21,8 @@ typedef struct ProcRollup {
     double swap_pss_bytes;
     double uss_bytes;
     double lazy_free_bytes;
+    double pss_anon_bytes; /* NAN before Linux 5.3, as is the next */
+    double pss_shmem_bytes;
 } ProcRollup;
 
 /* Returns a descriptor for the process's folder, or -ESRCH if the PID has been reused. */

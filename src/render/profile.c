@@ -109,6 +109,8 @@ static void begin_heap(Json *json, const Profile *profile, HeapView view)
     json_number(json, "garbage", profile->garbage, 0);
     json_number(json, "samples", profile->samples, 0);
     json_number(json, "dropped_samples", profile->dropped_samples, 0);
+    if (profile->is_of_exited)
+        json_number(json, "uncounted_samples", profile->uncounted_samples, 0);
     json_number(json, "live_bytes", profile->live_bytes, 0);
     json_number(json, "attach_time", profile->attach_unix_time > 0 ? profile->attach_unix_time : NAN, 0);
     json_number(json, "since", profile->since_time != 0 ? profile->unix_time - profile->since_seconds : NAN,

@@ -20,20 +20,29 @@ TableAnnex annex_read(int fd)
     return annex;
 }
 
-TableRange *annex_read_ranges(int fd, const TableAnnex *annex)
+static void *read_blocks(int fd, const uint32_t *blocks, uint32_t count)
 {
-    CLEANUP(freep) TableRange *ranges = calloc(annex->ranges + 1, sizeof *ranges);
+    CLEANUP(freep) TableNode *items = calloc(count + 1, sizeof *items);
 
-    for (uint32_t first = 0; ranges && first < annex->ranges; first += ANNEX_BLOCK_RANGES) {
-        size_t node = annex->range_blocks[first / ANNEX_BLOCK_RANGES];
+    for (uint32_t first = 0; items && first < count; first += ANNEX_BLOCK_RANGES) {
+        size_t node = blocks[first / ANNEX_BLOCK_RANGES];
 
         if (node != 0 && node <= TABLE_MAX_NODES - ANNEX_BLOCK_RANGES &&
-            file_read_exactly(fd, ranges + first,
-                              MIN(annex->ranges - first, ANNEX_BLOCK_RANGES) * sizeof *ranges,
-                              offsetof(Table, nodes) + node * sizeof(TableNode)) < 0)
+            file_read_exactly(fd, items + first, MIN(count - first, ANNEX_BLOCK_RANGES) * sizeof *items,
+                              offsetof(Table, nodes) + node * sizeof *items) < 0)
             return NULL;
     }
-    return TAKE_POINTER(ranges);
+    return TAKE_POINTER(items);
+}
+
+TableRange *annex_read_ranges(int fd, const TableAnnex *annex)
+{
+    return read_blocks(fd, annex->range_blocks, annex->ranges);
+}
+
+TablePeak *annex_read_peaks(int fd, const TableAnnex *annex, uint32_t sites)
+{
+    return read_blocks(fd, annex->peak_blocks, MIN(sites, TABLE_MAX_SITES));
 }
 
 /* Counts only rise, so a fall is a death. */
@@ -86,4 +95,21 @@ int annex_write_weights(int fd, const TableRange *ranges, const float *bytes, ui
                            total.dead_bytes + counts.dead_bytes, total.dead_objects + counts.dead_objects };
     }
     return r < 0 ? r : write_counts(fd, &total, ANNEX_OFFSET + offsetof(TableAnnex, mapped));
+}
+
+int annex_write_last_weights(int fd)
+{
+    TableAnnex annex = annex_read(fd);
+
+    if (!(annex.flags & ANNEX_HAS_ENDED) || annex.ranges == 0)
+        return 0;
+
+    CLEANUP(freep) TableRange *ranges = annex_read_ranges(fd, &annex);
+    CLEANUP(freep) float *bytes = calloc(annex.ranges, sizeof *bytes);
+    if (!ranges || !bytes)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < annex.ranges; i++)
+        bytes[i] = (float)MIN((uint64_t)(ranges[i].notes % RANGE_IS_OF_FILE) << RANGE_UNIT_BITS,
+                              range_end(ranges[i].extent) - range_start(ranges[i].extent));
+    return annex_write_weights(fd, ranges, bytes, annex.ranges);
 }

@@ -29,7 +29,8 @@ typedef struct RuntimeInfo {
     const char *slowness;       /* sentences on why its stacks may not show a rise, or NULL */
     bool survives_fork;
 
-    /* For memmon run, if its launcher may fail to load the agent. The lists end with NULL. */
+    /* For memmon run, where a launcher may fail to load the agent. The lists end with NULL. */
+    const char *rate_option;        /* follows the library, if its agent ignores MEMMON_SAMPLE_BYTES */
     const char *home_variable;      /* names the folder that has bin/LAUNCHER */
     const char *trial_arguments[3]; /* make the launcher start and end at once */
     const char *other_variables[3]; /* from which it also takes options */

@@ -334,6 +334,7 @@ static void add_totals(Profile *profile, const TableHeader *header, const TableA
     profile->garbage = MAX(profile->garbage, header->control.garbage);
     profile->samples += (double)header->samples;
     profile->dropped_samples += (double)header->dropped_samples;
+    profile->uncounted_samples += (double)annex->uncounted_samples;
     profile->live_bytes += table_live_total(header, annex) + table_live_bytes(&annex->mapped);
     for (int i = 0; i < TABLE_SIZE_CLASSES; i++) {
         profile->size_classes[i].births += (double)header->size_classes[i].born_objects / TABLE_OBJECT_SCALE;
@@ -423,6 +424,32 @@ int table_add_change_to_profile(const TableFile *file, const TableBaseline *base
                               rise(before->dead_bytes, now->dead_bytes),
                               rise(before->dead_objects, now->dead_objects) };
     }
+    return add_sites(&copy, NULL, NULL);
+}
+
+int table_add_peak_to_profile(const TableFile *file, Profile *profile)
+{
+    CLEANUP(copy_done) Copy copy = { .file = file, .profile = profile };
+    double bytes = profile->live_bytes;
+    int r = copy_begin(&copy);
+
+    if (r < 0)
+        return r;
+    CLEANUP(freep) TablePeak *peaks = annex_read_peaks(file->fd, &copy.annex, copy.header.sites);
+    if (!peaks)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < copy.header.sites; i++) {
+        TableCounts *counts = &copy.sites[i].counts;
+
+        if (marks_of_site(&copy, i) & (TABLE_MARK_MAPPED | TABLE_MARK_INHERITED)) {
+            *counts = (TableCounts){ 0 };
+        } else if (peaks[i].serial == copy.annex.peak_serial) {
+            counts->dead_bytes = rise(peaks[i].bytes, counts->born_bytes);
+            counts->dead_objects = rise(peaks[i].objects, counts->born_objects);
+        }
+        bytes += table_live_bytes(counts);
+    }
+    profile->live_bytes = bytes;
     return add_sites(&copy, NULL, NULL);
 }
 

@@ -58,6 +58,9 @@ int table_add_to_profile(const TableFile *file, Profile *profile, SiteVisitor *v
 /* Likewise, but a stack gets only what was allocated and freed since the baseline. */
 int table_add_change_to_profile(const TableFile *file, const TableBaseline *baseline, Profile *profile);
 
+/* Likewise, but with the heap as it was when it was largest, and without mappings. */
+int table_add_peak_to_profile(const TableFile *file, Profile *profile);
+
 /* Returns `count` of them, to be freed, or NULL. */
 TableSite *table_read_sites(int fd, uint32_t count);
 

@@ -12,11 +12,15 @@ enum {
     ANNEX_RANGE_BLOCKS = 128,
     ANNEX_BLOCK_RANGES = 256,
     ANNEX_MAX_RANGES = ANNEX_RANGE_BLOCKS * ANNEX_BLOCK_RANGES,
+
+    ANNEX_BLOCK_PEAKS = ANNEX_BLOCK_RANGES,
+    ANNEX_PEAK_BLOCKS = TABLE_MAX_SITES / ANNEX_BLOCK_PEAKS,
 };
 
 enum {
     ANNEX_HAS_FORKED = 1 << 0, /* so a child may have inherited from it */
     ANNEX_DETACHED = 1 << 1,   /* for an agent that cannot unmap its table */
+    ANNEX_HAS_ENDED = 1 << 2,  /* in order, under memmon run; its ranges say how much of each was resident */
 };
 
 /* What the native agent has found of a Python interpreter that runs in its process. */
@@ -48,6 +52,14 @@ typedef struct TableAnnex {
 
     TableCounts python_objects; /* the part of the heap that Python's allocators gave out */
     uint64_t round; /* if the heap's counts change only at collections, it rises with each; else it is 0 */
+
+    uint64_t uncounted_samples; /* those of the dropped ones that are in no count */
+
+    /* Only under memmon run, and of the heap but for what was inherited. */
+    uint64_t own_bytes;
+    uint64_t peak_bytes;
+    uint64_t peak_serial;                    /* rises with each new peak; 0 if they are not kept */
+    uint32_t peak_blocks[ANNEX_PEAK_BLOCKS]; /* as for ranges, with a TablePeak for each site */
 } TableAnnex;
 
 #define ANNEX_OFFSET (offsetof(Table, paths) + sizeof(TableSockets))
@@ -58,10 +70,19 @@ typedef struct TableRange {
     uint32_t site;
     uint32_t objects; /* how many mappings it stands for, in parts of TABLE_OBJECT_SCALE */
     uint32_t serial;
-    uint32_t unused;
+    uint32_t notes; /* RANGE_IS_OF_FILE, and below that the resident units of 4 KiB at exit */
 } TableRange;
 
-static_assert(ANNEX_OFFSET % 8 == 0 && sizeof(TableAnnex) == 664 && sizeof(TableRange) == sizeof(TableNode),
+/* What a site held at the peak, saved when it first changes after that. A site that has not changed since
+ * holds the same still, so a new peak needs no copying. */
+typedef struct TablePeak {
+    uint64_t serial; /* of the peak */
+    uint64_t bytes;
+    uint64_t objects;
+} TablePeak;
+
+static_assert(ANNEX_OFFSET % 8 == 0 && sizeof(TableAnnex) == 1208 &&
+                  sizeof(TableRange) == sizeof(TableNode) && sizeof(TablePeak) == sizeof(TableNode),
               "the layout of version 1 is fixed");
 
 /* In a table that is no NamedTable, a named frame's function is a node. In the place of that one and the next
@@ -87,6 +108,8 @@ enum {
 
     /* The C library unmaps a thread's stack unseen, so it counts only while it looks like one. */
     RANGE_IS_STACK = 1 << RANGE_LENGTH_BITS,
+
+    RANGE_IS_OF_FILE = 1 << 30,
 };
 
 #define RANGE_MAX_END (UINT64_C(1) << 48)

@@ -19,6 +19,9 @@
 /* By this a daemon finds the tables of agents that are older than itself. */
 #define TABLE_MEMFD_NAME "memmon"
 
+/* memmon run sets this to 1. The agents then keep the heap's peak, and settle what is held at exit. */
+#define RUN_VARIABLE "MEMMON_REPORT_AT_EXIT"
+
 /* The line that the memfd is attached to. */
 #define TABLE_GREETING "{\"version\":1,\"agent\":\"native\"}\n"
 

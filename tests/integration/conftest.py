@@ -18,6 +18,7 @@ import pytest
 from support import MEMMOND, SUBJECT
 from support.agent import Table
 from support.daemon import Daemon, run
+from support.desk import Desk
 from support.host import HOSTS, Host, Profile, under_agent
 from support.jvm import Jvm
 from support.namespace import Namespace
@@ -214,3 +215,9 @@ def profile_of(daemon, start_host):
         assert host.finish() == ""
         return profile
     return run
+
+
+@pytest.fixture
+def desk():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Desk(Path(folder))

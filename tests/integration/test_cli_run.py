@@ -7,13 +7,12 @@ import select
 import shutil
 import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, MEMMON, MIB, NOBODY, PATIENCE_SECONDS, wait_for
-from support.heap import HEAP_PROGRAM, line_of
+from support import MEMMON, MIB, NOBODY, PATIENCE_SECONDS, wait_for
+from support.heap import line_of
 from support.host import under_filter
 from support.jvm import needs_agent
 
@@ -21,8 +20,8 @@ LEAK = """\
 import java.util.*;
 
 public class Leak {
+    static List<byte[]> kept = new ArrayList<>();
     public static void main(String[] arguments) {
-        List<byte[]> kept = new ArrayList<>();
         for (int i = 0; i < 400; i++)
             kept.add(new byte[100000]);
         System.exit(kept.size() / 100);
@@ -36,58 +35,6 @@ void *volatile kept;
 int main(void) { for (int i = 0; i < 100; i++) free(kept = malloc(100000)); return 7; }
 """
 EXIT_7 = ["sh", "-c", "exit 7"]
-
-
-class Desk:
-    """A user's folder, with copies of the products, since the build folder may be closed to that user."""
-
-    def __init__(self, folder):
-        self.folder, self.scratch = folder, folder / "tmp"
-        self.scratch.mkdir()
-        for name in "memmon", "memmond", "memmond-symbolize", "libmemmon.so", "libmemmon-jvm.so":
-            if (BUILD / name).exists():
-                shutil.copy(BUILD / name, folder)
-        for library in BUILD.glob("libmemmon-preload/*/libmemmon.so"):
-            copy = folder / library.relative_to(BUILD)
-            copy.parent.mkdir(parents=True)
-            shutil.copy(library, copy)
-        shutil.copy(HEAP_PROGRAM, folder)
-        self.options = {"cwd": folder, "env": {"PATH": os.environ["PATH"], "TMPDIR": str(self.scratch)},
-                        "text": True}
-        if os.geteuid() == 0:
-            self.options |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-            for path in folder, self.scratch:
-                os.chown(path, NOBODY, NOBODY)
-
-    def run(self, *arguments, stdin="", wrapper=()):
-        result = subprocess.run([*wrapper, self.folder / "memmon", "run", *arguments], input=stdin,
-                                capture_output=True, timeout=2 * PATIENCE_SECONDS, **self.options)
-        assert not list(self.scratch.iterdir())
-        return result
-
-    def report(self, *arguments):
-        result = self.run("--output=json", *arguments)
-        return json.loads(result.stderr.splitlines()[-1])
-
-    def outcome(self, *command, wrapper=()):
-        """The status, what the program wrote to standard error, and why there are no stacks."""
-        result = self.run("--output=json", "--", *command, wrapper=wrapper)
-        *errors, report = result.stderr.splitlines()
-        return result.returncode, errors, json.loads(report)["problem"]
-
-    def start(self, *arguments, **options):
-        return subprocess.Popen([self.folder / "memmon", "run", *arguments], stdin=subprocess.PIPE,
-                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, **self.options, **options)
-
-    def compile(self, *flags, compiler="gcc", source="int main(void) { return 0; }"):
-        subprocess.run([compiler, "-o", self.folder / "program", "-xc", "-", "-xnone", *flags], text=True,
-                       check=True, input=source)
-
-
-@pytest.fixture
-def desk():
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        yield Desk(Path(folder))
 
 
 def test_a_leaking_child_has_its_line_named_and_the_status_is_passed_on(desk):
@@ -111,14 +58,6 @@ def test_the_peak_keeps_its_stacks_after_they_are_freed_and_both_files_can_be_re
     require("go")
     with desk.start("--output=json", "--series=series.csv", "--profile=peak.pb.gz", "--",
                     "./heap", "peak", "keep 65536 1024") as run:
-        def profiled():
-            [socket] = desk.scratch.glob("*/api.sock")
-            command = [MEMMON, "show", "--output=json", f"--url=unix:{socket}", pid]
-            return json.loads(subprocess.check_output(command))["observed_seconds"] > 1
-
-        pid = run.stdout.readline().split()[1]
-        run.stdout.readline()
-        wait_for(profiled, "twenty polls")
         report = json.loads(run.communicate("release\n")[1])
 
     assert report["heap_at_peak"]["stacks"][0]["frames"][0]["function"] == "keep_objects"

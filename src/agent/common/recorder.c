@@ -155,9 +155,27 @@ uint32_t recorder_child(Table *table, uint32_t parent, uint64_t frame)
     }
 }
 
-uint32_t recorder_take_nodes(Table *table, uint32_t count)
+static uint32_t take_nodes(Table *table, uint32_t count)
 {
     return take(&table->header.nodes, count, &room.nodes);
+}
+
+void *recorder_find_block(Table *table, const uint32_t *entry)
+{
+    uint32_t first = LOAD(*entry);
+
+    return first != 0 && (uint64_t)first + ANNEX_BLOCK_RANGES <= LOAD(room.nodes) ? &table->nodes[first]
+                                                                                  : NULL;
+}
+
+/* A lost race wastes the nodes. */
+void *recorder_make_block(Table *table, uint32_t *entry)
+{
+    uint32_t none = 0, first = LOAD(*entry) == 0 ? take_nodes(table, ANNEX_BLOCK_RANGES) : RECORDER_FULL;
+
+    if (first != RECORDER_FULL)
+        COMPARE_EXCHANGE(*entry, none, first);
+    return recorder_find_block(table, entry);
 }
 
 /* The index is a branch of the tree that fans out by the hash, so it takes no memory until it is used. */
@@ -176,7 +194,7 @@ uint32_t recorder_function(Table *table, const char *text, size_t length)
     if (known != 0)
         return known;
 
-    uint32_t first = recorder_take_nodes(table, (length + sizeof(TableNode) - 1) / sizeof(TableNode));
+    uint32_t first = take_nodes(table, (length + sizeof(TableNode) - 1) / sizeof(TableNode));
     if (first == RECORDER_FULL)
         return RECORDER_FULL;
     memcpy(&table->nodes[first], text, length);
@@ -212,15 +230,62 @@ static TableCounts *sum_of(Table *table, const HeapSample *sample)
                                                       : &table->header.size_classes[sample->size_class];
 }
 
+void recorder_keep_peaks(Table *table)
+{
+    STORE(table_annex(table)->peak_serial, 1);
+}
+
+static bool counts_for_peak(Table *table, const HeapSample *sample)
+{
+    return LOAD(table_annex(table)->peak_serial) != 0 && sample->size_class < TABLE_SIZE_CLASSES;
+}
+
+/* The counts are read first, since nobody changes them before the serial has been replaced. */
+static void save_peak(Table *table, uint32_t site)
+{
+    TableAnnex *annex = table_annex(table);
+    TablePeak *block = recorder_make_block(table, &annex->peak_blocks[site / ANNEX_BLOCK_PEAKS]);
+
+    if (!block)
+        return;
+
+    const TableCounts *counts = &table->sites[site].counts;
+    TablePeak *saved = &block[site % ANNEX_BLOCK_PEAKS];
+    uint64_t before = LOAD(saved->serial), serial = LOAD(annex->peak_serial);
+    uint64_t dead_bytes = LOAD(counts->dead_bytes), dead_objects = LOAD(counts->dead_objects);
+    uint64_t born_bytes = LOAD(counts->born_bytes), born_objects = LOAD(counts->born_objects);
+
+    if (before != serial && COMPARE_EXCHANGE(saved->serial, before, serial)) {
+        saved->bytes = born_bytes - at_most(dead_bytes, born_bytes);
+        saved->objects = born_objects - at_most(dead_objects, born_objects);
+    }
+}
+
+static void raise_peak(TableAnnex *annex, uint64_t added_bytes)
+{
+    uint64_t bytes = FETCH_ADD(annex->own_bytes, added_bytes) + added_bytes;
+
+    for (uint64_t peak = LOAD(annex->peak_bytes); (int64_t)(bytes - peak) > 0;)
+        if (COMPARE_EXCHANGE(annex->peak_bytes, peak, bytes)) {
+            FETCH_ADD(annex->peak_serial, 1);
+            return;
+        }
+}
+
 void recorder_count_birth(Table *table, const HeapSample *sample)
 {
     TableCounts *all[] = { &table->sites[sample->site].counts, sum_of(table, sample),
                            &table_annex(table)->python_objects };
+    bool may_peak = counts_for_peak(table, sample);
 
+    if (may_peak)
+        save_peak(table, sample->site);
     for (size_t i = 0; i < (sample->is_python ? 3 : 2); i++) {
         FETCH_ADD(all[i]->born_bytes, sample->weight.bytes);
         FETCH_ADD(all[i]->born_objects, sample->weight.objects);
     }
+    if (may_peak)
+        raise_peak(table_annex(table), sample->weight.bytes);
     if (sample->size_class != RECORDER_INHERITED)
         FETCH_ADD(table->header.samples, 1);
 }
@@ -230,6 +295,10 @@ void recorder_count_death(Table *table, const HeapSample *sample)
     TableCounts *all[] = { &table->sites[sample->site].counts, sum_of(table, sample),
                            &table_annex(table)->python_objects };
 
+    if (counts_for_peak(table, sample)) {
+        save_peak(table, sample->site);
+        FETCH_SUB(table_annex(table)->own_bytes, sample->weight.bytes);
+    }
     for (size_t i = 0; i < (sample->is_python ? 3 : 2); i++) {
         FETCH_ADD(all[i]->dead_bytes, sample->weight.bytes);
         FETCH_ADD(all[i]->dead_objects, sample->weight.objects);
@@ -256,6 +325,12 @@ void recorder_count_late_death(Table *table, const HeapSample *sample)
 void recorder_count_drop(Table *table)
 {
     FETCH_ADD(table->header.dropped_samples, 1);
+}
+
+void recorder_count_loss(Table *table)
+{
+    recorder_count_drop(table);
+    FETCH_ADD(table_annex(table)->uncounted_samples, 1);
 }
 
 /* `sequence` is the odd one that this thread set. */

@@ -67,13 +67,19 @@ uint32_t recorder_site(Table *table, uint32_t node, uint32_t marks);
  * terminators. May return RECORDER_FULL. */
 uint32_t recorder_function(Table *table, const char *text, size_t length);
 
-/* Sets nodes aside for another use, and returns the first or RECORDER_FULL. */
-uint32_t recorder_take_nodes(Table *table, uint32_t count);
+/* A block is ANNEX_BLOCK_RANGES nodes that are set aside for another use, and `entry` is its place in the
+ * annex. These return NULL if it has not been made, or cannot be. */
+void *recorder_find_block(Table *table, const uint32_t *entry);
+void *recorder_make_block(Table *table, uint32_t *entry);
+
+/* From now on, the table also says what each site held when the heap was largest. */
+void recorder_keep_peaks(Table *table);
 
 void recorder_count_birth(Table *table, const HeapSample *sample);
 void recorder_count_death(Table *table, const HeapSample *sample);
 void recorder_count_late_death(Table *table, const HeapSample *sample); /* as well */
-void recorder_count_drop(Table *table);
+void recorder_count_drop(Table *table);                                 /* of a sample's stack */
+void recorder_count_loss(Table *table);                                 /* of a whole sample */
 
 /* Returns 0, -EINVAL for a bad name, -ENOSPC, or -EAGAIN while another thread is stuck in adding a pool. */
 int recorder_report_pool(Table *table, const char *name, uint64_t used_bytes, uint64_t limit_bytes);

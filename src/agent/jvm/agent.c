@@ -9,6 +9,7 @@
 #include "agent/jvm/figures.h"
 #include "agent/jvm/link.h"
 #include "agent/jvm/samples.h"
+#include "agent/jvm/shutdown.h"
 #include "agent/jvm/watcher.h"
 
 /* Not JVMTI_VERSION, which is that of the headers: one build serves every JDK. */
@@ -86,7 +87,8 @@ static jint start(jvmtiEnv *jvmti, JNIEnv *jni)
 static void JNICALL on_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
     (void)thread;
-    start(jvmti, jni);
+    if (start(jvmti, jni) == JNI_OK)
+        shutdown_watch(jvmti, jni, table);
 }
 
 static bool open_environment(JavaVM *vm)
@@ -98,6 +100,7 @@ static bool open_environment(JavaVM *vm)
                                                     .can_get_source_file_name = 1 };
     static const jvmtiEventCallbacks callbacks = { .VMInit = on_init,
                                                    .VMDeath = on_death,
+                                                   .ThreadStart = shutdown_on_thread_start,
                                                    .ClassFileLoadHook = direct_on_class_file,
                                                    .ClassLoad = on_class,
                                                    .ResourceExhausted = on_exhaustion,

@@ -80,7 +80,7 @@ static void add_sample(JNIEnv *jni, uintptr_t address, SampleWeight weight)
     pthread_once(&live_once, make_live);
     end_sample(address);
     if (sample.site == RECORDER_FULL || !live || !live_add(live, address, &sample)) {
-        recorder_count_drop(&table->table);
+        recorder_count_loss(&table->table);
         return;
     }
     recorder_count_birth(&table->table, &sample);

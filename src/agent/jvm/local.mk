@@ -24,6 +24,7 @@ libmemmon_jvm_so_SOURCES = $(agent_common) $(jvm_agent_parts) \
 	src/agent/jvm/figures.c src/agent/jvm/figures.h \
 	src/agent/jvm/link.c src/agent/jvm/link.h \
 	src/agent/jvm/samples.c src/agent/jvm/samples.h \
+	src/agent/jvm/shutdown.c src/agent/jvm/shutdown.h \
 	src/agent/jvm/watcher.c src/agent/jvm/watcher.h
 
 # No sanitizers, whose runtime must be in a process from its start. The JVM closes a library whose attachment

@@ -25,6 +25,7 @@ typedef struct Tracked {
 static Tracked *newborn;
 static uint64_t births, mean_bytes, thinning_state;
 static uint32_t tracked_count;
+static bool is_closed;
 
 static Tracked *young; /* newest first, as `newborn` is */
 static Tracked *survivors, **cursor = &survivors;
@@ -68,12 +69,13 @@ void samples_add(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jobject object, 
     uint64_t mean = LOAD(mean_bytes);
     HeapSample sample = { .weight = sampler_weight(bytes, mean), .size_class = table_size_class(bytes) };
 
-    if (!LOAD(table->table.header.control.enabled) || is_thinned_out(bytes, mean, &sample.weight))
+    if (!LOAD(table->table.header.control.enabled) || LOAD(is_closed) ||
+        is_thinned_out(bytes, mean, &sample.weight))
         return;
 
     Tracked *tracked = track(jni, object);
     if (!tracked) {
-        recorder_count_drop(&table->table);
+        recorder_count_loss(&table->table);
         return;
     }
 
@@ -91,6 +93,11 @@ void samples_add(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jobject object, 
     tracked->next = LOAD(newborn);
     while (!COMPARE_EXCHANGE(newborn, tracked->next, tracked))
         continue;
+}
+
+void samples_close(void)
+{
+    STORE(is_closed, true);
 }
 
 uint64_t samples_births(void)

@@ -1,5 +1,5 @@
 /* Sampled objects, from their births on the program's threads to their deaths, which the agent's thread finds
- * through weak references. All but the first two functions are for that thread alone. */
+ * through weak references. All but the first four functions are for that thread alone. */
 #pragma once
 
 #include <jvmti.h>
@@ -8,6 +8,9 @@
 #include "wire/jvm.h"
 
 void samples_add(jvmtiEnv *jvmti, JNIEnv *jni, JvmTable *table, jobject object, jclass type, uint64_t bytes);
+
+/* No more are added after this. */
+void samples_close(void);
 
 /* The number that the next sample will get. */
 uint64_t samples_births(void);

@@ -85,6 +85,7 @@ bool host_inspect(Host *ret_host)
     tuning_read_garbage(getenv("MEMMON_GARBAGE"), &ret_host->control);
     tuning_read_switch(getenv("MEMMON_FORK"), &ret_host->follow_forks);
     tuning_read_switch(getenv("MEMMON_RECONNECT"), &ret_host->reconnect);
+    tuning_read_switch(getenv(RUN_VARIABLE), &ret_host->is_under_run);
     handover_find_daemon(ret_host->folder, &ret_host->daemon);
     return true;
 }

@@ -10,6 +10,7 @@ typedef struct Host {
     TableControl control;
     bool follow_forks;
     bool reconnect;
+    bool is_under_run;
     bool reserve_table;
     uint64_t attach_unix_seconds; /* 0 if the agent was there from the start */
     DaemonAddresses daemon;

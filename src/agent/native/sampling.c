@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/native/ending.h"
 #include "agent/native/stack.h"
 
 /* A thread looks at the control word after allocating this much at most. */
@@ -86,7 +87,9 @@ static void record(Session *session, const void *pointer, size_t size, bool is_p
     bool added = live_add(session->live, address, &sample);
     if (added)
         recorder_count_birth(table, &sample);
-    if (stack_dropped || !added)
+    if (!added)
+        recorder_count_loss(table);
+    else if (stack_dropped)
         recorder_count_drop(table);
     session_leave(session);
 }
@@ -113,7 +116,7 @@ static void consider(const void *pointer, size_t size, bool is_python)
     }
     if (control.enabled && follower)
         follower->keep_up(session);
-    if (advance(&control, size) && pointer)
+    if (advance(&control, size) && pointer && !ending_is_under_way())
         record(session, pointer, size, is_python);
     if (!pointer)
         note_failure(session, size);
@@ -166,7 +169,8 @@ void sampling_settle(const void *pointer, const HeapSample *sample, bool survive
 {
     Session *session = session_peek();
 
-    if (!session || (survived && live_add(session->live, (uintptr_t)pointer, sample)))
+    if (!session || (survived && live_add(session->live, (uintptr_t)pointer, sample)) ||
+        ending_is_under_way())
         return;
 
     Table *table = session_enter(session);

@@ -23,6 +23,11 @@ enum {
     DONE,
 };
 
+/* A leak check samples finely, and so needs room for 4 million. */
+enum {
+    RUN_LIVE_LEVELS = 10
+};
+
 /* The gate counts writers, or else has this value. */
 #define GATE_MOVING UINT32_MAX
 
@@ -63,8 +68,10 @@ static size_t session_size(unsigned levels)
 static unsigned levels_within_limits(void)
 {
     unsigned for_space = footprint_halvings(RLIMIT_AS), for_data = footprint_halvings(RLIMIT_DATA);
+    unsigned halvings = for_space > for_data ? for_space : for_data;
 
-    return LIVE_LEVELS - (for_space > for_data ? for_space : for_data);
+    return host.is_under_run && halvings == 0 && !host.reserve_table ? RUN_LIVE_LEVELS
+                                                                     : LIVE_LEVELS - halvings;
 }
 
 static TableCapacity capacity_within_limits(void)
@@ -91,6 +98,8 @@ static void init_table(Table *table, const TableCapacity *capacity)
     FETCH_ADD(seed, (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec);
 
     recorder_init(table, capacity, &last_control);
+    if (host.is_under_run)
+        recorder_keep_peaks(table);
     handover_note_sockets(&host.daemon, table);
     table->nodes[0].frame = daemon_stamp;
     table_annex(table)->family = session_seed();
@@ -370,6 +379,11 @@ void session_reconnect_if_due(Session *session)
 bool session_came_late(void)
 {
     return host.attach_unix_seconds != 0;
+}
+
+bool session_is_under_run(void)
+{
+    return host.is_under_run;
 }
 
 int session_attach(const char *folder, uint64_t sample_bytes)

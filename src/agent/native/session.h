@@ -54,5 +54,8 @@ void session_detach(void);
 /* Whether memmon has brought the agent in, or a parent of this process. */
 bool session_came_late(void);
 
+/* Whether memmon run has started this process, or a parent of it. */
+bool session_is_under_run(void);
+
 /* Has each child of fork() open a session. Call once, where the host's calls reach the agent. */
 void session_follow_forks(void);

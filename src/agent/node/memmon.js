@@ -11,6 +11,7 @@ const TICK_MS = 1000;
 const QUIET_REPORT_MS = 10000;
 const SEND_PATIENCE_MS = 10000;
 const EXIT_PATIENCE_MS = 1000;
+const RUN_PATIENCE_MS = 30000;
 
 // V8 collects the whole heap before it lists its samples, and the program stands still meanwhile. So listings
 // take at most this share of the time, and become rare while the heap does not grow.
@@ -126,10 +127,10 @@ function send(path, messages, onEnd) {
 }
 
 /** The daemon knows a process only while it lives, so this waits for the answer.
- * @param {string} path @param {object[]} messages */
-function sendAtExit(path, messages) {
+ * @param {string} path @param {object[]} messages @param {number} patienceMs */
+function sendAtExit(path, messages, patienceMs) {
     const { socket, write } = open(path, messages);
-    const deadline = now() + EXIT_PATIENCE_MS, nap = new Int32Array(new SharedArrayBuffer(4));
+    const deadline = now() + patienceMs, nap = new Int32Array(new SharedArrayBuffer(4));
 
     while (now() < deadline &&
            (write() || attempt(() => fs.readSync(socket._handle.fd, new Uint8Array(256), 0, 256, null)) === 0))
@@ -223,12 +224,13 @@ function captureCalls(outside) {
 }
 
 /** V8's sampler does not see their bytes, so this stands before the functions that make them.
- * @param {number} sampleBytes */
-function followBuffers(sampleBytes) {
+ * @param {number} sampleBytes @param {boolean} reportsAtExit */
+function followBuffers(sampleBytes, reportsAtExit) {
     /** @typedef {{calls: Call[], bytes: number, objects: number, round: number}} Sample */
     /** @type {Set<Sample>} */
     const samples = new Set();
     const registry = new FinalizationRegistry((/** @type {Sample} */ sample) => samples.delete(sample));
+    const owners = new WeakMap();
     const { random, log, expm1 } = Math;
     let mean = sampleBytes, countdown = -mean * log(1 - random()), sampledBytes = 0, round = 0, listedRound = 0;
 
@@ -243,7 +245,10 @@ function followBuffers(sampleBytes) {
         countdown = -mean * log(1 - random());
 
         const sample = { calls: captureCalls(maker), bytes: objects * buffer.length, objects, round };
-        registry.register(buffer.buffer.byteLength === buffer.length ? buffer.buffer : buffer, sample);
+        const owner = buffer.buffer.byteLength === buffer.length ? buffer.buffer : buffer;
+        registry.register(owner, sample);
+        if (reportsAtExit)
+            owners.set(owner, { [inspect.custom]: () => samples.add(sample) && '' });
         samples.add(sample);
     });
 
@@ -270,6 +275,20 @@ function followBuffers(sampleBytes) {
             sampledBytes = 0;
         },
         noteCollection: () => ++round,
+
+        /** At exit the registry is told nothing more, but inspecting a WeakMap visits what is left in it. Node.js
+         * knows the exact sum, which includes typed arrays that are no Buffers. */
+        settle() {
+            samples.clear();
+            inspect(owners, { showHidden: true, depth: 0, maxArrayLength: Infinity, customInspect: true });
+
+            const exact = process.memoryUsage().arrayBuffers;
+            const sampled = [...samples].reduce((sum, sample) => sum + sample.bytes, 0);
+            if (sampled < exact)
+                samples.add({ calls: [], bytes: exact - sampled, objects: 0, round: 0 });
+            else
+                samples.forEach(sample => sample.bytes *= exact / sampled);
+        },
 
         /** Only those that have outlived the collection count.
          * @param {number} collection */
@@ -298,7 +317,7 @@ function followBuffers(sampleBytes) {
     };
 }
 
-const isArrayBuffer = require('util').types.isAnyArrayBuffer;
+const { inspect, types: { isAnyArrayBuffer: isArrayBuffer } } = require('util');
 
 // The watchdog: a thread that can list the heap of a program whose event loop never turns
 
@@ -432,7 +451,7 @@ function start() {
     collections.register({}, 0);
     session.connect();
     startSampling();
-    const buffers = followBuffers(sampleBytes);
+    const buffers = followBuffers(sampleBytes, reportsAtExit);
 
     /** @param {ReturnType<typeof measure>} size */
     const figures = size => ({
@@ -501,6 +520,15 @@ function start() {
         isSending = true;
     }
 
+    /** The bytes of dead ArrayBuffers are freed in the background, and the next collection waits for that. */
+    function listAll() {
+        ask('HeapProfiler.getSamplingProfile');
+        const messages = list(0);
+
+        buffers.settle();
+        return [...messages, ...buffers.list(awaitedCollection)];
+    }
+
     /** A heap that is nowhere near its limit will not be taken to have run out. */
     function end() {
         if (Atomics.compareExchange(shared, STATE, IDLE, ENDING) === WATCHDOG_IS_IN)
@@ -509,7 +537,8 @@ function start() {
 
         const path = (reportsAtExit || process.memoryUsage.rss() > limitBytes / 4) && findDaemon(places);
         if (path)
-            sendAtExit(path, [...reportsAtExit ? list(0) : [], Object.assign(figures(measure()), { ending: true })]);
+            sendAtExit(path, [...reportsAtExit ? listAll() : [], Object.assign(figures(measure()), { ending: true })],
+                reportsAtExit ? RUN_PATIENCE_MS : EXIT_PATIENCE_MS);
     }
 
     setInterval(guarded(tick), TICK_MS).unref();

@@ -5,6 +5,7 @@
 #include "agent/native/sampling.h"
 #include "agent/python/frames.h"
 #include "agent/python/interpreter.h"
+#include "agent/python/shutdown.h"
 
 enum {
     DOMAIN_RAW,
@@ -187,6 +188,8 @@ void python_discover(void)
         interpreter.get_arenas(&next_arenas);
         interpreter.set_arenas(&(PythonArenas){ next_arenas.context, map_arena, unmap_arena });
     }
+    if (session_is_under_run())
+        python_shutdown_prepare();
     sampling_accompany(&companion);
     sampling_rearm();
 }
@@ -203,6 +206,7 @@ void python_keep_up(Session *session)
             FETCH_ADD(looks, 1);
         return;
     }
+    python_shutdown_watch();
     if (LOAD(*told) != verdict) {
         STORE(*told, verdict);
         STORE(looks, MAX_EAGER_LOOKS);

@@ -1,5 +1,6 @@
 #include "cli/run/agents.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -87,6 +88,9 @@ static void choose_for_launcher(RunAgents *agents, AgentKind kind, const char *p
 
     int r = find_agent(info, path, &error);
     snprintf(word, sizeof agents->words[kind], "%s%s", info->prefix, path);
+    if (info->rate_option && !isnan(agents->sample_bytes))
+        snprintf(strchr(word, '\0'), sizeof agents->words[kind] - strlen(word), "%s%.0f", info->rate_option,
+                 agents->sample_bytes);
     if (r == 0 && info->home_variable)
         r = is_launcher ? trial_launcher(info, program, word, &error) : check_usual_launchers(info, &error);
     if (r == 0)
@@ -102,6 +106,7 @@ void run_agents_choose(RunAgents *agents, const char *program)
     ElfProgram file = program_classify(program);
     ProgramKind kind = file.kind;
 
+    agents->defines_malloc = file.defines_malloc;
     agents->is_go = file.is_go && kind != PROGRAM_SET_ID;
     if (agents->is_go)
         error_set(&agents->obstacle, 0,
@@ -133,7 +138,13 @@ void run_agents_export(const RunAgents *agents, const char *folder)
     if (!agents->words[AGENT_NATIVE][0])
         return;
     setenv("MEMMON_RUNTIME_DIR", folder, true);
-    setenv("MEMMON_REPORT_AT_EXIT", "1", true);
+    setenv(RUN_VARIABLE, "1", true);
+    if (!isnan(agents->sample_bytes)) {
+        char number[32];
+
+        snprintf(number, sizeof number, "%.0f", agents->sample_bytes);
+        setenv("MEMMON_SAMPLE_BYTES", number, true);
+    }
     /* The agent asks for the same, but a program with default options of its own overrides that. */
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0", ":");
     for (AgentKind kind = 0; kind < AGENT_KINDS; kind++)
@@ -150,7 +161,9 @@ void run_agents_tend(RunAgents *agents, pid_t pid)
         return;
 
     CLEANUP(closep) int fd = proc_open_local(pid);
-    go_switch_on(fd, TABLE_DEFAULT_SAMPLE_BYTES, &stays, &error);
+    go_switch_on(fd,
+                 isnan(agents->sample_bytes) ? TABLE_DEFAULT_SAMPLE_BYTES : (uint64_t)agents->sample_bytes,
+                 &stays, &error);
     if (stays)
         agents->go_tries = MAX_GO_TRIES;
 }

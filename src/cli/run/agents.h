@@ -8,8 +8,10 @@
 #include "runtime/info.h"
 
 typedef struct RunAgents {
-    char words[AGENT_KINDS][PATH_MAX + 32]; /* for each runtime's variable; empty if its agent is left out */
+    char words[AGENT_KINDS][PATH_MAX + 64]; /* for each runtime's variable; empty if its agent is left out */
     Error obstacle; /* why the program itself will have no stacks; its message is empty if none is known */
+    double sample_bytes; /* NAN to leave that to MEMMON_SAMPLE_BYTES */
+    bool defines_malloc;
     bool is_go;
     pid_t reader; /* whose descendants may read a Go program's memory, where Yama would forbid it */
     unsigned long go_tries;

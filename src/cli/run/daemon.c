@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -99,15 +100,26 @@ static void supervise(const char *program, const char *folder, int stop_fd, int 
     _exit(EXIT_SUCCESS);
 }
 
+/* NAN unless it answers, and has polled. */
+static double read_poll_time(const PrivateDaemon *daemon, Error *error)
+{
+    CLEANUP(cJSON_Deletep) cJSON *reply = NULL;
+    const cJSON *groups;
+
+    if (client_get_list(daemon->client, "/api/v1/groups?group=followed", "groups", &reply, &groups, error) <
+        0)
+        return NAN;
+    error_set(error, 0, "it follows nothing");
+    return cJSON_GetArraySize(groups) > 0 ? member_number(reply, "time") : NAN;
+}
+
 static int await_ready(const PrivateDaemon *daemon, int log_fd, Error *error)
 {
     double deadline = clock_since_boot() + PATIENCE_SECONDS;
     char complaint[400] = "";
 
     while (poll(&(struct pollfd){ .fd = log_fd, .events = POLLIN }, 1, RETRY_US / 1000) <= 0) {
-        CLEANUP(cJSON_Deletep) cJSON *group = NULL;
-
-        if (private_daemon_read(daemon, &group, error) == 0)
+        if (!isnan(read_poll_time(daemon, error)))
             return 0;
         if (clock_since_boot() > deadline)
             return error_prefix(error, -ETIMEDOUT, "the private daemon did not start: ");
@@ -185,19 +197,11 @@ void private_daemon_stop(PrivateDaemon *daemon)
     daemon->supervisor = 0;
 }
 
-int private_daemon_read(const PrivateDaemon *daemon, cJSON **ret, Error *error)
+bool private_daemon_answers(const PrivateDaemon *daemon)
 {
-    CLEANUP(cJSON_Deletep) cJSON *list = NULL;
-    int r = client_get(daemon->client, "/api/v1/groups?group=followed", &list, error);
+    Error error;
 
-    if (r < 0)
-        return r;
-    cJSON *group = cJSON_DetachItemFromArray(member(list, "groups"), 0);
-    if (!group)
-        return error_set(error, -EBADMSG, "the private daemon follows nothing");
-    cJSON_AddNumberToObject(group, "time", member_or_zero(list, "time"));
-    *ret = group;
-    return 0;
+    return !isnan(read_poll_time(daemon, &error));
 }
 
 void private_daemon_catch_up(const PrivateDaemon *daemon)
@@ -207,11 +211,11 @@ void private_daemon_catch_up(const PrivateDaemon *daemon)
 
     /* The poll that is found first may have been made before. */
     for (int polls = 0; polls < 2 && clock_since_boot() < deadline; usleep(RETRY_US)) {
-        CLEANUP(cJSON_Deletep) cJSON *group = NULL;
+        double time = read_poll_time(daemon, &error);
 
-        if (private_daemon_read(daemon, &group, &error) < 0)
+        if (isnan(time))
             return;
-        polls += member_or_zero(group, "time") != last_time;
-        last_time = member_or_zero(group, "time");
+        polls += time != last_time;
+        last_time = time;
     }
 }

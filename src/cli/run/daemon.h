@@ -17,8 +17,7 @@ typedef struct PrivateDaemon {
 int private_daemon_start(PrivateDaemon *daemon, Error *error);
 void private_daemon_stop(PrivateDaemon *daemon);
 
-/* The figures of all that are followed, with the `time` of the poll. The caller deletes them. */
-int private_daemon_read(const PrivateDaemon *daemon, cJSON **ret, Error *error);
+bool private_daemon_answers(const PrivateDaemon *daemon);
 
 /* Waits until it has seen what has happened so far. */
 void private_daemon_catch_up(const PrivateDaemon *daemon);

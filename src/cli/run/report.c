@@ -17,9 +17,68 @@ static const Columns columns = {
         { "max_peak_bytes", "budget", COLUMN_BYTES },
         { "peak_bytes", "peak consumption", COLUMN_BYTES },
         { "final_bytes", "final consumption", COLUMN_BYTES },
+        { "max_leak_bytes", "budget for leaks", COLUMN_BYTES },
+        { "leak_bytes", "not freed at exit", COLUMN_BYTES },
     },
-    .count = 7,
+    .count = 9,
 };
+
+static double leak_bytes(const RunResult *result)
+{
+    return member_number(result->heaps.at_exit.heap, "live_bytes");
+}
+
+static const char *find_leak_problem(const RunResult *result)
+{
+    const cJSON *heap = result->heaps.at_exit.heap;
+
+    if (result->no_stacks || result->leak_problem.message[0])
+        return result->no_stacks ?: result->leak_problem.message;
+    if (!heap)
+        return "no process with an agent has ended";
+    if (member_or_zero(heap, "uncounted_samples") > 0)
+        return "an agent had no room for so many samples; raise --max-leak or --sample-bytes";
+    return member_text(heap, "problem")
+               ?: result->meter.problem.message[0] ? result->meter.problem.message
+                                                   : NULL;
+}
+
+static void append_sentence_end(Buffer *output, const char *cause)
+{
+    append_printable(output, cause);
+    buffer_append_text(output, cause[strlen(cause) - 1] == '.' ? "" : ".");
+}
+
+/* A line for each budget that has failed. */
+static void write_failures(const RunResult *result, Buffer *output)
+{
+    const RunOptions *options = &result->options;
+
+    if (result->meter.peak_bytes > options->max_peak_bytes) {
+        buffer_printf(output, "memmon: the peak of %s is over the budget of %s\n",
+                      format_size(result->meter.peak_bytes).text, format_size(options->max_peak_bytes).text);
+    } else if (!isnan(options->max_peak_bytes) && result->meter.problem.message[0]) {
+        buffer_printf(output, "memmon: the peak could not be checked, because %s\n",
+                      result->meter.problem.message);
+    }
+
+    if (leak_bytes(result) > options->max_leak_bytes && !result->leak_problem.message[0]) {
+        buffer_printf(output, "memmon: %s was not freed at exit, which is over the budget of %s\n",
+                      format_size(leak_bytes(result)).text, format_size(options->max_leak_bytes).text);
+    } else if (!isnan(options->max_leak_bytes) && find_leak_problem(result)) {
+        buffer_append_text(output, "memmon: leaks could not be checked: ");
+        append_sentence_end(output, find_leak_problem(result));
+        buffer_append_text(output, "\n");
+    }
+}
+
+bool run_has_failed(const RunResult *result)
+{
+    CLEANUP(buffer_done) Buffer failures = { 0 };
+
+    write_failures(result, &failures);
+    return failures.length > 0 || failures.failed;
+}
 
 static void write_data(const RunResult *result, const Writer *writer, Buffer *output)
 {
@@ -28,19 +87,22 @@ static void write_data(const RunResult *result, const Writer *writer, Buffer *ou
     const double values[] = { WIFEXITED(status) ? (double)WEXITSTATUS(status) : NAN,
                               WIFSIGNALED(status) ? (double)WTERMSIG(status) : NAN,
                               round(result->seconds * 1000) / 1000,
-                              result->end.peak_resident_bytes,
-                              result->budget_bytes,
-                              result->peak_bytes,
-                              result->final_bytes };
-    const cJSON *heaps[] = { result->at_peak.heap, result->at_exit.heap };
+                              result->meter.peak_resident_bytes,
+                              result->options.max_peak_bytes,
+                              round(result->meter.peak_bytes),
+                              round(result->meter.final_bytes),
+                              result->options.max_leak_bytes,
+                              leak_bytes(result) };
+    const cJSON *heaps[] = { result->heaps.at_peak.heap, result->heaps.at_exit.heap };
 
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         output->failed |= !cJSON_AddNumberToObject(row, columns.items[i].key, values[i]);
     for (size_t i = 0; i < ARRAY_SIZE(heaps); i++)
         cJSON_AddItemToObject(row, i == 0 ? "heap_at_peak" : "heap_at_exit",
                               heaps[i] ? cJSON_Duplicate(heaps[i], true) : cJSON_CreateNull());
-    const char *problem = result->no_stacks ?: member_text(result->at_peak.heap, "problem")
-                                            ?: member_text(result->at_exit.heap, "problem");
+    const char *problem = result->no_stacks ?: member_text(heaps[0], "problem") ?: member_text(heaps[1], "problem");
+    if (!isnan(result->options.max_leak_bytes))
+        problem = find_leak_problem(result) ?: problem;
     cJSON_AddItemToObject(row, "problem", problem ? cJSON_CreateString(problem) : cJSON_CreateNull());
     if (row)
         writer->write_one(output, &columns, row);
@@ -57,14 +119,11 @@ static void write_figures(const RunResult *result, Buffer *output)
     else
         buffer_printf(output, " exited with status %d", WEXITSTATUS(status));
     buffer_printf(output, " after %s\n\n", format_duration(result->seconds).text);
-    buffer_printf(output, "peak resident      %10s  the kernel's figure, for the largest process\n",
-                  format_size(result->end.peak_resident_bytes).text);
-    if (isnan(result->peak_bytes))
-        return;
-    buffer_printf(output, "peak consumption   %10s  sampled, over all processes\n",
-                  format_size(result->peak_bytes).text);
-    buffer_printf(output, "final consumption  %10s  at the last sample\n",
-                  format_size(result->final_bytes).text);
+    buffer_printf(output, "peak consumption   %10s  of all its processes, with shared pages once\n",
+                  format_size(result->meter.peak_bytes).text);
+    if (!isnan(result->meter.final_bytes))
+        buffer_printf(output, "final consumption  %10s  at the last sample\n",
+                      format_size(result->meter.final_bytes).text);
 }
 
 static void write_heap(const cJSON *heap, const char *title, Buffer *output)
@@ -77,29 +136,28 @@ static void write_heap(const cJSON *heap, const char *title, Buffer *output)
 
 void run_report(const RunResult *result, const Writer *writer, Buffer *output)
 {
-    char title[128];
+    const Plot *plot = &result->meter.plot;
 
     if (!writer->abridged) {
         write_data(result, writer, output);
         return;
     }
     write_figures(result, output);
-    if (result->plot.samples > 2) {
-        ShortText end = format_duration(result->plot.first_seconds + result->plot.span_seconds);
+    if (plot->samples > 2) {
+        ShortText end = format_duration(plot->first_seconds + plot->span_seconds);
 
         buffer_append_text(output, "\n");
-        plot_draw(&result->plot,
-                  &(PlotFrame){ plot_width_for(STDERR_FILENO), NAN, "0s", end.text, .key = "" }, output);
+        plot_draw(plot, &(PlotFrame){ plot_width_for(STDERR_FILENO), NAN, "0s", end.text, .key = "" },
+                  output);
     }
-    snprintf(title, sizeof title, "At the highest sampled point, %s after %s",
-             format_size(result->snapshot_bytes).text, format_duration(result->snapshot_seconds).text);
-    write_heap(result->at_peak.heap, title, output);
-    write_heap(result->at_exit.heap, "Not freed at exit", output);
-    if (result->no_stacks)
-        buffer_printf(output, "\nThere are no stacks, because %s%s\n", result->no_stacks,
-                      result->no_stacks[strlen(result->no_stacks) - 1] == '.' ? "" : ".");
-    if (run_is_over_budget(result))
-        buffer_printf(output, "\nmemmon: the peak of %s is over the budget of %s\n",
-                      format_size(result->end.peak_resident_bytes).text,
-                      format_size(result->budget_bytes).text);
+    write_heap(result->heaps.at_peak.heap, "At the heap's peak", output);
+    write_heap(result->heaps.at_exit.heap, "Not freed at exit", output);
+    if (result->no_stacks) {
+        buffer_append_text(output, "\nThere are no stacks, because ");
+        append_sentence_end(output, result->no_stacks);
+        buffer_append_text(output, "\n");
+    }
+    if (run_has_failed(result))
+        buffer_append_text(output, "\n");
+    write_failures(result, output);
 }

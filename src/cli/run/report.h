@@ -1,36 +1,24 @@
-/* What memmon run found. */
+/* What memmon run found, and whether that is within the budgets. */
 #pragma once
 
-#include "cli/output/plot.h"
 #include "cli/output/writer.h"
 #include "cli/run/child.h"
+#include "cli/run/heaps.h"
+#include "cli/run/meter.h"
+#include "cli/run/options.h"
 
-typedef struct Snapshot {
-    cJSON *heap; /* NULL if there is none */
-    const char *agent;
-    Buffer pprof;
-} Snapshot;
-
-/* Figures are NAN where unknown, and times count from the start. */
 typedef struct RunResult {
     const char *name;
+    RunOptions options;
     ChildEnd end;
     double seconds;
-    double budget_bytes;
-    double peak_bytes; /* these two are sampled, and summed over the processes */
-    double final_bytes;
-    Plot plot;
-
-    Snapshot at_peak;
-    double snapshot_bytes; /* the consumption at that time */
-    double snapshot_seconds;
-    Snapshot at_exit;
+    Meter meter;
+    Heaps heaps;
     const char *no_stacks; /* the cause, or NULL */
+    Error leak_problem;    /* why more may be held than the heap at exit shows; its message may be empty */
 } RunResult;
 
 void run_report(const RunResult *result, const Writer *writer, Buffer *output);
 
-static inline bool run_is_over_budget(const RunResult *result)
-{
-    return result->end.peak_resident_bytes > result->budget_bytes;
-}
+/* A budget that could not be checked has failed. */
+bool run_has_failed(const RunResult *result);

@@ -21,6 +21,7 @@ const RuntimeInfo jvm_info = {
     .folder_option = "=runtime_dir=",
     .connects = "It keeps trying, so it looks elsewhere or may not connect.",
 
+    .rate_option = "=sample_bytes=",
     .home_variable = "JAVA_HOME",
     .trial_arguments = { "-Xmx16m", "-version" },
     .other_variables = { "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS" },

@@ -29,7 +29,7 @@ static uint64_t address_of(int64_t page)
 
 static bool add(int64_t first, int64_t end, uint32_t site)
 {
-    return ranges_add(&table, (Range){ address_of(first), address_of(end), 0, site, 1 });
+    return ranges_add(&table, (Range){ address_of(first), address_of(end), 0, site, 1, 0 });
 }
 
 static void remove_pages(int64_t first, int64_t end)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/native/confinement.h"
+#include "agent/native/ending.h"
 #include "agent/native/mappings/ranges.h"
 #include "agent/native/sampling.h"
 #include "agent/native/session.h"
@@ -22,11 +23,12 @@ typedef struct Change {
     size_t gone_bytes;
     uintptr_t made;
     size_t made_bytes;
+    uint32_t notes; /* of the range that is made */
 } Change;
 
 static Change begin(const void *caller)
 {
-    Session *session = this_thread.busy ? NULL : session_peek();
+    Session *session = this_thread.busy || ending_is_under_way() ? NULL : session_peek();
 
     return (Change){ session, session ? ranges_get_serial(session->table) : 0, .caller = caller };
 }
@@ -61,10 +63,11 @@ static void record(const Change *change, Table *table)
         return;
 
     uint32_t site = stack_find_site(table, change->session->modules, TABLE_MARK_MAPPED);
-    if (site != RECORDER_FULL && ranges_add(table, (Range){ change->made, end, 0, site, objects }))
+    if (site != RECORDER_FULL &&
+        ranges_add(table, (Range){ change->made, end, 0, site, objects, change->notes }))
         FETCH_ADD(table->header.samples, 1);
     else
-        recorder_count_drop(table);
+        recorder_count_loss(table);
 }
 
 static void finish(const Change *change)
@@ -94,6 +97,7 @@ static void *after_mmap(Change change, void *made, size_t bytes, int protection,
     change.gone = change.made = (uintptr_t)made;
     change.gone_bytes = flags & MAP_FIXED ? bytes : 0;
     change.made_bytes = flags & (MAP_ANONYMOUS | MAP_SHARED) || protection & PROT_WRITE ? bytes : 0;
+    change.notes = flags & MAP_ANONYMOUS ? 0 : RANGE_IS_OF_FILE;
     finish(&change);
     return made;
 }

@@ -7,28 +7,16 @@ enum {
     NODE_SHARE = 8
 };
 
-/* Returns NULL if it has not been made. */
 static TableRange *find_block(Table *table, uint32_t index)
 {
-    uint32_t first = LOAD(table_annex(table)->range_blocks[index]);
-
-    return first != 0 && first <= recorder_get_capacity().nodes - ANNEX_BLOCK_RANGES
-               ? (TableRange *)&table->nodes[first]
-               : NULL;
+    return recorder_find_block(table, &table_annex(table)->range_blocks[index]);
 }
 
-/* A lost race wastes the nodes. */
 static TableRange *make_block(Table *table, uint32_t index)
 {
-    uint32_t *entry = &table_annex(table)->range_blocks[index], none = 0;
-
-    if (LOAD(*entry) == 0 && index < recorder_get_capacity().nodes / NODE_SHARE / ANNEX_BLOCK_RANGES) {
-        uint32_t first = recorder_take_nodes(table, ANNEX_BLOCK_RANGES);
-
-        if (first != RECORDER_FULL)
-            COMPARE_EXCHANGE(*entry, none, first);
-    }
-    return find_block(table, index);
+    return index < recorder_get_capacity().nodes / NODE_SHARE / ANNEX_BLOCK_RANGES
+               ? recorder_make_block(table, &table_annex(table)->range_blocks[index])
+               : find_block(table, index);
 }
 
 static uint32_t count_slots(Table *table)
@@ -69,6 +57,7 @@ static TableRange *insert(Table *table, const TableRange *range)
         slot->site = range->site;
         slot->objects = range->objects;
         slot->serial = range->serial;
+        slot->notes = range->notes;
         STORE(slot->extent, range->extent);
     }
     return slot;
@@ -95,7 +84,7 @@ static bool trim(Table *table, TableRange *slot, uint64_t extent, uint64_t start
 
     /* The upper piece comes first, so that no address is ever in neither. */
     if (below != 0 && above != 0) {
-        piece = insert(table, &(TableRange){ above, slot->site, slot->objects, .serial = slot->serial });
+        piece = insert(table, &(TableRange){ above, slot->site, slot->objects, slot->serial, slot->notes });
         FETCH_ADD(table_annex(table)->range_splits, 1);
     }
     bool done = COMPARE_EXCHANGE(slot->extent, extent, below != 0 ? below : above);
@@ -142,7 +131,7 @@ bool ranges_add(Table *table, Range range)
 
     uint64_t end = range.end - range.start < RANGE_MAX_BYTES ? range.end : range.start + RANGE_MAX_BYTES;
     return insert(table, &(TableRange){ range_extent(range.start, end, range.kind), range.site, range.objects,
-                                        .serial = FETCH_ADD(table_annex(table)->range_serial, 1) });
+                                        FETCH_ADD(table_annex(table)->range_serial, 1), range.notes });
 }
 
 void ranges_append(Table *table, Range range)
@@ -155,7 +144,7 @@ void ranges_append(Table *table, Range range)
         return;
     block[index % ANNEX_BLOCK_RANGES] =
         (TableRange){ range_extent(range.start, range.end, range.kind), range.site, range.objects,
-                      .serial = annex->range_serial++ };
+                      annex->range_serial++, range.notes };
     annex->ranges = index + 1;
 }
 
@@ -169,10 +158,19 @@ bool ranges_read(Table *table, uint32_t index, Range *ret)
 
     const TableRange *slot = &block[index % ANNEX_BLOCK_RANGES];
     uint64_t extent = LOAD(slot->extent);
-    *ret = extent <= RANGE_BEING_FILLED ? (Range){ 0 }
-                                        : (Range){ range_start(extent), range_end(extent),
-                                                   extent & RANGE_IS_STACK, slot->site, slot->objects };
+    *ret = extent <= RANGE_BEING_FILLED
+               ? (Range){ 0 }
+               : (Range){ range_start(extent), range_end(extent), extent & RANGE_IS_STACK,
+                          slot->site,          slot->objects,     slot->notes & RANGE_IS_OF_FILE };
     return true;
+}
+
+void ranges_note_resident(Table *table, uint32_t index, uint64_t bytes)
+{
+    TableRange *block = find_block(table, index / ANNEX_BLOCK_RANGES);
+
+    if (block)
+        block[index % ANNEX_BLOCK_RANGES].notes = bytes >> RANGE_UNIT_BITS;
 }
 
 uint64_t ranges_find_end(Table *table, uint64_t start)

@@ -10,6 +10,7 @@ typedef struct Range {
     uint64_t kind; /* RANGE_IS_STACK or 0 */
     uint32_t site;
     uint32_t objects;
+    uint32_t notes; /* RANGE_IS_OF_FILE or 0 */
 } Range;
 
 /* It replaces whatever it overlaps. Returns false if there is no room. */
@@ -28,3 +29,6 @@ uint64_t ranges_find_end(Table *table, uint64_t start);
 
 /* Returns false past the last. A slot that is free gives an empty range. */
 bool ranges_read(Table *table, uint32_t index, Range *ret);
+
+/* At exit, for a range that has just been read and is not of a file. */
+void ranges_note_resident(Table *table, uint32_t index, uint64_t bytes);

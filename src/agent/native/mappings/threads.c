@@ -81,8 +81,9 @@ static NEVER_INLINE void *record(Start *start)
 {
     Session *session = session_peek();
     uint64_t mask = (uint64_t)getpagesize() - 1, end = ((uintptr_t)pthread_self() | mask) + 1;
-    Range range = { end - (start->stack_bytes & ~mask), end, RANGE_IS_STACK, start->site,
-                    TABLE_OBJECT_SCALE };
+    Range range = {
+        end - (start->stack_bytes & ~mask), end, RANGE_IS_STACK, start->site, TABLE_OBJECT_SCALE, 0
+    };
     void *argument = start->argument;
 
     if (session) {
