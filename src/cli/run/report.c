@@ -8,6 +8,8 @@
 #include "cli/client/client.h"
 #include "cli/heap/formats.h"
 
+#define MIN_REMAINDER_BYTES (16 * MIB)
+
 static const Columns columns = {
     .items = {
         { "exit_status", "exit status", COLUMN_NUMBER },
@@ -134,6 +136,20 @@ static void write_heap(const cJSON *heap, const char *title, Buffer *output)
     heap_write_table(output, &(HeapReport){ heap, .title = title });
 }
 
+/* Or else a reader would take the stacks for the whole story. */
+static void write_remainder(const RunResult *result, Buffer *output)
+{
+    double heap_bytes = member_number(result->heaps.at_peak.heap, "live_bytes");
+    double rest_bytes = result->meter.peak_bytes - heap_bytes;
+
+    if (rest_bytes > heap_bytes && rest_bytes > MIN_REMAINDER_BYTES)
+        buffer_printf(
+            output,
+            "\nThe other %s of the peak have no stacks. They may be garbage, the runtime's own memory, or "
+            "held too briefly to be listed.\n",
+            format_size(rest_bytes).text);
+}
+
 void run_report(const RunResult *result, const Writer *writer, Buffer *output)
 {
     const Plot *plot = &result->meter.plot;
@@ -151,6 +167,7 @@ void run_report(const RunResult *result, const Writer *writer, Buffer *output)
                   output);
     }
     write_heap(result->heaps.at_peak.heap, "At the heap's peak", output);
+    write_remainder(result, output);
     write_heap(result->heaps.at_exit.heap, "Not freed at exit", output);
     if (result->no_stacks) {
         buffer_append_text(output, "\nThere are no stacks, because ");

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "agent/common/footprint.h"
 #include "model/selection.h"
 #include "runtime/table.h"
 
@@ -222,5 +223,50 @@ TEST(a_damaged_table_gives_finite_stacks_of_known_modules)
                 assert_that(++depth <= TABLE_MAX_DEPTH && location->module < profile->modules.count,
                             "round %d, stack %zu", round, i);
         }
+    }
+}
+
+TEST(the_peak_is_read_as_it_was_whatever_came_after)
+{
+    enum {
+        BLOCKS = 2000,
+        STACKS = 600
+    };
+    static HeapSample blocks[BLOCKS];
+    double live[STACKS + 1] = { 0 }, at_peak[STACKS + 1] = { 0 }, total = 0, peak = 0;
+    TableCapacity capacity = footprint_capacity(0);
+
+    make_table();
+    recorder_init(table, &capacity, &(TableControl){ .enabled = true });
+    recorder_keep_peaks(table);
+    for (int step = 0; step < 20 * BLOCKS; step++) {
+        HeapSample *block = &blocks[random_range(0, BLOCKS - 1)];
+        bool is_birth = block->weight.bytes == 0;
+
+        if (is_birth) {
+            uint32_t node = recorder_child(table, 0, table_frame(0, (uint64_t)random_range(1, STACKS)));
+
+            *block = (HeapSample){ { (uint64_t)random_range(1, 1000), TABLE_OBJECT_SCALE },
+                                   .site = recorder_site(table, node, 0) };
+        }
+        (is_birth ? recorder_count_birth : recorder_count_death)(table, block);
+
+        double change = is_birth ? (double)block->weight.bytes : -(double)block->weight.bytes;
+        live[table_frame_address(table->nodes[table->sites[block->site].node].frame)] += change;
+        if ((total += change) > peak) {
+            peak = total;
+            memcpy(at_peak, live, sizeof live);
+        }
+        block->weight.bytes *= is_birth;
+    }
+
+    CLEANUP(profile_freep) Profile *profile = profile_new();
+    ck_assert_int_eq(table_add_peak_to_profile(&(TableFile){ table_fd, .kind = AGENT_NATIVE }, profile), 0);
+    ck_assert_double_eq(profile->live_bytes, peak);
+    for (const Stack *stack = profile->stacks.items; stack < profile->stacks.items + profile->stacks.count;
+         stack++) {
+        const Location *location = &profile->locations.items[profile->nodes.items[stack->node].location];
+
+        ck_assert_double_eq(stack_live(stack).bytes, at_peak[location->offset]);
     }
 }
