@@ -53,7 +53,7 @@ struct Invocation {
 };
 
 extern const Command advise_command, alerts_command, compare_command, history_command, notify_command,
-    attach_command, collect_command, detach_command, doctor_command, eat_command, heap_command,
+    attach_command, collect_command, detach_command, diff_command, doctor_command, eat_command, heap_command,
     incidents_command, list_command, replay_command, run_command, sampling_command, show_command,
     sizeof_command, top_command, watch_command, why_command;
 

@@ -93,4 +93,5 @@ libcli_a_SOURCES = \
 	src/cli/top/terminal.c src/cli/top/terminal.h \
 	src/cli/top/top.c src/cli/top/top.h
 
+include src/cli/diff/local.mk
 include src/cli/replay/local.mk

@@ -14,8 +14,8 @@ static const Command *const commands[] = {
     &list_command,    &top_command,       &alerts_command,  &why_command,     &show_command,
     &watch_command,   &attach_command,    &detach_command,  &heap_command,    &sampling_command,
     &collect_command, &incidents_command, &history_command, &compare_command, &advise_command,
-    &notify_command,  &run_command,       &replay_command,  &sizeof_command,  &eat_command,
-    &doctor_command,
+    &notify_command,  &run_command,       &diff_command,    &replay_command,  &sizeof_command,
+    &eat_command,     &doctor_command,
 };
 
 static int print_help(Error *error)

@@ -1,10 +1,9 @@
-/* Tells the user's own code from libraries, by names and paths alone. */
+/* Finds the user's own code in the stacks of a profile. */
 #pragma once
 
 #include "model/profile.h"
 
-/* The system's shared libraries, a language's standard library and packaged dependencies, and the small
- * functions in which programs wrap malloc(). `module` is a path, or the language of a named frame. */
+/* By the rules of base/own-code.h. */
 bool line_is_library(const char *module, const SourceLine *line);
 
 /* The index of the innermost line that is not, counting those that are inlined; or -1. */

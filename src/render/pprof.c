@@ -7,61 +7,9 @@
 #include <stdio.h>
 #include <zlib.h>
 
+#include "base/pprof-format.h"
 #include "base/text.h"
 #include "model/site.h"
-
-/* Field numbers, from pprof's profile.proto. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE,
-    PROFILE_MAPPING,
-    PROFILE_LOCATION,
-    PROFILE_FUNCTION,
-    PROFILE_STRING,
-    PROFILE_TIME_NANOS = 9,
-    PROFILE_DURATION_NANOS,
-    PROFILE_PERIOD_TYPE,
-    PROFILE_PERIOD,
-    PROFILE_COMMENT,
-    PROFILE_DEFAULT_SAMPLE_TYPE
-};
-enum {
-    VALUE_TYPE_TYPE = 1,
-    VALUE_TYPE_UNIT
-};
-enum {
-    SAMPLE_LOCATION_ID = 1,
-    SAMPLE_VALUE,
-    SAMPLE_LABEL
-};
-enum {
-    LABEL_KEY = 1,
-    LABEL_STRING
-};
-enum {
-    MAPPING_ID = 1,
-    MAPPING_START,
-    MAPPING_LIMIT,
-    MAPPING_FILENAME = 5,
-    MAPPING_BUILD_ID,
-    MAPPING_HAS_FUNCTIONS
-};
-enum {
-    LOCATION_ID = 1,
-    LOCATION_MAPPING_ID,
-    LOCATION_ADDRESS,
-    LOCATION_LINE
-};
-enum {
-    LINE_FUNCTION_ID = 1,
-    LINE_LINE
-};
-enum {
-    FUNCTION_ID = 1,
-    FUNCTION_NAME,
-    FUNCTION_SYSTEM_NAME,
-    FUNCTION_FILENAME
-};
 
 enum {
     MAX_VARINT_BYTES = 10,
@@ -352,8 +300,9 @@ static void write_head(Writer *writer, PprofOptions options)
     put_number(output, PROFILE_DEFAULT_SAMPLE_TYPE,
                string_id(writer, options.view == VIEW_ALL && options.allocs ? "alloc_space" : space));
     if (profile->truncated)
-        put_number(output, PROFILE_COMMENT,
-                   string_id(writer, "This profile reached a size limit, and lacks some stacks."));
+        put_number(output, PROFILE_COMMENT, string_id(writer, PPROF_TRUNCATED));
+    if (profile->dropped_samples > 0)
+        put_number(output, PROFILE_COMMENT, string_id(writer, PPROF_DROPPED));
     if (profile->attach_unix_time > 0)
         put_number(output, PROFILE_COMMENT,
                    string_id(writer, "This profile has only what was allocated since memmon attach."));

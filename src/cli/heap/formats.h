@@ -17,6 +17,9 @@ typedef void HeapFormat(Buffer *output, const HeapReport *report);
 
 HeapFormat heap_write_table, heap_write_json, heap_write_csv, heap_write_folded, heap_write_svg;
 
+/* A stack's frames as in the table. The user's own line comes first, and what it called last. */
+void heap_write_frames(Buffer *output, const cJSON *stack, bool all_frames);
+
 /* The daemon's problem, or else why there are no stacks, or NULL. */
 const char *heap_remark(const HeapReport *report);
 

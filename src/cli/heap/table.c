@@ -130,8 +130,7 @@ static void write_callers(Buffer *output, const cJSON *frame, int count, int max
         buffer_printf(output, "    ... and %d more frames\n", count + folded);
 }
 
-/* The user's own line comes first, and what it called last. */
-static void write_frames(Buffer *output, const cJSON *stack, bool all_frames)
+void heap_write_frames(Buffer *output, const cJSON *stack, bool all_frames)
 {
     const cJSON *frames = member(stack, "frames");
     int count = cJSON_GetArraySize(frames);
@@ -197,7 +196,7 @@ void heap_write_table(Buffer *output, const HeapReport *report)
     write_summary(output, report);
     cJSON_ArrayForEach (stack, member(report->heap, "stacks")) {
         write_figures(output, stack, ++rank, is_live ? member_or_zero(report->heap, "live_bytes") : 0);
-        write_frames(output, stack, report->all_frames);
+        heap_write_frames(output, stack, report->all_frames);
     }
     write_missing_names(output, member(report->heap, "missing_names"));
     if (remark) {
