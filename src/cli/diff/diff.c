@@ -71,10 +71,12 @@ static int run(const Invocation *invocation, Error *error)
 
     /* What the earlier profile lacks can only make the growth look larger. */
     Gate gate = gate_judge(allowance, diff.changes.totals, diff.heaps[AFTER].is_partial);
-    CLEANUP(cJSON_Deletep)
-    cJSON *document =
-        diff_document(&(DiffResult){ invocation->operands, diff.heaps, &diff.changes,
-                                     max_growth ? &gate : NULL, (size_t)(limit ?: DEFAULT_CHANGES) });
+    DiffResult result = { { invocation->operands[BEFORE], invocation->operands[AFTER] },
+                          diff.heaps,
+                          &diff.changes,
+                          max_growth ? &gate : NULL,
+                          (size_t)(limit ?: DEFAULT_CHANGES) };
+    CLEANUP(cJSON_Deletep) cJSON *document = diff_document(&result);
     if (!document)
         return error_set(error, -ENOMEM, "out of memory");
     if ((r = print(invocation, document, error)) < 0 || !max_growth || gate.verdict == GATE_PASSED)

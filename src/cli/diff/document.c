@@ -122,7 +122,7 @@ static void add_notes(Builder *builder, cJSON *notes)
     if (lacks_names) {
         buffer_printf(&note,
                       "Functions without names hold %s before and %s after. They cannot be told apart across "
-                      "builds, so they count as one. Profile builds that are not stripped.",
+                      "builds, so they count as one. memmon run and memmon heap say why names are missing.",
                       format_size(result->changes->nameless_bytes[BEFORE]).text,
                       format_size(result->changes->nameless_bytes[AFTER]).text);
         add_note(builder, notes, &note);

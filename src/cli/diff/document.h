@@ -6,7 +6,7 @@
 #include "cli/diff/gate.h"
 
 typedef struct DiffResult {
-    char *const *paths;
+    const char *paths[SIDES];
     const SavedHeap *heaps;
     const Changes *changes;
     const Gate *gate; /* NULL without --max-growth */

@@ -8,6 +8,9 @@
 /* Below this nearly every object is sampled anyway. */
 #define MIN_PERIOD_BYTES 32
 
+/* The native agent has slots for 258,000, and starts to drop some well before they are full. */
+#define MAX_LIVE_SAMPLES 150000
+
 /* No period could settle a growth that is just at the allowance, so the advice stops at this share of it. */
 #define MIN_DISTANCE_SHARE 0.2
 
@@ -42,46 +45,61 @@ static ChangeRange excess_range(Allowance allowance, Tally before, Tally after)
     return change_range(&before, &after, TOTAL_RISK);
 }
 
+/* The variance in a tally allows for large objects, and falls at least as fast as the period. */
 static Tally resampled(const Tally *tally, double period)
 {
-    /* The variance in a tally already allows for large objects, and falls at least as fast as the period. */
-    return (Tally){ period, tally->bytes, tally->objects,
-                    period < tally->sample_bytes ? tally->variance / tally->sample_bytes * period
-                                                 : tally->bytes * period };
+    double variance =
+        period < tally->sample_bytes ? tally->variance / tally->sample_bytes * period : tally->bytes * period;
+
+    return period > 1 ? (Tally){ period, tally->bytes, tally->objects, variance }
+                      : (Tally){ .bytes = tally->bytes };
 }
 
-/* The whole range must fit between the growth and the allowance, since the next estimate may be anywhere in
- * it. */
-static double needed_period(Allowance allowance, const Tally totals[SIDES], double allowed_bytes)
+/* The least distance from the allowance at which a growth is settled. The whole range must fit, since the
+ * next estimate may be anywhere in it. */
+static double resolution_bytes(Allowance allowance, const Tally totals[SIDES], double period)
+{
+    ChangeRange range =
+        excess_range(allowance, resampled(&totals[BEFORE], period), resampled(&totals[AFTER], period));
+
+    return range.high_bytes - range.low_bytes;
+}
+
+static bool agent_has_room(const Tally *tally, double period)
+{
+    return fmin(tally->bytes / period, tally->objects > 0 ? tally->objects : INFINITY) <= MAX_LIVE_SAMPLES;
+}
+
+static void advise(Gate *gate, Allowance allowance, const Tally totals[SIDES])
 {
     bool has_changed = change_direction(&totals[BEFORE], &totals[AFTER], TOTAL_RISK) != 0;
     double growth = has_changed ? change_bytes(totals) : 0;
-    double distance = fmax(fabs(allowed_bytes - growth), MIN_DISTANCE_SHARE * allowed_bytes);
+    double distance = fmax(fabs(gate->allowed_bytes - growth), MIN_DISTANCE_SHARE * gate->allowed_bytes);
+    double period = exp2(floor(log2(fmax(totals[BEFORE].sample_bytes, totals[AFTER].sample_bytes))));
 
-    for (int power = ilogb(fmax(totals[BEFORE].sample_bytes, totals[AFTER].sample_bytes) - 1);
-         ldexp(1, power) >= MIN_PERIOD_BYTES; power--) {
-        double period = ldexp(1, power);
-        ChangeRange range =
-            excess_range(allowance, resampled(&totals[BEFORE], period), resampled(&totals[AFTER], period));
+    do {
+        double finer = period > MIN_PERIOD_BYTES ? period / 2 : 1;
 
-        if (range.high_bytes - range.low_bytes <= distance)
-            return period;
-    }
-    return 1;
+        if (!agent_has_room(&totals[BEFORE], finer) || !agent_has_room(&totals[AFTER], finer)) {
+            gate->finest_bytes = resolution_bytes(allowance, totals, period);
+            break;
+        }
+        period = finer;
+    } while (period > 1 && resolution_bytes(allowance, totals, period) > distance);
+    gate->needed_sample_bytes = period;
 }
 
 Gate gate_judge(Allowance allowance, const Tally totals[SIDES], bool is_partial)
 {
     ChangeRange excess = excess_range(allowance, totals[BEFORE], totals[AFTER]);
-    Gate gate = { GATE_PASSED, allowance.bytes + allowance.share * totals[BEFORE].bytes, NAN };
+    Gate gate = { excess.low_bytes > 0    ? GATE_EXCEEDED
+                  : is_partial            ? GATE_PARTIAL
+                  : excess.high_bytes > 0 ? GATE_UNRESOLVED
+                                          : GATE_PASSED,
+                  allowance.bytes + allowance.share * totals[BEFORE].bytes, NAN, NAN };
 
-    if (excess.low_bytes > 0)
-        gate.verdict = GATE_EXCEEDED;
-    else if (is_partial)
-        gate.verdict = GATE_PARTIAL;
-    else if (excess.high_bytes > 0)
-        gate = (Gate){ GATE_UNRESOLVED, gate.allowed_bytes,
-                       needed_period(allowance, totals, gate.allowed_bytes) };
+    if (gate.verdict == GATE_UNRESOLVED)
+        advise(&gate, allowance, totals);
     return gate;
 }
 
@@ -114,11 +132,18 @@ void gate_explain(Buffer *output, const Gate *gate, const Tally totals[SIDES])
                                    "its heap; if the agent ran out of room, raise --sample-bytes");
         break;
     case GATE_UNRESOLVED:
+        if (change_direction(&totals[BEFORE], &totals[AFTER], TOTAL_RISK) > 0)
+            buffer_printf(output, "the heap grew by about %s, but ", format_size(change_bytes(totals)).text);
         buffer_printf(output,
-                      "these profiles are too coarse to tell whether the heap grew by more than %s; record "
+                      "these profiles are too coarse to tell whether the growth is over %s; record "
                       "both again with memmon run --sample-bytes ",
                       allowed.text);
         append_period(output, gate->needed_sample_bytes);
+        if (!isnan(gate->finest_bytes))
+            buffer_printf(
+                output,
+                ", the finest that the agent has room for, and allow at least %s more than you expect",
+                format_size(gate->finest_bytes).text);
         break;
     }
 }

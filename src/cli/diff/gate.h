@@ -23,6 +23,7 @@ typedef struct Gate {
     GateVerdict verdict;
     double allowed_bytes;
     double needed_sample_bytes; /* a period that would settle it; NAN unless it is unresolved */
+    double finest_bytes; /* NAN unless the agent has no room for that: then what the finest period resolves */
 } Gate;
 
 /* "5M" or "10%". Returns 0 or a negative errno. */

@@ -17,8 +17,8 @@ static const struct {
 } serial_numbers[] = {
     { "::h", HEXADECIMAL, 16 },    /* shop::load::h5f0c6d1b2a3e4f70 */
     { "[", HEXADECIMAL, 12 },      /* shop[5f0c6d1b2a3e4f70]::load */
-    { "#", DECIMAL, 1 },           /* main::{lambda()#2}, shop::load::{closure#0} */
-    { "$_", DECIMAL, 1 },          /* main::$_1, from Clang */
+    { "#", DECIMAL, 1 },           /* shop::load::{closure#0} */
+    { "$_", DECIMAL, 1 },          /* call<main::$_1>, from Clang */
     { "$", DECIMAL, 1 },           /* Shop.lambda$main$0, Shop$1, Shop$$Lambda$14 */
     { "/0x", HEXADECIMAL, 1 },     /* Shop$$Lambda/0x00007f12 */
     { "$Proxy", DECIMAL, 1 },      /* jdk.proxy2.$Proxy12 */
@@ -48,9 +48,23 @@ static const char *skip_serial_number(const char *text)
     return NULL;
 }
 
+/* A C++ function that has no linkage, such as a lambda, loses its scope when it is inlined. */
+static const char *without_local_scope(const char *name)
+{
+    const char *last = name;
+    int depth = 0;
+
+    for (const char *c = name; *c; c++) {
+        depth += (*c == '<' || *c == '(') - (*c == '>' || *c == ')');
+        last = depth == 0 && c[0] == ':' && c[1] == ':' ? c + 2 : last;
+    }
+    const char *anonymous = strstr(name, "(anonymous namespace)::");
+    return skip_prefix(last, "operator()") || (anonymous && anonymous < last) ? last : name;
+}
+
 void append_lasting_name(Buffer *output, const char *name, bool is_native)
 {
-    const char *kept = name;
+    const char *kept = name = is_native ? without_local_scope(name) : name;
 
     while (*name && !(is_native && is_native_suffix(name))) {
         const char *end = skip_serial_number(name);
