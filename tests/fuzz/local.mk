@@ -4,7 +4,7 @@ if ENABLE_FUZZERS
 noinst_LIBRARIES += libfuzz.a
 noinst_PROGRAMS = tests/fuzz/procfs tests/fuzz/settings tests/fuzz/message tests/fuzz/table tests/fuzz/hsperf \
 	tests/fuzz/state tests/fuzz/incident tests/fuzz/replay tests/fuzz/unwind tests/fuzz/words \
-	tests/fuzz/http tests/fuzz/helper tests/fuzz/kills
+	tests/fuzz/http tests/fuzz/helper tests/fuzz/kills tests/fuzz/diff
 endif
 
 # With the parsers that are in no library.
@@ -29,3 +29,4 @@ tests_fuzz_words_LDADD = $(fuzz_libraries)
 tests_fuzz_kills_LDADD = $(fuzz_libraries)
 tests_fuzz_http_LDADD = $(fuzz_libraries)
 tests_fuzz_helper_LDADD = $(fuzz_libraries)
+tests_fuzz_diff_LDADD = $(fuzz_libraries)
