@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from support import KIB, MEMMON, MIB
-from support.cli import csv_rows
-from support.daemon import run
+from support.cli import at, csv_rows
+from support.daemon import environment, run
+from support.heap import HEAP_PROGRAM, start_under_agent
 from support.pprof import Frame, field, message, profile
 
 # It holds 100 MiB, and its arguments add MiB to one stack, to a new one, and over 50 callers of one function.
@@ -128,6 +129,16 @@ def test_regressions_are_found_in_an_old_stack_a_new_one_and_over_many(record):
     assert run(MEMMON, "diff", "--max-growth=0", after, before).returncode == 0
 
 
+def test_two_moments_of_a_running_process(daemon, cleanup, files):
+    def save(*flags):
+        return subprocess.check_output([MEMMON, "heap", "--output=pprof", *flags, str(process.pid)],
+                                       env=environment(at(daemon)))
+    process = start_under_agent(cleanup, daemon, HEAP_PROGRAM, ["keep 1000 100"], sample_bytes=0)
+    before = save()
+    process.command("keep 50 100")
+    assert found(report_of(*files(before, save("--view=live")))) == [("stack", "keep_objects", 5000)]
+
+
 def test_a_profile_says_when_the_agent_ran_out_of_room(tmp_path):
     source = "#include <stdlib.h>\nint main(void) { for (int i = 0; i < 300000; i++) malloc(8); }"
     subprocess.run(["gcc", "-w", "-fno-builtin", "-o", "many", "-xc", "-"], input=source, text=True,
@@ -167,7 +178,7 @@ Change: +17.0 MiB (+16.3%), give or take 5.0 MiB
     index  shop.c:1
     main   shop.c:1
 
-These profiles can show a growth of 7.7 MiB in all, or of 386.1 KiB in a new stack.
+These profiles can show a growth of 7.7 MiB in all, or of 428.7 KiB in a new stack.
 Passed: the heap is within the 25.0 MiB of growth that --max-growth allows.
 """
 

@@ -62,13 +62,15 @@ int change_direction(const Tally *before, const Tally *after, double risk)
     return (range.low_bytes > 0) - (range.high_bytes < 0);
 }
 
-/* The growth brings noise of its own. Each round at least halves the error. */
+/* The growth brings noise of its own, and each round at least halves the error in that. A profile with few
+ * samples may have had more in another run, so two are added to each. */
 double detectable_bytes(const Tally *before, const Tally *after, double risk)
 {
-    double bytes = 0;
+    double bytes = 0, present = before->variance + after->variance +
+                                2 * (pow(before->sample_bytes, 2) + pow(after->sample_bytes, 2));
 
     for (int i = 0; i < 20; i++) {
-        double variance = before->variance + after->variance + (bytes + 1) * after->sample_bytes;
+        double variance = present + bytes * after->sample_bytes;
 
         bytes = margin_bytes(variance, before->sample_bytes, risk) + USUAL_DEVIATIONS * sqrt(variance);
     }

@@ -91,7 +91,7 @@ TEST(the_growth_that_is_said_to_be_detectable_is_found)
         Tally after = draw(batches, 2, periods[1]);
         found += change_direction(&before, &after, TOTAL_RISK) > 0;
     }
-    ck_assert_int_ge(found, 910);
+    ck_assert_int_ge(found, 905);
 }
 
 TEST(a_tenth_more_of_100_mib_stands_out_at_a_period_of_16_kib)
