@@ -4,7 +4,7 @@
 build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
     libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev libdw-dev libiberty-dev
     libseccomp-dev libncurses-dev libjs-dygraphs libgnutls28-dev libcrypt-dev zlib1g-dev libdebuginfod-dev
-    liblzma-dev libzstd-dev libsqlite3-dev)
+    liblzma-dev libzstd-dev libsqlite3-dev libcsv-dev)
 test_packages=(check python3 python3-pytest python3-pytest-xdist mount)
 
 # Debian starts and enables a service for each of these packages. Only the programs are wanted.
