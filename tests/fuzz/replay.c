@@ -1,46 +1,47 @@
-/* The input of memmon replay: CSV in its many spellings, and Prometheus's replies. */
+/* The input of memmon replay: CSV in its many spellings, tools' logs, and Prometheus's replies. */
 
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "cli/command.h"
-#include "cli/replay/series.h"
+#include "cli/replay/read.h"
 #include "fuzz.h"
 #include "stats/estimator.h"
 
-typedef struct Reading {
-    double seconds;
-    Estimator estimator;
-} Reading;
-
-static int check_point(const SeriesPoint *point, void *context, UNUSED Error *error)
+static void check_series(const Series *series)
 {
-    Reading *reading = context;
+    Estimator estimator = { .peak_bytes = 0 };
+    unsigned char saved[sizeof(Estimator)];
+    Codec codec = { saved, .size = sizeof saved };
 
-    require(isfinite(point->seconds) && point->seconds >= reading->seconds && is_figure(point->bytes));
-    reading->seconds = point->seconds;
-    if (!isnan(point->bytes))
-        estimator_sample(&reading->estimator, &ESTIMATOR_DEFAULTS,
-                         &(Sample){ point->seconds, point->bytes, .headroom_bytes = NAN });
-    return 0;
+    require(series->values > 0);
+    for (const SeriesPoint *point = series->points; point < series->points + series->count; point++) {
+        require(isfinite(point->seconds) && is_figure(point->bytes));
+        require(point == series->points || point->seconds >= point[-1].seconds);
+        if (!isnan(point->bytes))
+            estimator_sample(&estimator, &ESTIMATOR_DEFAULTS,
+                             &(Sample){ point->seconds, point->bytes, .headroom_bytes = NAN });
+    }
+
+    /* Whatever series a subject has had, its past can be saved. */
+    estimator_transfer(&codec, &estimator);
+    require(!codec.failed);
 }
 
 static void fuzz_points(char *data, size_t size)
 {
     CLEANUP(closep) int fd = fuzz_file(data, size);
-    Reading reading = { .seconds = -INFINITY };
-    SeriesRequest request = { "f", size % 2, check_point, &reading };
-    unsigned char saved[sizeof(Estimator)];
-    Codec codec = { saved, .size = sizeof saved };
+    ReadOptions options = { .column = size % 5 ? NULL : "2",
+                            .interval_seconds = size % 3 ? 0 : 5,
+                            .notation.si = size % 2 };
+    CLEANUP(recording_clear) Recording recording = { .name = "f", .options = &options };
     Error error = { "" };
-    int r = series_read(fd, &request, &error);
+    int r = recording_read(&recording, fd, &error);
 
-    require(r == 0 || (r != -EINVAL && skip_prefix(error.message, "f:")));
-
-    /* Whatever series a subject has had, its past can be saved. */
-    estimator_transfer(&codec, &reading.estimator);
-    require(!codec.failed);
+    require(r == 0 ? recording.count > 0 : r != -EINVAL && skip_prefix(error.message, "f:"));
+    for (size_t i = 0; r == 0 && i < recording.count; i++)
+        check_series(&recording.series[i]);
 }
 
 /* Runs the whole command, and returns whether it succeeded. */
@@ -66,8 +67,10 @@ static void fuzz_table(char *data, size_t size)
     CLEANUP(buffer_done) Buffer output = { 0 };
 
     if (replay(data, size, "--output=table", &output))
-        require(is_printable(output.data, "\n") && !strstr(output.data, "nan") &&
-                !strstr(output.data, "inf"));
+        /* The names of several series are the file's own words. */
+        require(is_printable(output.data, "\n") &&
+                (skip_prefix(output.data, "SERIES") ||
+                 (!strstr(output.data, "nan") && !strstr(output.data, "inf"))));
 }
 
 static void fuzz_json(char *data, size_t size)

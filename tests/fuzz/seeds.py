@@ -207,9 +207,12 @@ def replay():
         "Report\n\nZeit;RSS (MiB);\n1769868300;1;\n# a remark\n1769868360;1,5;\n",
         "time,pid,consumption_bytes\ns,,kB\n0,1,2\n5,1,3\n", "minutes\theap_kb\r1\t1024\r".encode("utf-16"),
         json.dumps({"status": "success", "data": {"resultType": "matrix", "result": matrix}}),
+        "Series;Time;Value\na;13/01/2026 2:05 PM;1 MB\nb;13/01/2026 2:05 PM;2 MB\nTotal;;3 MB\n",
+        "CMDLINE job\nMEM 1.5 1769868300.1\n", "23:59:00 kbmemfree kbmemused %memused\n00:01:00 1 2 3\n",
+        "Sat Jan 31 14:05:00 CET 2026\nNAME MEM USAGE / LIMIT\nweb 1MiB / 2GiB\n",
         '{"status":"error","error":"no"}']
     leak = "t,MiB\n" + "".join(f"{60 * minute},{500 + 20 * minute}\n" for minute in range(25))
-    return parts([*spellings, leak], [leak], [leak], [leak])
+    return parts([*spellings, leak], *3 * [[leak, "s,a,b\n0,1M,2M\n"]])
 
 
 def words():

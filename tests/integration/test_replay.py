@@ -59,7 +59,7 @@ def test_a_sawtooth_raises_no_alert_and_stays_under_its_ceiling():
 
 
 def test_csv_has_a_row_for_each_row_with_its_own_time_and_the_daemons_fields():
-    rows = rows_of("-1,100\n0.1,200\n0.1234567891,null\n1769868300.125,150\n", "--limit=160")
+    rows = rows_of("s,bytes\n-1,100\n0.1,200\n0.1234567891,null\n1769868300.125,150\n", "--limit=160")
 
     assert [row["seconds"] for row in rows] == ["-1", "0.1", "0.1234567891", "1769868300.125"]
     assert [row["padded_bytes"] for row in rows] == ["100", "225", "", "200"]
@@ -115,7 +115,7 @@ def test_the_table_plots_the_limit_and_the_alerts():
 
 
 def test_one_sample_has_a_summary_and_no_plot():
-    assert output("0,1M\n").split()[:4] == ["span", "0s", "samples", "1"]
+    assert output("0s,1M\n").split()[:4] == ["span", "0s", "samples", "1"]
 
 
 @pytest.mark.parametrize("head, delimiter, encoding", [
@@ -136,8 +136,7 @@ def test_a_doubtful_unit_gets_a_warning_that_names_the_cure():
     result = replay("0,1.5 GB\n", "--output=json")
 
     assert json.loads(result.stdout)["peak_bytes"] == 1536 * MIB and "--si" in result.stderr
-    assert summary_of("0,1.5 GB\n", "--si")["peak_bytes"] == 1.5e9
-    assert "name their unit" in replay("time,memory\n0,512\n").stderr
+    assert summary_of("0s,1.5 GB\n", "--si")["peak_bytes"] == 1.5e9
 
 
 def test_its_own_rows_and_those_of_watch_can_be_replayed(daemon, spawn):
@@ -151,10 +150,10 @@ def test_its_own_rows_and_those_of_watch_can_be_replayed(daemon, spawn):
     assert rows_of(watched)[0]["peak_bytes"] == row["consumption_bytes"]
 
 
-def test_a_bad_row_fails_with_its_line_after_the_good_rows():
+def test_a_bad_row_fails_with_its_line():
     result = replay("0,1\n1,2\n2,\x1b[2J\n", "--output=csv")
 
-    assert result.returncode == 1 and len(result.stdout.splitlines()) == 3
+    assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith('memmon: standard input:3: "\\x1b[2J" is not a size')
 
 
@@ -164,6 +163,11 @@ def test_a_bad_row_fails_with_its_line_after_the_good_rows():
     ("--limit=50% -", 2, "--limit takes a size"),
     ("--horizon=59s -", 2, "from 1m to 7d"),
     ("--horizon=8d -", 2, "from 1m to 7d"),
+    ("--size-unit=Mo -", 2, "--size-unit takes a unit"),
+    ("--time-unit=week -", 2, "--time-unit takes ns"),
+    ("--interval=0 -", 2, "--interval takes a duration"),
+    ("--date-order=us -", 2, "--date-order takes dmy"),
+    ("--decimal-mark=x -", 2, "--decimal-mark takes point"),
     ("absent.csv", 1, "cannot open absent.csv"),
     (".", 1, "Is a directory"),
     ("-", 1, "no samples"),
@@ -200,8 +204,10 @@ def test_the_replies_of_a_real_prometheus(daemon, start_prometheus):
     values = json.loads(reply)["data"]["result"][0]["values"]
     assert [[float(row["seconds"]), row["consumption_bytes"]] for row in rows_of(reply)] == values
 
+    several = summary_of(ask('{__name__=~"memmond_host_(peak|total)_bytes"}'))["series"]
+    assert several[1]["name"] == '__name__="memmond_host_total_bytes"'
+
     for reply, cause in [
-        (ask('{__name__=~"memmond_host_(peak|total)_bytes"}'), '{__name__="memmond_host_total_bytes"}'),
         (ask("sum("), "answered with an error: 1:5: parse error"),
         (ask("nothing_at_all"), "matched no series"),
         (ask("up", "query"), "ask /api/v1/query_range"),

@@ -1,12 +1,10 @@
 #include "cli/replay/cells.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
-#include <strings.h>
 
 #include "base/units.h"
-#include "cli/replay/date.h"
+#include "cli/replay/heading.h"
 
 enum {
     MAX_NUMBER_LENGTH = 63
@@ -101,20 +99,18 @@ static int scan_number(const char *cell, Notation *notation, double *ret, const 
 
     if (mark == '?') {
         bool point = numeral.text[numeral.last_separator] == '.' && !notation->point_may_group;
+        if (!notation->decimal_mark && !point && !notation->doubt.message[0])
+            error_set(&notation->doubt, 0,
+                      QUOTED " may have thousands or decimals; add --decimal-mark point or comma", cell);
         mark = notation->decimal_mark ?: (point ? '.' : 0);
-        if (!mark)
-            return error_set(error, -EBADMSG,
-                             QUOTED " may have thousands or decimals; write it without a thousands "
-                                    "separator, or with more or fewer than three decimals",
-                             cell);
     }
     if (numeral.length == 0 || (numeral.separators > 0 && !remove_grouping(&numeral, mark ?: '.')))
         return 0;
     if (mark && notation->decimal_mark && mark != notation->decimal_mark)
-        return error_set(error, -EBADMSG,
-                         QUOTED
-                         " does not fit the decimal mark \"%c\" of earlier numbers; write them all alike",
-                         cell, notation->decimal_mark);
+        return error_set(
+            error, -EBADMSG,
+            QUOTED " does not fit the decimal mark \"%c\"; write all numbers alike, or add --decimal-mark",
+            cell, notation->decimal_mark);
     notation->decimal_mark = mark ?: notation->decimal_mark;
 
     rest = scan_exponent(rest, &numeral);
@@ -135,115 +131,67 @@ static double guess_seconds_per_unit(double time)
     return 1;
 }
 
-static int parse_numeric_time(const char *text, Notation *notation, double *ret, Error *error)
+int cell_parse_time(const char *text, Notation *notation, double *ret_seconds, Error *error)
 {
     const char *rest = "";
+    double number = 0;
+    int r = 0;
+
+    /* Most times are plain numbers, which need not be tried in every format. */
+    TimeStyle style =
+        parse_decimal(text, &number) < 0 ? date_parse(text, notation, ret_seconds) : TIME_NUMBER;
+    if (style == TIME_NUMBER && (r = scan_number(text, notation, &number, &rest, error)) < 0)
+        return r;
+    if (r > 0 && !*rest) {
+        notation->seconds_per_unit = notation->seconds_per_unit ?: guess_seconds_per_unit(number);
+        /* To the microsecond, or 1700000000123 ms would not come out as 1700000000.123 s. */
+        *ret_seconds = notation->seconds_per_unit == 1
+                           ? number
+                           : round(number * (notation->seconds_per_unit * 1e6)) / 1e6;
+    } else if (r > 0 && unit_seconds(rest) > 0) {
+        *ret_seconds = number * unit_seconds(rest);
+    } else if (style == TIME_NUMBER && parse_duration(text, ret_seconds) < 0) {
+        return error_set(error, -EBADMSG,
+                         QUOTED " is not a time%s; write a date such as 2026-01-31T14:05:00Z, or add "
+                                "--time-column or --interval",
+                         text, date_style(text) ? " in the order and zone of the others" : "");
+    }
+    if (fabs(*ret_seconds) >= SERIES_MAX_SECONDS)
+        return error_set(error, -EBADMSG, "the time " QUOTED " is out of range; add --time-unit", text);
+    return (int)style;
+}
+
+int cell_parse_size(const char *text, double bytes_per_unit, Notation *notation, double *ret_bytes,
+                    Error *error)
+{
+    const char *rest = "";
+    char unit[16] = "";
     double number = 0;
 
     int r = scan_number(text, notation, &number, &rest, error);
     if (r < 0)
         return r;
-    if (r == 0 || *rest) {
-        if (parse_duration(text, ret) == 0)
-            return 0;
-        return error_set(error, -EBADMSG,
-                         QUOTED " is not a time; write seconds, or a date such as 2026-01-31T14:05:00Z",
-                         text);
-    }
-
-    if (notation->seconds_per_unit == 0)
-        notation->seconds_per_unit = guess_seconds_per_unit(number);
-    /* To the microsecond, or 1700000000123 ms would not come out as 1700000000.123 s. */
-    *ret =
-        notation->seconds_per_unit == 1 ? number : round(number * (notation->seconds_per_unit * 1e6)) / 1e6;
-    return 0;
-}
-
-int cell_parse_time(const char *text, Notation *notation, SeriesPoint *ret, Error *error)
-{
-    double seconds = 0;
-    bool zoned = false;
-    bool dated = date_parse(text, &seconds, &zoned) == 0;
-
-    int r = dated ? 0 : parse_numeric_time(text, notation, &seconds, error);
-    if (r < 0)
-        return r;
-    if (fabs(seconds) >= SERIES_MAX_SECONDS)
-        return error_set(error, -EBADMSG, "the time " QUOTED " is out of range; write seconds, below %.0f",
-                         text, SERIES_MAX_SECONDS);
-    ret->seconds = seconds;
-    ret->style = !dated ? TIME_NUMBER : zoned ? TIME_ZONED : TIME_ZONELESS;
-    return 0;
-}
-
-/* Whether the word is `stem`, then "byte" or "bytes". */
-static bool spells_bytes(const char *word, const char *stem)
-{
-    size_t length = strlen(stem);
-
-    return strncasecmp(word, stem, length) == 0 &&
-           (strcasecmp(word + length, "byte") == 0 || strcasecmp(word + length, "bytes") == 0);
-}
-
-double unit_bytes(const char *word, Notation *notation)
-{
-    static const struct {
-        const char *letter, *decimal, *binary;
-    } prefixes[] = {
-        { "k", "kilo", "kibi" },
-        { "m", "mega", "mebi" },
-        { "g", "giga", "gibi" },
-        { "t", "tera", "tebi" },
-    };
-
-    if (strcasecmp(word, "b") == 0 || spells_bytes(word, ""))
-        return 1;
-    for (int i = 0; i < (int)ARRAY_SIZE(prefixes); i++) {
-        if (tolower((unsigned char)word[0]) != prefixes[i].letter[0])
-            continue;
-        const char *rest = word + 1;
-        if (!*rest || strcasecmp(rest, "i") == 0 || strcasecmp(rest, "ib") == 0 ||
-            spells_bytes(word, prefixes[i].binary))
-            return ldexp(1, 10 * (i + 1));
-        if (strcasecmp(rest, "b") == 0 || spells_bytes(rest, "") || spells_bytes(word, prefixes[i].decimal)) {
-            notation->doubtful_unit = !notation->si;
-            return pow(notation->si ? 1000 : 1024, i + 1);
-        }
-    }
-    return 0;
-}
-
-static bool means_no_value(const char *text)
-{
-    static const char *const words[] = { "", "null", "undefined", "nan", "none", "na", "n/a", "#n/a", "-" };
-
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-        if (strcasecmp(text, words[i]) == 0)
-            return true;
-    return false;
-}
-
-int cell_parse_size(const char *text, Notation *notation, double *ret_bytes, Error *error)
-{
-    const char *unit = "";
-    double number = 0;
-
-    int r = scan_number(text, notation, &number, &unit, error);
-    if (r < 0)
-        return r;
-    if (r == 0 && means_no_value(text)) {
-        *ret_bytes = NAN;
+    *ret_bytes = NAN;
+    if (r == 0 && (!*text || skip_prefix(text, "--") ||
+                   word_is_in(text, strlen(text), "null undefined nan none na n/a #n/a -")))
         return 0;
-    }
 
-    double scale = *unit ? unit_bytes(unit, notation) : MAX(notation->bytes_per_unit, 1);
+    /* docker stats writes "100MiB / 2GiB", of which the second is the limit. */
+    const char *end = *rest ? strstr(rest, " / ") ?: strchr(rest, '\0') : rest;
+    memcpy(unit, rest, MIN((size_t)(end - rest), sizeof unit - 1));
+    double scale = *unit ? unit_bytes(unit, notation) : bytes_per_unit;
     if (r == 0 || scale == 0)
-        return error_set(error, -EBADMSG, QUOTED " is not a size; write bytes, or a size such as 1.5 GiB",
+        return error_set(error, -EBADMSG, QUOTED " is not a size; write one such as 1.5 GiB, or add --column",
                          text);
     if (number < 0 || number * scale > SERIES_MAX_BYTES)
-        return error_set(error, -EBADMSG, "the size " QUOTED "%s is not between 0 and %s", text,
-                         !*unit && scale > 1 ? ", in the header's unit," : "",
-                         format_size(SERIES_MAX_BYTES).text);
+        return error_set(error, -EBADMSG, "the size " QUOTED " is not between 0 and 8 PiB%s", text,
+                         !*unit && scale > 1 ? " in its column's unit; add --size-unit" : "");
     *ret_bytes = fabs(number) * scale;
-    return 0;
+    return !*unit;
+}
+
+bool cell_is_size(const char *text)
+{
+    return isdigit((unsigned char)*text) &&
+           cell_parse_size(text, 1, &(Notation){ 0 }, &(double){ 0 }, &(Error){ 0 }) >= 0;
 }

@@ -1,113 +1,146 @@
-/* By hand: strptime() knows no fractions, lets 31 February through, and is too slow for a row. */
-
 #include "cli/replay/date.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <math.h>
+#include <stdio.h>
+#include <time.h>
 
-#include "base/macros.h"
-#include "base/units.h"
+#define NO_YEAR (-10000)
 
-/* Each of these moves the cursor past what it has read. */
-static bool take(const char **cursor, const char *characters)
+/* Of the formats that need an order, all are tried. Of the others, the first that fits counts. */
+static const struct {
+    const char *format;
+    unsigned order;
+} days[] = {
+    { "%Y-%m-%d", 0 },
+    { "%Y/%m/%d", 0 },
+    { "%d.%m.%Y", 0 },
+    { "%Y.%m.%d", 0 },
+    { "%Y%m%dT", 0 },
+    { "%d %b %Y", 0 },
+    { "%d-%b-%Y", 0 },
+    { "%d-%b-%y", 0 },
+    { "%b %d, %Y", 0 },
+    { "%b %d %Y", 0 },
+    { "%b %d", 0 },
+    { "", 0 },
+    { "%d/%m/%Y", DAY_FIRST },
+    { "%m/%d/%Y", MONTH_FIRST },
+    { "%d-%m-%Y", DAY_FIRST },
+    { "%m-%d-%Y", MONTH_FIRST },
+    { "%d/%m/%y", DAY_FIRST },
+    { "%m/%d/%y", MONTH_FIRST },
+    { "%y/%m/%d", YEAR_FIRST },
+    { "%d.%m.%y", DAY_FIRST },
+    { "%y.%m.%d", YEAR_FIRST },
+    { "%d-%m ", DAY_FIRST },
+    { "%m-%d ", MONTH_FIRST },
+};
+
+/* Returns what follows "14:05", "2:05:00.25 PM" or, if `compact`, "140500"; or NULL. */
+static const char *scan_clock(const char *text, bool compact, struct tm *parts, double *ret_fraction)
 {
-    bool found = **cursor && strchr(characters, **cursor);
+    const char *rest = strptime(text, compact ? "%H%M%S" : "%T", parts);
+    double place = 1;
 
-    *cursor += found;
+    if (!rest)
+        rest = strptime(text, compact ? "%H%M" : "%R", parts);
+    else if (*rest == '.' || (*rest == ',' && isdigit((unsigned char)rest[1])))
+        while (isdigit((unsigned char)*++rest))
+            *ret_fraction += (*rest - '0') * (place /= 10);
+    if (!rest)
+        return NULL;
+
+    rest = skip_prefix(rest, "\u202f") ?: rest + (*rest == ' ');
+    bool afternoon = strncasecmp(rest, "PM", 2) == 0;
+    if (!afternoon && strncasecmp(rest, "AM", 2) != 0)
+        return rest;
+    parts->tm_hour = parts->tm_hour % 12 + (afternoon ? 12 : 0);
+    return rest + 2 + (rest[2] == ' ');
+}
+
+/* Returns what follows the zone, if there is one. An abbreviation tells no offset, so it must not change. */
+static const char *scan_zone(const char *text, Notation *notation, struct tm *parts, bool *ret_zoned)
+{
+    const char *named = skip_prefix(text, "UTC") ?: skip_prefix(text, "GMT") ?: skip_prefix(text, "z");
+    const char *offset = strptime(named ?: text, "%z", parts);
+    size_t letters = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+
+    *ret_zoned = named || offset;
+    if (*ret_zoned)
+        return offset ?: named;
+    if (letters < 3 || letters > 5 || text[letters - 1] != 'T')
+        return text;
+    if (!notation->zone[0])
+        memcpy(notation->zone, text, letters);
+    return skip_prefix(text, notation->zone) ?: text;
+}
+
+static TimeStyle parse_as(const char *text, const char *format, Notation *notation, double *ret_seconds)
+{
+    struct tm parts = { .tm_year = NO_YEAR, .tm_mday = 1 };
+    const char *rest = strptime(text, format, &parts);
+    bool zoned = false;
+    double fraction = 0;
+
+    if (!rest || (!*rest && parts.tm_year == NO_YEAR))
+        return TIME_NUMBER;
+    if (*rest) {
+        bool compact = *format && rest[-1] == 'T';
+        if (!compact && *format && rest[-1] != ' ' && !strchr("Tt, ", *rest++))
+            return TIME_NUMBER;
+        rest = scan_clock(rest, compact, &parts, &fraction);
+        if (rest && *rest)
+            rest = scan_zone(rest, notation, &parts, &zoned);
+        /* date(1) puts the year last. */
+        if (rest && *rest && *format && parts.tm_year == NO_YEAR)
+            rest = strptime(rest, " %Y", &parts);
+    }
+
+    /* strptime() lets 31 February through, and takes "26" for a year of four digits. */
+    bool yearless = parts.tm_year == NO_YEAR;
+    long offset = parts.tm_gmtoff, day = parts.tm_mday;
+    int leap_second = parts.tm_sec == 60;
+    parts.tm_sec -= leap_second;
+    parts.tm_year = yearless ? 70 : parts.tm_year;
+    if (!rest || *rest || parts.tm_year < 0)
+        return TIME_NUMBER;
+    *ret_seconds = ((double)(timegm(&parts) - offset + leap_second) * 1e6 + round(fraction * 1e6)) / 1e6;
+    if (parts.tm_mday != day)
+        return TIME_NUMBER;
+    return !*format ? TIME_OF_DAY : yearless ? TIME_YEARLESS : zoned ? TIME_ZONED : TIME_ZONELESS;
+}
+
+TimeStyle date_parse(const char *text, Notation *notation, double *ret_seconds)
+{
+    const char *after_weekday =
+        isalpha((unsigned char)*text) ? strptime(text, "%a", &(struct tm){ 0 }) : NULL;
+    TimeStyle found = TIME_NUMBER;
+    unsigned orders = 0;
+
+    text = after_weekday ? after_weekday + strspn(after_weekday, ", ") : text;
+    for (size_t i = 0; i < ARRAY_SIZE(days) && (!found || orders); i++) {
+        double seconds = 0;
+
+        if (days[i].order && notation->date_orders && !(days[i].order & notation->date_orders))
+            continue;
+        TimeStyle style = parse_as(text, days[i].format, notation, &seconds);
+        if (!style)
+            continue;
+        if (found && seconds != *ret_seconds && !notation->doubt.message[0])
+            error_set(&notation->doubt, 0,
+                      "cannot tell the day from the month in " QUOTED "; add --date-order dmy, mdy or ymd",
+                      text);
+        found = style;
+        orders |= days[i].order;
+        *ret_seconds = seconds;
+    }
+    notation->date_orders = orders ?: notation->date_orders;
+    notation->doubtful_clock |= found == TIME_OF_DAY && strlen(text) <= strlen("12:07");
     return found;
 }
 
-static bool take_number(const char **cursor, int min_digits, int max_digits, int max, int *ret)
+TimeStyle date_style(const char *text)
 {
-    int digits = 0, value = 0;
-
-    for (; digits < max_digits && isdigit((unsigned char)**cursor); digits++)
-        value = value * 10 + *(*cursor)++ - '0';
-    *ret = value;
-    return digits >= min_digits && value <= max;
-}
-
-static int leap_years_before(int year)
-{
-    return (year - 1) / 4 - (year - 1) / 100 + (year - 1) / 400;
-}
-
-static bool take_day(const char **cursor, double *ret_days)
-{
-    static const int before_month[] = { 0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365 };
-    int year, month, day;
-
-    if (!take_number(cursor, 4, 4, 9999, &year))
-        return false;
-    bool separated = take(cursor, "-/");
-    int digits = separated ? 1 : 2;
-    if (!take_number(cursor, digits, 2, 12, &month) || take(cursor, "-/") != separated ||
-        !take_number(cursor, digits, 2, 31, &day) || year == 0 || month == 0 || day == 0)
-        return false;
-    /* Eight digits alone are a number of seconds. */
-    if (!separated && **cursor != 'T')
-        return false;
-
-    int leap = leap_years_before(year + 1) - leap_years_before(year);
-    if (day > before_month[month] - before_month[month - 1] + (month == 2 ? leap : 0))
-        return false;
-    *ret_days = (year - 1970) * 365 + leap_years_before(year) - leap_years_before(1970) +
-                before_month[month - 1] + (month > 2 ? leap : 0) + day - 1;
-    return true;
-}
-
-static bool take_time_of_day(const char **cursor, double *ret_seconds)
-{
-    int hour, minute, second = 0;
-    double fraction = 0, place = 1;
-
-    if (!take_number(cursor, 1, 2, 23, &hour))
-        return false;
-    bool separated = take(cursor, ":");
-    if (!take_number(cursor, 2, 2, 59, &minute))
-        return false;
-    if (separated ? take(cursor, ":") : isdigit((unsigned char)**cursor)) {
-        if (!take_number(cursor, 2, 2, 60, &second))
-            return false;
-        if (take(cursor, ".,"))
-            for (int digit; take_number(cursor, 1, 1, 9, &digit);)
-                fraction += digit * (place /= 10);
-    }
-    *ret_seconds = hour * HOUR_SECONDS + minute * MINUTE_SECONDS + second + fraction;
-    return true;
-}
-
-static bool take_zone(const char **cursor, double *ret_offset_seconds)
-{
-    const char *named = skip_prefix(*cursor, "UTC") ?: skip_prefix(*cursor, "GMT");
-    int hours = 0, minutes = 0;
-
-    *cursor = named ?: *cursor;
-    int sign = **cursor == '-' ? -1 : 1;
-    if (take(cursor, "+-")) {
-        if (!take_number(cursor, 2, 2, 23, &hours))
-            return false;
-        if ((take(cursor, ":") || **cursor) && !take_number(cursor, 2, 2, 59, &minutes))
-            return false;
-    } else if (!named && !take(cursor, "Zz")) {
-        return false;
-    }
-    *ret_offset_seconds = sign * (hours * HOUR_SECONDS + minutes * MINUTE_SECONDS);
-    return true;
-}
-
-int date_parse(const char *text, double *ret_seconds, bool *ret_zoned)
-{
-    double days, seconds = 0, offset = 0;
-
-    if (!take_day(&text, &days) || (*text && !(take(&text, "Tt ") && take_time_of_day(&text, &seconds))))
-        return -EINVAL;
-    take(&text, " ");
-    bool zoned = *text;
-    if ((zoned && !take_zone(&text, &offset)) || *text)
-        return -EINVAL;
-    *ret_seconds = ((days * DAY_SECONDS - offset) * 1e6 + round(seconds * 1e6)) / 1e6;
-    *ret_zoned = zoned;
-    return 0;
+    return date_parse(text, &(Notation){ 0 }, &(double){ 0 });
 }

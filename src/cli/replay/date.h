@@ -1,8 +1,18 @@
-/* Dates that start with the year, which are the only ones that cannot be misread. */
+/* Dates and times of day, in their usual spellings. */
 #pragma once
 
-#include <stdbool.h>
+#include "cli/replay/notation.h"
 
-/* "2026-01-31T14:05:00.25+01:00", "2026/01/31 14:05", "20260131T140500Z" or "2026-01-31", as Unix time to the
- * microsecond. Without a zone it is UTC. Returns 0 or -EINVAL. */
-int date_parse(const char *text, double *ret_seconds, bool *ret_zoned);
+typedef enum TimeStyle {
+    TIME_NUMBER,
+    TIME_ZONED,
+    TIME_ZONELESS, /* a date that is taken as UTC */
+    TIME_YEARLESS, /* counted from 1 January */
+    TIME_OF_DAY,   /* counted from midnight */
+} TimeStyle;
+
+/* Unix time, to the microsecond. Returns the style, which is TIME_NUMBER if the text is no date. */
+TimeStyle date_parse(const char *text, Notation *notation, double *ret_seconds);
+
+/* The same for a look at a cell, from which nothing is learnt. */
+TimeStyle date_style(const char *text);

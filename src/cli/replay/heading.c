@@ -3,119 +3,175 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "base/units.h"
+
+#define MEMORY_WORDS "mem memory ram rss pss uss vsz heap resident virtual swap cache used usage size"
+#define TIME_WORDS "time timestamp date datetime epoch elapsed ts t zeit datum temps tiempo fecha tempo tijd"
 
 typedef struct Word {
     char text[64]; /* the end of a longer one */
     bool bracketed;
-    bool inside_name; /* as the "gb" of the pod "api-gb-0" */
+    bool hyphenated; /* as the "gb" of "eu-west-gb" */
+    bool ends_name;
 } Word;
 
-typedef double UnitOfWord(const Word *word, Notation *notation);
-
-static bool is_word_byte(char c)
+bool word_is_in(const char *word, size_t length, const char *list)
 {
-    return isalnum((unsigned char)c) || (unsigned char)c >= 0x80;
+    for (size_t listed; *list; list += listed + (list[listed] == ' ')) {
+        listed = strcspn(list, " ");
+        if (listed == length && strncasecmp(word, list, length) == 0)
+            return true;
+    }
+    return false;
 }
 
-static bool next_word(const char **cursor, bool *bracketed, Word *ret)
+static bool is_in(const char *word, const char *list)
+{
+    return word_is_in(word, strlen(word), list);
+}
+
+double unit_bytes(const char *word, Notation *notation)
+{
+    static const char *const units[][2] = {
+        { "b byte bytes", "" },
+        { "k ki kib kibibyte kibibytes", "kb kbyte kbytes kilobyte kilobytes" },
+        { "m mi mib mebibyte mebibytes", "mb mbyte mbytes megabyte megabytes" },
+        { "g gi gib gibibyte gibibytes", "gb gbyte gbytes gigabyte gigabytes" },
+        { "t ti tib tebibyte tebibytes", "tb tbyte tbytes terabyte terabytes" },
+    };
+
+    for (int i = 0; i < (int)ARRAY_SIZE(units); i++) {
+        if (tolower((unsigned char)*word) != units[i][0][0])
+            continue;
+        if (is_in(word, units[i][0]))
+            return ldexp(1, 10 * i);
+        if (is_in(word, units[i][1])) {
+            notation->doubtful_unit |= !notation->si;
+            return pow(notation->si ? 1000 : 1024, i);
+        }
+    }
+    return 0;
+}
+
+double unit_seconds(const char *word)
+{
+    static const struct {
+        double seconds;
+        const char *names;
+    } units[] = {
+        { 1e-9, "ns nanos nanoseconds" },
+        { 1e-6, "us \u00b5s micros microseconds" },
+        { 1e-3, "ms msec millis milliseconds" },
+        { 1, "s sec secs second seconds" },
+        { MINUTE_SECONDS, "m min mins minute minutes" },
+        { HOUR_SECONDS, "h hr hrs hour hours" },
+        { DAY_SECONDS, "d day days" },
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++)
+        if (is_in(word, units[i].names))
+            return units[i].seconds;
+    return 0;
+}
+
+/* The brackets of Chinese and Japanese text. */
+static bool is_wide_bracket(const char *text)
+{
+    return skip_prefix(text, "\uff08") || skip_prefix(text, "\uff09");
+}
+
+static bool is_in_word(const char *text)
+{
+    return isalnum((unsigned char)*text) || ((unsigned char)*text >= 0x80 && !is_wide_bracket(text));
+}
+
+/* Start from `{ 0 }`. */
+static bool next_word(const char **cursor, Word *word)
 {
     const char *start = *cursor;
 
-    for (; *start && *start != '%' && !is_word_byte(*start); start++) {
+    for (; *start && *start != '%' && !is_in_word(start); start += is_wide_bracket(start) ? 3 : 1) {
         if (*start == '{')
             start += strcspn(start, "}") - 1;
-        else if (strchr("()[]", *start))
-            *bracketed = *start == '(' || *start == '[';
+        else if (strchr("()[]", *start) || is_wide_bracket(start))
+            word->bracketed = *start == '(' || *start == '[' || skip_prefix(start, "\uff08");
     }
     const char *end = start + (*start == '%');
-    while (*start != '%' && is_word_byte(*end))
+    while (*start != '%' && is_in_word(end))
         end++;
 
-    int length = (int)MIN(end - start, (int)sizeof ret->text - 1);
-    snprintf(ret->text, sizeof ret->text, "%.*s", length, end - length);
-    ret->bracketed = *bracketed;
-    ret->inside_name = *end == '-';
+    int length = (int)MIN(end - start, (int)sizeof word->text - 1);
+    snprintf(word->text, sizeof word->text, "%.*s", length, end - length);
+    word->hyphenated = *end == '-' || (start > *cursor && start[-1] == '-');
+    word->ends_name = *end != '-';
     *cursor = end;
     return length > 0;
 }
 
-static double find_unit(const char *heading, UnitOfWord *unit_of, Notation *notation)
+bool heading_names_memory(const char *heading)
 {
-    double plain = 0, in_brackets = 0;
-    bool bracketed = false;
+    for (Word word = { 0 }; next_word(&heading, &word);)
+        if (is_in(word.text, MEMORY_WORDS))
+            return true;
+    return false;
+}
 
-    for (Word word; next_word(&heading, &bracketed, &word);) {
-        /* A lone letter is a unit only in brackets. */
-        if (word.inside_name || (!word.bracketed && isalpha((unsigned char)word.text[0]) && !word.text[1]))
+bool heading_names_time(const char *heading)
+{
+    Word word = { 0 };
+
+    return heading_bytes(heading, &(Notation){ 0 }) <= 0 && next_word(&heading, &word) && !word.hyphenated &&
+           is_in(word.text, TIME_WORDS);
+}
+
+/* Without a notation, a unit of time. The parts of "usedMiB" start at a capital after a small letter. */
+static double unit_of_word(const char *word, Notation *notation)
+{
+    for (const char *part = word; *part; part++) {
+        if (part > word && !(islower((unsigned char)part[-1]) && isupper((unsigned char)*part) && part[1]))
             continue;
-        double unit = unit_of(&word, notation), *found = word.bracketed ? &in_brackets : &plain;
-        if (unit != 0)
-            *found = *found == 0 || *found == unit ? unit : NAN;
-    }
-    return in_brackets != 0 ? in_brackets : plain;
-}
-
-static bool is_one_of(const char *word, const char *const *list)
-{
-    while (*list && strcasecmp(word, *list) != 0)
-        list++;
-    return *list;
-}
-
-/* The parts of "usedMiB" after the first start at a capital that follows a small letter. */
-static const char *next_hump(const char *text)
-{
-    for (; text[0]; text++)
-        if (islower((unsigned char)text[0]) && isupper((unsigned char)text[1]) && text[2])
-            return text + 1;
-    return NULL;
-}
-
-static double bytes_of_word(const Word *word, Notation *notation)
-{
-    static const char *const unusable[] = {
-        "%", "percent", "pct", "ratio", "pages", "bits", "thousands", "millions", NULL,
-    };
-
-    for (const char *part = word->text; part; part = next_hump(part)) {
-        double unit = is_one_of(part, unusable) ? NAN : unit_bytes(part, notation);
-        if (unit != 0)
+        if (notation && is_in(part, "% percent pct ratio utilization pages bits thousands millions"))
+            return UNIT_NO_SIZE;
+        double unit = notation ? unit_bytes(part, notation) : unit_seconds(part);
+        if (unit > 0)
             return unit;
     }
     return 0;
 }
 
-static double seconds_of_word(const Word *word, UNUSED Notation *notation)
+static double find_unit(const char *heading, Notation *notation)
 {
-    static const struct {
-        double seconds;
-        const char *names[6];
-    } units[] = {
-        { 1e-9, { "ns", "nanos", "nanoseconds" } },
-        { 1e-6, { "us", "\u00b5s", "micros", "microseconds" } },
-        { 1e-3, { "ms", "msec", "millis", "milliseconds" } },
-        { 1, { "s", "sec", "secs", "second", "seconds" } },
-        { MINUTE_SECONDS, { "m", "min", "mins", "minute", "minutes" } },
-        { HOUR_SECONDS, { "h", "hr", "hrs", "hour", "hours" } },
-        { DAY_SECONDS, { "d", "day", "days" } },
-    };
+    bool of_memory = heading_names_memory(heading);
+    double plain = 0, in_brackets = 0;
+    unsigned bracketed_words = 0, strange_words = 0;
 
-    for (const char *part = word->text; part; part = next_hump(part))
-        for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-            if (is_one_of(part, units[i].names))
-                return units[i].seconds;
-    return 0;
+    for (Word word = { 0 }; next_word(&heading, &word);) {
+        bracketed_words += word.bracketed;
+        /* A lone letter is a unit only in brackets, and the end of a name only in one such as "memory-mb". */
+        if ((word.hyphenated && !(word.ends_name && (of_memory || !notation))) ||
+            (!word.bracketed && isalpha((unsigned char)word.text[0]) && !word.text[1]))
+            continue;
+        double unit = unit_of_word(word.text, notation), *found = word.bracketed ? &in_brackets : &plain;
+        if (unit != 0)
+            *found = *found == 0 || *found == unit ? unit : UNIT_UNKNOWN;
+        else if (word.bracketed && !strpbrk(word.text, "0123456789"))
+            strange_words += !is_in(word.text, MEMORY_WORDS " avg average mean max min sum total peak utc");
+    }
+    /* One word in brackets stands where a unit would. */
+    return in_brackets != 0                        ? in_brackets
+           : plain != 0                            ? plain
+           : bracketed_words == 1 && strange_words ? UNIT_UNKNOWN
+                                                   : 0;
 }
 
 double heading_bytes(const char *heading, Notation *notation)
 {
-    return find_unit(heading, bytes_of_word, notation);
+    return is_in(heading, "cpu load threads count id index row") ? UNIT_NO_SIZE
+                                                                 : find_unit(heading, notation);
 }
 
 double heading_seconds(const char *heading)
 {
-    return find_unit(heading, seconds_of_word, NULL);
+    return unit_seconds(heading) ?: find_unit(heading, NULL);
 }

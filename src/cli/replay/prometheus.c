@@ -3,50 +3,42 @@
  *     {"status":"success","data":{"resultType":"matrix","result":[{"metric":{...},"values":[[1769868300,"4096"]]}]}}
  */
 
-#include <errno.h>
-#include <math.h>
 #include <stdio.h>
 
+#include "base/buffer.h"
 #include "base/cjson.h"
 #include "base/units.h"
-#include "cli/replay/formats.h"
 #include "cli/replay/heading.h"
+#include "cli/replay/read.h"
 
 /* Parsed, a reply takes ten times its size. The 11,000 points that Prometheus allows a series are 300 KiB. */
 #define MAX_REPLY_BYTES ((size_t)(16 * MIB))
 
-enum {
-    MAX_NAMED_SERIES = 3
-};
-
 /* Only the labels that tell a series from the others: those of a container would fill a screen. */
-static void describe_series(Buffer *output, const cJSON *one, const cJSON *other)
+static void name_series(Buffer *output, const cJSON *labels, const cJSON *shared)
 {
-    const cJSON *labels = member(one, "metric"), *label;
-    const char *separator = "";
+    const cJSON *label;
 
-    buffer_append_text(output, "{");
     cJSON_ArrayForEach (label, labels)
-        if (label->string && cJSON_IsString(label) &&
-            !streq(label->valuestring, member_or_empty(member(other, "metric"), label->string))) {
-            buffer_printf(output, "%s%s=\"%s\"", separator, label->string, label->valuestring);
-            separator = ",";
-        }
-    buffer_append_text(output, "}");
+        if (label->string && cJSON_IsString(label) && !member(shared, label->string))
+            buffer_printf(output, "%s%s=\"%s\"", output->length > 0 ? "," : "", label->string,
+                          label->valuestring);
+    if (output->length == 0)
+        buffer_append_text(output, member_text(labels, "__name__") ?: "the result");
 }
 
-static int reject_several(const cJSON *result, Error *error)
+static cJSON *find_shared_labels(const cJSON *result)
 {
-    CLEANUP(buffer_done) Buffer names = { 0 };
-    const cJSON *one = result->child;
+    cJSON *shared = cJSON_Duplicate(member(result->child, "metric"), true);
+    const cJSON *one;
 
-    for (int i = 0; one && i < MAX_NAMED_SERIES; i++, one = one->next) {
-        buffer_append_text(&names, i > 0 ? ", " : "");
-        describe_series(&names, one, i > 0 ? result->child : one->next);
-    }
-    return error_set(error, -EBADMSG,
-                     "%d series; select one by its labels, or take their sum() or max(): %s%s",
-                     cJSON_GetArraySize(result), buffer_text(&names), one ? ", ..." : "");
+    cJSON_ArrayForEach (one, result)
+        for (cJSON *label = shared ? shared->child : NULL, *next; label; label = next) {
+            next = label->next;
+            if (!cJSON_Compare(label, member(member(one, "metric"), label->string), true))
+                cJSON_Delete(cJSON_DetachItemViaPointer(shared, label));
+        }
+    return shared;
 }
 
 static int find_series(const cJSON *reply, const cJSON **ret, Error *error)
@@ -58,18 +50,17 @@ static int find_series(const cJSON *reply, const cJSON **ret, Error *error)
                          member_or_empty(reply, "error"));
     if (!cJSON_IsArray(result))
         return error_set(error, -EBADMSG,
-                         "this JSON has no data.result; give a reply of /api/v1/query_range");
+                         "this JSON has no data.result; give a reply of Prometheus's /api/v1/query_range, or "
+                         "another tool's CSV or table");
     if (!result->child)
         return error_set(error, -EBADMSG, "the query matched no series; check its labels, start and end");
     if (!cJSON_IsArray(member(result->child, "values")))
         return error_set(error, -EBADMSG, "the result has no range of values; ask /api/v1/query_range");
-    if (result->child->next)
-        return reject_several(result, error);
-    *ret = result->child;
+    *ret = result;
     return 0;
 }
 
-static int read_pair(Series *series, const cJSON *pair, Error *error)
+static int read_pair(Recording *recording, const cJSON *pair, Error *error)
 {
     const cJSON *value = cJSON_GetArrayItem(pair, 1);
     SeriesPoint point = { .seconds = cJSON_GetNumberValue(cJSON_GetArrayItem(pair, 0)) };
@@ -77,51 +68,44 @@ static int read_pair(Series *series, const cJSON *pair, Error *error)
 
     if (!cJSON_IsArray(pair) || !(fabs(point.seconds) < SERIES_MAX_SECONDS) || !value || value->next ||
         !(cJSON_IsString(value) || cJSON_IsNumber(value) || cJSON_IsNull(value)))
-        return error_set(error, -EBADMSG, "expected [SECONDS, \"BYTES\"]");
+        return error_set(error, -EBADMSG, "a value is not [SECONDS, \"BYTES\"]");
     if (!cJSON_IsString(value))
         snprintf(number.text, sizeof number.text, "%.17g", cJSON_GetNumberValue(value));
-
-    int r =
-        cell_parse_size(cJSON_GetStringValue(value) ?: number.text, &series->notation, &point.bytes, error);
-    return r < 0 ? r : series_add(series, &point, error);
+    return series_add(recording, &recording->series[recording->count - 1], point,
+                      cJSON_GetStringValue(value) ?: number.text, error);
 }
 
-static int read_values(Series *series, const cJSON *one, Error *error)
+int prometheus_read(Recording *recording, const char *text, Error *error)
 {
-    const char *name = member_or_empty(member(one, "metric"), "__name__");
-    const cJSON *values = member(one, "values"), *pair;
-    size_t index = 1;
+    const char *end = NULL;
+    const cJSON *result = NULL;
 
-    series->notation.decimal_mark = '.';
-    series->notation.bytes_per_unit = heading_bytes(name, &series->notation);
-    if (isnan(series->notation.bytes_per_unit))
-        return error_set(error, -EBADMSG, "cannot turn " QUOTED " into bytes; multiply it in the query",
-                         name);
-
-    cJSON_ArrayForEach (pair, values) {
-        int r = read_pair(series, pair, error);
-        if (r < 0)
-            return series->visit_failed ? r : error_prefix(error, r, "value %zu: ", index);
-        index++;
-    }
-    return 0;
-}
-
-int series_read_prometheus(Series *series, Error *error)
-{
-    const char *text, *end = NULL;
-    const cJSON *one = NULL;
-
-    int r = input_read_all(&series->input, MAX_REPLY_BYTES, &text, error);
-    if (r < 0)
-        return r;
-
+    if (strlen(text) > MAX_REPLY_BYTES)
+        return error_set(error, -EBADMSG, "larger than 16.0 MiB; ask for fewer series, or give them as CSV");
     CLEANUP(cJSON_Deletep) cJSON *reply = cJSON_ParseWithOpts(text, &end, true);
     if (!reply) {
-        for (series->line = 1; end && text < end; text++)
-            series->line += *text == '\n';
-        return error_set(error, -EBADMSG, "malformed or unfinished JSON; save the reply again, as it came");
+        for (recording->line = 1; end && text < end; text++)
+            recording->line += *text == '\n';
+        return error_set(error, -EBADMSG,
+                         "malformed or unfinished JSON; give one reply of Prometheus as it came, or another "
+                         "tool's CSV or table");
     }
-    r = find_series(reply, &one, error);
-    return r < 0 ? r : read_values(series, one, error);
+    int r = find_series(reply, &result, error);
+    if (r < 0 || !result)
+        return r;
+
+    CLEANUP(cJSON_Deletep) cJSON *shared = find_shared_labels(result);
+    recording->notation.decimal_mark = '.';
+    for (const cJSON *one = result->child; r >= 0 && one; one = one->next) {
+        CLEANUP(buffer_done) Buffer name = { 0 };
+        const cJSON *labels = member(one, "metric"), *values = member(one, "values");
+
+        name_series(&name, labels, shared);
+        r = recording_add_series(recording, buffer_text(&name),
+                                 heading_bytes(member_or_empty(labels, "__name__"), &recording->notation),
+                                 error);
+        for (const cJSON *pair = values ? values->child : NULL; r >= 0 && pair; pair = pair->next)
+            r = read_pair(recording, pair, error);
+    }
+    return r;
 }

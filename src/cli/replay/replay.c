@@ -4,15 +4,14 @@
 #include <fcntl.h>
 #include <math.h>
 
-#include "base/log.h"
+#include "base/cjson.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/output/output.h"
+#include "cli/replay/options.h"
+#include "cli/replay/read.h"
 #include "cli/replay/summary.h"
 #include "stats/precedent.h"
-
-/* No process is this small, so the numbers of such a series are not bytes. */
-#define IMPLAUSIBLE_PEAK_BYTES (32 * KIB)
 
 enum {
     FLUSH_BYTES = 64 * 1024
@@ -23,8 +22,7 @@ typedef struct Replay {
     double limit_bytes; /* NAN if none was given */
     Estimator estimator;
     Precedent precedent;
-    bool has_header;
-    Summary summary;
+    ReadOptions options;
     Buffer text;
 } Replay;
 
@@ -53,14 +51,16 @@ static void estimate_point(Replay *replay, const SeriesPoint *point, Figures *re
     ret->values[FIELD_LIMIT] = replay->limit_bytes;
 }
 
-static int add_to_summary(const SeriesPoint *point, void *context, UNUSED Error *error)
+static void summarise(Replay *replay, const Series *series, Summary *ret)
 {
-    Replay *replay = context;
     Figures figures;
 
-    estimate_point(replay, point, &figures);
-    summary_add(&replay->summary, point, &figures);
-    return 0;
+    *ret = (Summary){ 0 };
+    replay->estimator = (Estimator){ .peak_bytes = 0 };
+    for (size_t i = 0; i < series->count; i++) {
+        estimate_point(replay, &series->points[i], &figures);
+        summary_add(ret, &series->points[i], &figures);
+    }
 }
 
 /* Most times are whole microseconds, which print ten times faster than an arbitrary number. */
@@ -73,19 +73,10 @@ static void write_seconds(Buffer *output, double seconds)
 }
 
 /* Not through csv_writer: building a JSON object for each row would take most of the time. */
-static int write_row(const SeriesPoint *point, void *context, Error *error)
+static int write_row(Replay *replay, const SeriesPoint *point, Error *error)
 {
-    Replay *replay = context;
     Buffer *output = &replay->text;
     Figures figures;
-
-    if (!replay->has_header) {
-        buffer_append_text(output, "seconds");
-        for (size_t i = 0; i < REPLAY_FIELD_COUNT; i++)
-            buffer_printf(output, ",%s", fields[replay_fields[i]].name);
-        buffer_append_text(output, "\n");
-        replay->has_header = true;
-    }
 
     estimate_point(replay, point, &figures);
     write_seconds(output, point->seconds);
@@ -103,6 +94,57 @@ static int write_row(const SeriesPoint *point, void *context, Error *error)
     return output->length >= FLUSH_BYTES || output->failed ? output_flush(output, error) : 0;
 }
 
+static int write_one(Replay *replay, const Series *series, const Writer *writer, Error *error)
+{
+    Summary summary;
+    int r = 0;
+
+    if (writer == &csv_writer) {
+        buffer_append_text(&replay->text, "seconds");
+        for (size_t i = 0; i < REPLAY_FIELD_COUNT; i++)
+            buffer_printf(&replay->text, ",%s", fields[replay_fields[i]].name);
+        buffer_append_text(&replay->text, "\n");
+        for (size_t i = 0; r >= 0 && i < series->count; i++)
+            r = write_row(replay, &series->points[i], error);
+        return r;
+    }
+    summarise(replay, series, &summary);
+    if (writer == &json_writer)
+        summary_write_json(&summary, &replay->text);
+    else
+        summary_write_text(&summary, plot_width_for(STDOUT_FILENO), &replay->text);
+    return 0;
+}
+
+static int write_several(Replay *replay, const Recording *recording, const Writer *writer, Error *error)
+{
+    static const FieldId brief[] = { FIELD_CONSUMPTION, FIELD_PEAK, FIELD_TREND, FIELD_GROWTH,
+                                     FIELD_TIME_TO_LIMIT };
+    CLEANUP(cJSON_Deletep) cJSON *document = cJSON_CreateObject();
+    cJSON *rows = cJSON_AddArrayToObject(document, "series");
+    Columns columns = { { { "name", "series", COLUMN_TEXT }, { "samples", "samples", COLUMN_NUMBER } }, 2 };
+
+    for (size_t i = 0; i < (writer->abridged ? ARRAY_SIZE(brief) : REPLAY_FIELD_COUNT); i++)
+        columns_add_field(&columns, writer->abridged ? brief[i] : replay_fields[i]);
+    columns_add_each(&columns, &(Column){ "alert_count", "alerts", COLUMN_NUMBER }, 1);
+
+    for (size_t i = 0; i < recording->count; i++) {
+        CLEANUP(buffer_done) Buffer json = { 0 };
+        Summary summary;
+
+        summarise(replay, &recording->series[i], &summary);
+        summary_write_json(&summary, &json);
+        cJSON *row = cJSON_Parse(buffer_text(&json));
+        if (!cJSON_AddStringToObject(row, "name", recording->series[i].name) ||
+            !cJSON_AddItemToArray(rows, row)) {
+            cJSON_Delete(row);
+            return error_set(error, -ENOMEM, "out of memory");
+        }
+    }
+    writer->write_list(&replay->text, &columns, document, rows);
+    return 0;
+}
+
 static int read_options(const Invocation *invocation, Replay *replay, Error *error)
 {
     const char *limit = invocation_option(invocation, "limit");
@@ -117,75 +159,57 @@ static int read_options(const Invocation *invocation, Replay *replay, Error *err
         return error_set(error, -EINVAL, "--horizon takes a duration from %s to %s, not \"%.80s\"",
                          format_duration(MIN_HORIZON_SECONDS).text, format_duration(MAX_HORIZON_SECONDS).text,
                          horizon);
-    return 0;
+    return read_options_parse(invocation, &replay->options, error);
 }
 
-static int read_file(const Invocation *invocation, const char *path, SeriesVisitor *visit, void *context,
-                     Error *error)
+static int read_file(const Replay *replay, const char *path, Recording *ret, Error *error)
 {
-    SeriesRequest request = {
-        .name = streq(path, "-") ? "standard input" : path,
-        .si = invocation_option(invocation, "si") != NULL,
-        .visit = visit,
-        .context = context,
-    };
-
+    *ret = (Recording){ .name = streq(path, "-") ? "standard input" : path, .options = &replay->options };
     if (streq(path, "-"))
-        return series_read(STDIN_FILENO, &request, error);
+        return recording_read(ret, STDIN_FILENO, error);
 
     CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_set(error, -EIO, "cannot open %.200s: %m", path);
-    return series_read(fd, &request, error);
+    return recording_read(ret, fd, error);
 }
 
-static int add_to_earlier(const SeriesPoint *point, void *estimator, UNUSED Error *error)
+static int read_earlier_run(Replay *replay, const char *path, Error *error)
 {
-    if (!isnan(point->bytes))
-        estimator_sample(estimator, &ESTIMATOR_DEFAULTS,
-                         &(Sample){ point->seconds, point->bytes, NAN, false });
-    return 0;
-}
+    CLEANUP(recording_clear) Recording recording = { 0 };
+    Estimator run = { .peak_bytes = 0 };
 
-static int read_earlier_runs(const Invocation *invocation, Replay *replay, Error *error)
-{
-    for (int i = 0; i < invocation->repeat_count; i++) {
-        Estimator run = { .peak_bytes = 0 };
-
-        int r = read_file(invocation, invocation->repeats[i], add_to_earlier, &run, error);
-        if (r < 0)
-            return r;
-        precedent_add(&replay->precedent, run.peak_bytes, run.last_time - run.first_time);
+    int r = read_file(replay, path, &recording, error);
+    if (r < 0)
+        return r;
+    if (recording.count != 1)
+        return error_set(error, -EBADMSG,
+                         "%.200s: %zu series, but an earlier run is one; pick it with --column",
+                         recording.name, recording.count);
+    for (size_t i = 0; i < recording.series->count; i++) {
+        const SeriesPoint *point = &recording.series->points[i];
+        if (!isnan(point->bytes))
+            estimator_sample(&run, &ESTIMATOR_DEFAULTS,
+                             &(Sample){ point->seconds, point->bytes, NAN, false });
     }
+    precedent_add(&replay->precedent, run.peak_bytes, run.last_time - run.first_time);
     return 0;
 }
 
 static int run(const Invocation *invocation, Error *error)
 {
     CLEANUP(replay_done) Replay replay = { .settings = ESTIMATOR_DEFAULTS, .limit_bytes = NAN };
+    CLEANUP(recording_clear) Recording recording = { 0 };
 
     int r = read_options(invocation, &replay, error);
+    for (int i = 0; r >= 0 && i < invocation->repeat_count; i++)
+        r = read_earlier_run(&replay, invocation->repeats[i], error);
     if (r >= 0)
-        r = read_earlier_runs(invocation, &replay, error);
+        r = read_file(&replay, invocation->operands[0], &recording, error);
     if (r >= 0)
-        r = read_file(invocation, invocation->operands[0],
-                      invocation->writer == &csv_writer ? write_row : add_to_summary, &replay, error);
-    if (r < 0) {
-        /* The rows before a bad one are good. */
-        output_flush(&replay.text, &(Error){ 0 });
-        return r;
-    }
-
-    if (invocation->writer == &json_writer)
-        summary_write_json(&replay.summary, &replay.text);
-    if (invocation->writer == &table_writer) {
-        summary_write_text(&replay.summary, plot_width_for(STDOUT_FILENO), &replay.text);
-        if (replay.estimator.peak_bytes < IMPLAUSIBLE_PEAK_BYTES)
-            log_warning("the peak is only %s; if the sizes are not bytes, name their unit in a header, as in "
-                        "\"time,MiB\"",
-                        format_size(replay.estimator.peak_bytes).text);
-    }
-    return output_flush(&replay.text, error);
+        r = recording.count == 1 ? write_one(&replay, recording.series, invocation->writer, error)
+                                 : write_several(&replay, &recording, invocation->writer, error);
+    return r < 0 ? r : output_flush(&replay.text, error);
 }
 
 const Command replay_command = {
@@ -193,7 +217,7 @@ const Command replay_command = {
     .operands = "FILE",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Run the forecast on a recorded series: CSV, or a Prometheus reply",
+    .summary = "Run the forecast on a recorded series: CSV, a tool's log or a Prometheus reply",
     .example = "memmon replay --limit 2G last-week.csv",
     .prints_data = true,
     .repeated_option = "earlier",
@@ -202,6 +226,13 @@ const Command replay_command = {
         { "horizon", "DURATION", "how far ahead the ceiling holds (1h)" },
         { "si", NULL, "kB, MB and GB in FILE are powers of 1000, not 1024" },
         { "earlier", "FILE", "an earlier run that ended well; repeatable" },
+        { "column", "NAME", "the series to replay, by its heading or label" },
+        { "size-unit", "UNIT", "of sizes that are bare numbers, such as KiB" },
+        { "time-column", "NAME", "the column of the times" },
+        { "time-unit", "UNIT", "of times that are bare numbers, such as ms or min" },
+        { "interval", "DURATION", "between the samples, if FILE has no times" },
+        { "date-order", "ORDER", "of a date such as 01/02/2026: dmy, mdy or ymd" },
+        { "decimal-mark", "MARK", "of a number such as 1,234: point or comma" },
     },
     .run = run,
 };

@@ -8,9 +8,6 @@
 #include "base/units.h"
 #include "cli/output/writer.h"
 
-/* 2001. A smaller number of seconds is more likely to count from the start of a recording. */
-#define FIRST_UNIX_SECONDS 1e9
-
 #define TITLE "%-15s"
 
 const FieldId replay_fields[] = {
@@ -65,7 +62,8 @@ void summary_add(Summary *summary, const SeriesPoint *point, const Figures *figu
 static ShortText format_moment(const Summary *summary, double seconds)
 {
     const SeriesPoint *first = &summary->first;
-    bool dated = first->style != TIME_NUMBER || first->seconds >= FIRST_UNIX_SECONDS;
+    bool dated =
+        first->style == TIME_ZONED || first->style == TIME_ZONELESS || first->seconds >= FIRST_UNIX_SECONDS;
     time_t whole = (time_t)(int64_t)floor(seconds);
     ShortText result;
     struct tm parts;

@@ -6,8 +6,8 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "cli/replay/input.h"
-#include "cli/replay/series.h"
+#include "cli/replay/read.h"
+#include "cli/replay/rows.h"
 
 enum {
     MAX_POINTS = 4096
@@ -20,27 +20,20 @@ typedef struct Reading {
     SeriesPoint points[MAX_POINTS];
 } Reading;
 
-static int keep_point(const SeriesPoint *point, void *context, UNUSED Error *error)
-{
-    Reading *reading = context;
-
-    assert_that(reading->count < MAX_POINTS, "too many points");
-    reading->points[reading->count++] = *point;
-    return 0;
-}
-
 /* The result is valid until the next call. */
 static const Reading *read_bytes(const void *data, size_t length)
 {
     static Reading reading;
+    CLEANUP(recording_clear) Recording recording = { .name = "f", .options = &(ReadOptions){ 0 } };
     CLEANUP(closep) int fd = memfd_create("series", 0);
 
     assert_that(pwrite(fd, data, length, 0) == (ssize_t)length, "cannot write the series");
     log_set_level("error");
-    reading.count = 0;
     reading.error.message[0] = '\0';
-    reading.result = series_read(
-        fd, &(SeriesRequest){ .name = "f", .visit = keep_point, .context = &reading }, &reading.error);
+    reading.result = recording_read(&recording, fd, &reading.error);
+    reading.count = reading.result == 0 ? MIN(recording.series->count, MAX_POINTS) : 0;
+    for (size_t i = 0; i < reading.count; i++)
+        reading.points[i] = recording.series->points[i];
     return &reading;
 }
 
@@ -68,6 +61,8 @@ TEST(every_spelling_of_a_series_gives_the_same_points)
         "1769868300;1.048.576\n1769868360;1 572 864,0\n",
         "time,pid,comm,consumption_bytes,peak_bytes\n1769868300,1,\"a,b\",1048576,9\n1769868360,1,c,1572864,"
         "9\n",
+        "time,KiB\n1769868300,\"1,024\"\n1769868360,\"1,536.0\"\n",
+        "MiB,when\n1.5,1/31/26 2:06 PM\n1,1/31/26 2:05 PM\n",
         REPLY("{\"metric\":{},\"values\":[[1769868300,\"1048576\"],[1769868360,\"1.572864e+06\"]]}"),
         "\n[{\"metric\":{\"__name__\":\"heap_megabytes\"},\"values\":[[1769868300,\"1\"],[1769868360,1.5]]}]",
     };
@@ -94,40 +89,51 @@ TEST(a_missing_value_is_a_gap_and_not_zero)
         ck_assert(i < 3 ? isnan(reading->points[i].bytes) : reading->points[i].bytes == 0);
 }
 
+TEST(a_later_date_settles_the_order_and_a_clock_passes_midnight)
+{
+    const Reading *reading = read_text("01/02/2026,1M\n13/02/2026,2M\n");
+
+    ck_assert(reading->count == 2 &&
+              reading->points[1].seconds - reading->points[0].seconds == 12 * DAY_SECONDS);
+    reading = read_text("23:59:30,1M\n00:00:30,2M\n");
+    ck_assert(reading->count == 2 && reading->points[1].seconds - reading->points[0].seconds == 60);
+}
+
 TEST(what_is_ambiguous_or_out_of_order_is_refused_with_its_line)
 {
     static const char *const cases[][2] = {
         { "", "f: no samples" },
         { "time,bytes\n0,null\n", "f: no samples" },
-        { "t,b\r\n\r\n60,1\r\n0,1\r\n", "f:4: the time goes back by 1m" },
+        { "t,b\r\n\r\n0,1\r\n60,1\r\n0,1\r\n", "f:5: the time goes back by 1m" },
         { "0,1\n0,2\n", "f:2: a second size for the same time" },
-        { "2026-01-31 14:05,1\n2026-01-31 14:06Z,1\n", "f:2: the time is a date with a zone" },
-        { "time,bytes\n01/02/2026 14:05,1\n", "f:2: \"01/02/2026 14:05\" is not a time" },
-        { "time,bytes\nJan 31 2026,1\nFeb 1 2026,2\n", "f:2: \"Jan 31 2026\" is not a time" },
+        { "2026-01-31 14:05,1\n2026-01-31 14:06Z,1\n", "f:2: the time is not written like" },
+        { "2026-01-31 14:05 CET,1\n2026-01-31 14:06 CEST,1\n",
+          "f:2: \"2026-01-31 14:06 CEST\" is not a time in" },
+        { "time,bytes\n01/02/2026 14:05,1\n", "f: cannot tell the day from the month" },
         { "20260131140500,1\n", "f:1: the time \"20260131140500\" is out of range" },
         { "0,1\n1,1,5\n", "f:2: 3 columns" },
         { "0,1\n1\n", "f:2: only one column" },
-        { "0 1\n1 2\n", "f:1: only one column" },
+        { "1\n2\n", "f:1: the rows have no times" },
         { "0,\"1\n", "f:1: a quotation mark" },
-        { "0,\"1,234\"\n", "f:1: \"1,234\" may have thousands or decimals" },
-        { "0;1.234\n", "f:1: \"1.234\" may have thousands or decimals" },
+        { "0,\"1,234\"\n", "f: \"1,234\" may have thousands or decimals" },
+        { "0;1.234\n", "f: \"1.234\" may have thousands or decimals" },
         { "0;1,5\n1;1.5\n", "f:2: \"1.5\" does not fit the decimal mark" },
         { "time,bytes\n#REF!,1\n60,2\n", "f:2: \"#REF!\" is not a time" },
         { "46053.5868,1\n46053.5875,2\n", "f:2: \"46053.5875\" may be a spreadsheet's date" },
         { "0,-1\n", "f:1: the size \"-1\" is not between" },
         { "0,1\n1,50%\n", "f:2: \"50%\" is not a size" },
-        { "0,1\nTotal,1\n", "f:2: \"Total\" is not a time" },
-        { "bytes,seconds\n1,0\n", "f:1: the second column is \"seconds\"" },
-        { "time,memory (%)\n0,1\n", "f:1: cannot turn" },
-        { "time,MiB or GiB\n0,1\n", "f:1: cannot turn" },
-        { "Memory in MiB\ntime,value\n0,1\n", "f:3: \"1\" has no unit, but line 1 mentions one" },
+        { "0,1\nlater,1\n", "f:2: \"later\" is not a time" },
+        { "time,a\n0,1M\ntime,b\n1,1M\n", "f:3: a second table" },
+        { "time,memory (%)\n0,1\n", "f: \"memory (%)\" is not a size" },
+        { "time,MiB or GiB\n0,1\n", "f: cannot tell the unit" },
+        { "Memory in MiB\ntime,value\n0,99999\n", "f: cannot tell the unit of \"value\"" },
         { "{\n\"status\":", "f:2: malformed or unfinished JSON" },
         { "{\"status\":\"error\",\"error\":\"bad step\"}", "f: Prometheus answered with an error: bad step" },
         { REPLY(""), "f: the query matched no series" },
         { REPLY("{\"value\":[1,\"1\"]}"), "f: the result has no range of values" },
-        { REPLY("{\"values\":[[2,\"1\"],[1,\"1\"]]}"), "f: value 2: the time goes back" },
-        { REPLY("{\"values\":[[1,\"+Inf\"]]}"), "f: value 1: \"+Inf\" is not a size" },
-        { REPLY("{\"values\":[7]}"), "f: value 1: expected" },
+        { REPLY("{\"values\":[[1,\"1\"],[3,\"1\"],[2,\"1\"]]}"), "f: the time goes back" },
+        { REPLY("{\"values\":[[1,\"+Inf\"]]}"), "f: \"+Inf\" is not a size" },
+        { REPLY("{\"values\":[7]}"), "f: a value is not" },
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -142,18 +148,18 @@ TEST(lines_and_the_rows_above_the_samples_have_limits)
 {
     CLEANUP(buffer_done) Buffer text = { 0 };
 
-    buffer_printf(&text, "0,%*d", INPUT_MAX_LINE - 2, 1);
+    buffer_printf(&text, "0,%*s", ROW_MAX_BYTES - 2, "1M");
     ck_assert_int_eq(read_text(text.data)->result, 0);
     buffer_append_text(&text, "0");
-    assert_contains(read_text(text.data)->error.message, "f:1: the line is longer than 65536 bytes");
+    assert_contains(read_text(text.data)->error.message, "f:1: the row is longer than 1 MiB");
 
     buffer_clear(&text);
     for (int i = 0; i <= 100; i++)
         buffer_append_text(&text, "x\n");
-    buffer_append_text(&text, "0,1\n");
-    assert_contains(read_text(text.data)->error.message, "f:101: no sample in the first 100 rows");
+    buffer_append_text(&text, "0,1M\n");
+    assert_contains(read_text(text.data)->error.message, "f:102: no sample in the first 100 rows");
     ck_assert_int_eq(read_text(text.data + 2)->result, 0);
-    assert_contains(read_bytes("0,1\n1,\0", 7)->error.message, "f:2: this is not text");
+    assert_contains(read_bytes("0,1\n1,\0", 7)->error.message, "f: this is not text");
 }
 
 static void encode_utf16(const Buffer *ascii, bool big_endian, Buffer *output)
@@ -165,7 +171,6 @@ static void encode_utf16(const Buffer *ascii, bool big_endian, Buffer *output)
     }
 }
 
-/* The files are long enough for every kind of line end to fall across two reads. */
 TEST(a_random_series_reads_back_in_any_dialect_and_encoding)
 {
     static const char *const line_ends[] = { "\n", "\r\n", "\r" };
@@ -174,25 +179,21 @@ TEST(a_random_series_reads_back_in_any_dialect_and_encoding)
     for (int round = 0; round < 40; round++) {
         CLEANUP(buffer_done) Buffer text = { 0 }, wide = { 0 };
         const char *end = line_ends[random_range(0, 2)], *quote = random_range(0, 1) ? "\"" : "";
-        char delimiter = ",;\t"[random_range(0, 2)], expected[32];
-        size_t count = (size_t)random_range(1, MAX_POINTS), lines = count;
+        char delimiter = ",;\t"[random_range(0, 2)];
+        size_t count = (size_t)random_range(1, MAX_POINTS);
         double seconds = 0;
 
         for (size_t i = 0; i < count; i++) {
             truth[i].seconds = seconds += (double)random_range(1, 600);
-            truth[i].bytes = (double)random_range(0, 1LL << 40);
+            truth[i].bytes = (double)random_range(1 << 20, 1LL << 40);
             bool blank = random_range(0, 9) == 0;
-            lines += blank;
             buffer_printf(&text, "%s%.0f%c%s%.0f%s%s", blank ? end : "", seconds, delimiter, quote,
                           truth[i].bytes, quote, end);
         }
-        buffer_printf(&text, "0%c0", delimiter);
         encode_utf16(&text, random_range(0, 1), &wide);
 
         const Buffer *file = random_range(0, 1) ? &text : &wide;
         const Reading *reading = read_bytes(file->data, file->length);
-        snprintf(expected, sizeof expected, "f:%zu: the time goes back", lines + 1);
-        assert_contains(reading->error.message, expected);
         ck_assert_uint_eq(reading->count, count);
         for (size_t i = 0; i < count; i++)
             assert_that(reading->points[i].seconds == truth[i].seconds &&
@@ -206,6 +207,8 @@ TEST(a_damaged_file_gives_sound_points_or_an_error)
     static const char *const originals[] = {
         "sep=;\n\"Time\";\"a{b=\"\"c\"\"} (MiB)\"\n2026-01-31 14:05:00.5;1,5\n2026-01-31 14:06:00;1 024 "
         "KiB\n",
+        "top - 14:05:00 up\nPID VIRT RES %MEM COMMAND\n1 9 8 0.1 a\ntop - 14:06:00 up\n1 9 7 0.1 a\n",
+        "Date,Time,pod,MiB\n13/01/2026,14:05,a,1\n13/01/2026,14:05,b,2\nTotal,,,3\n",
         "time,bytes\n0,1e3\n1.5,null\n90s,\"1,234,567\"\n",
         REPLY("{\"metric\":{\"a\":\"b\"},\"values\":[[1,\"2\"],[3.5,\"NaN\"],[4,\"5\"]]}"),
     };
