@@ -90,6 +90,20 @@ static const char *scan_exponent(const char *text, Numeral *numeral)
     return text + 1 + sign + digits;
 }
 
+/* strtod() would take a tenth of a replay's time. Up to 15 digits, one division is as exact. */
+static double value_of(const Numeral *numeral)
+{
+    double digits = 0, divisor = 0;
+
+    for (const char *c = numeral->text; *c; c++) {
+        if (numeral->length > 15 || *c > '9')
+            return strtod(numeral->text, NULL);
+        digits = *c == '.' ? digits : digits * 10 + (*c - '0');
+        divisor = *c == '.' ? 1 : divisor * 10;
+    }
+    return digits / MAX(divisor, 1);
+}
+
 /* Returns 1, the number and what follows it; 0 if the cell starts with no number; or -EBADMSG. */
 static int scan_number(const char *cell, Notation *notation, double *ret, const char **ret_rest, Error *error)
 {
@@ -115,7 +129,7 @@ static int scan_number(const char *cell, Notation *notation, double *ret, const 
 
     rest = scan_exponent(rest, &numeral);
     numeral.text[numeral.length] = '\0';
-    *ret = (*cell == '-' ? -1 : 1) * strtod(numeral.text, NULL);
+    *ret = (*cell == '-' ? -1 : 1) * value_of(&numeral);
     *ret_rest = skip_blank(rest) ?: rest;
     return 1;
 }
@@ -138,8 +152,9 @@ int cell_parse_time(const char *text, Notation *notation, double *ret_seconds, E
     int r = 0;
 
     /* Most times are plain numbers, which need not be tried in every format. */
-    TimeStyle style =
-        parse_decimal(text, &number) < 0 ? date_parse(text, notation, ret_seconds) : TIME_NUMBER;
+    TimeStyle style = text[strspn(text, "0123456789.")] || strchr(text, '.') != strrchr(text, '.')
+                          ? date_parse(text, notation, ret_seconds)
+                          : TIME_NUMBER;
     if (style == TIME_NUMBER && (r = scan_number(text, notation, &number, &rest, error)) < 0)
         return r;
     if (r > 0 && !*rest) {

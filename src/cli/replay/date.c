@@ -37,9 +37,10 @@ static const struct {
     { "%m-%d ", MONTH_FIRST },
 };
 
-/* Returns what follows "14:05", "2:05:00.25 PM" or, if `compact`, "140500"; or NULL. */
-static const char *scan_clock(const char *text, bool compact, struct tm *parts, double *ret_fraction)
+/* Returns what follows "14:05", "2:05:00.25 PM" or, after a date, "140500"; or NULL. */
+static const char *scan_clock(const char *text, bool dated, struct tm *parts, double *ret_fraction)
 {
+    bool compact = dated && strspn(text, "0123456789") >= 4;
     const char *rest = strptime(text, compact ? "%H%M%S" : "%T", parts);
     double place = 1;
 
@@ -86,10 +87,9 @@ static TimeStyle parse_as(const char *text, const char *format, Notation *notati
     if (!rest || (!*rest && parts.tm_year == NO_YEAR))
         return TIME_NUMBER;
     if (*rest) {
-        bool compact = *format && rest[-1] == 'T';
-        if (!compact && *format && rest[-1] != ' ' && !strchr("Tt, ", *rest++))
+        if (*format && !strchr("T ", rest[-1]) && !strchr("Tt, ", *rest++))
             return TIME_NUMBER;
-        rest = scan_clock(rest, compact, &parts, &fraction);
+        rest = scan_clock(rest, *format, &parts, &fraction);
         if (rest && *rest)
             rest = scan_zone(rest, notation, &parts, &zoned);
         /* date(1) puts the year last. */

@@ -141,7 +141,7 @@ static int assign_time(Header *header, const Rows *sample, const ReadOptions *op
         return error_set(error, -EBADMSG,
                          "no column is named " QUOTED "; --time-column takes a heading or a number from 1",
                          wanted);
-    if (options->interval_seconds > 0 && time >= 0 && !heading_names_time(header->headings[time]) &&
+    if (header->may_lack_time && !wanted && time >= 0 && !heading_names_time(header->headings[time]) &&
         !date_style(rows_cell(sample, time)))
         time = -1;
 
@@ -210,7 +210,7 @@ int header_assign_roles(Header *header, const Rows *sample, bool any_label, Reco
             header->roles[i] = ROLE_NONE;
         else if (i != only && holds_labels(header, heading, cell, any_label))
             header->roles[i] = ROLE_LABEL;
-        else if (only >= 0 ? i == only : (*heading || header->count == 2) && !heading_names_time(heading))
+        else if (only >= 0 ? i == only : *heading || header->count == 2)
             header->roles[i] = ROLE_SIZE;
         header->size_count += header->roles[i] == ROLE_SIZE && !is_text(cell);
         bare_numbers += header->roles[i] == ROLE_SIZE && *cell && !cell[strspn(cell, "0123456789.")];

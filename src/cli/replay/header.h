@@ -19,6 +19,8 @@ typedef struct Header {
     char delimiter;
     const Tool *tool;
 
+    bool may_lack_time; /* an option, or a line above, gives the time */
+
     /* From header_assign_roles(). */
     ColumnRole roles[ROW_MAX_CELLS];
     int time_column;  /* -1 if there is none */

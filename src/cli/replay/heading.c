@@ -7,13 +7,15 @@
 #include "base/units.h"
 
 #define MEMORY_WORDS "mem memory ram rss pss uss vsz heap resident virtual swap cache used usage size"
-#define TIME_WORDS "time timestamp date datetime epoch elapsed ts t zeit datum temps tiempo fecha tempo tijd"
+#define TIME_WORDS \
+    "time timestamp date datetime epoch elapsed uptime offset ts t zeit datum temps tiempo fecha"
 
 typedef struct Word {
     char text[64]; /* the end of a longer one */
     bool bracketed;
     bool hyphenated; /* as the "gb" of "eu-west-gb" */
     bool ends_name;
+    bool is_suffix; /* as the "s" of "time_s" */
 } Word;
 
 bool word_is_in(const char *word, size_t length, const char *list)
@@ -104,6 +106,7 @@ static bool next_word(const char **cursor, Word *word)
     int length = (int)MIN(end - start, (int)sizeof word->text - 1);
     snprintf(word->text, sizeof word->text, "%.*s", length, end - length);
     word->hyphenated = *end == '-' || (start > *cursor && start[-1] == '-');
+    word->is_suffix = start > *cursor && start[-1] == '_' && !*end;
     word->ends_name = *end != '-';
     *cursor = end;
     return length > 0;
@@ -150,7 +153,8 @@ static double find_unit(const char *heading, Notation *notation)
         bracketed_words += word.bracketed;
         /* A lone letter is a unit only in brackets, and the end of a name only in one such as "memory-mb". */
         if ((word.hyphenated && !(word.ends_name && (of_memory || !notation))) ||
-            (!word.bracketed && isalpha((unsigned char)word.text[0]) && !word.text[1]))
+            (!word.bracketed && !(word.is_suffix && !notation) && isalpha((unsigned char)word.text[0]) &&
+             !word.text[1]))
             continue;
         double unit = unit_of_word(word.text, notation), *found = word.bracketed ? &in_brackets : &plain;
         if (unit != 0)

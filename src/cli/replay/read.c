@@ -54,8 +54,11 @@ static int choose_series(Recording *recording, Buffer *passed_over, Error *error
         best = MAX(best, rank_of(recording, &recording->series[i]));
     for (size_t i = 0; i < recording->count; i++) {
         Series *series = &recording->series[i];
+        Rank rank = rank_of(recording, series);
 
-        if (best > RANK_UNWANTED && rank_of(recording, series) == best) {
+        /* Beside "limit (MiB)", a bare "rss" is memory too. */
+        if (best > RANK_UNWANTED && (rank == best || (best == RANK_SIZE && rank >= RANK_NO_UNIT &&
+                                                      heading_names_memory(series->name)))) {
             recording->series[kept++] = *series;
             continue;
         }
@@ -100,7 +103,7 @@ static int check_units(const Recording *recording, Error *error)
                     largest->bare_peak < IMPLAUSIBLE_PEAK_BYTES))
         return error_set(error, -EBADMSG,
                          "cannot tell the unit of " QUOTED ", which peaks at %.10g; add "
-                         "--size-unit, as in --size-unit MiB",
+                         "--size-unit, as in --size-unit MiB, or pick another --column",
                          largest->name, largest->bare_peak);
     return largest != NULL;
 }

@@ -63,6 +63,14 @@ static int reject_timeless(Error *error)
                      "the rows have no times; say how far apart they are, as in --interval 5s");
 }
 
+/* A spreadsheet's errors, such as #REF!, are none. */
+static bool is_remark(const Rows *row)
+{
+    const char *cell = row->cells[0];
+
+    return *cell == '#' && !word_is_in(cell, strlen(cell), "#REF! #VALUE! #DIV/0! #NUM! #NAME? #N/A");
+}
+
 /* The line of date(1) in a shell's loop, or the first line of top or atop. */
 static bool read_stamp(Table *table)
 {
@@ -76,7 +84,8 @@ static bool read_stamp(Table *table)
         sscanf(line + strspn(line, "-=# "), "%63[^=#]", stamp);
     for (size_t end = strlen(stamp); end > 0 && strchr("- ", stamp[end - 1]);)
         stamp[--end] = '\0';
-    return date_style(stamp) && memcpy(table->stamp, stamp, sizeof stamp);
+    return (strchr(stamp, ':') || table->rows.count == 1) && date_style(stamp) &&
+           memcpy(table->stamp, stamp, sizeof stamp);
 }
 
 static double unit_of_column(Table *table, const char *heading, const char *label)
@@ -84,11 +93,19 @@ static double unit_of_column(Table *table, const char *heading, const char *labe
     const Tool *tool = table->header.tool;
     /* Where the heading is only "Value", the label names the metric. */
     const char *name = word_is_in(heading, strlen(heading), "value _value") ? label : heading;
-    Notation *notation = &table->recording->notation;
+    Notation *notation =
+        table->recording->options->bytes_per_unit ? &(Notation){ 0 } : &table->recording->notation;
 
-    if (!tool || tool->bytes_per_unit == 0)
-        return heading_bytes(name, table->recording->options->bytes_per_unit ? &(Notation){ 0 } : notation);
-    return heading_bytes(name, &(Notation){ 0 }) == UNIT_NO_SIZE ? UNIT_NO_SIZE : tool->bytes_per_unit;
+    if (tool && tool->bytes_per_unit != 0)
+        return heading_bytes(name, &(Notation){ 0 }) == UNIT_NO_SIZE ? UNIT_NO_SIZE : tool->bytes_per_unit;
+    if (table->header.count > 2 && heading_names_time(heading))
+        return UNIT_NO_SIZE;
+
+    double unit = heading_bytes(name, notation);
+    for (int i = 0; unit == 0 && i < table->header.count; i++)
+        if (strcasecmp(table->header.headings[i], "unit") == 0)
+            unit = heading_bytes(rows_cell(&table->rows, i), notation);
+    return unit;
 }
 
 static int add_group(Table *table, const char *label, Group **ret, Error *error)
@@ -120,12 +137,13 @@ static int add_group(Table *table, const char *label, Group **ret, Error *error)
 static int check_time_unit(Table *table, const char *cell, double seconds, Error *error)
 {
     const char *heading = table->header.headings[table->header.time_column];
+    const Tool *tool = table->header.tool;
     double step = fabs(seconds - table->first_seconds);
 
     table->first_seconds = seconds;
     if (seconds >= FIRST_UNIX_SECONDS || !isdigit((unsigned char)cell[strlen(cell) - 1]) ||
         table->recording->options->notation.seconds_per_unit > 0 || heading_seconds(heading) > 0 ||
-        table->header.tool)
+        (tool && tool->bytes_per_unit > 0))
         return 0;
     if (heading_seconds(heading) < 0 ||
         !(heading_names_time(heading) || skip_prefix(heading, "column ") || !*heading))
@@ -259,7 +277,7 @@ static int read_later_row(Table *table, Error *error)
     const char *time = rows_cell(row, header->time_column),
                *first = row->text + strspn(row->text, "\"|,;\t ");
 
-    if (row->cells[0][0] == '#' && row->cells[0][strlen(row->cells[0]) - 1] != '!')
+    if (is_remark(row) || (header->time_column < 0 && read_stamp(table)))
         return 0;
     if (!isdigit((unsigned char)*time) && !date_style(time)) {
         bool same = true, has_number = false;
@@ -295,8 +313,8 @@ static bool is_like_sample(const Table *table, bool has_size, bool has_date)
         return false;
     if ((has_size && has_date) || (row->count > 1 && date_style(time)))
         return true;
-    if (table->recording->options->interval_seconds > 0 || table->recording->options->time_column)
-        return has_size && (headed || row->count == 1 || cell_is_size(time));
+    if (header->may_lack_time || table->recording->options->time_column)
+        return has_size && (headed || cell_is_size(row->cells[row->filled - 1]));
     return isdigit((unsigned char)time[strspn(time, "+-.,")]) && (row->count > 1 || cell_is_size(time)) &&
            (row->filled > 1 || cell_is_size(time));
 }
@@ -311,14 +329,18 @@ static int read_preamble_row(Table *table, Error *error)
         return error_set(error, -EBADMSG, "the output of %s is not read; %s", tool->name, tool->advice);
     if (!tool && read_stamp(table))
         return 0;
+    /* A remark, unless it is the header. */
+    if (!tool && !names_time && is_remark(row) && row->likely_delimiter)
+        return 0;
+    table->header.may_lack_time = table->recording->options->interval_seconds > 0 ||
+                                  (row->delimiter == ' ' && strchr(table->stamp, ':'));
     for (int i = 0; i < row->filled; i++) {
         has_size |= cell_is_size(row->cells[i]);
         has_date |= date_style(row->cells[i]) != TIME_NUMBER;
     }
     if (!tool && is_like_sample(table, has_size, has_date))
-        return row->count > 1 || table->recording->options->interval_seconds > 0
-                   ? read_first_sample(table, error)
-                   : reject_timeless(error);
+        return row->count > 1 || table->header.may_lack_time ? read_first_sample(table, error)
+                                                             : reject_timeless(error);
 
     for (int i = 0; i < row->filled; i++)
         table->recording->title_has_unit |= heading_bytes(row->cells[i], &(Notation){ 0 }) > 1;

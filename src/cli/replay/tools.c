@@ -18,6 +18,7 @@ static const Tool tools[] = {
     { "sar", "*,kbmemfree,*kbmemused,%memused*", .column = "kbmemused", KIB, .is_report = true },
     { "pidstat", "*,VSZ,RSS,%MEM,*", .column = "RSS", KIB, .is_report = true },
     { "ps", "*,%MEM,VSZ,RSS,TTY,*", .column = "RSS", KIB, .is_report = true },
+    { "ps -o", "PID,?(*,)RSS?(,*)", .column = "RSS", UNIT_UNKNOWN, .is_report = true },
     { "top", "*,VIRT,RES,*%MEM*", .column = "RES", KIB, .is_report = true },
     { "atop", "*PID,*,VSIZE,RSIZE,*", .column = "RSIZE", .has_title = true, .is_report = true },
     { "docker stats", "*MEM USAGE / LIMIT*", .column = "MEM USAGE / LIMIT", .si = true, .is_report = true },
@@ -43,7 +44,7 @@ const char *tool_find_start(const char *text)
 const Tool *tool_find(const char *header)
 {
     for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
-        if (fnmatch(tools[i].header, header, 0) == 0)
+        if (fnmatch(tools[i].header, header, FNM_EXTMATCH) == 0)
             return &tools[i];
     return NULL;
 }
