@@ -166,10 +166,8 @@ int cell_parse_time(const char *text, Notation *notation, double *ret_seconds, E
     } else if (r > 0 && unit_seconds(rest) > 0) {
         *ret_seconds = number * unit_seconds(rest);
     } else if (style == TIME_NUMBER && parse_duration(text, ret_seconds) < 0) {
-        return error_set(error, -EBADMSG,
-                         QUOTED " is not a time%s; write a date such as 2026-01-31T14:05:00Z, or add "
-                                "--time-column or --interval",
-                         text, date_style(text) ? " in the order and zone of the others" : "");
+        return error_set(error, -EBADMSG, QUOTED " is not a time%s" TIME_CURE, text,
+                         date_style(text) ? " in the order and zone of the others" : "");
     }
     if (fabs(*ret_seconds) >= SERIES_MAX_SECONDS)
         return error_set(error, -EBADMSG, "the time " QUOTED " is out of range; add --time-unit", text);

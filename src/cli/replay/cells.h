@@ -13,6 +13,8 @@
 /* 8 PiB: up to here a double counts every byte. */
 #define SERIES_MAX_BYTES 0x1p53
 
+#define TIME_CURE "; write a date such as 2026-01-31T14:05:00Z, or add --time-column or --interval"
+
 /* A number, a duration such as "90s", or a date. Returns its TimeStyle. */
 int cell_parse_time(const char *text, Notation *notation, double *ret_seconds, Error *error);
 

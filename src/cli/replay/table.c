@@ -141,7 +141,7 @@ static int check_time_unit(Table *table, const char *cell, double seconds, Error
     double step = fabs(seconds - table->first_seconds);
 
     table->first_seconds = seconds;
-    if (seconds >= FIRST_UNIX_SECONDS || !isdigit((unsigned char)cell[strlen(cell) - 1]) ||
+    if (seconds >= FIRST_UNIX_SECONDS || strpbrk(cell, "smhd") ||
         table->recording->options->notation.seconds_per_unit > 0 || heading_seconds(heading) > 0 ||
         (tool && tool->bytes_per_unit > 0))
         return 0;
@@ -180,7 +180,7 @@ static int read_time(Table *table, const Group *group, SeriesPoint *point, Error
     if (r < 0)
         return r;
     point->style = (TimeStyle)r;
-    return point->style == TIME_NUMBER && table->samples < 2
+    return point->style == TIME_NUMBER && table->samples < 2 && header->time_column >= 0
                ? check_time_unit(table, cell, point->seconds, error)
                : 0;
 }
@@ -219,11 +219,7 @@ static int read_first_sample(Table *table, Error *error)
 
     if (table->suspect_line > 0) {
         table->recording->line = table->suspect_line;
-        return error_set(
-            error, -EBADMSG,
-            QUOTED
-            " is not a time; write a date such as 2026-01-31T14:05:00Z, or add --time-column or --interval",
-            table->suspect);
+        return error_set(error, -EBADMSG, QUOTED " is not a time" TIME_CURE, table->suspect);
     }
     int r = header_assign_roles(header, &table->rows, table->any_label, table->recording, error);
     if (r < 0)
@@ -274,8 +270,8 @@ static int read_later_row(Table *table, Error *error)
 {
     const Header *header = &table->header;
     const Rows *row = &table->rows;
-    const char *time = rows_cell(row, header->time_column),
-               *first = row->text + strspn(row->text, "\"|,;\t ");
+    const char *time = rows_cell(row, header->time_column);
+    const char *first = row->text + strspn(row->text, "\"|,;\t ");
 
     if (is_remark(row) || (header->time_column < 0 && read_stamp(table)))
         return 0;

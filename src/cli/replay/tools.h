@@ -8,12 +8,12 @@ typedef struct Tool {
     const char *header;    /* a glob for its headings, with commas between them */
     const char *column;    /* the memory in use: NULL if any column may be, and "" if none is */
     double bytes_per_unit; /* 0 if its headings or cells tell; UNIT_UNKNOWN if an option of the tool does */
-    bool si;
+    const char *prefix;    /* a first cell that marks its samples, and has no heading */
+    const char *advice;    /* if the layout is not read, what to do */
     unsigned date_order;
-    bool has_title;     /* its last heading has no column */
-    bool is_report;     /* has other lines between its tables, and perhaps no column of times */
-    const char *prefix; /* a first cell that marks its samples, and has no heading */
-    const char *advice; /* if the layout is not read, what to do */
+    bool si;
+    bool has_title; /* its last heading has no column */
+    bool is_report; /* has other lines between its tables, and perhaps no column of times */
 } Tool;
 
 /* Where to start reading. A report of sysstat may have other tables first; NULL if it has none of memory. */

@@ -48,8 +48,8 @@ TEST(every_spelling_of_a_series_gives_the_same_points)
 {
     static const char *const spellings[] = {
         "1769868300,1048576\n1769868360,1572864",
-        "\xef\xbb\xbfsep=,\r\n\"Time\",\"rss{job=\"\"a;b\"\",zone=\"\"gb\"\"}\"\r\n1769868300000,1048576\r\n"
-        "1769868360000,1572864\r\n\r\n",
+        ("\xef\xbb\xbfsep=,\r\n\"Time\",\"rss{job=\"\"a;b\"\",zone=\"\"gb\"\"}\"\r\n1769868300000,1048576\r\n"
+         "1769868360000,1572864\r\n\r\n"),
         "\"Time\",\"api-gb-0\"\n2026-01-31 14:05:00,1 MiB\n2026-01-31 14:06:00,1.50 MiB\n",
         "Time,{a=\"b\",c=\"d\"}\n2026-01-31T15:05:00+01:00,1M\n2026-01-31T14:06:00.000Z,1536Ki\n",
         "Memory report\n2026-02-01\n\nZeit;RSS (MiB);\n1769868300;1;\n;;\n1769868360;1,5;\n",
@@ -59,8 +59,7 @@ TEST(every_spelling_of_a_series_gives_the_same_points)
         "minutes,usedMB\n29497805,1\n29497806,1.5\n",
         " 1769868300 , \"1,048,576\" \n 1769868360 , 1.572864e+06 \n",
         "1769868300;1.048.576\n1769868360;1 572 864,0\n",
-        "time,pid,comm,consumption_bytes,peak_bytes\n1769868300,1,\"a,b\",1048576,9\n1769868360,1,c,1572864,"
-        "9\n",
+        "time,comm,consumption_bytes,x\n1769868300,\"a,b\",1048576,9\n1769868360,c,1572864,9\n",
         "time,KiB\n1769868300,\"1,024\"\n1769868360,\"1,536.0\"\n",
         "MiB,when\n1.5,1/31/26 2:06 PM\n1,1/31/26 2:05 PM\n",
         REPLY("{\"metric\":{},\"values\":[[1769868300,\"1048576\"],[1769868360,\"1.572864e+06\"]]}"),
@@ -160,6 +159,21 @@ TEST(lines_and_the_rows_above_the_samples_have_limits)
     assert_contains(read_text(text.data)->error.message, "f:102: no sample in the first 100 rows");
     ck_assert_int_eq(read_text(text.data + 2)->result, 0);
     assert_contains(read_bytes("0,1\n1,\0", 7)->error.message, "f: this is not text");
+}
+
+TEST(cells_and_series_have_limits)
+{
+    CLEANUP(buffer_done) Buffer text = { 0 };
+
+    for (int i = 0; i <= ROW_MAX_CELLS; i++)
+        buffer_append_text(&text, "1,");
+    assert_contains(read_text(text.data)->error.message, "f:1: the row has more than 1024 cells");
+
+    buffer_clear(&text);
+    buffer_append_text(&text, "seconds,pid,MiB\n");
+    for (int i = 0; i <= RECORDING_MAX_SERIES; i++)
+        buffer_printf(&text, "0,%d,1\n", i);
+    assert_contains(read_text(text.data)->error.message, "f:50002: more than 50000 series");
 }
 
 static void encode_utf16(const Buffer *ascii, bool big_endian, Buffer *output)
