@@ -111,7 +111,7 @@ static TimeStyle parse_as(const char *text, const char *format, Notation *notati
     return !*format ? TIME_OF_DAY : yearless ? TIME_YEARLESS : zoned ? TIME_ZONED : TIME_ZONELESS;
 }
 
-TimeStyle date_parse(const char *text, Notation *notation, double *ret_seconds)
+static TimeStyle parse_any(const char *text, Notation *notation, double *ret_seconds)
 {
     const char *after_weekday =
         isalpha((unsigned char)*text) ? strptime(text, "%a", &(struct tm){ 0 }) : NULL;
@@ -138,6 +138,27 @@ TimeStyle date_parse(const char *text, Notation *notation, double *ret_seconds)
     notation->date_orders = orders ?: notation->date_orders;
     notation->doubtful_clock |= found == TIME_OF_DAY && strlen(text) <= strlen("12:07");
     return found;
+}
+
+/* A long file is mostly dates in the hour of the row before, for which the whole calendar is too slow. */
+TimeStyle date_parse(const char *text, Notation *notation, double *ret_seconds)
+{
+    size_t length = sizeof notation->hour - 1;
+    struct tm parts = { 0 };
+    bool plain = strlen(text) == length + strlen("05:00") && text[length - 1] == ':' && text[4] == '-';
+    const char *rest = plain ? strptime(text + length, "%M:%S", &parts) : NULL;
+    int past_hour = parts.tm_min * 60 + parts.tm_sec;
+
+    if (rest && !*rest && strncmp(text, notation->hour, length) == 0) {
+        *ret_seconds = notation->hour_seconds + past_hour;
+        return TIME_ZONELESS;
+    }
+    TimeStyle style = parse_any(text, notation, ret_seconds);
+    if (rest && !*rest && style == TIME_ZONELESS) {
+        memcpy(notation->hour, text, length);
+        notation->hour_seconds = *ret_seconds - past_hour;
+    }
+    return style;
 }
 
 TimeStyle date_style(const char *text)

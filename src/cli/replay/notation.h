@@ -22,6 +22,10 @@ typedef struct Notation {
     char zone[8];            /* an abbreviation such as CST, whose offset is unknown */
     double seconds_per_unit; /* of a bare time; with 0 the first one decides */
 
+    /* The last time such as "2026-01-31 14:05:00" that strptime() read, without its minutes and seconds. */
+    char hour[sizeof "2026-01-31 14:"];
+    double hour_seconds;
+
     /* The first cell that could be read in two ways. It was read in one, since a later cell may settle it. */
     Error doubt;
 } Notation;
