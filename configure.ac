@@ -18,7 +18,7 @@ m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing: install it, the
 PKG_CHECK_MODULES([DAEMON], [libmicrohttpd >= 0.9.74 libsystemd >= 246 yaml-0.1 libpcre2-8 libdeflate zlib libcjson
   gnutls >= 3.6.3 libxcrypt sqlite3 >= 3.35])
 PKG_CHECK_MODULES([NOTIFY], [libcurl])
-PKG_CHECK_MODULES([CLI], [libcurl libcjson ncursesw])
+PKG_CHECK_MODULES([CLI], [libcurl libcjson ncursesw zlib])
 AC_CHECK_LIB([csv], [csv_parse], [CLI_LIBS="$CLI_LIBS -lcsv"], [AC_MSG_ERROR([libcsv was not found])])
 PKG_CHECK_MODULES([SYMBOLIZE], [libdw >= 0.176 libelf libseccomp liblzma libzstd])
 PKG_CHECK_MODULES([DEBUGINFOD], [libdebuginfod])

@@ -12,7 +12,9 @@ libcommon_a_SOURCES = \
 	src/base/hashmap.c src/base/hashmap.h \
 	src/base/log.c src/base/log.h \
 	src/base/macros.h \
+	src/base/own-code.c src/base/own-code.h \
 	src/base/paths.c src/base/paths.h \
+	src/base/pprof-format.h \
 	src/base/spawn.c src/base/spawn.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.h \

@@ -37,6 +37,7 @@ def grafana_row(second: int, size: int) -> str:
 def write_leak(path: Path, row: Callable[[int, int], str]) -> None:
     noise = random.Random(1)
     with path.open("w") as file:
+        file.write("seconds,bytes\n")
         file.writelines(row(second, 2**28 + 500 * second + noise.randrange(2**24)) for second in range(ROWS))
 
 

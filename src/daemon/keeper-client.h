@@ -2,7 +2,7 @@
 #pragma once
 
 typedef enum KeeperTask {
-    KEEPER_READ_FILE,     /* the settings, the web settings, or a file that those name */
+    KEEPER_READ_FILE, /* the settings, the web settings, or a file that those name; see also gives_programs */
     KEEPER_OPEN_STATE,    /* takes no name */
     KEEPER_FIND_SOCKET,   /* API_SOCKET_NAME or AGENT_SOCKET_NAME; gives an O_PATH descriptor */
     KEEPER_MAKE_SOCKET,   /* gives the listening socket */

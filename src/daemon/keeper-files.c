@@ -13,6 +13,7 @@
 #include "daemon/path-walk.h"
 #include "daemon/socket-file.h"
 #include "daemon/state-owner.h"
+#include "procfs/elf.h"
 
 static int open_regular(const KeeperFiles *files, const char *path, struct stat *ret_status)
 {
@@ -61,13 +62,21 @@ static bool is_named_for_receiver(const KeeperFiles *files, const char *path)
            receivers_name_file(&settings->notify, path);
 }
 
+static int open_program(const KeeperFiles *files, const char *path)
+{
+    CLEANUP(closep) int fd = open_regular(files, path, &(struct stat){ 0 });
+    ElfSummary summary;
+
+    return fd >= 0 && elf_summarize(fd, &summary) == 0 && summary.is_program ? TAKE_FD(fd) : -EACCES;
+}
+
 static int read_file(const KeeperFiles *files, const char *path)
 {
     if (streq(path, files->settings_path) ||
         (files->access_path && (streq(path, files->access_path) || is_named_for_tls(files, path))) ||
         is_named_for_receiver(files, path))
         return open_regular(files, path, &(struct stat){ 0 });
-    return -EACCES;
+    return files->gives_programs ? open_program(files, path) : -EACCES;
 }
 
 static int tend_socket(const KeeperFiles *files, uint32_t task, const char *name)

@@ -12,6 +12,8 @@ typedef struct KeeperFiles {
     const char *access_path; /* may be NULL */
     const char *runtime_directory;
     char state_directory[PATH_MAX];
+    bool gives_programs; /* to the daemon of memmon run, since a brief program is gone before the helper is
+                            asked */
 } KeeperFiles;
 
 /* Returns a descriptor, or a negative errno. */

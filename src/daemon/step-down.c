@@ -71,6 +71,7 @@ int step_down_prepare(const Options *options, Error *error)
         return r;
     files.settings_path = options->config_path ?: settings_default_path;
     files.access_path = options->access_path;
+    files.gives_programs = options->overrides.policies.keeps_exited_tables;
     files.runtime_directory = options->runtime_directory ?: SYSTEM_RUNTIME_DIRECTORY;
     store_locate(options->state_directory, files.state_directory);
 

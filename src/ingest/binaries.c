@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "helper/client.h"
 
@@ -17,6 +18,7 @@ struct Binaries {
     unsigned jobs;
     Hashmap binary_by_key;
     size_t descriptors;
+    bool tries_paths;
 };
 
 typedef struct Fetch {
@@ -30,6 +32,7 @@ typedef struct Fetch {
     BinaryArguments arguments;
     Binary *binary;
     int status;
+    char path[PATH_MAX]; /* empty unless it may be tried */
     char procfs_path[];
 } Fetch;
 
@@ -87,6 +90,11 @@ static void run_fetch(Job *job)
     HelperCall call = { procfs_fd, fetch->process, &fetch->arguments, .result = &fetch->binary->facts };
 
     fetch->status = procfs_fd < 0 ? -errno : helper_call(&binary_operation, &call);
+    if (procfs_gone(fetch->status) && fetch->path[0] && (call.fds[0] = file_open_named(fetch->path)) >= 0) {
+        fetch->binary->facts = (BinaryResult){ 0 };
+        call.fd_count = 1;
+        fetch->status = 0;
+    }
     if (fetch->status >= 0 && (fetch->status = take_files(fetch->binary, &call)) < 0)
         close_files(&fetch->binary->closing);
 }
@@ -151,6 +159,8 @@ int binaries_fetch(Binaries *binaries, ProcIdentity process, const Module *modul
     memcpy(fetch->procfs_path, binaries->procfs_path, path_size);
     snprintf(fetch->arguments.build_id, sizeof fetch->arguments.build_id, "%s", module->build_id);
     snprintf(fetch->arguments.name, sizeof fetch->arguments.name, "%s", path_last_component(module->path));
+    if (binaries->tries_paths && module->uid == 0 && module->build_id[0])
+        snprintf(fetch->path, sizeof fetch->path, "%s", module->path);
     binaries->jobs++;
     worker_submit(binaries->fetcher, &TAKE_POINTER(fetch)->job);
     return 0;
@@ -176,13 +186,14 @@ size_t binaries_open_descriptors(const Binaries *binaries)
     return binaries->descriptors;
 }
 
-Binaries *binaries_new(sd_event *event, const char *procfs_path)
+Binaries *binaries_new(sd_event *event, const char *procfs_path, bool tries_paths)
 {
     Binaries *binaries = malloc(sizeof *binaries);
 
     if (!binaries)
         return NULL;
-    *binaries = (Binaries){ procfs_path, .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+    *binaries = (Binaries){ procfs_path, .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                            .tries_paths = tries_paths };
     binaries->fetcher = worker_new_waking(binaries->event_fd, "binaries");
     binaries->closer = worker_new_waking(binaries->event_fd, "closer");
     if (binaries->event_fd >= 0 && binaries->fetcher && binaries->closer &&

@@ -21,8 +21,9 @@ typedef struct Binary {
     int fds[HELPER_MAX_FDS];
 } Binary;
 
-/* Returns NULL for lack of memory or descriptors. Free it after the last reference has gone. */
-Binaries *binaries_new(sd_event *event, const char *procfs_path);
+/* Returns NULL for lack of memory or descriptors. Free it after the last reference has gone. With
+ * `tries_paths`, a file of root's whose process has gone is opened by file_open_named(). */
+Binaries *binaries_new(sd_event *event, const char *procfs_path, bool tries_paths);
 void binaries_free(Binaries *binaries);
 
 /* `binary` is NULL if `status` is an error of binary_operation. Take a reference to keep it. */

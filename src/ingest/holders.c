@@ -284,8 +284,11 @@ int holders_fetch(Holders *holders, const Module *module, BinaryFetched *done, u
 {
     const Process *process = process_find(holders->model, module->pid);
 
-    return process ? binaries_fetch(holders->binaries, process_identity(process), module, done, tag, context)
-                   : -ESRCH;
+    if (!process && !holders->model->settings->policies.keeps_exited_tables)
+        return -ESRCH;
+    return binaries_fetch(holders->binaries,
+                          process ? process_identity(process) : (ProcIdentity){ .pid = module->pid }, module,
+                          done, tag, context);
 }
 
 Holders *holders_new(sd_event *event, Model *model, const Agents *agents, const char *procfs_path,
@@ -299,7 +302,7 @@ Holders *holders_new(sd_event *event, Model *model, const Agents *agents, const 
                           model,
                           agents,
                           procfs_path,
-                          binaries_new(event, procfs_path),
+                          binaries_new(event, procfs_path, model->settings->policies.keeps_exited_tables),
                           spare_descriptors,
                           .oom_kills = NAN,
                           .kill_time = -INFINITY };

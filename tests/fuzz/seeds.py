@@ -17,6 +17,7 @@ SOURCES = {
     "kills": ["procfs/kill-report.c"],
     "hsperf": ["procfs/hsperf.c"],
     "incident": ["incident/json.c", "cli/commands/incident-report.c", "model/kill.c"],
+    "diff": ["cli/diff/saved-heap.c", "cli/diff/names.c"],
     "replay": ["cli/replay/*.c"],
     "http": ["http/*.c", "fields/fields.c", "model/profile.c"],
     "words": ["http/negotiate.c", "agent/jvm/options.c", "agent/jvm/names.c", "base/units.c"],
@@ -196,6 +197,21 @@ def incident():
     seeds.append({**least, "heap_views": {"growth": {"stacks": [{"growth_bytes_per_second": 5, "frames": [
         {"function": "f<a>", "inlined": True}, {"module": "a", "offset": "0x1f", "build_id": "9f"}]}]}}})
     return [json.dumps(seed, separators=(",", ":")).encode() for seed in seeds]
+
+
+def diff():
+    """Pairs of pprof profiles, which the target divides at "||"."""
+    sys.path.insert(0, str(ROOT / "tests/integration"))
+    from support.pprof import Frame, profile
+
+    def heap(size, period):
+        return profile((size, "std::grow", "load.isra.0", "main"), (size, "load", "retry"),
+                       (3 * size, Frame("shop+0x1f", "", 2, build_id="ab"),
+                        {"source": "mmap", "cut": "true"}),
+                       (900, Frame("Shop.lambda$main$0", "Shop.java", 3, "java"), {"type": "int[]"}),
+                       period=period, comment="A comment.")
+    return [heap(100, 0), heap(100, 0) + b"||" + heap(900, 1),
+            heap(1 << 20, 16384) + b"||" + heap(9 << 20, 4096)]
 
 
 def replay():

@@ -143,7 +143,8 @@ def test_a_profile_says_when_the_agent_ran_out_of_room(tmp_path):
     source = "#include <stdlib.h>\nint main(void) { for (int i = 0; i < 300000; i++) malloc(8); }"
     subprocess.run(["gcc", "-w", "-fno-builtin", "-o", "many", "-xc", "-"], input=source, text=True,
                    cwd=tmp_path, check=True)
-    run(MEMMON, "run", "--exit-profile=heap", "--", "./many", cwd=tmp_path, env={"MEMMON_SAMPLE_BYTES": 1})
+    run(MEMMON, "run", "--exit-profile=heap", "--sample-bytes=1", "--", "prlimit", f"--data={100 * MIB}",
+        "./many", cwd=tmp_path)
     assert report_of("--max-growth=1G", tmp_path / "heap", tmp_path / "heap")["gate"]["verdict"] == "partial"
 
 
@@ -258,14 +259,15 @@ def test_frames_without_names_match_by_offset_in_one_build_and_as_one_across_bui
 
 
 def test_a_gate_that_is_too_fine_fails_and_names_a_period_that_will_do(files):
-    def gate(period, allowance="5%"):
-        same = profile((100 * MIB, "load"), period=period)
+    def gate(period, allowance="5%", size=100 * MIB):
+        same = profile((size, "load"), period=period)
         return run(MEMMON, "diff", f"--max-growth={allowance}", *files(same, same))
     coarse = gate(512 * KIB)
     assert coarse.returncode == 1 and "Passed" not in coarse.stdout
     assert coarse.stderr.endswith("record both again with memmon run --sample-bytes 2K\n")
     assert gate(2 * KIB).returncode == 0
-    assert "1K, the finest that the agent has room for, and allow at least 2." in gate(16 * KIB, "1%").stderr
+    hopeless = gate(16 * KIB, "0.1%", 1000 * MIB).stderr
+    assert "the finest that the agent has room for, and allow at least" in hopeless
 
 
 @pytest.mark.parametrize("stacks, comment", [

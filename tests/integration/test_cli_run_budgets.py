@@ -94,7 +94,8 @@ def test_a_peak_that_lasts_no_time_is_measured(desk, job, flags):
 
 
 def test_such_a_peak_has_its_stacks_and_its_profile(desk, job):
-    _, report = check(desk, "--profile=peak.pb.gz", *job("leak", 10 * MIB, "spike", 40 * MIB, "leak", 20 * MIB))
+    steps = job("leak", 10 * MIB, "spike", 40 * MIB, "leak", 20 * MIB)
+    _, report = check(desk, "--profile=peak.pb.gz", *steps)
     peak = report["heap_at_peak"]
 
     assert "spike" in functions(peak)
@@ -147,8 +148,19 @@ def test_a_small_leak_beside_a_large_working_set_fails_the_run_and_is_named(desk
     assert check(desk, "--max-leak=32K", *job("spike", 50 * MIB))[0] == 0
     result = desk.run("--max-leak=32K", *job("spike", 50 * MIB, "leak", 100000))
 
-    assert result.returncode == 1 and "was not freed at exit, which is over the budget of 32.0 KiB" in result.stderr
+    assert result.returncode == 1
+    assert "was not freed at exit, which is over the budget of 32.0 KiB" in result.stderr
     assert result.stderr.split("Not freed at exit")[1].split("#1")[1].splitlines()[1].split()[0] == "leak"
+
+
+@pytest.mark.root
+def test_roots_brief_program_in_a_closed_folder_has_its_line_named(desk, job):
+    desk.options["user"] = 0
+    closed = desk.folder / "closed"
+    closed.mkdir(mode=0o700)
+    (desk.folder / "program").rename(closed / "program")
+
+    assert site(check(desk, "closed/program", "leak", "1000000")[1]["heap_at_exit"])["function"] == "leak"
 
 
 def test_a_budget_of_nothing_counts_every_allocation(desk, job):
@@ -160,11 +172,13 @@ def test_a_budget_of_nothing_counts_every_allocation(desk, job):
 
 def test_a_mapping_counts_by_what_is_resident_at_the_very_end(desk, job):
     assert check(desk, *job("map", 8 * MIB))[1]["leak_bytes"] == pytest.approx(8 * MIB, abs=2 * MIB)
-    assert hold_until_seen(desk, 1, "--max-leak=32K", *job("map", 8 * MIB, "hold", 0, "unmap", 8 * MIB))[0] == 0
+    unmapped = job("map", 8 * MIB, "hold", 0, "unmap", 8 * MIB)
+    assert hold_until_seen(desk, 1, "--max-leak=32K", *unmapped)[0] == 0
 
 
 def test_the_leaks_of_more_processes_than_are_kept_add_up(desk, job):
-    _, report = check(desk, "--sample-bytes=0", "sh", "-c", "for i in $(seq 100); do ./program leak 50000; done")
+    _, report = check(desk, "--sample-bytes=0", "sh", "-c",
+                      "for i in $(seq 100); do ./program leak 50000; done")
 
     assert report["leak_bytes"] == pytest.approx(100 * 50000, rel=0.02)
 
@@ -191,6 +205,13 @@ def test_leaks_that_cannot_be_seen_fail_the_check(desk, flags, source, cause):
     assert result.returncode == 1 and cause in result.stderr.split("leaks could not be checked")[1]
 
 
+def test_so_does_an_agent_that_has_no_room_for_its_samples(desk, job):
+    status, report = check(desk, "--max-leak=32K", "prlimit", f"--data={200 * MIB}",
+                           "./program", "spike", str(100 * MIB))
+
+    assert status == 1 and "no room for so many samples" in report["problem"]
+
+
 def test_so_does_a_child_without_the_agent(desk, job):
     status, report = hold_until_seen(desk, 1, "--max-leak=1M", "sh", "-c",
                                      f"env -i ./program leak {4 * MIB} hold 0; exit")
@@ -199,7 +220,8 @@ def test_so_does_a_child_without_the_agent(desk, job):
 
 
 @pytest.mark.parametrize("flags, variable, expected", [
-    ([], None, 16 * KIB), ([], "1M", MIB), (["--sample-bytes=4K"], "1M", 4 * KIB), (["--max-leak=50000"], "off", 500),
+    ([], None, 16 * KIB), ([], "1M", MIB), (["--sample-bytes=4K"], "1M", 4 * KIB),
+    (["--max-leak=50000"], "off", 500),
 ])
 def test_how_finely_it_samples(desk, job, flags, variable, expected):
     desk.options["env"] |= {"MEMMON_SAMPLE_BYTES": variable} if variable else {}
@@ -241,7 +263,7 @@ def test_in_node_it_includes_buffers(desk, kind, function):
     (desk.folder / "job.js").write_text(NODE)
     heap = assert_only_the_kept_bytes_count(desk, "node", "job.js", kind)
 
-    assert function is None or function in functions(heap)
+    assert function is None or (site(heap)["function"], Path(site(heap)["file"]).name) == (function, "job.js")
 
 
 @needs_agent

@@ -35,6 +35,8 @@ tests_unit_run_SOURCES = \
 	tests/unit/base/test-text.c \
 	tests/unit/base/test-units.c \
 	tests/unit/base/test-worker.c \
+	tests/unit/cli/test-diff-noise.c \
+	tests/unit/cli/test-diff-saved-heap.c \
 	tests/unit/cli/test-endpoint.c \
 	tests/unit/cli/test-filter.c \
 	tests/unit/cli/test-moment.c \

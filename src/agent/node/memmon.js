@@ -170,6 +170,33 @@ function splitListing(source, calls, summary) {
         index === parts.length - 1 && Object.assign({ last: true }, summary)));
 }
 
+/** V8 forgets the file of a script that has run to its end and left no function behind. That is usual only for
+ * the main one, which is the first that the loader compiles.
+ * @param {any} head */
+function nameMainScript(head) {
+    const frames = [], main = process.mainModule;
+    let mainId = Infinity;
+
+    for (const nodes = [head]; nodes.length > 0;) {
+        const { callFrame, children } = nodes.pop();
+
+        frames.push(callFrame);
+        for (const child of children) {
+            nodes.push(child);
+            if (callFrame.functionName.endsWith('._compile') && !child.callFrame.url && child.callFrame.scriptId > 0)
+                mainId = Math.min(mainId, child.callFrame.scriptId);
+        }
+    }
+    if (main && !frames.some(frame => frame.url.endsWith(main.filename)))
+        frames.filter(frame => Number(frame.scriptId) === mainId).forEach(frame => frame.url = main.filename);
+}
+
+/** What this file's own work holds is not the program's.
+ * @param {any} node */
+function isOwnWork({ callFrame }) {
+    return callFrame.url.endsWith(__filename) && ['start', 'tick', 'end'].includes(callFrame.functionName);
+}
+
 /** V8 numbers its samples, so those above the highest so far are new.
  * @param {any} profile @param {Int32Array} shared @param {object} summary */
 function listHeap(profile, shared, summary) {
@@ -196,10 +223,12 @@ function listHeap(profile, shared, summary) {
 
         call.push(...sums.get(id) || []);
         for (const child of depth < MAX_DEPTH ? children : [])
-            visit(child, depth + 1);
+            if (!isOwnWork(child))
+                visit(child, depth + 1);
         if (calls.length === length && !sums.has(id))
             calls.pop();
     }
+    nameMainScript(profile.head);
     visit(profile.head, 0);
     return splitListing('heap', calls, Object.assign({ samples }, summary));
 }

@@ -8,8 +8,8 @@
 /* Below this nearly every object is sampled anyway. */
 #define MIN_PERIOD_BYTES 32
 
-/* The native agent has slots for 258,000, and starts to drop some well before they are full. */
-#define MAX_LIVE_SAMPLES 150000
+/* Under memmon run, the native agent has slots for 4 million, and drops some well before they are full. */
+#define MAX_LIVE_SAMPLES 2000000
 
 /* No period could settle a growth that is just at the allowance, so the advice stops at this share of it. */
 #define MIN_DISTANCE_SHARE 0.2

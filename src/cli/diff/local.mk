@@ -1,9 +1,3 @@
-libcommon_a_SOURCES += \
-	src/base/own-code.c src/base/own-code.h \
-	src/base/pprof-format.h
-
-memmon_LDADD += -lz
-
 libcli_a_SOURCES += \
 	src/cli/diff/changes.c src/cli/diff/changes.h \
 	src/cli/diff/diff.c \
