@@ -3,21 +3,14 @@
 #include <fcntl.h>
 
 #include "cli/attach/method.h"
-#include "procfs/go/heap.h"
 
-typedef struct Switch {
-    GoImage *image;
-    GoVariables variables;
-    GoHeap heap;
-} Switch;
-
-static void switch_done(Switch *found)
+void go_switch_done(GoSwitch *found)
 {
     go_image_free(found->image);
 }
 
 /* The profile is read as well, as a further check of the layout before anything is written. */
-static int find_switch(int directory_fd, Switch *found, Error *error)
+int go_switch_find(int directory_fd, GoSwitch *found, Error *error)
 {
     GoProfile profile = { 0 };
     int r = go_image_open(directory_fd, O_RDWR, 0, &found->image)
@@ -34,7 +27,7 @@ static int find_switch(int directory_fd, Switch *found, Error *error)
 }
 
 /* Each thread reads it anew for each allocation, as Go's own programs may set it too. */
-static int set_switch(const Switch *found, uint64_t sample_bytes, Error *error)
+int go_switch_set(const GoSwitch *found, uint64_t sample_bytes, Error *error)
 {
     if (pwrite(found->image->memory_fd, &sample_bytes, sizeof sample_bytes,
                (off_t)found->variables.sample_bytes) < 0)
@@ -44,13 +37,13 @@ static int set_switch(const Switch *found, uint64_t sample_bytes, Error *error)
 
 int go_switch_on(int directory_fd, uint64_t sample_bytes, bool *ret_stays, Error *error)
 {
-    CLEANUP(switch_done) Switch found = { 0 };
-    int r = find_switch(directory_fd, &found, error);
+    CLEANUP(go_switch_done) GoSwitch found = { 0 };
+    int r = go_switch_find(directory_fd, &found, error);
 
     *ret_stays = found.variables.has_own_reader;
     if (r < 0 || found.heap.sample_bytes != 0)
         return r < 0 ? r : -EALREADY;
-    return set_switch(&found, MAX(sample_bytes, 1), error);
+    return go_switch_set(&found, MAX(sample_bytes, 1), error);
 }
 
 static int attach(Target *target, const Attachment *attachment, Error *error)
@@ -63,15 +56,18 @@ static int attach(Target *target, const Attachment *attachment, Error *error)
 
 static int detach(Target *target, Error *error)
 {
-    CLEANUP(switch_done) Switch found = { 0 };
-    int r = !target->program.is_go ? -ENOTCONN
-                                   : target_open_memory(target, error) ?: find_switch(target->fd, &found, error);
+    CLEANUP(go_switch_done) GoSwitch found = { 0 };
+
+    if (!target->program.is_go)
+        return -ENOTCONN;
+
+    int r = target_open_memory(target, error) ?: go_switch_find(target->fd, &found, error);
 
     if (r < 0 || found.heap.sample_bytes == 0)
         return r < 0 ? r : -ENOTCONN;
     if (found.variables.has_own_reader)
         return error_set(error, -EPERM, "it uses pprof, so its profile is its own and stays on");
-    return set_switch(&found, 0, error);
+    return go_switch_set(&found, 0, error);
 }
 
 const AttachMethod go_attach_method = { attach, detach, .has_no_table = true };

@@ -4,12 +4,15 @@
 #include <math.h>
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "procfs/go/functions.h"
 #include "wire/table.h"
 
 enum {
     /* In one call, since the daemon enters them on its loop. */
     MAX_NAMED_FRAMES = 8192,
+    /* The program waits for a final reading, and the daemon has no other work. */
+    MAX_FINAL_BYTES = GO_MAX_LISTING_BYTES / 4,
     /* Before Go 1.23, the most that a stack has. */
     OLD_MAX_DEPTH = 32,
 };
@@ -64,6 +67,37 @@ static void append_stack(Lister *lister, GoEntry entry, const GoBucket *bucket)
     lister->frames += depth + 1;
 }
 
+static bool is_in_runtime(Lister *lister, uint64_t address)
+{
+    GoLine line;
+
+    go_find_line(lister->image, address, &line);
+    return skip_prefix(line.function, "runtime.") != NULL;
+}
+
+/* The runtime never frees its records of threads and goroutines, and makes more of them on more cores. No
+ * code of the program's is on those stacks. */
+static void drop_runtime_buckets(Lister *lister, GoProfile *profile)
+{
+    for (GoBucket *bucket = profile->buckets; bucket < profile->buckets + profile->count; bucket++) {
+        uint64_t depth = bucket->depth;
+
+        if (bucket->allocated <= bucket->freed)
+            continue;
+        while (depth > 0 &&
+               is_in_runtime(lister, go_memory_word(lister->image, bucket->stack + 8 * (depth - 1)) - 1))
+            depth--;
+        if (depth == 0 && bucket->depth > 0)
+            bucket->freed = bucket->allocated;
+    }
+}
+
+static bool has_room_for_frames(const Lister *lister)
+{
+    return lister->result->is_final ? lister->listing.length < MAX_FINAL_BYTES
+                                    : lister->frames < MAX_NAMED_FRAMES;
+}
+
 static void list_buckets(Lister *lister, const GoProfile *profile, bool live)
 {
     const GoRequest *request = lister->request;
@@ -77,7 +111,7 @@ static void list_buckets(Lister *lister, const GoProfile *profile, bool live)
 
         if ((bucket->allocated > bucket->freed) != live || bucket->allocated == 0)
             continue;
-        if (wanted && lister->frames < MAX_NAMED_FRAMES) {
+        if (wanted && has_room_for_frames(lister)) {
             append_stack(lister, entry, bucket);
         } else {
             lister->result->has_more |= wanted;
@@ -107,7 +141,8 @@ static void read_goroutines(Lister *lister, const GoVariables *variables, bool l
     lister->result->stack_bytes = count < 0 ? NAN : 0;
     for (int i = 0; i < count; i++) {
         lister->result->stack_bytes += crowds[i].stack_bytes;
-        if (lists && crowds[i].count > 0)
+        if (lists && crowds[i].count > 0 &&
+            !(lister->result->is_final && is_in_runtime(lister, crowds[i].function)))
             list_crowd(lister, &crowds[i]);
     }
 }
@@ -124,6 +159,16 @@ static int pass_listing(HelperCall *call, const Buffer *listing)
     return 0;
 }
 
+/* "4711 (a name) T 4710 ..." */
+static bool is_stopped(int directory_fd)
+{
+    char text[128];
+    const char *end =
+        file_read_once_at(directory_fd, "stat", text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
+
+    return end && skip_prefix(end, ") T");
+}
+
 static int run(HelperCall *call)
 {
     CLEANUP(closep) int fd = proc_open(call->procfs_fd, &call->process);
@@ -138,12 +183,15 @@ static int run(HelperCall *call)
         return r;
     result->hint = lister.image->hint;
     result->has_own_reader = variables.has_own_reader;
+    result->is_final = lister.request->may_be_final && is_stopped(fd);
 
     bool lists = lister.request->wants_stacks && result->heap.sample_bytes > 0;
     read_goroutines(&lister, &variables, lists);
     if (!lists || (r = go_read_profile(lister.image, &variables, &profile)) < 0)
         return r;
     result->collections = profile.collections;
+    if (result->is_final)
+        drop_runtime_buckets(&lister, &profile);
     list_buckets(&lister, &profile, true);
     list_buckets(&lister, &profile, false);
     free(profile.buckets);

@@ -17,6 +17,7 @@ typedef struct GoRequest {
     uint32_t hint; /* from the last result, or 0 */
     uint8_t wants_stacks;
     uint8_t only_live;                        /* buckets that hold nothing now need no frames */
+    uint8_t may_be_final;                     /* it is, if the program is stopped */
     uint8_t has_frames[GO_NAMED_BUCKETS / 8]; /* a bit for each bucket that needs none */
 } GoRequest;
 
@@ -25,6 +26,7 @@ typedef struct GoResult {
     uint32_t collections;
     uint8_t has_own_reader; /* see GoVariables */
     uint8_t has_more;       /* buckets whose frames must wait for the next call */
+    uint8_t is_final;       /* so what the runtime holds for itself is listed as freed */
     GoHeap heap;
     double stack_bytes; /* of all goroutines, or NAN */
 } GoResult;

@@ -3,6 +3,8 @@
 enum {
     /* Offsets in a runtime._func. */
     FUNCTION_NAME = 4,
+    FUNCTION_ARGUMENT_BYTES = 8,
+    FUNCTION_FRAME_BYTES = 16,
     FUNCTION_FILES = 20,
     FUNCTION_LINES = 24,
     FUNCTION_TABLE_COUNT = 28,
@@ -140,6 +142,22 @@ void go_find_line(GoImage *image, uint64_t address, GoLine *ret)
     ret->line = line <= INT32_MAX ? line : 0;
 }
 
+bool go_is_frameless(GoImage *image, uint64_t address)
+{
+    Function function;
+
+    return find_function(image, address, &function) &&
+           go_file_number(image, function.record + FUNCTION_ARGUMENT_BYTES) == 0 &&
+           look_up(image, &function, FUNCTION_FRAME_BYTES, address) == 0;
+}
+
+static void read_name(GoImage *image, const Function *function, char *ret, size_t size)
+{
+    go_file_text(
+        image, image->module.function_names.address + go_file_number(image, function->record + FUNCTION_NAME),
+        ret, size);
+}
+
 void go_find_runtime_functions(GoImage *image, const char *const *names, size_t count, GoSpan *ret)
 {
     char name[40] = "";
@@ -151,12 +169,26 @@ void go_find_runtime_functions(GoImage *image, const char *const *names, size_t 
          i < MIN(count_functions(image), MAX_RUNTIME_FUNCTIONS) && !streq(name, "runtime.goexit"); i++) {
         Function function = function_at(image, i);
 
-        go_file_text(image,
-                     image->module.function_names.address +
-                         go_file_number(image, function.record + FUNCTION_NAME),
-                     name, sizeof name);
+        read_name(image, &function, name, sizeof name);
         for (size_t j = 0; j < count; j++)
             if (ret[j].start == 0 && streq(name, names[j]))
                 ret[j] = function.code;
     }
+}
+
+uint64_t go_find_runtime_code(GoImage *image, const char *wanted, const uint8_t *code, size_t size)
+{
+    uint8_t found[GO_MAX_MATCHED_BYTES];
+    char name[40];
+
+    for (uint64_t i = 0; i < MIN(count_functions(image), MAX_RUNTIME_FUNCTIONS) && size <= sizeof found;
+         i++) {
+        Function function = function_at(image, i);
+
+        read_name(image, &function, name, sizeof name);
+        if (streq(name, wanted) && go_memory_read(image, function.code.start, found, size) &&
+            memcmp(found, code, size) == 0)
+            return function.code.start;
+    }
+    return 0;
 }

@@ -43,11 +43,6 @@ typedef struct Cycle {
     uint64_t freed_bytes;
 } Cycles[1 + FUTURE_CYCLES];
 
-typedef struct Phase {
-    uint32_t cycle;
-    bool is_swept;
-} Phase;
-
 /* Which words of a runtime.g are which. */
 typedef struct GoroutineLayout {
     size_t status;
@@ -66,10 +61,12 @@ int go_read_heap(const GoImage *image, const GoVariables *variables, GoHeap *ret
     return ret->used_bytes < MAX_HEAP_BYTES && ret->marked_bytes < MAX_HEAP_BYTES ? 0 : -EPROTO;
 }
 
-static Phase read_phase(const GoImage *image, const GoVariables *variables)
+GoPhase go_read_phase(const GoImage *image, const GoVariables *variables)
 {
-    return (Phase){ (uint32_t)go_memory_word(image, variables->cycle) >> 1,
-                    (uint32_t)go_memory_word(image, variables->sweepers) == SWEEP_IS_DONE };
+    uint32_t cycle = (uint32_t)go_memory_word(image, variables->cycle);
+
+    return (GoPhase){ cycle >> 1, (uint32_t)go_memory_word(image, variables->sweepers) == SWEEP_IS_DONE,
+                      cycle & 1 };
 }
 
 static bool read_bucket(const GoImage *image, uint64_t address, BucketHead *ret_head, Cycles ret_cycles)
@@ -89,7 +86,7 @@ static bool read_bucket(const GoImage *image, uint64_t address, BucketHead *ret_
 
 /* Once the sweep is done, the next cycle is complete too. runtime.GC() would publish it, and nothing else
  * does. */
-static GoBucket count_bucket(uint64_t address, const BucketHead *head, const Cycles cycles, Phase phase)
+static GoBucket count_bucket(uint64_t address, const BucketHead *head, const Cycles cycles, GoPhase phase)
 {
     GoBucket bucket = { address + sizeof *head, (uint32_t)head->depth, head->object_bytes,
                         cycles[0].allocated, cycles[0].freed };
@@ -101,7 +98,7 @@ static GoBucket count_bucket(uint64_t address, const BucketHead *head, const Cyc
     return bucket;
 }
 
-static int read_buckets(const GoImage *image, uint64_t address, Phase phase, GoProfile *profile)
+static int read_buckets(const GoImage *image, uint64_t address, GoPhase phase, GoProfile *profile)
 {
     size_t capacity = profile->count, misfits = 0;
     BucketHead head;
@@ -129,14 +126,14 @@ static int read_buckets(const GoImage *image, uint64_t address, Phase phase, GoP
 
 int go_read_profile(const GoImage *image, const GoVariables *variables, GoProfile *ret)
 {
-    Phase phase = read_phase(image, variables);
+    GoPhase phase = go_read_phase(image, variables);
     GoProfile profile = { 0 };
     int r = read_buckets(image, go_memory_word(image, variables->buckets), phase, &profile);
-    Phase after = read_phase(image, variables);
+    GoPhase after = go_read_phase(image, variables);
 
     /* A collection has ended meanwhile, so only what is published can be trusted. */
     if (r == 0 && phase.is_swept && after.cycle != phase.cycle)
-        r = read_buckets(image, go_memory_word(image, variables->buckets), (Phase){ after.cycle, false },
+        r = read_buckets(image, go_memory_word(image, variables->buckets), (GoPhase){ .cycle = after.cycle },
                          &profile);
     if (r < 0)
         free(profile.buckets);

@@ -14,6 +14,14 @@ typedef struct GoHeap {
 /* Returns 0, or -EPROTO if the figures make no sense. */
 int go_read_heap(const GoImage *image, const GoVariables *variables, GoHeap *ret);
 
+typedef struct GoPhase {
+    uint32_t cycle;  /* rises as a collection ends its marking */
+    bool is_swept;   /* what that collection found dead has been freed */
+    bool is_flushed; /* the counts of the collection before it have been published */
+} GoPhase;
+
+GoPhase go_read_phase(const GoImage *image, const GoVariables *variables);
+
 /* The samples of one size from one stack, as of a collection. */
 typedef struct GoBucket {
     uint64_t stack; /* where its return addresses are, innermost first */

@@ -90,6 +90,11 @@ uint64_t go_memory_word(const GoImage *image, uint64_t address)
     return word;
 }
 
+bool go_memory_write(const GoImage *image, uint64_t address, const void *data, size_t size)
+{
+    return address <= INT64_MAX && pwrite(image->memory_fd, data, size, (off_t)address) == (ssize_t)size;
+}
+
 static int read_segments(GoImage *image, int directory_fd)
 {
     Elf64_Ehdr header;

@@ -64,6 +64,9 @@ void go_file_text(GoImage *image, uint64_t address, char *ret, size_t size);
 bool go_memory_read(const GoImage *image, uint64_t address, void *ret, size_t size);
 uint64_t go_memory_word(const GoImage *image, uint64_t address);
 
+/* For an image that was opened with O_RDWR. */
+bool go_memory_write(const GoImage *image, uint64_t address, const void *data, size_t size);
+
 static inline bool go_span_has(GoSpan span, uint64_t address)
 {
     return address >= span.start && address < span.end;

@@ -51,11 +51,20 @@ static const struct {
                      "or it is linked to load Go plugins. Use Go's own pprof." },
 };
 
+/* memmon run stops its program at the exit, and waits for as long as the status is pending. */
+typedef enum FinalReading {
+    FINAL_UNASKED,
+    FINAL_ASKED,
+    FINAL_READ, /* whole */
+    FINAL_KEPT, /* among the tables of processes that have exited */
+} FinalReading;
+
 typedef struct Go {
     RuntimeState state;
     GoStatus status;
     bool is_running;
     bool is_wanted; /* memmon has attached, so it is read whatever its size */
+    FinalReading final;
     unsigned failures;
     double rest_polls;
     double earliest_time; /* for what it costs */
@@ -129,6 +138,7 @@ static void report_pools(Model *model, Process *process, const GoResult *result)
 static void enter_stacks(const Model *model, Go *go, const Reading *reading)
 {
     const GoResult *result = &reading->result;
+    bool is_from_start = result->has_own_reader || model->settings->policies.keeps_exited_tables;
 
     /* The request went by the sites of a feed that has been dropped since. */
     if (!go->state.feed && go->sites.count > 0)
@@ -137,7 +147,7 @@ static void enter_stacks(const Model *model, Go *go, const Reading *reading)
         go_listing_enter(go->state.feed, &go->sites, &reading->entries,
                          (Listing){ false, true, result->collections != go->latest.collections, 0,
                                     (double)result->heap.sample_bytes,
-                                    result->has_own_reader ? 0 : model->boot_unix_time + model->time });
+                                    is_from_start ? 0 : model->boot_unix_time + model->time });
 }
 
 static void note_result(Model *model, Go *go, const Reading *reading)
@@ -152,8 +162,10 @@ static void note_result(Model *model, Go *go, const Reading *reading)
         report_pools(model, go->state.process, result);
     if (reading->has_entries)
         enter_stacks(model, go, reading);
-    else
+    else if (!model->settings->policies.keeps_exited_tables) /* a table that is dropped would count as left */
         drop_stacks(&go->state);
+    if (reading->request.may_be_final && !result->has_more && (go->state.feed || !reading->has_entries))
+        go->final = result->is_final && reading->has_entries ? FINAL_READ : FINAL_UNASKED;
     go->rest_polls = is_active || result->has_more ? 1 : fmin(2 * go->rest_polls + 1, MAX_REST_POLLS);
     go->latest = *result;
 }
@@ -172,6 +184,7 @@ static void note_failure(Model *model, Go *go, int error)
     }
     pools_withdraw_all(model, process, &go_runtime);
     drop_stacks(&go->state);
+    go->final = FINAL_UNASKED;
     go->status = procfs_denied(error) ? GO_DENIED : GO_UNKNOWN;
     go->rest_polls = MAX_REST_POLLS;
     go->earliest_time = model->time + MAX_REST_POLLS * model->settings->interval_seconds;
@@ -188,6 +201,8 @@ static void finish(Job *job)
     /* Under memmon run, the program may end at any moment. */
     if (model->settings->policies.keeps_exited_tables)
         price_seconds /= 10;
+    if (reading->request.may_be_final)
+        price_seconds = 0;
     context->spent_until = fmax(context->spent_until, model->time - MAX_SAVED_SECONDS) + price_seconds;
     if (!go)
         return;
@@ -208,7 +223,9 @@ static bool wants_stacks(const Go *go)
 
 static bool is_due(const Go *go, double time)
 {
-    return !go->is_running && time >= go->earliest_time && (go->status == GO_PENDING || wants_stacks(go)) &&
+    if (go->is_running || go->final != FINAL_UNASKED)
+        return !go->is_running && go->final == FINAL_ASKED;
+    return time >= go->earliest_time && (go->status == GO_PENDING || wants_stacks(go)) &&
            (time >= go->due_time ||
             fabs(process_private_bytes(go->state.process) - go->read_bytes) >= ACTIVE_BYTES);
 }
@@ -226,7 +243,8 @@ static void start_reading(RuntimeContext *context, Go *go)
                           { context->procfs_fd, process_identity(process), &reading->request,
                             .result = &reading->result },
                           .request = { go->latest.hint, wants_stacks(go),
-                                       .only_live = go->state.feed && feed_is_crowded(go->state.feed) } };
+                                       .only_live = go->state.feed && feed_is_crowded(go->state.feed),
+                                       .may_be_final = go->final == FINAL_ASKED } };
     if (!go->state.feed)
         bucket_sites_done(&go->sites);
     bucket_sites_note_known(&go->sites, &reading->request);
@@ -235,11 +253,32 @@ static void start_reading(RuntimeContext *context, Go *go)
     worker_submit(context->worker, &reading->job);
 }
 
+/* A table that has been taken is kept once it is dropped. The exit may be seen only some polls later. */
+static void keep_final_tables(const Model *model)
+{
+    RuntimeState *state;
+
+    HASHMAP_FOREACH (state, &model->runtime_by_serial) {
+        Go *go = go_of(state->process);
+
+        if (!go || go->final != FINAL_READ)
+            continue;
+        if (!state->feed) {
+            go->final = FINAL_ASKED;
+        } else if (state->process->agents & 1U << AGENT_GO) {
+            drop_stacks(state);
+            go->final = FINAL_KEPT;
+        }
+    }
+}
+
 /* The one that has been allowed for longest comes first, so that none starves. */
 static void poll(RuntimeContext *context)
 {
     const Model *model = context->model;
 
+    if (model->settings->policies.keeps_exited_tables)
+        keep_final_tables(model);
     for (int i = 0; i < MAX_READINGS_PER_POLL && context->spent_until <= model->time; i++) {
         const RuntimeState *state;
         Go *go, *first = NULL;
@@ -257,7 +296,12 @@ static void poll(RuntimeContext *context)
 /* It has a new name, and so may be another program, as when runc starts a container's. */
 static void consider(RuntimeContext *context, Process *process, UNUSED uint64_t threads)
 {
-    if (go_of(process) && process->program_runtime != AGENT_GO)
+    const Go *go = go_of(process);
+
+    /* A brief program may be at its exit before its name is first seen. */
+    if (go && go->final != FINAL_UNASKED)
+        process->program_runtime = AGENT_GO;
+    else if (go && process->program_runtime != AGENT_GO)
         forget(context->model, process);
 }
 
@@ -268,18 +312,25 @@ static void wake(Model *model, Process *process)
     if (go) {
         process->program_runtime = AGENT_GO;
         go->is_wanted = true;
+        if (model->settings->policies.keeps_exited_tables)
+            go->final = FINAL_ASKED;
         go->earliest_time = go->due_time = 0;
     }
 }
 
+static GoStatus status_of(const Go *go)
+{
+    return go->final == FINAL_ASKED || go->final == FINAL_READ ? GO_PENDING : go->status;
+}
+
 static const char *status(const Process *process)
 {
-    return go_of(process) ? statuses[go_of(process)->status].name : NULL;
+    return go_of(process) ? statuses[status_of(go_of(process))].name : NULL;
 }
 
 static const char *problem(const Process *process)
 {
-    return go_of(process) ? statuses[go_of(process)->status].problem : NULL;
+    return go_of(process) ? statuses[status_of(go_of(process))].problem : NULL;
 }
 
 static double beyond_heap(const Process *process)

@@ -1,0 +1,3 @@
+module example.org/leaver
+
+go 1.19
