@@ -208,6 +208,8 @@ static void finish(Job *job)
         return;
     go->is_running = false;
     go->earliest_time = model->time + (reading->result.has_more ? 0 : 2 * price_seconds);
+    if (go->final == FINAL_KEPT) /* a second table would count twice */
+        return;
     if (reading->status == 0)
         note_result(model, go, reading);
     go->due_time = model->time + (go->rest_polls - 0.5) * model->settings->interval_seconds;
@@ -253,19 +255,26 @@ static void start_reading(RuntimeContext *context, Go *go)
     worker_submit(context->worker, &reading->job);
 }
 
-/* A table that has been taken is kept once it is dropped. The exit may be seen only some polls later. */
-static void keep_final_tables(const Model *model)
+static bool has_gone(const RuntimeContext *context, const Process *process)
+{
+    CLEANUP(closep) int fd = proc_open_pid(context->procfs_fd, process->pid);
+
+    return procfs_gone(fd);
+}
+
+/* A table that has been taken is kept once it is dropped. memmon run asks for it as soon as the program has
+ * ended, and the collector may see the exit of an idle process only some polls later. */
+static void keep_final_tables(const RuntimeContext *context)
 {
     RuntimeState *state;
 
-    HASHMAP_FOREACH (state, &model->runtime_by_serial) {
+    HASHMAP_FOREACH (state, &context->model->runtime_by_serial) {
         Go *go = go_of(state->process);
 
-        if (!go || go->final != FINAL_READ)
-            continue;
-        if (!state->feed) {
+        if (go && go->final == FINAL_READ && !state->feed)
             go->final = FINAL_ASKED;
-        } else if (state->process->agents & 1U << AGENT_GO) {
+        if (go && state->feed && state->process->agents & 1U << AGENT_GO &&
+            (go->final == FINAL_READ || has_gone(context, state->process))) {
             drop_stacks(state);
             go->final = FINAL_KEPT;
         }
@@ -278,7 +287,7 @@ static void poll(RuntimeContext *context)
     const Model *model = context->model;
 
     if (model->settings->policies.keeps_exited_tables)
-        keep_final_tables(model);
+        keep_final_tables(context);
     for (int i = 0; i < MAX_READINGS_PER_POLL && context->spent_until <= model->time; i++) {
         const RuntimeState *state;
         Go *go, *first = NULL;
