@@ -95,3 +95,4 @@ libcli_a_SOURCES = \
 
 include src/cli/diff/local.mk
 include src/cli/replay/local.mk
+include src/cli/go/local.mk

@@ -100,3 +100,9 @@ def test_what_cannot_be_checked_does_not_pass(leaver, word, cause):
     result = run(MEMMON, "run", f"--max-leak={MAX_LEAK}", "--", leaver, word)
 
     assert result.returncode == 1 and cause in " ".join(result.stderr.split())
+
+
+def test_a_program_that_is_not_held_has_no_figure_for_its_exit(leaver):
+    report = json.loads(run(MEMMON, "run", "--output=json", "--", leaver, "drop", "churn").stderr)
+
+    assert (report["heap_at_exit"], report["leak_bytes"]) == (None, None)

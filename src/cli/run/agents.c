@@ -152,6 +152,11 @@ void run_agents_export(const RunAgents *agents, const char *folder)
             prepend(runtime_infos[kind]->variable, agents->words[kind], " ");
 }
 
+uint64_t run_agents_sample_bytes(const RunAgents *agents)
+{
+    return isnan(agents->sample_bytes) ? TABLE_DEFAULT_SAMPLE_BYTES : (uint64_t)agents->sample_bytes;
+}
+
 void run_agents_tend(RunAgents *agents, pid_t pid)
 {
     bool stays;
@@ -161,9 +166,7 @@ void run_agents_tend(RunAgents *agents, pid_t pid)
         return;
 
     CLEANUP(closep) int fd = proc_open_local(pid);
-    go_switch_on(fd,
-                 isnan(agents->sample_bytes) ? TABLE_DEFAULT_SAMPLE_BYTES : (uint64_t)agents->sample_bytes,
-                 &stays, &error);
+    go_switch_on(fd, run_agents_sample_bytes(agents), &stays, &error);
     if (stays)
         agents->go_tries = MAX_GO_TRIES;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -13,12 +14,15 @@ typedef struct RunAgents {
     double sample_bytes; /* NAN to leave that to MEMMON_SAMPLE_BYTES */
     bool defines_malloc;
     bool is_go;
-    pid_t reader; /* whose descendants may read a Go program's memory, where Yama would forbid it */
+    bool holds_go; /* at its exit; see cli/go/exit.h */
+    pid_t reader;  /* whose descendants may read a Go program's memory, where Yama would forbid it */
     unsigned long go_tries;
 } RunAgents;
 
 /* Start from `{ 0 }`. */
 void run_agents_choose(RunAgents *agents, const char *program);
+
+uint64_t run_agents_sample_bytes(const RunAgents *agents);
 
 /* In the child: sets the variables that load them. `folder` is the daemon's. */
 void run_agents_export(const RunAgents *agents, const char *folder);

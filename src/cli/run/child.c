@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/go/exit.h"
 #include "cli/run/descriptors.h"
 
 enum {
@@ -97,6 +98,8 @@ int child_start(char **argv, const RunAgents *agents, const char *folder, Error 
         run_agents_export(agents, folder);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigprocmask(SIG_SETMASK, &mask, NULL);
+        if (agents->holds_go)
+            go_exit_prepare_child();
         cause = execute(argv);
         _exit(write(report[1], &cause, sizeof cause) < 0 ? EXIT_FAILURE : EXIT_CANNOT_RUN);
     }

@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "procfs/elf.h"
+#include "procfs/executable.h"
 
 /* By then, the loader has mapped what is preloaded. */
 #define MIN_STARTED_BYTES (256 * KIB)
@@ -20,7 +22,10 @@ static bool lacks_agent(pid_t pid)
     CLEANUP(closep) int fd = proc_open_local(pid);
     ProcStatus status;
     int r = fd < 0 ? fd : file_read_all_at(fd, "maps", MAX_MAPS_BYTES, &maps);
+    CLEANUP(closep) int program_fd = r < 0 ? r : proc_executable_open(fd);
 
+    if (program_fd >= 0 && elf_is_go(program_fd))
+        return true;
     /* The list is cut short if the process exits or runs another program meanwhile. */
     return r == 0 && !strstr(buffer_text(&maps), "/libmemmon") && strstr(buffer_text(&maps), "[stack]") &&
            proc_status_read(fd, &status) == 0 && status.anon_bytes >= MIN_STARTED_BYTES;

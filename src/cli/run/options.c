@@ -34,6 +34,7 @@ int run_options_read(const Invocation *invocation, RunOptions *ret, Error *error
                 ?: read_size(invocation, "max-leak", &options.max_leak_bytes, error)
                 ?: read_size(invocation, "sample-bytes", &options.sample_bytes, error)
                 ?: invocation_count(invocation, "limit", &options.stacks, error);
+    const char *variable = getenv("MEMMON_SAMPLE_BYTES");
     bool checks_leaks = !isnan(options.max_leak_bytes);
 
     if (r < 0)
@@ -50,8 +51,11 @@ int run_options_read(const Invocation *invocation, RunOptions *ret, Error *error
             "at most",
             format_size(options.sample_bytes).text, format_size(options.max_leak_bytes).text,
             floor(options.max_leak_bytes / MIN_SAMPLES_PER_LEAK));
-    if (isnan(options.sample_bytes) && (checks_leaks || !getenv("MEMMON_SAMPLE_BYTES")))
+    if (isnan(options.sample_bytes) && (checks_leaks || !variable))
         options.sample_bytes = fmin(options.max_leak_bytes / SAMPLES_PER_LEAK, DEFAULT_SAMPLE_BYTES);
+    else if (isnan(options.sample_bytes) &&
+             (parse_size(variable, &options.sample_bytes) < 0 || options.sample_bytes > MAX_SAMPLE_BYTES))
+        options.sample_bytes = NAN;
     options.sample_bytes = floor(options.sample_bytes);
     options.stacks = options.stacks ?: DEFAULT_STACKS;
     *ret = options;

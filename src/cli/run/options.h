@@ -7,7 +7,7 @@
 typedef struct RunOptions {
     double max_peak_bytes;
     double max_leak_bytes;
-    double sample_bytes; /* NAN if MEMMON_SAMPLE_BYTES is to decide */
+    double sample_bytes; /* NAN if MEMMON_SAMPLE_BYTES is set and is no size, as "off" is not */
     int stacks;
     bool has_agents;
 } RunOptions;

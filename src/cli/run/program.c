@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "base/macros.h"
 
@@ -29,7 +30,8 @@ ElfProgram program_classify(const char *name)
 
     if (!find_program(name, path, &status))
         return (ElfProgram){ .kind = PROGRAM_ORDINARY };
-    if (status.st_mode & (S_ISUID | S_ISGID))
+    if (status.st_mode & (S_ISUID | S_ISGID) ||
+        (geteuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0))
         return (ElfProgram){ .kind = PROGRAM_SET_ID };
 
     CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);

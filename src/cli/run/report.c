@@ -27,15 +27,15 @@ static const Columns columns = {
 
 static double leak_bytes(const RunResult *result)
 {
-    return member_number(result->heaps.at_exit.heap, "live_bytes");
+    return result->leak_problem.message[0] ? NAN : member_number(result->heaps.at_exit.heap, "live_bytes");
 }
 
 static const char *find_leak_problem(const RunResult *result)
 {
     const cJSON *heap = result->heaps.at_exit.heap;
 
-    if (result->no_stacks || result->leak_problem.message[0])
-        return result->no_stacks ?: result->leak_problem.message;
+    if (result->leak_problem.message[0] || result->no_stacks)
+        return result->leak_problem.message[0] ? result->leak_problem.message : result->no_stacks;
     if (!heap)
         return "no process with an agent has ended";
     if (member_or_zero(heap, "uncounted_samples") > 0)
@@ -64,7 +64,7 @@ static void write_failures(const RunResult *result, Buffer *output)
                       result->meter.problem.message);
     }
 
-    if (leak_bytes(result) > options->max_leak_bytes && !result->leak_problem.message[0]) {
+    if (leak_bytes(result) > options->max_leak_bytes) {
         buffer_printf(output, "memmon: %s was not freed at exit, which is over the budget of %s\n",
                       format_size(leak_bytes(result)).text, format_size(options->max_leak_bytes).text);
     } else if (!isnan(options->max_leak_bytes) && find_leak_problem(result)) {
@@ -169,6 +169,12 @@ void run_report(const RunResult *result, const Writer *writer, Buffer *output)
     write_heap(result->heaps.at_peak.heap, "At the heap's peak", output);
     write_remainder(result, output);
     write_heap(result->heaps.at_exit.heap, "Not freed at exit", output);
+    if (result->leak_problem.message[0] && isnan(result->options.max_leak_bytes) &&
+        result->heaps.at_exit.heap) {
+        buffer_append_text(output, "\nThis may not be what was held at exit: ");
+        append_sentence_end(output, result->leak_problem.message);
+        buffer_append_text(output, "\n");
+    }
     if (result->no_stacks) {
         buffer_append_text(output, "\nThere are no stacks, because ");
         append_sentence_end(output, result->no_stacks);

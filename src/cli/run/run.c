@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/go/exit.h"
 #include "cli/run/coverage.h"
 #include "cli/run/daemon.h"
 #include "cli/run/descriptors.h"
@@ -17,6 +18,9 @@
 #include "cli/run/trial.h"
 
 #define MAX_REST_SECONDS 1
+
+/* A Go program's other goroutines go on while it waits for us at its exit. */
+#define GO_REST_SECONDS 0.02
 
 /* With no sample at all, a peak of this size is not from the malloc that the agent sees. */
 #define MIN_UNSAMPLED_BYTES (32 * MIB)
@@ -35,6 +39,7 @@ typedef struct Run {
     PrivateDaemon daemon;
     RunAgents agents;
     FILE *files[SAVED_COUNT];
+    GoExit *go; /* while a Go program has yet to be held at its exit */
     double start_time;
     RunResult result;
 } Run;
@@ -42,6 +47,7 @@ typedef struct Run {
 static void run_done(Run *run)
 {
     heaps_done(&run->result.heaps);
+    go_exit_free(run->go);
     meter_done(&run->result.meter);
     private_daemon_stop(&run->daemon);
     for (int i = 0; i < SAVED_COUNT; i++)
@@ -61,13 +67,15 @@ static void explain_heaps(Run *run)
             cJSON_CreateString(
                 "The agent saw next to none of this memory, and the program ended too soon to tell "
                 "why. It may have an allocator linked in, or map its memory past the C library."));
-    if (run->agents.defines_malloc)
+    if (run->agents.defines_malloc && !run->agents.is_go && at_exit)
         error_set(
             &result->leak_problem, 0,
             "an allocator is linked into the program, where it comes before any agent. Link that as a shared "
             "library");
     if (at_exit || result->heaps.at_peak.heap)
         return;
+    if (run->agents.obstacle.message[0] && !run->agents.is_go)
+        result->leak_problem.message[0] = '\0';
     if (run->daemon.client && !private_daemon_answers(&run->daemon))
         result->no_stacks = "the private daemon was lost";
     else if (run->agents.obstacle.message[0])
@@ -77,31 +85,65 @@ static void explain_heaps(Run *run)
             "no agent connected; the program may have file capabilities, or ulimit -n or -v is too tight";
 }
 
+static void note_go_failure(Run *run, const Error *cause)
+{
+    error_set(&run->result.leak_problem, 0, "what the Go program held at exit is not known, because %s",
+              cause->message);
+}
+
+static void begin_go(Run *run)
+{
+    Error error;
+
+    if (run->agents.holds_go &&
+        go_exit_begin(child_pid(), run_agents_sample_bytes(&run->agents), &run->go, &error) < 0)
+        note_go_failure(run, &error);
+}
+
+static void finish_go(Run *run)
+{
+    CLEANUP(go_exit_freep) GoExit *go = TAKE_POINTER(run->go);
+    Error error;
+
+    heaps_stop(&run->result.heaps);
+    if (go && go_exit_finish(go, run->daemon.client, &error) < 0)
+        note_go_failure(run, &error);
+}
+
 /* The program goes on even if the daemon does not. */
 static void follow(Run *run)
 {
     RunResult *result = &run->result;
 
+    begin_go(run);
     meter_begin(&result->meter);
     if (run->daemon.client)
         heaps_watch(&result->heaps);
     while (!child_has_ended(&result->end)) {
         double rest_seconds = meter_sample(&result->meter, clock_since_boot() - run->start_time);
 
-        if (!isnan(result->options.max_leak_bytes))
+        if (run->daemon.client)
             coverage_check(&result->meter, run->agents.is_go ? child_pid() : 0,
-                           result->options.max_leak_bytes, &result->leak_problem);
-        run_agents_tend(&run->agents, child_pid());
-        usleep((useconds_t)(1e6 * fmin(rest_seconds, MAX_REST_SECONDS)));
+                           isnan(result->options.max_leak_bytes) ? MIN_UNSAMPLED_BYTES
+                                                                 : result->options.max_leak_bytes,
+                           &result->leak_problem);
+        if (!run->agents.holds_go)
+            run_agents_tend(&run->agents, child_pid());
+        else if (run->go && go_exit_is_reached(run->go))
+            finish_go(run);
+        usleep((useconds_t)(1e6 * fmin(rest_seconds, run->go ? GO_REST_SECONDS : MAX_REST_SECONDS)));
     }
     result->seconds = result->end.time - run->start_time;
     meter_end(&result->meter, result->seconds, result->end.peak_resident_bytes);
-    heaps_stop(&result->heaps);
+    finish_go(run);
     if (run->daemon.client) {
         private_daemon_catch_up(&run->daemon);
         heaps_finish(&result->heaps);
     }
     explain_heaps(run);
+    /* All that is known then is from its last collection, and may have become garbage since. */
+    if (run->agents.is_go && !run->agents.holds_go)
+        cJSON_Delete(TAKE_POINTER(result->heaps.at_exit.heap));
 }
 
 /* Before the run, so that a bad path does not waste one. */
@@ -171,6 +213,8 @@ static void prepare_watching(Run *run)
         run->agents.reader = run->daemon.supervisor;
         run->agents.sample_bytes = run->result.options.sample_bytes;
         run_agents_choose(&run->agents, run->result.name);
+        run->agents.holds_go = run->agents.is_go &&
+                               (!isnan(run->result.options.max_leak_bytes) || run->files[SAVED_EXIT_PROFILE]);
     }
     run->result.meter.stranger = run->daemon.supervisor;
     run->result.meter.series = run->files[SAVED_SERIES];
