@@ -68,6 +68,16 @@ def test_the_agent_confirms_one_failed_allocation_far_below_the_limit(daemon, st
     assert (incident["victim"], incident["has_heap"]) == ("confirmed", True)
 
 
+def test_the_heap_is_as_it_was_before_the_interpreter_freed_it_all(daemon, start):
+    child = start("data", agent=True)
+    daemon.wait_for_process(child.pid, agent="native")
+    assert take(child, 64 * MIB) and not take(child, 2 * LIMIT)
+    [incident] = exits_of(daemon, child.pid)
+
+    heap = daemon.unix.json(f"/api/v1/incidents/{incident['id']}")["heap"]
+    assert heap["stacks"][0]["bytes"] == pytest.approx(64 * MIB, rel=0.01)
+
+
 @pytest.mark.parametrize("agent", [False, True])
 def test_an_ordinary_exit_near_an_rlimit_is_no_incident(daemon, start, agent):
     child = start("data", agent)

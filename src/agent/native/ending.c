@@ -15,6 +15,7 @@ enum {
 };
 
 static bool (*runtime_is_ending)(void);
+static bool has_failed;
 
 static uint64_t count_resident(uint64_t start, uint64_t end)
 {
@@ -60,13 +61,19 @@ void ending_follow_runtime(bool (*is_shutting_down)(void))
     STORE(runtime_is_ending, is_shutting_down);
 }
 
+void ending_note_failure(void)
+{
+    STORE(has_failed, true);
+}
+
 bool ending_is_under_way(void)
 {
     bool (*is_ending)(void) = LOAD(runtime_is_ending);
 
-    if (likely(!is_ending) || !is_ending())
+    if (likely(!is_ending) || !(session_is_under_run() || LOAD(has_failed)) || !is_ending())
         return false;
-    weigh_mappings();
+    if (session_is_under_run())
+        weigh_mappings();
     return true;
 }
 

@@ -100,6 +100,7 @@ static void note_failure(Session *session, size_t size)
 {
     if (size == 0 || (uint64_t)size >> 46 != 0 || size > PTRDIFF_MAX)
         return;
+    ending_note_failure();
     FETCH_ADD(session_enter(session)->sites[0].notes, 1);
     session_leave(session);
 }

@@ -16,17 +16,17 @@ static struct {
     void (*clear_error)(void);
 } python;
 
-static bool is_wanted, has_shut_down;
+static bool is_prepared, is_watching, has_shut_down;
 
 void python_shutdown_prepare(void)
 {
-    is_wanted = (python.add_pending_call = dlsym(RTLD_DEFAULT, "Py_AddPendingCall")) &&
-                (python.at_exit = dlsym(RTLD_DEFAULT, "Py_AtExit")) &&
-                (python.import = dlsym(RTLD_DEFAULT, "PyImport_ImportModule")) &&
-                (python.get_attribute = dlsym(RTLD_DEFAULT, "PyObject_GetAttrString")) &&
-                (python.call = dlsym(RTLD_DEFAULT, "PyObject_CallFunctionObjArgs")) &&
-                (python.release = dlsym(RTLD_DEFAULT, "Py_DecRef")) &&
-                (python.clear_error = dlsym(RTLD_DEFAULT, "PyErr_Clear"));
+    is_prepared = (python.add_pending_call = dlsym(RTLD_DEFAULT, "Py_AddPendingCall")) &&
+                  (python.at_exit = dlsym(RTLD_DEFAULT, "Py_AtExit")) &&
+                  (python.import = dlsym(RTLD_DEFAULT, "PyImport_ImportModule")) &&
+                  (python.get_attribute = dlsym(RTLD_DEFAULT, "PyObject_GetAttrString")) &&
+                  (python.call = dlsym(RTLD_DEFAULT, "PyObject_CallFunctionObjArgs")) &&
+                  (python.release = dlsym(RTLD_DEFAULT, "Py_DecRef")) &&
+                  (python.clear_error = dlsym(RTLD_DEFAULT, "PyErr_Clear"));
 }
 
 /* Py_FinalizeEx() clears this flag after the program's exit functions, and before it frees anything. */
@@ -66,8 +66,9 @@ static int register_collection(void *argument)
 
 void python_shutdown_watch(void)
 {
-    if (!LOAD(is_wanted) || !EXCHANGE(is_wanted, false))
+    if (LOAD(is_watching) || EXCHANGE(is_watching, true))
         return;
     ending_follow_runtime(is_shutting_down);
-    python.add_pending_call(register_collection, NULL);
+    if (is_prepared)
+        python.add_pending_call(register_collection, NULL);
 }

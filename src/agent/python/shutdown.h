@@ -1,7 +1,7 @@
-/* Under memmon run, keeps what a Python program holds just before the interpreter frees it all. */
+/* Keeps what a Python program holds just before the interpreter frees it all; see ending.h. */
 #pragma once
 
-/* Calls the loader. */
+/* Only under memmon run, since it adds an exit function to the program. Calls the loader. */
 void python_shutdown_prepare(void);
 
 /* Call once the interpreter has started. Later calls do nothing. */
