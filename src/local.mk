@@ -177,6 +177,7 @@ libdaemon_a_SOURCES = \
 	src/model/runtime.h \
 	src/model/sharing.c src/model/sharing.h \
 	src/model/subject.c src/model/subject.h \
+	src/model/surge.c src/model/surge.h \
 	src/model/track.c src/model/track.h \
 	src/model/viewer.c src/model/viewer.h \
 	src/render/daemon.c src/render/daemon.h \

@@ -1,7 +1,10 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <wctype.h>
 
 #include "base/macros.h"
 
@@ -141,4 +144,42 @@ void buffer_append_shell_word(Buffer *output, const char *word)
     for (; *word; word++)
         buffer_append(output, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
     buffer_append_text(output, quote);
+}
+
+/* Whatever the process's own locale is. Without this one, only ASCII has cases. */
+static locale_t unicode_locale;
+
+static void load_unicode_locale(void)
+{
+    unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+/* Takes one character, or one invalid byte. Going by way of upper case joins the two small sigmas. */
+static uint32_t take_folded(const char **text)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    uint32_t code_point = 0;
+    size_t length = utf8_decode(*text, &code_point);
+
+    if (length <= 1)
+        return (uint32_t)tolower((unsigned char)*(*text)++);
+    *text += length;
+    pthread_once(&once, load_unicode_locale);
+    return unicode_locale ? towlower_l(towupper_l(code_point, unicode_locale), unicode_locale) : code_point;
+}
+
+bool text_begins_with(const char *text, const char *sought)
+{
+    for (sought += strspn(sought, " \t"); sought[strspn(sought, " \t")] != '\0';)
+        if (*text == '\0' || take_folded(&text) != take_folded(&sought))
+            return false;
+    return true;
+}
+
+bool text_holds(const char *text, const char *sought)
+{
+    for (; !text_begins_with(text, sought); take_folded(&text))
+        if (*text == '\0')
+            return false;
+    return true;
 }

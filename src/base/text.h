@@ -20,6 +20,10 @@ void text_make_printable(char *output, size_t size, const char *text);
 /* Whether `text` is close enough to `name` to be a slip of the finger. */
 bool text_resembles(const char *text, const char *name);
 
+/* Whether `sought` is in `text`, in any case and without the blanks around it. */
+bool text_holds(const char *text, const char *sought);
+bool text_begins_with(const char *text, const char *sought);
+
 /* Returns the position of `text` among `names`, or -1. */
 int text_find(const char *text, const char *const *names, size_t count);
 

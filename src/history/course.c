@@ -27,20 +27,6 @@ static void add_span(UNUSED int64_t series, const Span *span, void *context)
     }
 }
 
-/* To the time in which both the subject and the history were there. */
-static void narrow(Database *database, const SeriesList *list, HistoryQuery *query)
-{
-    Tick start = INT64_MAX, stop = 0;
-
-    for (size_t i = 0; i < list->count; i++) {
-        start = MIN(start, list->items[i]->start);
-        stop = MAX(stop, list->items[i]->stop);
-    }
-    start = MAX(start, database_run(database, "SELECT min(start) FROM periods", ""));
-    query->until = MIN(query->until, MIN(stop, query->now + 1));
-    query->since = MIN(MAX(query->since, start), query->until);
-}
-
 /* A gap is one point without figures. */
 static void render_points(Json *json, const Course *course, size_t count)
 {
@@ -67,7 +53,7 @@ int answer_series(Database *database, const HistoryQuery *asked, Json *json, Err
     int r = history_select_subject(database, asked, &list, error);
     if (r < 0)
         return r;
-    narrow(database, &list, &query);
+    history_narrow(database, &list, &query);
 
     Tick length = query.until - query.since,
          step = MAX((length + (Tick)query.limit - 1) / (Tick)query.limit, 1);

@@ -4,7 +4,10 @@ libdaemon_a_SOURCES += \
 	src/history/comparison.c \
 	src/history/course.c \
 	src/history/database.c src/history/database.h \
+	src/history/host-parts.c src/history/host-parts.h \
+	src/history/marks.c \
 	src/history/moment.c \
+	src/history/parts.c \
 	src/history/periods.c src/history/periods.h \
 	src/history/points.c src/history/points.h \
 	src/history/query.h \

@@ -135,7 +135,13 @@ int answer_moment(Database *database, const HistoryQuery *query, Json *json, Err
     if (r < 0 || !period)
         return r;
     /* Thinned periods have gaps inside them, which the host shows. */
-    period_visit(database, period, SUBJECT_HOST, NULL, add_block, &rows);
+    CLEANUP(series_list_done)
+    SeriesList host = history_select(
+        database,
+        &(HistoryQuery){ SUBJECT_HOST, .since = period->start, period->stop + 1, { [TEXT_NAME] = "" } }, "1",
+        HISTORY_MAX_SERIES);
+    series_list_sort(&host);
+    period_visit(database, period, SUBJECT_HOST, &host, add_block, &rows);
     if (rows.count == 0 && (period->step > 0 || query->kind == SUBJECT_HOST))
         return error_set(error, -ENOENT, "The history has a gap then, in which the daemon did not record.");
 

@@ -14,7 +14,7 @@ typedef struct HistoryQuery {
      * end. */
     const char *texts[TEXT_COUNT];
     pid_t pid;
-    const char *search; /* in any text */
+    const char *search; /* see text_holds() */
     const char *within; /* a cgroup that it is in or below */
 
     size_t limit; /* of rows, or of points */
@@ -31,6 +31,7 @@ typedef int HistoryAnswer(Database *database, const HistoryQuery *query, Json *j
 
 HistoryAnswer answer_moment; /* the subjects of one kind, as they were */
 HistoryAnswer answer_series; /* one subject over time; for the host also who rose most */
+HistoryAnswer answer_parts;  /* one subject over time, divided among what it consists of */
 HistoryAnswer answer_lives;
 HistoryAnswer answer_comparison;
 HistoryAnswer answer_advice;
@@ -42,6 +43,14 @@ SeriesList history_select(Database *database, const HistoryQuery *query, const c
 /* The series of the host, a cgroup, a group, or the latest process or pool that the query names, by ID. For a
  * unit or a container those are of its outermost cgroup. Returns -ENOENT and a sentence if there are none. */
 int history_select_subject(Database *database, const HistoryQuery *query, SeriesList *ret, Error *error);
+
+/* Cuts the query's times to those in which both these series and the history were there. */
+void history_narrow(Database *database, const SeriesList *list, HistoryQuery *query);
+
+/* The restarts and deploys among the lives that `is_wanted`. */
+typedef bool LifeFilter(const Series *life, const void *context);
+void history_render_marks(Database *database, const HistoryQuery *query, LifeFilter *is_wanted,
+                          const void *context, Json *json);
 
 /* Of its groups and of the processes that have none. */
 void history_render_risers(Database *database, const HistoryQuery *query, Json *json);

@@ -19,6 +19,9 @@
 /* A subject is described again when its peak has risen by this share. */
 #define PEAK_STEP 0.02
 
+/* No subject has a serial this high. */
+#define FIRST_PART_SERIAL (UINT64_C(1) << 62)
+
 enum {
     /* These bound the memory that a batch takes, and that it takes to read a period's journal. */
     MAX_BATCH_SEGMENTS = 8192,
@@ -153,6 +156,34 @@ static void flush_subject(Recording *recording, Subject *subject, Buffer *name)
     track->has_asked |= asks;
 }
 
+static void sample_host_parts(Recording *recording)
+{
+    double bytes[HOST_PARTS];
+
+    host_parts_read(recording->model, bytes);
+    for (HostPart part = 0; part < HOST_PARTS; part++)
+        if (!isnan(bytes[part]) && recording->model->time >= recording->period_time)
+            track_sample(&recording->host_parts[part], FIRST_PART_SERIAL + part, recording->model->time,
+                         fmax(bytes[part], 0), &recording->open->segments);
+}
+
+static void flush_host_part(Recording *recording, HostPart part)
+{
+    Track *track = &recording->host_parts[part];
+    Batch *batch = recording->open;
+    Series series = blank_series(recording, SUBJECT_HOST, host_part_names[part], 0);
+
+    if (!track->is_open)
+        return;
+    series.start = tick_at(batch, recording->model->start_time);
+    track_flush(track, FIRST_PART_SERIAL + part, &batch->segments);
+
+    uint32_t hash = hash_series(&series, batch->boot_unix_time);
+    if (hash != track->description)
+        batch_describe(batch, FIRST_PART_SERIAL + part, &series, false);
+    track->description = hash;
+}
+
 /* Without memory, or if the batch lacked some, it stops. */
 static void seal_at(Recording *recording, Tick stop)
 {
@@ -164,6 +195,9 @@ static void seal_at(Recording *recording, Tick stop)
     for (SubjectKind kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
         SUBJECT_FOREACH (subject, model, kind)
             flush_subject(recording, subject, &name);
+    sample_host_parts(recording);
+    for (HostPart part = 0; part < HOST_PARTS; part++)
+        flush_host_part(recording, part);
     if (!next || batch->failed || batch->segments.failed) {
         model->health.bound_hits[BOUND_MEMORY]++;
         free(next);
@@ -209,6 +243,11 @@ static void open_period(Recording *recording, double time, double boot_unix_time
             if (estimator_started(&subject->estimator) && !subject->unlisted)
                 track_carry(&subject->track, time, subject->estimator.last_bytes);
         }
+    for (Track *track = recording->host_parts; track < recording->host_parts + HOST_PARTS; track++)
+        if (batch->restarts)
+            *track = (Track){ 0 };
+        else if (track->is_open)
+            track_carry(track, time, track->high_bytes);
 }
 
 static void start(Recording *recording, double time, double boot_unix_time)
@@ -230,6 +269,8 @@ double recording_begin_poll(Recording *recording, double time, double boot_unix_
         start(recording, time, boot_unix_time);
         return 0;
     }
+
+    sample_host_parts(recording);
 
     double before = recording->open->boot_unix_time;
     double step = fabs(boot_unix_time - before) > CLOCK_STEP_SECONDS ? boot_unix_time - before : 0;

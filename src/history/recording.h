@@ -2,6 +2,7 @@
 #pragma once
 
 #include "history/batch.h"
+#include "history/host-parts.h"
 #include "model/model.h"
 
 /* Start from `{ model, boot_key }`, and end with recording_stop(). */
@@ -14,6 +15,7 @@ typedef struct Recording {
     size_t period_segments;
     double seal_time;
     uint64_t sealed_polls;
+    Track host_parts[HOST_PARTS];
 } Recording;
 
 /* Call before each poll, with its times. The first call after a stop starts afresh. Returns by how many

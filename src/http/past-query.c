@@ -39,7 +39,7 @@ bool past_is_asked(const Request *request)
         return false;
     if (streq(path, "history"))
         return has_parameter(request, "since") || has_parameter(request, "until");
-    return streq(path, "lives") || streq(path, "compare") || streq(path, "advice") ||
+    return streq(path, "parts") || streq(path, "lives") || streq(path, "compare") || streq(path, "advice") ||
            (kind_of_table(path) >= 0 && has_parameter(request, "at"));
 }
 
@@ -239,8 +239,8 @@ int past_parse(const Model *model, const Request *request, PastQuestion *ret, Er
         ret->answer = answer_moment;
         return parse_moment(request, query, error);
     }
-    if (streq(path, "history")) {
-        ret->answer = answer_series;
+    if (streq(path, "history") || streq(path, "parts")) {
+        ret->answer = streq(path, "parts") ? answer_parts : answer_series;
         return parse_series(request, ret, error);
     }
     if (streq(path, "lives")) {

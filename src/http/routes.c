@@ -16,7 +16,8 @@ Secrecy routes_secrecy(const char *path)
 {
     if (strstr(path, "/heap") || strstr(path, "/debug/pprof/") || strstr(path, "/incidents/") ||
         streq(path, API_PREFIX "why") || streq(path, API_PREFIX "alerts") ||
-        streq(path, API_PREFIX "lives") || streq(path, API_PREFIX "compare") || streq(path, NOTIFY_TEST_PATH))
+        streq(path, API_PREFIX "parts") || streq(path, API_PREFIX "lives") ||
+        streq(path, API_PREFIX "compare") || streq(path, NOTIFY_TEST_PATH))
         return SECRECY_STACKS;
     return streq(path, "/metrics") || skip_prefix(path, API_PREFIX) ? SECRECY_PROCESSES : SECRECY_NONE;
 }

@@ -99,9 +99,13 @@ void history_append(History *history, double time, HistoryPoint point)
         history->origin = time;
     else
         time = fmax(time, history_time(history, history->count - 1));
+    point.offset_ms = (uint32_t)((time - history->origin) * 1000 + 0.5);
+
+    /* Points of the latest moment are never thinned, and so would push out all others. */
+    if (history->count > 1 && history->points[history->count - 2].offset_ms == point.offset_ms)
+        history->count--;
     if (history->count == history->capacity)
         thin(history);
-    point.offset_ms = (uint32_t)((time - history->origin) * 1000 + 0.5);
     history->points[history->count++] = point;
 }
 

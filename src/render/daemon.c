@@ -58,6 +58,8 @@ void render_daemon(Json *json, const Model *model, UNUSED const Viewer *viewer)
     json_string(json, "hostname", uname(&system) == 0 ? system.nodename : NULL);
     json_number(json, "interval_seconds", model->settings->interval_seconds, 3);
     json_number(json, "horizon_seconds", model->settings->forecast.horizon_seconds, 3);
+    json_number(json, "start_time_seconds", model->boot_unix_time + model->start_time, 3);
+    json_number(json, "history_seconds", model->settings->history.keep_seconds, 0);
     render_helper(json);
     render_runtimes(json);
 }

@@ -42,10 +42,9 @@ static bool some_label_holds(const Labels *labels, const char *text)
 {
     for (size_t i = 0; i < labels->count; i++) {
         const Label *label = &labels->items[i];
-        const char *found = strcasestr(label->value, text);
         bool is_id = streq(label->name, "container_id") || streq(label->name, "pod_uid");
 
-        if (found && (!is_id || found == label->value))
+        if ((is_id ? text_begins_with : text_holds)(label->value, text))
             return true;
     }
     return false;
@@ -56,7 +55,13 @@ static bool is_in_cgroup(const Process *process, const char *path)
     return streq(path, "/") || path_below(process_cgroup_path(process), path);
 }
 
-static bool matches(const Subject *subject, const ListingQuery *query)
+static bool process_holds(const Model *model, const Process *process, const char *text)
+{
+    return process && (text_holds(process_program(process), text) ||
+                       text_holds(model_user_name(model, process->status.uid) ?: "", text));
+}
+
+static bool matches(const Model *model, const Subject *subject, const ListingQuery *query)
 {
     Labels labels;
 
@@ -67,7 +72,7 @@ static bool matches(const Subject *subject, const ListingQuery *query)
         if (query->labels[i] && !label_matches(&labels.items[i], query->labels[i]))
             return false;
     return !query->search || some_label_holds(&labels, query->search) ||
-           (subject_process(subject) && strcasestr(process_program(subject_process(subject)), query->search));
+           process_holds(model, subject_process(subject), query->search);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -154,7 +159,7 @@ Stream *listing_new(const Model *model, const Viewer *viewer, const ListingQuery
     if (!listing)
         return NULL;
     SUBJECT_FOREACH (subject, model, query->kind)
-        if (!subject->unlisted && viewer_sees(viewer, subject) && matches(subject, query))
+        if (!subject->unlisted && viewer_sees(viewer, subject) && matches(model, subject, query))
             listing->entries[total++] = entry_of(model, subject, query);
     if (sorts_by_text(query))
         qsort_r(listing->entries, total, sizeof(Entry), compare_texts, &(bool){ query->ascending });

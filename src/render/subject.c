@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "model/limit-alert.h"
+#include "model/surge.h"
 #include "render/limit-alerts.h"
 #include "render/why.h"
 #include "runtime/info.h"
@@ -129,6 +130,25 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
     json_close_object(json);
 }
 
+static void render_surges(Json *json, const Model *model, const Viewer *viewer)
+{
+    Surge surges[MAX_SURGES];
+    size_t count = surges_find(model, surges);
+
+    json_open_array(json, "rising");
+    for (const Surge *surge = surges; surge < surges + count; surge++) {
+        const Subject *subject = &surge->process->subject;
+
+        if (!viewer_sees(viewer, subject))
+            continue;
+        json_open_object(json, NULL);
+        render_subject(json, model, viewer, subject);
+        json_number(json, "rise_bytes_per_second", surge->bytes_per_second, 0);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 void render_alerts(Json *json, const Model *model, const Viewer *viewer)
 {
     LimitAlerts limits;
@@ -140,6 +160,7 @@ void render_alerts(Json *json, const Model *model, const Viewer *viewer)
         if (viewer_sees(viewer, limits.items[i].owner))
             render_alert(json, model, viewer, &limits.items[i]);
     json_close_array(json);
+    render_surges(json, model, viewer);
 }
 
 static void render_oom_errors(Json *json, const Pool *pool)
@@ -179,6 +200,8 @@ void render_subject(Json *json, const Model *model, const Viewer *viewer, const 
         render_oom_errors(json, (const Pool *)subject);
     if (subject->kind == SUBJECT_CGROUP || subject->kind == SUBJECT_HOST)
         render_growers(json, model, viewer, subject);
+    if (field_applies(FIELD_GROWTH, subject->kind))
+        json_number(json, "doubling_seconds", subject_outlook(subject).doubling_seconds, 1);
     if (field_applies(FIELD_LIMIT, subject->kind)) {
         Headroom room = subject_headroom(model, subject);
         json_string(json, "limit_kind", limit_kind_name(room.kind));

@@ -79,7 +79,7 @@ Estimate estimator_read(const Estimator *estimator, const EstimatorSettings *set
     if (!estimator_started(estimator))
         return (Estimate){ NAN, NAN, NAN,
                            NAN, NAN, NAN,
-                           NAN, NAN, { TREND_LEARNING, ALERT_NONE, NAN, NAN, NAN } };
+                           NAN, NAN, { TREND_LEARNING, ALERT_NONE, NAN, NAN, NAN, NAN } };
 
     double demand =
         estimator->demand.samples > 0 ? padded_average_value(&estimator->demand, settings->padding) : NAN;

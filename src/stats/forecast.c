@@ -234,7 +234,8 @@ Outlook forecast_read(const Forecast *forecast)
     Outlook outlook = { .trend = TREND_STEADY,
                         .alert = forecast->alert,
                         .time_to_limit_seconds = NAN,
-                        .ceiling_bytes = ceiling_read(&forecast->ceiling) };
+                        .ceiling_bytes = ceiling_read(&forecast->ceiling),
+                        .doubling_seconds = NAN };
 
     if (growth_exists(&forecast->growth)) {
         double seconds = isinf(forecast->headroom_bytes)
@@ -245,6 +246,8 @@ Outlook forecast_read(const Forecast *forecast)
         if (!has_stopped(forecast, seconds)) {
             outlook.growth_bytes_per_second = forecast->growth.bytes_per_second;
             outlook.time_to_limit_seconds = seconds;
+            if (forecast->growth.acceleration > 0)
+                outlook.doubling_seconds = M_LN2 / forecast->growth.acceleration;
         }
     } else if (!forecast->learnt) {
         outlook.trend = TREND_LEARNING;

@@ -36,6 +36,7 @@ typedef struct Outlook {
     double growth_bytes_per_second; /* 0 if steady or if the growth has stopped, NAN if learning */
     double time_to_limit_seconds;   /* NAN unless that is above 0 */
     double ceiling_bytes;
+    double doubling_seconds; /* in which the rate doubles, as the time to the limit assumes; else NAN */
 } Outlook;
 
 typedef struct Forecast {

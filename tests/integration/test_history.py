@@ -13,54 +13,17 @@ from contextlib import closing
 import pytest
 
 from support import BUILD, KIB, MEMMON, MIB, wait_for
-from support.boot import FakeClock, set_boot_id
 from support.cli import csv_rows, memmon, output
 from support.incidents import KillScene
+from support.past import EPOCH, PastHost
 from support.scene import CRITICAL_BY_SECONDS, LEAKER, SERVICE, WORKER, Scene
 
 DAY = 86400
-EPOCH = 1700000000
-
-
-class Host:
-    """A made-up host whose clock the test moves."""
-
-    def __init__(self, start_daemon, procfs, make_folder):
-        self.procfs, self.state_dir, self._start_daemon = procfs, make_folder(), start_daemon
-        self.clock = FakeClock(make_folder(), 1000)
-        self.clock.set_wall_clock(0, frozen_at=EPOCH)
-        self.clock_error = 0
-        set_boot_id(procfs, 1)
-        procfs.set_process(10, "steady", anon=20 * MIB)
-
-    def start(self, settings="", **options):
-        self.daemon = self._start_daemon("--path.procfs", self.procfs.root, "--state-dir", self.state_dir,
-                                         settings=settings, interval="10ms", max_interval="10ms",
-                                         env=self.clock.env, **options)
-        self.daemon.wait_for_polls()
-        return self.daemon
-
-    def step(self, seconds=1, **sizes):
-        """`sizes` are in MiB, by names such as job_20 for PID 20; None is an exit."""
-        with self.daemon.stopped():
-            for key, size in sizes.items():
-                name, pid = key.split("_")
-                if size is None:
-                    shutil.rmtree(self.procfs.root / pid)
-                else:
-                    self.procfs.set_process(int(pid), name, anon=size * MIB)
-            self.clock.set(self.clock.seconds + seconds)
-            self.clock.set_wall_clock(self.clock.seconds - 1000 + self.clock_error, frozen_at=EPOCH)
-        self.daemon.wait_for_polls(3)
-        return self.daemon.host()["time"]
-
-    def sizes_at(self, moment):
-        return {row["program"]: row["consumption_bytes"] / MIB for row in self.daemon.processes(at=moment)}
 
 
 @pytest.fixture
 def host(start_daemon, procfs, make_folder):
-    return Host(start_daemon, procfs, make_folder)
+    return PastHost(start_daemon, procfs, make_folder)
 
 
 def is_failing(daemon):

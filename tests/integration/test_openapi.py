@@ -18,7 +18,9 @@ from support.daemon import run
 from support.heap import AGENT, HEAP_PROGRAM, Profiled
 from support.incidents import KillScene, wait_for_incident
 from support.jvm import OutOfMemory, collect, needs_agent
-from support.scene import CRITICAL_BY_SECONDS, Scene
+from support.past import PastHost
+from support.procfs import FakeProcfs
+from support.scene import CRITICAL_BY_SECONDS, LEAKER, SERVICE, Scene
 
 API = "/api/v1"
 DESCRIPTION = f"{API}/openapi.json"
@@ -118,8 +120,9 @@ class Description:
         self.call(client, path, **needed)
         for name, parameter in self.parameters(path).items():
             for value in samples(parameter["schema"]) if parameter["in"] == "query" else ():
-                # A process here has only one of the agents.
-                self.call(client, path, (200, 404) if name == "agent" else (200,), **needed | {name: value})
+                # A process here has only one of the agents, and the daemon has no --follow.
+                statuses = {"agent": (200, 404), "exited": (200 if value == "false" else 400,)}
+                self.call(client, path, statuses.get(name, (200,)), **needed | {name: value})
 
 
 def samples(schema):
@@ -152,7 +155,7 @@ def check_a_leak_under_a_limit(api, scene):
     incident = wait_for_incident(daemon, kind="critical-alert", has_heap=False)
 
     for path in api.operations:
-        if "{" not in path and path not in (HISTORY, WHY, COMPARE, NOTIFY, f"{API}/advice"):
+        if "{" not in path and path not in (HISTORY, WHY, COMPARE, NOTIFY, f"{API}/advice", f"{API}/parts"):
             api.call_with_each_parameter(daemon.tcp, path)
         elif "{id}" in path:
             api.call(daemon.tcp, path, [404 if path.endswith("/heap") else 200], id=incident["id"])
@@ -170,6 +173,10 @@ def check_the_past(api, daemon):
         api.call(daemon.tcp, f"{API}/{path}", [404], at=1)
     api.call(daemon.tcp, HISTORY, subject="host", since=0, until=now, points=5)
     api.call(daemon.tcp, f"{API}/lives", since=0, until=now)
+    for subject, key in (("host", {}), ("group", {"group": "leaker"}), ("process", {"pid": LEAKER}),
+                         ("cgroup", {"cgroup": SERVICE}), ("cgroup", {"unit": "web"})):
+        api.call(daemon.tcp, f"{API}/parts", subject=subject, since=0, until=now, points=5, **key)
+    api.call(daemon.tcp, f"{API}/parts", [404], subject="pool", pid=LEAKER, pool="no such pool")
     for path, more in (COMPARE, {"age": "1m"}), (f"{API}/advice", {}):
         api.call(daemon.tcp, path, group="leaker", **more)
         api.call(daemon.tcp, path, unit="web")
@@ -179,6 +186,17 @@ def check_the_past(api, daemon):
     api.call(daemon.tcp, NOTIFY, [403])
     daemon.reload("history: {keep: 0}")
     api.call(daemon.tcp, f"{API}/lives", [404])
+
+
+def check_a_restart_and_a_rise(api, host):
+    daemon = host.start()
+    host.step(job_20=50)
+    host.procfs.start_ticks = 100 * (host.clock.seconds + 10)
+    host.step(10, job_20=None, job_21=50)
+    for size in range(60, 120, 10):
+        host.step(job_21=size)
+    api.call(daemon.tcp, f"{API}/alerts")
+    api.call(daemon.tcp, f"{API}/parts", subject="host")
 
 
 def check_agents(api, daemon, native, jvm):
@@ -250,6 +268,7 @@ def test_all_that_is_described_is_seen_in_a_reply_and_nothing_else_is(daemon, st
                                                                       make_folder, cleanup):
     api = Description(daemon)
     check_a_leak_under_a_limit(api, Scene(start_daemon, procfs, make_folder))
+    check_a_restart_and_a_rise(api, PastHost(start_daemon, FakeProcfs(make_folder()), make_folder))
 
     folder = make_folder()
     subprocess.run(["strip", "-o", folder / "heap", HEAP_PROGRAM], check=True)
@@ -257,6 +276,7 @@ def test_all_that_is_described_is_seen_in_a_reply_and_nothing_else_is(daemon, st
     cleanup.callback(native.exit)
     jvm = start_jvm(heap="32m", agent="", daemon=daemon)
     incident = check_agents(api, daemon, native, jvm)
+    api.call(daemon.tcp, f"{API}/parts", subject="pool", pid=jvm.pid, pool="jvm-heap", container_id="")
     check_actions(api, daemon, native, jvm, start_jvm(collector="Epsilon", agent="", daemon=daemon))
     check_errors(api, daemon, native.pid, incident)
 

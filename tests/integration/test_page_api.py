@@ -41,10 +41,8 @@ def crawl(client):
     for path in paths:
         found[path] = response = client.request(path)
         assert response.status == 200, f"{path} is not embedded"
-        names = re.findall(r"""["'](?:assets/|\./)([\w-]+(?:\.min)?\.\w+)["']""", response.body.decode())
-        # The library's names are those of the modules that were bundled into it.
-        if "dygraph" not in path:
-            paths += {f"/assets/{name}" for name in names} - set(paths)
+        names = re.findall(r"""["'](?:assets/|\./)([\w-]+\.\w+)["']""", response.body.decode())
+        paths += {f"/assets/{name}" for name in names} - set(paths)
     return found
 
 
@@ -57,7 +55,6 @@ def alerts(daemon):
 def test_every_file_that_the_page_refers_to_is_embedded_as_it_is_in_the_source(client):
     served = {path.rpartition("/")[2] or "index.html": reply.body for path, reply in crawl(client).items()}
 
-    assert b"Dygraph" in served.pop("dygraph.min.js")
     assert served == {path.name: path.read_bytes() for path in WEB.iterdir() if path.suffix[1:] in TYPES}
 
 
@@ -137,7 +134,8 @@ def test_the_daemon_describes_itself(start_daemon):
     assert found.pop("version") in run(MEMMOND, "--version").stdout.split()
     assert found == {"time": pytest.approx(time.time(), abs=60), "hostname": socket.gethostname(),
                      "interval_seconds": 0.15, "horizon_seconds": 7200, "helper": os.geteuid() == 0,
-                     "missing_without_helper": ANY}
+                     "missing_without_helper": ANY, "history_seconds": 30 * 86400,
+                     "start_time_seconds": pytest.approx(time.time(), abs=60)}
     assert os.path.isabs(native) and native.endswith("/libmemmon.so")
     assert jvm == native.replace("libmemmon.so", "libmemmon-jvm.so")
     assert runtimes == [
