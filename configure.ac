@@ -106,15 +106,6 @@ AC_ARG_VAR([MUSL_CC], [a compiler for musl, with which libmemmon-musl.so is buil
 AS_CASE([$($CC -dumpmachine)], [x86_64-*-gnu], [AC_CHECK_PROGS([MUSL_CC], [musl-gcc], [no])], [MUSL_CC=no])
 AM_CONDITIONAL([HAVE_MUSL], [test "$MUSL_CC" != no])
 
-AC_ARG_WITH([dygraphs],
-  [AS_HELP_STRING([--with-dygraphs=DIR],
-    [where dygraph.min.js is, for the web page's charts @<:@/usr/share/javascript/dygraphs@:>@])],
-  [], [with_dygraphs=yes])
-AS_IF([test "$with_dygraphs" = yes], [with_dygraphs=/usr/share/javascript/dygraphs])
-AS_IF([test -f "$with_dygraphs/dygraph.min.js"], [DYGRAPHS_DIR=$(cd "$with_dygraphs" && pwd)],
-  [AC_MSG_ERROR([$with_dygraphs/dygraph.min.js was not found: install dygraphs 2 (libjs-dygraphs), or name its folder with --with-dygraphs])])
-AC_SUBST([DYGRAPHS_DIR])
-
 dnl Under the prefix, not where pkg-config says, so that an install writes nothing outside it.
 AC_ARG_WITH([systemdsystemunitdir],
   [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [systemd units @<:@PREFIX/lib/systemd/system@:>@])],

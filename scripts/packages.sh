@@ -3,7 +3,7 @@
 
 build_packages=(autoconf automake pkg-config gcc make libc6-dev libmicrohttpd-dev libsystemd-dev
     libcjson-dev libyaml-dev libdeflate-dev libpcre2-dev libcurl4-gnutls-dev libdw-dev libiberty-dev
-    libseccomp-dev libncurses-dev libjs-dygraphs libgnutls28-dev libcrypt-dev zlib1g-dev libdebuginfod-dev
+    libseccomp-dev libncurses-dev libgnutls28-dev libcrypt-dev zlib1g-dev libdebuginfod-dev
     liblzma-dev libzstd-dev libsqlite3-dev libcsv-dev)
 test_packages=(check python3 python3-pytest python3-pytest-xdist mount)
 
@@ -40,6 +40,7 @@ packages_for() {
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;
     bench-runtimes) extra=(python3 valgrind nodejs golang-go) ;;
     bench-history) extra=(python3 atop) ;;
+    bench-page) extra=(python3 chromium chromium-driver python3-selenium) ;;
     bench-attach) extra=(python3 heaptrack gdb) ;;
     bench-programs)
         extra=(python3 redis-server)

@@ -49,7 +49,16 @@ export function keyOf(kind, { pid, pool, group, cgroup }) {
     return { host: {}, cgroup: { cgroup }, group: { group }, process: { pid }, pool: { pid, pool } }[kind];
 }
 
-/** @param {Kind} kind @param {Labels} labels */
-export function addressOfSubject(kind, labels) {
-    return addressOf(kind, keyOf(kind, labels));
+/**
+ * A moment goes along, and so tells a process from a later one with its PID.
+ * @param {Kind} kind @param {Labels} labels @param {Figure} [at]
+ */
+export function addressOfSubject(kind, labels, at = null) {
+    return addressOf(kind, { ...keyOf(kind, labels), at });
+}
+
+/** @param {string} parameter @returns {Figure} null unless the address has a number there */
+export function numberHere(parameter) {
+    const text = here().parameters[parameter] || '';
+    return /^\d{1,16}(\.\d+)?$/.test(text) ? Number(text) : null;
 }

@@ -1,4 +1,4 @@
-// The parts of the JSON API and of dygraphs that the page uses. For the type checker only.
+// The parts of the JSON API that the page uses. For the type checker only.
 
 type Figure = number | null;
 type Kind = 'host' | 'cgroup' | 'group' | 'process' | 'pool';
@@ -29,7 +29,7 @@ interface Forecast {
     growth_bytes_per_second?: Figure;
     time_to_limit_seconds?: Figure;
     headroom_bytes?: Figure;
-    ceiling_bytes?: Figure;
+    doubling_seconds?: Figure;
 }
 
 // A field that does not apply to a kind is absent, and one that is unknown is null.
@@ -41,7 +41,48 @@ interface Subject extends Labels, Limit, Forecast {
     agent?: string | null;
     jvm_problem?: string | null;
     sparkline?: number[];
+    growers?: Subject[];
+    ending?: string | null;
 }
+
+interface Rising extends Subject {
+    rise_bytes_per_second: number;
+}
+
+interface Why {
+    cause: string | null;
+    summary: string;
+    next: string | null;
+}
+
+interface Part {
+    kind: string;
+    name: string | null;
+    pid: Figure;
+    bytes: Figure[];
+}
+
+interface Division {
+    times: number[];
+    bytes: Figure[];
+    parts: Part[];
+    marks: (Labels & { time: number; kind: string; count: number })[];
+}
+
+interface Version {
+    version: string | null;
+    pid: number;
+    start_time_seconds: number;
+    ran_seconds: number;
+    starts: number;
+    ending: string | null;
+    level_bytes: Figure;
+    peak_bytes: Figure;
+    growth_bytes_per_second: Figure;
+}
+
+type Comparison = { by: string; age_seconds: number; versions: Version[] };
+type Advice = Record<'limit_bytes' | 'request_bytes' | 'own_limit_bytes', Figure> & { summary: string };
 
 type Listing = { time: number; total: number } & Record<'processes' | 'groups' | 'cgroups' | 'pools', Subject[]>;
 
@@ -49,21 +90,24 @@ interface Daemon {
     withheld?: string;
     version: string;
     hostname: string | null;
-    horizon_seconds: number;
+    start_time_seconds: number;
+    history_seconds: number;
     runtimes: { name: string; language: string; agent_environment: string | null }[];
 }
 
 interface Alert extends Labels, Limit {
     alert: Level;
     time_to_limit_seconds?: Figure;
+    reason: string;
     growers: Subject[];
+    why: Why;
 }
+
+type Alerts = { time: number; alerts: Alert[]; rising: Rising[] };
 
 interface Point {
     time: number;
     consumption_bytes: number;
-    average_bytes: number;
-    padded_bytes: number;
 }
 
 interface Frame {
@@ -73,6 +117,7 @@ interface Frame {
     module: string | null;
     offset: string | null;
     library?: boolean;
+    language?: string;
 }
 
 interface Stack {
@@ -86,7 +131,7 @@ interface Stack {
     cut?: boolean;
 }
 
-type SizeClass = Record<'max_bytes' | 'live' | 'births' | 'deaths' | 'demand_per_second', number>;
+type SizeClass = Record<'max_bytes' | 'live' | 'births' | 'deaths', number>;
 
 interface Heap {
     withheld?: string;
@@ -123,20 +168,11 @@ interface WholeIncident extends Incident {
     withheld?: string;
     process: Subject | null;
     forecast: Forecast | null;
-    why: { cause: string | null, summary: string, next: string | null } | null;
+    why: Why | null;
     history_subject: string | null;
     history: Point[];
     limit_history: Point[];
     neighbours: Subject[];
     heap: Heap | null;
     heap_views: Record<string, Heap> | null;
-}
-
-declare class Dygraph {
-    static defaultInteractionModel: Record<string, unknown>;
-    static PLUGINS: unknown[];
-    static Plugins: Record<string, unknown>;
-    constructor(element: Element, rows: unknown[], options: object);
-    updateOptions(options: object): void;
-    destroy(): void;
 }

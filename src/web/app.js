@@ -1,16 +1,17 @@
 // Picks the view for the address, and draws the frame around it.
 
-import { addressOf, here } from './address.js';
+import { addressOf, adjust, here } from './address.js';
 import { h, patch } from './dom.js';
 import { moment, visible } from './format.js';
 import { incidentView } from './incident.js';
 import { incidentList } from './incidents.js';
 import { overview } from './overview.js';
-import { notice, placeholder } from './parts.js';
+import { noSuch, notice, searchBox } from './parts.js';
 import { onRedraw, redraw } from './redraw.js';
 import { connection, watchDaemon, watching } from './source.js';
 import { subjectView } from './subject.js';
 import { themeButton } from './theme.js';
+import { beginVisit, restorePlace, visitNumber } from './visit.js';
 
 /** @typedef {{title: string, content: import('./dom.js').Child}} View */
 
@@ -18,24 +19,20 @@ import { themeButton } from './theme.js';
 const KINDS = ['host', 'cgroup', 'group', 'process', 'pool'];
 const PAGES = new Map([['', overview], ['incidents', incidentList], ['incident', incidentView]]);
 
-/** Counts arrivals at a view. */
-let visit = 1;
-/**
- * How far each entry of the browser's history was scrolled.
- * @type {Map<number, number>}
- */
-const scrolled = new Map();
-let entry = history.state;
-
 /** @returns {View} */
 function currentView() {
     const { page } = here();
     const kind = KINDS.find((name) => name === page), draw = PAGES.get(page);
 
-    return (kind ? subjectView(kind, visit) : draw && draw()) || {
-        title: 'No such page',
-        content: placeholder('There is no such page', h('a', { href: addressOf('') }, 'Go to the overview')),
-    };
+    return (kind ? subjectView(kind) : draw && draw()) || noSuch('page');
+}
+
+/** @param {string} search */
+function onSearch(search) {
+    if (here().page === '')
+        adjust({ search });
+    else
+        location.hash = addressOf('', { search });
 }
 
 /** @param {string} hostname */
@@ -47,6 +44,7 @@ function banner(hostname) {
         h('a.brand', { href: addressOf('') }, h('img', { src: 'assets/icon.svg', alt: '' }), h('b', null, 'memmond'),
             h('span.muted', null, hostname)),
         h('nav', null, item('', 'Overview'), item('incidents', 'Incidents'), h('a', { href: 'metrics' }, 'Metrics')),
+        searchBox('search', 'Search by name, PID, user or unit', onSearch),
         themeButton());
 }
 
@@ -66,41 +64,32 @@ function drawPage() {
         outage(),
         h('div.withheld', null,
             daemon && daemon.withheld && notice('learning', 'This is only a part of the host', daemon.withheld)),
-        h('main', { key: visit, tabindex: -1, class: connection().lost && 'stale' }, view.content),
+        h('main', { key: visitNumber(), tabindex: -1, class: connection().lost && 'stale' }, view.content),
         h('footer.muted', null, daemon && `memmond ${daemon.version} · `,
             h('a', { href: 'api/v1/openapi.json' }, 'JSON API')),
     ]);
-}
-
-function markEntry() {
-    if (history.state === null)
-        history.replaceState(Math.random(), '');
-    entry = history.state;
+    restorePlace();
 }
 
 function onNavigation() {
-    scrolled.set(entry, scrollY);
-    markEntry();
-    visit++;
+    beginVisit();
     watching(drawPage);
-    /** @type {HTMLElement} */ (document.querySelector('main')).focus({ preventScroll: true });
-    scrollTo(0, scrolled.get(entry) || 0);
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-    const search = document.querySelector('input');
+    /** @type {HTMLInputElement | null} */
+    const search = document.querySelector('main .search') || document.querySelector('.search');
 
-    if (event.key === '/' && search && !(event.target instanceof HTMLInputElement)) {
+    if (event.key === '/' && search && !event.ctrlKey && !event.metaKey &&
+        !(event.target instanceof HTMLInputElement)) {
         event.preventDefault();
         search.focus();
     }
 }
 
-// The browser would scroll before the view is there.
-history.scrollRestoration = 'manual';
-markEntry();
 addEventListener('hashchange', onNavigation);
 addEventListener('keydown', onKey);
+addEventListener('resize', redraw);
 onRedraw(() => watching(drawPage));
-redraw();
+onNavigation();

@@ -1,127 +1,195 @@
-// Consumption over time, with the padded band and the forecast. dygraphs draws it; the legend is ours, since its own
-// is built from HTML.
+// Memory over time: a whole, the parts that are stacked under it, and what lies ahead. The legend gives the figures
+// at the marker.
 
+import { adjust, numberHere } from './address.js';
+import { sizeTicks, timeTicks } from './chart-axes.js';
+import { dragOn, inputProps, nearest, pointedTime, zoomBy } from './chart-input.js';
 import { h } from './dom.js';
 import { known, moment, size } from './format.js';
-import { legendItem, placeholder } from './parts.js';
+import { adjustButton, legendItem, placeholder } from './parts.js';
+import { NO_ZOOM, pickedMoment, zoomedTimes } from './range.js';
 
+/** @typedef {import('./chart-input.js').Viewport} Viewport */
+/** @typedef {{name: string, colour: string, bytes: Figure[], href?: string}} Layer */
+/** @typedef {{name: string, colour: string, bytes: number, points: number[][]}} Line without points, off the chart */
+/** @typedef {{time: number, kind: string, label: string, href: string}} Mark */
 /**
- * @typedef {object} Series
+ * @typedef {object} Plot
  * @property {string} name
- * @property {string} colour a class, and a variable of the style sheet
- * @property {Figure | undefined} latest
- * @property {number[][]} points each a time and a value, or a time and the two edges of a band
- * @property {object} stroke
+ * @property {number[]} times
+ * @property {Figure[]} bytes null in a gap
+ * @property {Layer[]} layers from the bottom up; the last may lie above the whole
+ * @property {Line[]} lines
+ * @property {Mark[]} marks
+ * @property {boolean} [isSecond] so that the height in the address is not its own
  */
 
-// A limit further above the figures than this would flatten them, so the legend alone names it.
-const MAX_LIMIT_RATIO = 4;
-// The future takes at most this much more of the chart than the past.
-const MAX_FUTURE_RATIO = 2;
+const WIDTH = 1000, HEIGHT = 1000;
+// Of the height, for what lies above the whole.
+const HEADROOM = 1.06, HEADROOM_FOR_LAYER = 1.25;
 
-/** @type {Map<Element, Dygraph>} */
-const graphs = new Map();
+/** @param {number} share */
+const percent = (share) => `${(100 * share).toFixed(2)}%`;
+/** @param {Viewport} view @param {number} time */
+const across = (view, time) => (time - view.since) / (view.until - view.since);
+/** @param {Viewport} view @param {number} bytes */
+const up = (view, bytes) => (bytes - view.low) / (view.high - view.low);
 
-// Even when hidden, the legend sets a style attribute, which the security policy forbids.
-Dygraph.PLUGINS.splice(Dygraph.PLUGINS.indexOf(Dygraph.Plugins.Legend), 1);
-
-/** @param {Point[]} points @param {Forecast & Limit} forecast @param {boolean} ended @returns {Series[]} */
-function seriesOf(points, forecast, ended) {
-    const { ceiling_bytes: ceiling, limit_bytes: limit, headroom_bytes: headroom } = forecast;
-    const start = points[0].time, last = points[points.length - 1];
-    const now = last.time, bytes = last.consumption_bytes, past = now - start;
-    const growth = forecast.trend === 'growing' && !ended ? forecast.growth_bytes_per_second || 0 : 0;
-    const toLimit = known(forecast.time_to_limit_seconds) ? forecast.time_to_limit_seconds : Infinity;
-    const reach = growth > 0 ? Math.min(toLimit, MAX_FUTURE_RATIO * past) : 0;
-    const end = now + Math.max(1.05 * reach, past / (ended ? 30 : 8)), projected = bytes + growth * reach;
-    const top = MAX_LIMIT_RATIO * Math.max(projected, ...points.map((point) => point.consumption_bytes));
-    // Others under a shared limit take their part of it.
-    const room = known(limit) && known(headroom) && !ended && bytes + headroom < 0.95 * limit ? bytes + headroom : null;
-    const level = (/** @type {number} */ from, /** @type {Figure | undefined} */ value) =>
-        known(value) && value <= top ? [[from, value], [end, value]] : [];
-
-    return [
-        { name: 'Average to padded', colour: 'band', latest: last.padded_bytes, stroke: { strokeWidth: 0 },
-            points: points.map((point) => [point.time, point.average_bytes, point.padded_bytes]) },
-        { name: 'Consumption', colour: 'anon', latest: bytes, stroke: { strokeWidth: 2 },
-            points: points.map((point) => [point.time, point.consumption_bytes]) },
-        { name: 'Projected', colour: 'projected', latest: growth > 0 ? projected : null,
-            stroke: { strokeWidth: 2, strokePattern: [6, 4] }, points: [[now, bytes], [now + reach, projected]] },
-        { name: 'Ceiling', colour: 'ceiling', latest: ended ? null : ceiling, stroke: { strokePattern: [2, 3] },
-            points: level(now, ceiling) },
-        { name: 'Its share of the limit', colour: 'share', latest: room, stroke: { strokePattern: [8, 3] },
-            points: level(now, room) },
-        { name: 'Limit', colour: 'limit', latest: limit, stroke: {}, points: level(start, limit) },
-    ].filter((series) => known(series.latest));
+/** @param {Viewport} view @param {number[][]} points */
+function trace(view, points) {
+    return points.map(([time, bytes]) =>
+        `${(WIDTH * across(view, time)).toFixed(1)},${(HEIGHT * (1 - up(view, bytes))).toFixed(1)}`).join('L');
 }
 
-/** @param {Series[]} all */
-function rowsOf(all) {
-    /** @type {Map<number, unknown[]>} */
-    const rows = new Map();
+/**
+ * The indexes of each stretch between gaps.
+ * @param {Figure[]} figures
+ */
+function stretches(figures) {
+    /** @type {number[][]} */
+    const all = [[]];
 
-    all.forEach((series, index) => series.points.forEach(([time, low, high = low]) => {
-        const row = rows.get(time) || [new Date(time * 1000), ...all.map(() => null)];
-        row[index + 1] = [low, low, high];
-        rows.set(time, row);
-    }));
-    return Array.from(rows).sort(([a], [b]) => a - b).map(([, row]) => row);
+    figures.forEach((figure, index) => known(figure) ? all[all.length - 1].push(index) : all.push([]));
+    return all.filter((indexes) => indexes.length > 0);
 }
 
-/** @param {Element} element @param {Series[]} all @param {Point[]} points */
-function optionsOf(element, all, points) {
-    const colour = (/** @type {string} */ name) => getComputedStyle(element).getPropertyValue(`--${name}`).trim();
-    const readout = (/** @type {Point | undefined} */ point) => element.setAttribute('data-readout', !point ? ''
-        : `${moment(point.time)} · ${size(point.consumption_bytes)} · padded ${size(point.padded_bytes)}`);
-    const { mousedown, dblclick } = Dygraph.defaultInteractionModel;
+/**
+ * A lone figure gets a little width.
+ * @param {Plot} plot @param {Viewport} view @param {number[]} indexes @param {Figure[]} figures
+ */
+function pointsOf({ times }, view, indexes, figures) {
+    const points = indexes.map((index) => [times[index], figures[index] || 0]), [[time, bytes]] = points;
+    return points.length > 1 ? points : [[time - (view.until - view.since) / 400, bytes], [time, bytes]];
+}
 
-    return {
-        labels: ['Time', ...all.map(({ name }) => name)],
-        series: Object.fromEntries(all.map((series) =>
-            [series.name, { color: colour(series.colour), strokeWidth: 1.5, ...series.stroke }])),
-        customBars: true, fillAlpha: 0.35, connectSeparatedPoints: true, includeZero: true, labelsKMG2: true,
-        highlightCircleSize: 0, axisLabelFontSize: 12,
-        gridLineColor: colour('line'), gridLineWidth: 1, axisLineColor: colour('line'),
-        axes: {
-            x: { drawGrid: false, pixelsPerLabel: 80 },
-            y: { axisLabelFormatter: size, axisLabelWidth: 60, pixelsPerLabel: 45 },
-        },
-        // Without the touch handlers, which would keep a phone from scrolling.
-        interactionModel: { mousedown, dblclick, willDestroyContextMyself: true },
-        highlightCallback: (/** @type {Event} */ event, /** @type {number} */ milliseconds) =>
-            readout(points.find((point) => Math.abs(point.time * 1000 - milliseconds) <= 1)),
-        unhighlightCallback: () => readout(undefined),
+/** @param {Plot} plot @param {Viewport} view */
+function drawing(plot, view) {
+    const runs = stretches(plot.bytes);
+    let floor = plot.times.map(() => 0);
+
+    const areas = plot.layers.map((layer) => {
+        const below = floor, above = floor = below.map((bytes, index) => bytes + (layer.bytes[index] || 0));
+        const d = runs.map((run) => `M${trace(view,
+            [...pointsOf(plot, view, run, above), ...pointsOf(plot, view, run, below).reverse()])}Z`).join('');
+        return h('path.area', { key: layer.name, class: layer.colour, d });
+    });
+    return h('svg', { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: 'none', 'aria-hidden': 'true' }, areas,
+        h('path.line.whole',
+            { d: runs.map((run) => `M${trace(view, pointsOf(plot, view, run, plot.bytes))}`).join('') }),
+        plot.lines.map(({ name, colour, points }) =>
+            points.length > 0 && h('path.line', { key: name, class: colour, d: `M${trace(view, points)}` })));
+}
+
+/** @param {Viewport} view @param {number} from @param {number} to */
+function between(view, from, to) {
+    const [left, right] = [from, to].map((time) => Math.min(Math.max(across(view, time), 0), 1));
+    return `left: ${percent(left)}; width: ${percent(right - left)}`;
+}
+
+/** @param {Plot} plot @param {Viewport} view */
+function gaps({ times, bytes }, view) {
+    return stretches(bytes).map((run, index, runs) => index > 0 && h('div.gap',
+        { style: between(view, times[runs[index - 1][runs[index - 1].length - 1]], times[run[0]]) },
+        h('span', null, 'No figures')));
+}
+
+/** @param {Viewport} view */
+function selection(view) {
+    const drag = dragOn(view.name);
+    if (!drag)
+        return null;
+
+    const [from, to] = [drag.from, drag.to].map((spot) => drag.axis === 'x' ? spot.x : spot.y).sort((a, b) => a - b);
+    return h('div.selection', { style: drag.axis === 'x' ? `left: ${percent(from)}; width: ${percent(to - from)}`
+        : `top: auto; bottom: ${percent(from)}; height: ${percent(to - from)}; width: 100%` });
+}
+
+/** @param {Plot} plot @returns {Viewport | null} */
+function viewportOf(plot) {
+    const ahead = plot.lines.flatMap(({ points }) => points);
+    const [since, until] = zoomedTimes() ||
+        [plot.times[0], Math.max(plot.times[plot.times.length - 1], plot.times[0] + 1, ...ahead.map(([time]) => time))];
+    const shown = plot.times.map((time, index) => [time, plot.bytes[index]])
+        .filter(([time, bytes]) => known(bytes) && Number(time) >= since && Number(time) <= until);
+    const most = Math.max(1024, ...shown.map(([, bytes]) => Number(bytes)));
+    const stacked = Math.max(...plot.times.map((_, index) =>
+        plot.layers.reduce((sum, { bytes }) => sum + (bytes[index] || 0), 0)));
+    const top = Math.max(Math.min(HEADROOM_FOR_LAYER * most, HEADROOM * Math.max(stacked, most)),
+        ...ahead.map(([, bytes]) => HEADROOM * bytes));
+    const low = numberHere('low'), high = numberHere('high'), picked = pickedMoment();
+    const isZoomed = !plot.isSecond && known(low) && known(high) && low < high;
+
+    return shown.length === 0 ? null : {
+        name: plot.name, times: shown.map(([time]) => Number(time)), since, until,
+        low: isZoomed ? low : 0, high: isZoomed ? high : top, zoomsHeight: !plot.isSecond,
+        marked: pointedTime(plot.name) || (picked && picked >= since && picked <= until ? picked : null),
     };
 }
 
-/** @param {Element} element @param {Series[]} all @param {Point[]} points */
-function draw(element, all, points) {
-    const graph = graphs.get(element), options = optionsOf(element, all, points);
+/** @param {Plot} plot @param {Viewport} view */
+function fitHeight(plot, view) {
+    const figures = view.times.map((time) => plot.bytes[plot.times.indexOf(time)] || 0);
+    const least = Math.min(...figures), most = Math.max(...figures), margin = Math.max((most - least) / 10, 4096);
 
-    // Each listens to the window until it is destroyed.
-    for (const [other, unused] of graphs)
-        if (!other.isConnected && graphs.delete(other))
-            unused.destroy();
-    if (graph)
-        graph.updateOptions({ ...options, file: rowsOf(all) });
-    else
-        graphs.set(element, new Dygraph(element, rowsOf(all), options));
+    adjust({ low: Math.max(Math.floor(least - margin), 0), high: Math.ceil(most + margin) });
 }
 
-/** @param {Point[]} points @param {Forecast & Limit} forecast @param {boolean} ended whether it has no future */
-export function chart(points, forecast, ended) {
-    if (points.length < 2)
-        return placeholder('Too few samples for a chart',
-            ended ? 'It was seen only briefly.' : 'The next will bring one.');
+function resetButton() {
+    return adjustButton('Reset zoom', Boolean(zoomedTimes()) || known(numberHere('high')), NO_ZOOM);
+}
 
-    const all = seriesOf(points, forecast, ended), first = points[0], last = points[points.length - 1];
+/** @param {Plot} plot @param {number} index */
+function legend(plot, index) {
+    const kinds = Array.from(new Set(plot.marks.map(({ kind }) => kind)));
+
+    return h('ul.legend', null,
+        plot.layers.length > 1 && plot.layers.map(({ colour, name, bytes, href }) =>
+            legendItem(colour, name, size(bytes[index]), href)),
+        plot.lines.map(({ colour, name, bytes, points }) => legendItem(`${colour} stroke`, name,
+            [size(bytes), points.length === 0 && h('span.muted', null, ' (off the chart)')])),
+        kinds.map((kind) => legendItem(`${kind} sign`, kind[0].toUpperCase() + kind.slice(1), null)));
+}
+
+/** @param {string} title @param {import('./dom.js').Child} explanation */
+export function emptyChart(title, explanation) {
+    return h('div.no-chart', { key: 'no chart' }, placeholder(title, explanation), zoomedTimes() && resetButton());
+}
+
+/** @param {Plot} plot */
+export function chart(plot) {
+    const view = plot.times.length > 0 && viewportOf(plot);
+    if (!view)
+        return emptyChart('No figures from this time', null);
+
+    const time = view.times[view.marked ? nearest(view.times, view.marked) : view.times.length - 1];
+    const index = plot.times.indexOf(time), bytes = plot.bytes[index] || 0, picked = pickedMoment();
+    const reading = `${size(bytes)} at ${moment(time)}`, left = (/** @type {number} */ at) => percent(across(view, at));
+    const isShown = (/** @type {number} */ at) => at >= view.since && at <= view.until;
+
     return [
-        h('div.chart', { key: 'chart' }, h('div', {
-            role: 'img', draw: (/** @type {Element} */ element) => draw(element, all, points),
-            'aria-label': `${size(first.consumption_bytes)} at ${moment(first.time)}, ` +
-                `${size(last.consumption_bytes)} at ${moment(last.time)}`,
-        })),
-        h('ul.legend', null, all.map((series) => legendItem(series.colour, series.name,
-            [size(series.latest), series.points.length === 0 && h('span.muted', null, ' (off the chart)')]))),
+        h('div.chart-tools', { key: 'chart tools' },
+            h('p.reading', null, h('b', null, size(bytes)), h('span.muted', null, ` at ${moment(time)}`)),
+            h('button', { onclick: () => zoomBy(view, 0.5) }, 'Zoom in'),
+            view.zoomsHeight && h('button', { onclick: () => fitHeight(plot, view) }, 'Fit height'), resetButton()),
+        h('div.chart', { key: 'chart' },
+            h('div.marks', null, plot.marks.filter((mark) => isShown(mark.time)).map((mark) => h('a.sign', {
+                key: mark.href, class: mark.kind, href: mark.href, style: `left: ${left(mark.time)}`,
+                title: `${mark.label}, ${moment(mark.time)}`, 'aria-label': `${mark.label}, ${moment(mark.time)}`,
+            }))),
+            h('div.plot', {
+                role: 'slider', tabindex: 0, 'aria-valuemin': view.since, 'aria-valuemax': view.until,
+                'aria-valuenow': time, 'aria-valuetext': reading, ...inputProps(view),
+                'aria-label': 'Chart. Arrow keys move, Enter picks the moment, plus and minus zoom, Escape resets.',
+            },
+            sizeTicks(view.low, view.high).map(({ value, label }) =>
+                h('div.level', { style: `bottom: ${percent(up(view, value))}` }, h('span', null, label))),
+            drawing(plot, view), gaps(plot, view), selection(view),
+            known(picked) && isShown(picked) && h('div.rule.picked', { style: `left: ${left(picked)}` }),
+            known(view.marked) && h('div.rule.marker', { style: `left: ${left(time)}` },
+                h('span', { style: `bottom: ${percent(Math.min(Math.max(up(view, bytes), 0), 1))}` }))),
+            h('div.times', { 'aria-hidden': 'true' }, timeTicks(view.since, view.until)
+                .filter(({ value }) => across(view, value) < 0.97)
+                .map(({ value, label }) => h('span', { style: `left: ${left(value)}` }, label)))),
+        legend(plot, index),
     ];
 }

@@ -6,14 +6,14 @@
 /** @typedef {Description | null | undefined | false | Children} Child */
 /** @typedef {Child[]} Children */
 
-const SVG_TAGS = new Set(['svg', 'polyline']);
+const SVG_TAGS = new Set(['svg', 'path', 'polyline']);
 
 /** @type {WeakMap<Node, Tag>} */
 const shown = new WeakMap();
 
 /**
  * Props are attributes, but for `key`, which identifies an element among its siblings; handlers such as `onclick`;
- * and `draw`, which is given the element and owns what is inside.
+ * and `after`, which is given the element once the whole page has been drawn.
  * @param {string} selector a tag, then any classes: "td.figure.wide"
  * @param {Record<string, any> | null} [props]
  * @param {...Child} children
@@ -43,7 +43,7 @@ function setProp(element, name, value) {
         element.style.cssText = value || ''; // the security policy forbids the attribute
     else if (value === null || value === undefined || value === false)
         element.removeAttribute(name);
-    else if (name !== 'key' && name !== 'draw')
+    else if (name !== 'key' && name !== 'after')
         element.setAttribute(name, value);
 }
 
@@ -54,13 +54,13 @@ function update(element, wanted) {
     for (const name of Object.keys({ ...props, ...wanted.props }))
         if (props[name] !== wanted.props[name])
             setProp(element, name, wanted.props[name]);
-    if (element instanceof HTMLInputElement && element.value !== wanted.props.value)
-        element.value = wanted.props.value;
     shown.set(element, wanted);
-    if (wanted.props.draw)
-        wanted.props.draw(element);
-    else
-        patch(element, wanted.children);
+    patch(element, wanted.children);
+    if ((element instanceof HTMLInputElement || element instanceof HTMLSelectElement) &&
+        element.value !== wanted.props.value)
+        element.value = wanted.props.value;
+    if (wanted.props.after)
+        Promise.resolve(element).then(wanted.props.after);
 }
 
 /** @param {Description} description */

@@ -1,13 +1,14 @@
 // Merges stacks into a tree, and lays it out.
 
-import { frameName, framePlace, visible } from './format.js';
+import { frameName, framePlace, lastComponent, ownFrames, visible } from './format.js';
 
 /**
  * @typedef {object} Branch
  * @property {string} id the same in every profile that has this path, so an address can name it
  * @property {string} name
  * @property {string} module
- * @property {Set<string>} places
+ * @property {boolean} isLibrary
+ * @property {Map<string, number>} places the bytes at each of its lines
  * @property {number} bytes
  * @property {Branch | null} parent
  * @property {Map<string, Branch>} children
@@ -29,30 +30,63 @@ export function hash(text) {
     return sum >>> 0;
 }
 
-/** @param {Branch | null} parent @param {string} name @param {string} module @returns {Branch} */
-function newBranch(parent, name, module) {
-    const id = parent ? hash(`${parent.id} ${name}`).toString(36) : '';
-    return { id, name, module, places: new Set(), bytes: 0, parent, children: new Map() };
+/** @typedef {{name: string, module: string, place: string, isLibrary: boolean, frame?: Frame}} Step */
+/** @typedef {{inverted: boolean, withLibraries: boolean}} Shape */
+
+/** @param {string} parentId @param {Step} step */
+function idOf(parentId, { name, module }) {
+    return hash(`${parentId} ${name} ${module}`).toString(36);
 }
 
-/** @param {Stack[]} stacks @param {boolean} inverted @returns {Map<string, Branch>} by ID; the root's is empty */
-export function buildTree(stacks, inverted) {
-    const root = newBranch(null, 'all', '');
+/**
+ * Functions of one name in two files are two steps, as most of a script's are called "<module>" or "(anonymous)".
+ * @param {Stack} stack @param {Shape} shape
+ * @returns {Step[]} from the top of the graph down
+ */
+function stepsOf(stack, { inverted, withLibraries }) {
+    const isForeign = !withLibraries && typeof stack.site !== 'number' && stack.frames.length > 1;
+    /** @type {Step[]} */
+    const steps = (withLibraries ? stack.frames : ownFrames(stack).slice(0, isForeign ? 1 : Infinity)).map((frame) => ({
+        name: frameName(frame) +
+            (/^[<(]/.test(frame.function || '') && frame.file ? ` ${visible(lastComponent(frame.file))}` : ''),
+        module: (frame.language && frame.language !== 'native' ? frame.file : frame.module) || '',
+        place: framePlace(frame), isLibrary: Boolean(frame.library), frame,
+    }));
+
+    if (isForeign)
+        steps.push({ name: '[libraries]', module: '', place: '', isLibrary: true });
+    if (stack.type)
+        steps.unshift({ name: visible(stack.type), module: 'type', place: '', isLibrary: true });
+    return inverted ? steps : steps.reverse();
+}
+
+/** @param {Stack} stack @param {Frame} frame @param {Shape} shape */
+export function idOfFrame(stack, frame, shape) {
+    const steps = stepsOf(stack, shape);
+    return steps.slice(0, steps.findIndex((step) => step.frame === frame) + 1).reduce(idOf, '');
+}
+
+/** @param {Stack[]} stacks @param {Shape} shape @returns {Map<string, Branch>} by ID; the root's is empty */
+export function buildTree(stacks, shape) {
+    /** @type {Branch} */
+    const root = { id: '', name: 'all', module: '', isLibrary: false, places: new Map(), bytes: 0, parent: null,
+        children: new Map() };
     const branches = new Map([['', root]]);
 
     for (const stack of stacks) {
-        const steps = stack.frames.map((frame) => [frameName(frame), frame.module || '', framePlace(frame)]);
         let branch = root;
 
-        if (stack.type)
-            steps.unshift([visible(stack.type), 'type', '']);
         root.bytes += stack.bytes;
-        for (const [name, module, place] of inverted ? steps : steps.reverse()) {
-            const child = branch.children.get(name) || newBranch(branch, name, module);
-            branch.children.set(name, child);
-            branches.set(child.id, child);
+        for (const step of stepsOf(stack, shape)) {
+            const id = idOf(branch.id, step), { name, module, isLibrary, place } = step;
+            /** @type {Branch} */
+            const child = branch.children.get(id) ||
+                { id, name, module, isLibrary, places: new Map(), bytes: 0, parent: branch, children: new Map() };
+
+            branch.children.set(id, child);
+            branches.set(id, child);
             child.bytes += stack.bytes;
-            child.places.add(place);
+            child.places.set(place, (child.places.get(place) || 0) + stack.bytes);
             branch = child;
         }
     }
@@ -86,12 +120,28 @@ export function layOut(top) {
 }
 
 /**
- * The bytes of the stacks that have a match.
- * @param {Branch} branch
- * @param {(branch: Branch) => boolean} matches
- * @returns {number}
+ * A search that ends in a line's number means that line, and not those whose numbers begin so.
+ * @param {string} search
+ * @returns {(text: string) => boolean}
  */
-export function matchedBytes(branch, matches) {
-    return matches(branch) ? branch.bytes
-        : Array.from(branch.children.values()).reduce((sum, child) => sum + matchedBytes(child, matches), 0);
+export function matcher(search) {
+    const wanted = search.trim().toLowerCase(), isLine = /:\d+$/.test(wanted);
+
+    return (text) => wanted !== '' &&
+        (isLine ? text.toLowerCase().endsWith(wanted) : text.toLowerCase().includes(wanted));
+}
+
+/** @param {Stack[]} stacks @param {boolean} withLibraries @param {(text: string) => boolean} matches */
+export function matchedBytes(stacks, withLibraries, matches) {
+    return stacks.filter((stack) => stepsOf(stack, { inverted: true, withLibraries })
+        .some(({ name, place }) => matches(name) || matches(place))).reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/**
+ * The part of a box that matches, from 0 to 1.
+ * @param {Branch} branch @param {(text: string) => boolean} matches
+ */
+export function matchedShare({ parent, name, places, bytes }, matches) {
+    return !parent ? 0 : matches(name) ? 1
+        : Array.from(places).reduce((sum, [place, part]) => sum + (matches(place) ? part / bytes : 0), 0);
 }

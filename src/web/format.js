@@ -11,12 +11,12 @@ export function known(value) {
     return typeof value === 'number';
 }
 
-/** @param {Figure | undefined} bytes */
-export function size(bytes) {
+/** @param {Figure | undefined} bytes @param {number} [largestUnit] in bytes */
+export function size(bytes, largestUnit = 2 ** 60) {
     if (!known(bytes))
         return UNKNOWN;
     let unit = 0;
-    for (; Math.abs(bytes) >= 1023.5 && unit < SIZE_UNITS.length - 1; unit++)
+    for (; Math.abs(bytes) >= 1023.5 && 1024 ** unit < largestUnit; unit++)
         bytes /= 1024;
     return `${Number(bytes.toFixed(unit === 0 || Math.abs(bytes) >= 100 ? 0 : 1))} ${SIZE_UNITS[unit]}`;
 }

@@ -1,21 +1,38 @@
 // The heap profile of a process, a group or an incident, in its four views.
 
-import { adjust, here, query } from './address.js';
+import { here, query } from './address.js';
 import { h } from './dom.js';
 import { flame } from './flame.js';
-import { count, duration, frameName, framePlace, ownFrames, percent, rate, size, visible } from './format.js';
-import { card, placeholder, table, waiting } from './parts.js';
+import { count, duration, percent, size, visible } from './format.js';
+import { card, command, placeholder, table, tabs, waiting } from './parts.js';
 import { SLOW_MS, watch, watchDaemon } from './source.js';
+import { topStacks } from './stacks.js';
+import { reveal } from './visit.js';
 
 /** @typedef {import('./source.js').Reply<Heap>} Reply */
 
-const LISTED_STACKS = 5;
-const LISTED_CALLERS = 3;
 // A view with fewer stacks than this was not cut short, even in an incident.
 const FEWEST_WHEN_CUT = 50;
 
 // In the daemon's sentences, a command for a shell follows the last of these.
 const COMMAND_INTRO = ' like this: ';
+
+/**
+ * Which agent has the stacks of each pool, and which of them are the pool's.
+ * @type {Record<string, {agent: string, source: string}>}
+ */
+const POOL_STACKS = {
+    'native-heap': { agent: 'native', source: 'heap' },
+    'python-heap': { agent: 'native', source: 'heap' },
+    'native-mappings': { agent: 'native', source: 'mmap' },
+    'shared-memory': { agent: 'native', source: 'mmap' },
+    'jvm-heap': { agent: 'jvm', source: 'heap' },
+    'jvm-direct': { agent: 'jvm', source: 'mmap' },
+    'node-heap': { agent: 'node', source: 'heap' },
+    'node-external': { agent: 'node', source: 'mmap' },
+    'go-heap': { agent: 'go', source: 'heap' },
+    'go-stacks': { agent: 'go', source: 'mmap' },
+};
 
 const VIEWS = [
     { view: 'live', title: 'Live', meaning: 'Memory that is allocated and not yet freed.',
@@ -46,34 +63,12 @@ function explanation(sentence) {
     const at = sentence.lastIndexOf(COMMAND_INTRO), end = at < 0 ? sentence.length : at + COMMAND_INTRO.length;
 
     return [h('p', null, visible(sentence.slice(0, end).trim())),
-        at >= 0 && h('pre', { tabindex: 0 }, visible(sentence.slice(end)))];
+        at >= 0 && command(sentence.slice(end))];
 }
 
-/** @param {Stack} stack */
-function describeStack(stack) {
-    const [frame, ...callers] = ownFrames(stack);
-    const what = stack.type ? visible(stack.type) : stack.source === 'mmap' && 'mapped';
-
-    return !frame ? 'No frames' : [
-        h('button.link', { title: 'Find it below', onclick: () => adjust({ find: frameName(frame), zoom: null }) },
-            h('code', null, frameName(frame))),
-        h('small', null, what && `${what} at `, framePlace(frame),
-            callers.slice(0, LISTED_CALLERS).map((caller) =>
-                ` ← ${frameName(caller)}${caller.line ? `:${caller.line}` : ''}`).join(''),
-            stack.cut && ' (outer frames are missing)')];
-}
-
-/** @param {Heap} heap */
-function topStacks(heap) {
-    const growing = heap.view === 'growth';
-
-    return table([{
-        title: growing ? 'Fastest-growing stacks' : 'Largest stacks', style: 'name',
-        cell: describeStack,
-    }, growing ? { title: 'Growth', style: 'figure rate', cell: (stack) => rate(stack.growth_bytes_per_second) }
-        : { title: 'Objects', style: 'figure wide', cell: (stack) => count(stack.objects) },
-    { title: 'Size', style: growing ? 'figure wide' : 'figure', cell: (stack) => size(stack.bytes) }],
-    heap.stacks.slice(0, LISTED_STACKS), () => '');
+/** @param {Stack[]} stacks */
+function sumOf(stacks) {
+    return stacks.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
 /** @param {SizeClass[]} classes */
@@ -86,7 +81,6 @@ function sizeClasses(classes) {
         { title: '', cell: (row) => h('div.meter', { style: `width: ${percent(row.live, most)}` }) },
         { title: 'Allocated', style: 'figure wide', cell: (row) => count(row.births) },
         { title: 'Freed', style: 'figure wide', cell: (row) => count(row.deaths) },
-        { title: 'Demand/s', style: 'figure wide', cell: (row) => count(row.demand_per_second) },
     ], classes, (row) => row.max_bytes));
 }
 
@@ -95,7 +89,7 @@ function sizeClasses(classes) {
  * @param {Heap} heap
  */
 function withRemainder({ view, stacks, live_bytes: whole }) {
-    const bytes = stacks.reduce((left, stack) => left - stack.bytes, whole);
+    const bytes = whole - sumOf(stacks);
     const frames = [{ function: '[other stacks]', file: null, line: null, module: null, offset: null }];
 
     return view === 'live' && bytes > 0.01 * whole
@@ -104,7 +98,7 @@ function withRemainder({ view, stacks, live_bytes: whole }) {
 
 /** @param {Heap} heap */
 function caveats(heap) {
-    const shown = heap.stacks.reduce((sum, stack) => sum + stack.bytes, 0);
+    const shown = sumOf(heap.stacks);
 
     return [
         heap.view !== 'live' ? heap.stacks.length >= FEWEST_WHEN_CUT && `These are the first ${heap.stacks.length}.`
@@ -125,15 +119,16 @@ function caveats(heap) {
 export function heapCards(title, path, replyFor) {
     const { view, meaning, whenEmpty } = VIEWS.find((each) => each.view === here().parameters.view) || VIEWS[0];
     const reply = replyFor(view), heap = reply.error ? null : reply.data;
+    const { view: asked, zoom, box } = here().parameters, isAskedFor = Boolean(asked && !zoom && !box);
     const download = path && h('a', {
         href: `${path}/debug/pprof/heap${query({ view: view === 'live' ? null : view })}`, download: `${view}.pb.gz`,
     }, 'Download for pprof');
 
     return [
         card(title, download,
-            h('div.tabs', { key: 'tabs', role: 'group', 'aria-label': 'View' }, VIEWS.map((each) => h('button', {
-                'aria-pressed': String(each.view === view), onclick: () => adjust({ view: each.view, zoom: null }),
-            }, each.title))),
+            h('div', { key: 'views', after: heap && reveal('heap', isAskedFor && 'start') },
+                tabs('View', VIEWS.map((each) => ({ title: each.title, isChosen: each.view === view,
+                    changes: { view: each.view, zoom: null, box: null } })))),
             heap && heap.problem && explanation(heap.problem),
             reply.error ? placeholder('No profile', reply.error) : !heap ? waiting(reply)
                 : heap.stacks.length === 0 ? !heap.problem && placeholder('No stacks', whenEmpty)
@@ -168,7 +163,7 @@ export function agentAdvice(title, lack, { runtime, unit, container_id: containe
             : 'start it with this in its environment:'),
         choices.map(({ language, agent_environment: variable }) => [
             choices.length > 1 && h('p.muted', null, `For a ${language} program:`),
-            h('pre', { tabindex: 0 }, service ? `[Service]\nEnvironment=${variable}` : `${variable}`)]),
+            command(service ? `[Service]\nEnvironment=${variable}` : `${variable}`)]),
         h('p.muted', null, 'That does not suit a static program, and the agent may need MEMMON_RUNTIME_DIR. ',
             'Once it runs again, its page gives the line that works.'),
         container && h('p.muted', null,
@@ -190,9 +185,48 @@ function hasProfiledMember(group) {
     return targets && targets.some(({ labels }) => labels.group === group);
 }
 
+/** @type {WeakMap<Heap, Heap>} */
+const narrowed = new WeakMap();
+
+/**
+ * The same object each time, so that its flame graph is built once.
+ * @param {Heap} heap @param {string} source
+ */
+function onlyFrom(heap, source) {
+    const stacks = heap.stacks.filter((stack) => (stack.source || 'heap') === source), own = sumOf(stacks);
+
+    if (!narrowed.has(heap))
+        narrowed.set(heap, source === 'heap'
+            ? { ...heap, stacks, live_bytes: heap.live_bytes - sumOf(heap.stacks) + own }
+            : { ...heap, stacks, live_bytes: own, size_classes: [] });
+    return /** @type {Heap} */ (narrowed.get(heap));
+}
+
+/**
+ * A pool that has no stacks of its own gets all of its process's.
+ * @param {Subject} pool
+ */
+function poolHeap({ pid, pool }) {
+    const path = `processes/${pid}`, { agent = null, source = null } = POOL_STACKS[pool || ''] || {};
+    /** @type {Listing | null} */
+    const found = watch(`culprit ${pid}`, `processes${query({ pid })}`, SLOW_MS).data;
+    const title = source ? 'Heap profile' : 'Heap profile of its process', process = found && found.processes[0];
+
+    if (!process)
+        return null;
+    if (!process.agent || (agent && !process.agent.split(',').includes(agent)))
+        return refusal(title, `${path}/heap-advice${query({ agent })}`);
+    return heapCards(title, path, (view) => {
+        const { data, error } = watch(`${path} ${pool} ${view}`, `${path}/heap${query({ view, agent })}`, SLOW_MS);
+        return { data: data && source ? onlyFrom(data, source) : data, error };
+    });
+}
+
 /** @param {Kind} kind @param {Subject} subject @param {boolean} gone */
 export function liveHeap(kind, subject, gone) {
     const title = 'Heap profile', group = subject.group || '';
+    if (kind === 'pool')
+        return !gone && poolHeap(subject);
     if (kind !== 'process' && kind !== 'group')
         return null;
 

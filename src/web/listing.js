@@ -2,9 +2,10 @@
 
 import { addressOfSubject, adjust, here, query } from './address.js';
 import { h } from './dom.js';
-import { count, duration, known, rate, size, visible } from './format.js';
+import { count, duration, known, moment, rate, size, visible } from './format.js';
 import { adjustButton, badge, card, link, placeholder, stateOf, table, waiting } from './parts.js';
-import { watch } from './source.js';
+import { pickedMoment } from './range.js';
+import { QUICK_MS, watch } from './source.js';
 
 /** @typedef {import('./parts.js').Column<Subject> & {sort?: string, ascending?: boolean}} Column */
 
@@ -12,6 +13,7 @@ const MAX_UNCERTAIN_SHARE = 0.05;
 const FIRST_ROWS = 10;
 const MAX_ROWS = 250;
 const SPARKLINE_POINTS = 30;
+const PAST_MS = 60000;
 
 /** @param {Subject} subject */
 function sparkline(subject) {
@@ -63,7 +65,7 @@ function firstColumns(kind, sort, describe) {
 }
 
 /** @type {Column[]} */
-const FORECAST_COLUMNS = [{ ...sizeColumn('Headroom', 'headroom_bytes'), ascending: true }, {
+const FORECAST_COLUMNS = [{ ...sizeColumn('Room left', 'headroom_bytes'), ascending: true }, {
     title: 'Growth', sort: 'growth_bytes_per_second', style: 'figure wide',
     cell: (subject) => subject.trend === 'growing' ? rate(subject.growth_bytes_per_second)
         : h('span.muted', null, subject.trend),
@@ -82,7 +84,7 @@ export const LISTS = {
     group: {
         plural: 'groups',
         columns: [...firstColumns('group', 'group', () => []), countColumn('Processes', 'processes'),
-            countColumn('Growing', 'growing_processes'), sizeColumn('Ceiling', 'ceiling_bytes')],
+            countColumn('Growing', 'growing_processes'), sizeColumn('Peak', 'peak_bytes')],
     },
     process: {
         plural: 'processes',
@@ -96,15 +98,62 @@ export const LISTS = {
     },
 };
 
+/** @param {Subject} life */
+export function endOf({ ending, end_time_seconds: end }) {
+    const verb = ending === 'oom-kill' ? 'killed for lack of memory'
+        : ending === 'oom-exit' ? 'exited at its limit' : ending === 'unseen' ? 'last seen' : 'exited';
+
+    return known(end) && `${verb} on ${moment(end)}`;
+}
+
+/**
+ * The history has only these figures.
+ * @param {Kind} kind @param {number} at @returns {Column[]}
+ */
+function pastColumns(kind, at) {
+    return [{
+        title: 'Name', style: 'name',
+        cell: (subject) => [link(kind, subject, at),
+            known(subject.end_time_seconds) && h('span.badge.past', null, 'exited'),
+            h('small', null, visible([kind === 'cgroup' && subject.cgroup, subject.pid, subject.user,
+                kind === 'process' && subject.unit, endOf(subject)].filter(Boolean).join(' · ')))],
+    }, sizeColumn('Memory', 'consumption_bytes', 'figure'),
+    ...kind === 'process' ? [sizeColumn('Peak', 'peak_bytes')] : []];
+}
+
+export function memoryNote() {
+    return h('p.muted.note', null, '“Memory” is what a process holds that the kernel cannot simply drop. ',
+        'It is the RSS of ps, without mapped files such as libraries, and with what has been swapped out.');
+}
+
+/** @param {string} plural @param {Column} column @param {boolean | undefined} ascending */
+function sortBy(plural, column, ascending) {
+    adjust({ [`${plural}.sort`]: column.sort, [`${plural}.order`]: ascending ? 'ascending' : '' });
+}
+
+/**
+ * A phone has no room for every heading.
+ * @param {string} plural @param {Column[]} columns @param {string} sort
+ */
+function sortMenu(plural, columns, sort) {
+    const choices = columns.filter((column) => column.sort);
+    const onchange = (/** @type {{target: HTMLSelectElement}} */ { target }) =>
+        sortBy(plural, choices[target.selectedIndex], choices[target.selectedIndex].ascending);
+
+    return choices.length > 1 && h('select.narrow', { 'aria-label': 'Sort by', value: sort, onchange },
+        choices.map((column) => h('option', { value: column.sort }, 'By ', String(column.title).toLowerCase())));
+}
+
 /** @param {Column} column @param {string} plural @param {string} sort @param {string} order @returns {Column} */
 function sortable(column, plural, sort, order) {
     const active = column.sort === sort;
     const ascending = active ? order !== 'ascending' : column.ascending;
-    const onclick = () =>
-        adjust({ [`${plural}.sort`]: column.sort, [`${plural}.order`]: ascending ? 'ascending' : '' });
+    const onclick = () => sortBy(plural, column, ascending);
 
-    return !column.sort ? column
-        : { ...column, sorted: active ? order : undefined, title: h('button', { onclick }, column.title) };
+    return !column.sort ? column : {
+        ...column, sorted: active ? order : undefined, title: h('button', { onclick }, column.title),
+        style: active && (column.style || '').includes('wide') ? 'figure promoted' : column.style,
+    };
 }
 
 /** @param {string} plural @param {number} rows @param {number} total */
@@ -119,28 +168,37 @@ function footer(plural, rows, total) {
  * @param {Kind} kind
  * @param {import('./address.js').Parameters} filter
  * @param {string | null} whenEmpty what to say if there are none, or null to leave the card out
+ * @param {import('./dom.js').Child} [note]
  */
-export function listing(kind, filter, whenEmpty) {
-    const { plural, columns } = LISTS[kind];
+export function listing(kind, filter, whenEmpty, note) {
+    const { plural } = LISTS[kind], at = pickedMoment();
+    const columns = known(at) ? pastColumns(kind, at) : LISTS[kind].columns;
     const { page, parameters } = here();
     const asked = parameters[`${plural}.sort`];
     const sort = columns.some((column) => asked && column.sort === asked) ? asked : 'consumption_bytes';
     const order = parameters[`${plural}.order`] === 'ascending' ? 'ascending' : 'descending';
     const limit = Math.min(Math.max(parseInt(parameters[`${plural}.rows`], 10) || 0, FIRST_ROWS), MAX_ROWS);
-    const search = parameters.search;
+    const search = (parameters.search || '').trim(), sparklines = known(at) ? null : SPARKLINE_POINTS;
     /** @type {import('./source.js').Reply<Listing>} */
-    const reply = watch(`${page} ${plural}${query(filter)}`,
-        plural + query({ ...filter, search, sort, order, limit, sparkline: SPARKLINE_POINTS }));
+    const reply = watch(`${page} ${plural}${query(filter)} ${known(at)}`,
+        plural + query({ ...filter, at, search, sort, order, limit, sparkline: sparklines }),
+        known(at) ? PAST_MS : QUICK_MS);
     const title = plural[0].toUpperCase() + plural.slice(1);
 
-    if (!reply.data)
+    if (reply.isMissing)
+        return kind === 'process' && card(title, null, placeholder('Nothing is known of that moment', reply.error));
+    if (!reply.data || (known(at) && reply.error))
         return whenEmpty !== null && card(title, null, waiting(reply));
     const { total, [plural]: rows } = reply.data;
     if (total === 0)
         return whenEmpty !== null && card(title, null,
-            placeholder(`No ${plural}`, search ? `None matches “${search}”.` : whenEmpty));
-    return card(title, h('span.muted', null, total > rows.length && `${rows.length} of `, count(total)),
+            placeholder(`No ${plural}`, search ? `None matches “${search}”.`
+                : known(at) ? 'There were none at that moment.' : whenEmpty));
+
+    const tools = h('div.tools', null, sortMenu(plural, columns, sort),
+        h('span.muted', null, total > rows.length && `${rows.length} of `, count(total)));
+    return card(title, tools,
         table(columns.map((column) => sortable(column, plural, sort, order)), rows,
             (row) => addressOfSubject(kind, row)),
-        footer(plural, limit, total));
+        footer(plural, limit, total), note);
 }

@@ -1,34 +1,42 @@
-import { addressOf } from './address.js';
+// The first screen says who holds the memory and what needs attention. A search takes its place.
+
+import { addressOf, here } from './address.js';
 import { attention } from './attention.js';
 import { h } from './dom.js';
 import { count, percent, size } from './format.js';
-import { listing } from './listing.js';
-import { card, hostSplit, searchBox, waiting } from './parts.js';
+import { listing, memoryNote } from './listing.js';
+import { waiting } from './parts.js';
+import { momentBar } from './range.js';
 import { watch } from './source.js';
+import { timelineCard } from './timeline.js';
 
-/** @param {Subject} host */
+// The past is what matters here.
+const FUTURE_RATIO = 0.2;
+
+/** @param {Subject & {time: number}} host */
 function glance(host) {
     const total = host.total_bytes || 0, used = total - (host.available_bytes || 0);
 
-    return card('Host memory', h('a', { href: addressOf('host') }, 'History and forecast'),
-        h('p.headline', null, h('b', null, size(used)),
-            ` of ${size(total)} in use (${percent(used, total)}), by ${count(host.processes)} processes`),
-        hostSplit(host));
+    return timelineCard('Host memory', { kind: 'host', subject: host, now: host.time, futureRatio: FUTURE_RATIO },
+        h('p.muted.note', null, `Now ${size(used)} of ${size(total)} is in use (${percent(used, total)}), with `,
+            `${count(host.processes)} processes. Click a moment to see who held the memory then, or `,
+            h('a', { href: addressOf('host') }, 'ask why'), '.'));
 }
 
 /** @returns {import('./app.js').View} */
 export function overview() {
-    const host = watch('host', 'host');
+    const host = watch('host', 'host'), isSearching = Boolean((here().parameters.search || '').trim());
+    const unless = (/** @type {string} */ sentence) => isSearching ? null : sentence;
 
     return {
         title: 'Overview',
         content: [
             h('h1.unseen', null, 'Overview'),
-            host.data ? [attention(host.data), glance(host.data)] : waiting(host),
-            searchBox('search', 'Search by name, PID, unit or container'),
-            listing('cgroup', {}, 'The daemon sees none with the memory controller. “memmon doctor” says why.'),
-            listing('group', {}, 'No process matches the rules in process_names.'),
-            listing('process', {}, 'The daemon sees none. “memmon doctor” says why.'),
+            !isSearching && (host.data ? [attention(host.data), glance(host.data)] : waiting(host)),
+            momentBar(),
+            listing('process', {}, 'The daemon sees none. “memmon doctor” says why.', memoryNote()),
+            listing('group', {}, unless('No process matches the rules in process_names.')),
+            listing('cgroup', {}, unless('The daemon sees none with the memory controller. “memmon doctor” says why.')),
             listing('pool', {}, null),
         ],
     };

@@ -1,8 +1,8 @@
 // Small pieces that several views share.
 
-import { addressOfSubject, adjust, here } from './address.js';
+import { addressOf, addressOfSubject, adjust, here } from './address.js';
 import { h } from './dom.js';
-import { UNKNOWN, known, nameOf, size } from './format.js';
+import { UNKNOWN, known, nameOf, size, visible } from './format.js';
 import { connection } from './source.js';
 
 /** @typedef {import('./dom.js').Child} Child */
@@ -22,6 +22,39 @@ export function placeholder(title, ...explanation) {
     return h('div.placeholder', { key: 'placeholder' }, h('strong', null, title), h('p', null, explanation));
 }
 
+/** @param {string} thing @param {Child} [reason] @returns {import('./app.js').View} */
+export function noSuch(thing, reason) {
+    return {
+        title: `No such ${thing}`,
+        content: placeholder(`There is no such ${thing}`, reason && [reason, ' '],
+            h('a', { href: addressOf('') }, 'Go to the overview')),
+    };
+}
+
+/**
+ * Text to copy. The clipboard's own interface exists only over HTTPS.
+ * @param {string} text
+ */
+export function command(text) {
+    const onclick = (/** @type {{currentTarget: Element}} */ { currentTarget: button }) => {
+        /** @type {Selection} */ (getSelection()).selectAllChildren(/** @type {Node} */ (button.previousSibling));
+        document.execCommand('copy');
+    };
+
+    return h('div.command', { key: 'command' }, h('pre', null, text.split('\n').map(visible).join('\n')),
+        h('button', { onclick }, 'Copy'));
+}
+
+/**
+ * One of several, of which the address names one.
+ * @param {string} label
+ * @param {{title: string, isChosen: boolean, changes: import('./address.js').Parameters}[]} choices
+ */
+export function tabs(label, choices) {
+    return h('div.tabs', { key: label, role: 'group', 'aria-label': label }, choices.map((choice) =>
+        h('button', { 'aria-pressed': String(choice.isChosen), onclick: () => adjust(choice.changes) }, choice.title)));
+}
+
 /**
  * For a reply that has no data yet.
  * @param {{error: string | null}} reply
@@ -39,12 +72,12 @@ export function notice(level, sentence, ...details) {
     const key = line.children.map((child) => typeof child === 'string' ? '' : child.props.href).join('');
 
     return h('div.notice', { key, class: level }, line,
-        details.map((detail) => detail && h('p', null, detail)));
+        details.map((detail) => detail && h('div.detail', null, detail)));
 }
 
-/** @param {Kind} kind @param {Labels} labels */
-export function link(kind, labels) {
-    return h('a', { href: addressOfSubject(kind, labels) }, nameOf(kind, labels));
+/** @param {Kind} kind @param {Labels} labels @param {Figure} [at] */
+export function link(kind, labels, at) {
+    return h('a', { href: addressOfSubject(kind, labels, at) }, nameOf(kind, labels));
 }
 
 /** @param {Forecast} forecast */
@@ -67,9 +100,10 @@ export function facts(style, pairs) {
         .map(([name, value]) => h('div', { key: name }, h('dt', null, name), h('dd', null, value))));
 }
 
-/** @param {string} colour a class @param {string} name @param {Child} value */
-export function legendItem(colour, name, value) {
-    return h('li', { key: name }, h('span.swatch', { class: colour }), `${name} `, h('b', null, value));
+/** @param {string} colour a class @param {string} name @param {Child} value @param {string} [href] */
+export function legendItem(colour, name, value, href) {
+    return h('li', { key: name }, h('span.swatch', { class: colour }), href ? h('a', { href }, name) : name, ' ',
+        h('b', null, value));
 }
 
 /**
@@ -104,12 +138,12 @@ export function adjustButton(title, usable, changes) {
     return h('button', { 'aria-disabled': !usable, onclick: () => usable && adjust(changes) }, title);
 }
 
-/** @param {string} parameter of the address @param {string} label */
-export function searchBox(parameter, label) {
+/** @param {string} parameter of the address @param {string} label @param {(text: string) => void} onChange */
+export function searchBox(parameter, label, onChange) {
     return h('input.search', {
         type: 'search', placeholder: label, 'aria-label': label, maxlength: 200, spellcheck: 'false',
         value: here().parameters[parameter] || '',
-        oninput: (/** @type {{target: HTMLInputElement}} */ event) => adjust({ [parameter]: event.target.value }),
+        oninput: (/** @type {{target: HTMLInputElement}} */ event) => onChange(event.target.value),
     });
 }
 

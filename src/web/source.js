@@ -7,6 +7,9 @@ export const SLOW_MS = 10000;
 
 // The daemon may wait ten seconds for the names in a heap profile.
 const PATIENCE_MS = 15000;
+// Together, these bound the time until a daemon that hangs is shown as lost.
+const HEARTBEAT_MS = 1500;
+const HEARTBEAT_PATIENCE_MS = 3000;
 // A changed path waits this long, so that typing a search does not cost the daemon a scan for each key.
 const TYPING_MS = 100;
 // Replies for views that were left are kept, so that Back shows them at once.
@@ -17,12 +20,14 @@ const MAX_SLOTS = 40;
  * @typedef {object} Reply
  * @property {T | null} data the last that was good
  * @property {string | null} error the daemon's sentence, if it refused the latest request
+ * @property {boolean} [isMissing] whether that was because there is no such thing
  */
 /**
  * @typedef {object} Schedule
  * @property {string} path
  * @property {number} period
  * @property {number} due
+ * @property {number} asked
  * @property {AbortController | null} request
  * @property {boolean} lost whether the latest request had no answer from the daemon
  * @property {number} answered when its data came, in Unix seconds
@@ -51,10 +56,11 @@ async function ask(slot, request) {
         const response = await fetch(url.href, { signal: request.signal, cache: 'no-store' });
         const body = await response.json();
         if (response.ok)
-            return { data: body, error: null, answered: Date.now() / 1000 };
+            return { data: body, error: null, isMissing: false, answered: Date.now() / 1000 };
         // Any other refusal is a proxy's, or shuts out the whole page.
         const expected = url.pathname.endsWith('/heap') ? [400, 403, 404, 429, 503] : [400, 404, 429, 503];
-        return expected.includes(response.status) && typeof body.error === 'string' && { error: body.error };
+        return expected.includes(response.status) && typeof body.error === 'string' &&
+            { error: body.error, isMissing: response.status === 404 };
     } catch (error) {
         return false;
     } finally {
@@ -65,6 +71,7 @@ async function ask(slot, request) {
 /** @param {Slot} slot */
 async function refresh(slot) {
     const request = slot.request = new AbortController();
+    slot.asked = performance.now();
     const reply = await ask(slot, request);
 
     if (slot.request !== request)
@@ -78,6 +85,13 @@ function refreshDue() {
     for (const slot of wanted)
         if (!slot.request && slot.due <= performance.now() && (!document.hidden || slot.due === 0))
             refresh(slot);
+
+    const heartbeat = slots.get('daemon');
+    if (heartbeat && heartbeat.request && !heartbeat.lost &&
+        performance.now() > heartbeat.asked + HEARTBEAT_PATIENCE_MS) {
+        heartbeat.lost = true;
+        redraw();
+    }
 }
 
 /**
@@ -89,7 +103,7 @@ function refreshDue() {
  */
 export function watch(name, path, period = QUICK_MS) {
     const slot = slots.get(name) ||
-        { data: null, error: null, path: '', period, due: 0, request: null, lost: false, answered: Infinity };
+        { data: null, error: null, path: '', period, due: 0, asked: 0, request: null, lost: false, answered: Infinity };
 
     slots.delete(name);
     slots.set(name, slot);
@@ -98,7 +112,9 @@ export function watch(name, path, period = QUICK_MS) {
     if (slot.path !== path) {
         if (slot.request)
             slot.request.abort();
-        Object.assign(slot, { path, error: null, due: slot.path ? performance.now() + TYPING_MS : 0, request: null });
+        Object.assign(slot, {
+            path, error: null, isMissing: false, due: slot.path ? performance.now() + TYPING_MS : 0, request: null,
+        });
     }
     slot.period = period;
     wanted.add(slot);
@@ -126,7 +142,7 @@ setInterval(refreshDue, TYPING_MS);
 
 /** @returns {Daemon | null} */
 export function watchDaemon() {
-    return watch('daemon', 'daemon', SLOW_MS).data;
+    return watch('daemon', 'daemon', HEARTBEAT_MS).data;
 }
 
 /** @param {number} [limit] @returns {Reply<{time: number, incidents: Incident[]}>} */

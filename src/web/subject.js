@@ -1,89 +1,23 @@
 // The page of one process, group, cgroup or pool, or of the host.
 
-import { addressOf, here, keyOf, query } from './address.js';
-import { inAbout, limitAhead } from './attention.js';
-import { chart } from './chart.js';
+import { here, keyOf } from './address.js';
+import { answer, obituary } from './answer.js';
 import { h } from './dom.js';
-import { count, duration, known, limitPhrase, nameOf, rate, size, visible } from './format.js';
+import { count, known, nameOf, size, visible } from './format.js';
 import { liveHeap } from './heap.js';
-import { NEWEST_INCIDENTS, incidentSentence } from './incidents.js';
-import { LISTS, listing } from './listing.js';
-import { card, facts, hostSplit, link, notice, split, stateOf, waiting } from './parts.js';
-import { watch, watchIncidents } from './source.js';
+import { listing, memoryNote } from './listing.js';
+import { lookUp } from './lookup.js';
+import { card, facts, hostSplit, link, noSuch, notice, split, waiting } from './parts.js';
+import { momentBar } from './range.js';
+import { serviceCards } from './service.js';
+import { timelineCard } from './timeline.js';
 
-/** The last that was seen of the subject on show, which stays when it goes. */
-let last = { visit: 0, time: 0, age: 0, subject: /** @type {Subject | null} */ (null) };
-
-/** @param {Kind} kind @param {import('./address.js').Parameters} key @param {number} visit */
-function find(kind, key, visit) {
-    // A list answers for what is gone without an error.
-    const path = kind === 'host' ? 'host' : LISTS[kind].plural + query(key), reply = watch(path, path);
-    /** @type {Subject | undefined} */
-    const subject = reply.data && (kind === 'host' ? reply.data : reply.data[LISTS[kind].plural][0]);
-    const age = subject && known(subject.start_time_seconds) ? reply.data.time - subject.start_time_seconds : 0;
-
-    if (last.visit !== visit)
-        last = { visit, time: 0, age: 0, subject: null };
-    // A process that is younger than it was is another, with the same PID.
-    const present = subject !== undefined && subject !== null && age > last.age - 1;
-    if (present)
-        last = { visit, time: reply.data.time, age, subject };
-    else if (last.subject && kind === 'process')
-        last.age = Infinity;
-    return { reply, subject: last.subject, gone: reply.data !== null && !present };
-}
-
-/** @param {Kind} kind @param {Labels} labels @param {boolean} seen */
-function goneNotice(kind, labels, seen) {
-    const { data } = watchIncidents(NEWEST_INCIDENTS);
-    // PIDs and paths are used again, so an old incident may be about another.
-    const incident = data && data.incidents.find(({ pid, cgroup, time }) =>
-        time > (seen ? last.time - 60 : data.time - 3600) &&
-        (labels.pid ? pid === Number(labels.pid) : kind === 'cgroup' && cgroup === labels.cgroup));
-
-    return notice('past', seen || kind !== 'cgroup' ? `This ${kind} is gone` : 'This cgroup is gone, or is not watched',
-        seen ? 'These are its last figures.' : 'It has ended, or the daemon cannot see it.',
-        incident ? h('a', { href: addressOf('incident', { id: incident.id }) }, incidentSentence(incident))
-            : h('a', { href: addressOf('') }, 'Back to the overview'));
-}
+const MAX_PID = 2 ** 31 - 1;
+const COLLECTED_POOLS = ['jvm-heap', 'jvm-direct', 'node-heap', 'node-external', 'go-heap'];
 
 /** @param {Subject} subject */
-function verdict(subject) {
-    const growth = `by ${rate(subject.growth_bytes_per_second)}`;
-
-    if (!subject.trend)
-        return Boolean(subject.growing_processes) &&
-            notice('growing', `${subject.growing_processes} of its ${count(subject.processes)} processes ` +
-                `${subject.growing_processes === 1 ? 'is' : 'are'} growing`);
-    if (subject.trend === 'learning')
-        return notice('learning', 'Still learning',
-            `It has been watched for ${duration(subject.observed_seconds)}. Growth takes a few minutes to show.`);
-    if (subject.trend === 'steady')
-        return notice('steady', 'Steady',
-            known(subject.headroom_bytes) && `${size(subject.headroom_bytes)} is left under ${limitPhrase(subject)}.`);
-    if (subject.growth_bytes_per_second === 0)
-        return notice(stateOf(subject), 'Has grown, and now stands still',
-            known(subject.headroom_bytes) && `${size(subject.headroom_bytes)} is left under ${limitPhrase(subject)}.`);
-    if (!known(subject.time_to_limit_seconds))
-        return notice(stateOf(subject), `Growing ${growth}`);
-    return notice(stateOf(subject), `Reaches ${limitAhead(subject)} ${inAbout(subject.time_to_limit_seconds)}`,
-        `It grows ${growth}, and has ${size(subject.headroom_bytes)} left.`);
-}
-
-/**
- * A pool can be known to grow, or be near its own limit, while its process looks calm.
- * @param {Subject} process
- */
-function poolVerdicts(process) {
-    const path = `pools?pid=${process.pid}`;
-    /** @type {Listing | null} */
-    const found = watch(path, path).data;
-
-    return (found ? found.pools : [])
-        .filter((pool) => pool.trend === 'growing' && (pool.limit_kind === 'pool' || process.trend !== 'growing'))
-        .map((pool) => notice(stateOf(pool), [link('pool', pool), ` grows by ${rate(pool.growth_bytes_per_second)}`],
-            known(pool.time_to_limit_seconds) &&
-                `It reaches ${limitAhead(pool)} ${inAbout(pool.time_to_limit_seconds)}.`));
+function isCollected({ pool }) {
+    return COLLECTED_POOLS.includes(pool || '');
 }
 
 /**
@@ -109,10 +43,10 @@ export function whereabouts(kind, { pid, program, user, group, cgroup, container
 /** @param {Subject} subject */
 function figures(subject) {
     return facts('figures', [
-        ['Memory', size(subject.consumption_bytes)],
+        [isCollected(subject) ? 'Held after collection' : 'Memory', size(subject.consumption_bytes)],
+        ['RSS, as in ps', size(subject.pid ? subject.resident_bytes : null)],
         ['Peak', size(subject.peak_bytes)],
-        ['Ceiling', size(subject.ceiling_bytes)],
-        ['Headroom', size(subject.headroom_bytes)],
+        ['Room left', size(subject.headroom_bytes)],
         ['Processes', count(subject.processes)],
         ['PSS', size(subject.pss_bytes)],
         ['Beyond the heap', size(subject.beyond_heap_bytes)],
@@ -130,52 +64,54 @@ export function makeUp(kind, subject) {
         host: () => hostSplit(subject),
         cgroup: () => known(usage) && split([['In use', bytes - swap, 'anon'],
             ['Cache', usage - (bytes - swap), 'file'], ['Swap', subject.swap_bytes, 'swap']]),
-        pool: () => known(used) && known(committed) && split([['Live', bytes, 'anon'],
+        pool: () => known(used) && known(committed) && split([
+            [isCollected(subject) ? 'Held after collection' : 'Live', bytes, 'anon'],
             ['Not yet collected', used - bytes, 'shared'], ['Committed and free', committed - used, 'free']]),
-        process: () => split([['Anonymous', subject.anon_bytes, 'anon'], ['File', subject.file_bytes, 'file'],
-            ['Shared', subject.shmem_bytes, 'shared'], ['Swap', subject.swap_bytes, 'swap']]),
+        process: () => split([['Anonymous', subject.anon_bytes, 'anon'],
+            ['Mapped files', subject.file_bytes, 'file'], ['Shared', subject.shmem_bytes, 'shared'],
+            ['Swap', subject.swap_bytes, 'swap']]),
     }[kind === 'group' ? 'process' : kind]();
 
-    return bar && card('What it is made of', null, bar);
+    return card('What it is made of', null, figures(subject), bar, kind === 'process' && memoryNote());
 }
 
 /** @param {Kind} kind @param {Subject} subject */
-function members(kind, { pid, group, cgroup }) {
-    if (kind === 'process')
-        return listing('pool', { pid }, null);
-    if (kind === 'pool')
-        return null;
-    return listing('process', { group, cgroup }, `This ${kind} has none now.`);
+function members(kind, { group, cgroup }) {
+    return kind !== 'process' && kind !== 'pool' &&
+        [momentBar(), listing('process', kind === 'group' ? { group } : { cgroup }, `This ${kind} has none now.`)];
 }
 
-/** @param {Kind} kind @param {number} visit @returns {import('./app.js').View | null} */
-export function subjectView(kind, visit) {
-    const asked = /** @type {Labels} */ (here().parameters), key = keyOf(kind, asked);
+/** @param {Kind} kind @returns {import('./app.js').View} */
+export function subjectView(kind) {
+    const { parameters } = here(), key = keyOf(kind, /** @type {Labels} */ (parameters));
     if (!Object.values(key).every(Boolean))
-        return null;
+        return noSuch(kind, 'The address does not name one.');
+    if ('pid' in key && !(/^[1-9]\d*$/.test(parameters.pid) && Number(parameters.pid) <= MAX_PID))
+        return noSuch(kind, `“${visible(parameters.pid)}” is not a PID.`);
 
-    const { reply, subject, gone } = find(kind, key, visit);
+    const found = lookUp(kind, key), { subject, lastSeen, isGone, now } = found;
     const title = nameOf(kind, subject || key);
     const heading = h('h1', null, kind !== 'host' && h('small', null, kind), title);
+    if (found.isMissing)
+        return noSuch(kind, `The daemon has no record of ${title}.`);
     if (!subject)
-        return { title, content: [heading, gone ? goneNotice(kind, key, false) : waiting(reply)] };
+        return { title, content: [heading, waiting(found)] };
 
-    const path = `history${query({ subject: kind, ...key })}`, history = watch(path, gone ? null : path);
-    const pools = kind === 'process' && !gone ? poolVerdicts(subject) : [];
+    const present = isGone ? lastSeen : subject;
     return {
         title,
         content: [
             heading,
             whereabouts(kind, subject),
-            pools,
-            gone ? goneNotice(kind, subject, true)
-                : (pools.length === 0 || subject.trend === 'growing') && verdict(subject),
+            isGone ? obituary(kind, subject, now) : answer(kind, subject),
             subject.jvm_problem && notice('learning', 'The JVM’s figures are incomplete', subject.jvm_problem),
-            (history.data || !gone) && card('Consumption', null, figures(subject),
-                history.data ? chart(history.data.points, subject, gone) : waiting(history)),
-            makeUp(kind, subject),
-            liveHeap(kind, subject, gone),
-            !gone && members(kind, subject),
+            timelineCard('Memory over time', { kind, subject, now, isGone }, isCollected(subject) &&
+                h('p.muted.note', null, 'This is what is still held after collection, since garbage comes and goes.')),
+            members(kind, subject),
+            serviceCards(kind, subject),
+            present && liveHeap(kind, present, isGone),
+            !isGone && makeUp(kind, subject),
+            kind === 'process' && !isGone && listing('pool', { pid: subject.pid }, null),
         ],
     };
 }

@@ -11,6 +11,7 @@ from support import KIB, MIB
 from support.boot import FakeClock
 from support.cgroupfs import FakeCgroupfs
 from support.heap import HEAP_PROGRAM, start_under_agent
+from support.past import PastHost
 from support.scene import Scene
 
 
@@ -35,6 +36,21 @@ def page(browser, cleanup, tmp_path):
     page = Page(browser, tmp_path)
     yield page
     page.close()
+
+
+@pytest.fixture(params=[(1280, 800, "light"), (360, 640, "dark")], ids=["desktop", "phone"])
+def screen(request, page):
+    """The page on each kind of screen, and in each theme."""
+    width, height, theme = request.param
+    page.resize(width, height)
+    page.prefer(theme)
+    page.is_phone = width < 600
+    return page
+
+
+@pytest.fixture
+def past(start_daemon, procfs, make_folder):
+    return PastHost(start_daemon, procfs, make_folder)
 
 
 @pytest.fixture

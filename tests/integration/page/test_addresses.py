@@ -60,7 +60,7 @@ def test_each_view_of_a_real_process_outlasts_a_reload_and_fits_a_phone(page, le
     for view, *texts in [
         ("", "keep_objects", "Host memory", pool),
         (f"group?group={program.name}", "Size classes", f"{program.pid}"),
-        (f"pool?pid={os.getpid()}&pool={pool}", f"{pool} of", "Consumption"),
+        (f"pool?pid={os.getpid()}&pool={pool}", f"{pool} of", "Memory over time"),
         ("incidents", f"The alert on {program.name} became critical"),
         (f"incident?id={incident['id']}", "Heap at that moment", "fill_cache"),
         (f"process?pid={program.pid}", "Size classes", "Projected"),
@@ -73,7 +73,7 @@ def test_each_view_of_a_real_process_outlasts_a_reload_and_fits_a_phone(page, le
     page.click("obey", FLAME)
     page.type(FIND, "keep")
     check_view(page, "Fastest-growing stacks", "matches (100%)")
-    assert (pressed(page), page.control(FIND).get_property("value")) == (["Growth"], "keep")
+    assert (pressed(page), page.control(FIND).get_property("value")) == (["1 hour", "Growth"], "keep")
     assert page.control("Zoom out").is_enabled()
 
 
@@ -83,8 +83,9 @@ def test_each_other_view_outlasts_a_reload_and_fits_a_phone(page, scene):
     page.resize(360, 640)
 
     for view, *texts in [
-        ("?search=web", "reaches its 320 MiB limit", LIMITED),
-        ("host", "The host", "Consumption", "neighbour"),
+        ("", "reaches its 320 MiB limit"),
+        ("?search=web", LIMITED),
+        ("host", "The host", "Memory over time", "neighbour"),
         (f"cgroup?cgroup={SERVICE}", SERVICE, "Projected", "leaker"),
         (f"process?pid={LEAKER}", "systemctl edit", "Projected"),
         ("nowhere", "There is no such page"),
@@ -110,6 +111,7 @@ def test_back_returns_to_the_table_as_it_was_left(page, small_host):
 
     page.driver.back()
     page.expect(lambda: (names(page), page.script("return scrollY")), (order, scroll))
+    assert page.focused == page.control("worker-11", "Processes")
     page.driver.refresh()
     page.expect(lambda: names(page), order)
     assert page.control(SEARCH).get_property("value") == "worker-1"

@@ -9,8 +9,8 @@ from support.daemon import run
 from support.heap import HEAP_PROGRAM
 from support.incidents import KillScene, wait_for_incident
 from support.jvm import exhaust, line_of, needs_agent
-from support.page import (ATTENTION, FLAME, HEAP, boxes, names, pressed, report_pool, stacks, wait_for_chart,
-                          width)
+from support.page import (ANSWER, ATTENTION, FLAME, HEAP, boxes, is_in_view, names, pressed, report_pool,
+                          stacks, wait_for_chart, width)
 from support.scene import CRITICAL_BY_SECONDS, LEAKER
 
 MARKUP = "<img src=x>"
@@ -23,7 +23,11 @@ def test_clicks_lead_from_the_overview_to_a_leaking_process_and_its_leaking_func
                "fastest-growing allocation is in keep_objects (heap.c:", within=ATTENTION)
 
     page.click(program.name, ATTENTION)
-    page.shows("limit (ulimit -d) in about", "Projected", "Ceiling", "Anonymous", "Swap")
+    page.shows("limit (ulimit -d) in about", "Projected", "Anonymous", "It is the RSS of ps")
+    page.shows(f"in process {program.name} (PID {program.pid})", within=ANSWER)
+    page.click("Copy", ANSWER)
+    assert page.script("return String(getSelection())").strip() == f"memmon heap --view growth {program.pid}"
+    assert not re.search("(?i)ceiling|padded|demand/s", page.text())
     wait_for_chart(page)
     page.expect(lambda: stacks(page)[:2], ["fill_cache", "keep_objects"])
 
@@ -33,7 +37,8 @@ def test_clicks_lead_from_the_overview_to_a_leaking_process_and_its_leaking_func
 
     page.driver.back()
     page.click("keep_objects", ATTENTION)
-    page.expect(lambda: (pressed(page), stacks(page)), (["Growth"], ["keep_objects"]))
+    page.expect(lambda: (pressed(page), stacks(page)), (["1 hour", "Growth"], ["keep_objects"]))
+    page.wait(lambda: is_in_view(page, page.control("keep_objects", HEAP)), "the line to be in view")
 
 
 def test_an_alert_is_a_sentence_that_names_the_limit_the_time_left_and_the_grower(page, scene):
@@ -47,8 +52,23 @@ def test_an_alert_is_a_sentence_that_names_the_limit_the_time_left_and_the_growe
     assert re.search(r"(?i)^critical.* in about \d+ (s|min) ", said) and "neighbour" not in said
 
     page.click("app-web.slice", ATTENTION)
-    page.shows("Reaches the 320 MiB limit of app-web.slice")
+    page.shows("it reaches the 320 MiB limit of app-web.slice")
     page.expect(lambda: names(page), ["leaker", "neighbour"])
+
+
+@needs_agent
+def test_a_pool_has_its_own_stacks_and_a_jvms_is_said_to_be_after_collection(screen, daemon, start_jvm):
+    jvm = start_jvm(agent="sample_bytes=32K", daemon=daemon)
+    daemon.wait_for_process(jvm.pid, jvm_status="agent")
+    jvm.command("keep", 8 * MIB)
+    wait_for(lambda: jvm.command("keep-direct", MIB) is None or
+             any(stack["source"] == "mmap" for stack in daemon.heap(jvm.pid)["stacks"]))
+
+    for pool, function in ("jvm-heap", "Subject.keep"), ("jvm-direct", "Subject.obey"):
+        daemon.wait_for_pool(jvm.pid, pool, used_bytes=bool)
+        screen.open(daemon.url, f"pool?pid={jvm.pid}&pool={pool}")
+        screen.expect(lambda: stacks(screen)[:1], [function])
+        screen.shows("after collection")
 
 
 @needs_agent
@@ -88,7 +108,7 @@ def test_a_kill_is_on_the_overview_and_on_the_page_of_its_victim(page, start_dae
     wait_for_chart(page)
 
     page.open(daemon.url, f"process?pid={pid}")
-    page.shows("This process is gone")
+    page.shows("This process was killed for lack of memory on")
     page.click(sentence)
     assert page.view == f"incident?id={incident['id']}"
 
@@ -112,7 +132,7 @@ def test_names_that_look_like_markup_stay_text(page, daemon, spawn, preload, tmp
         assert_no_element()
         page.click(names(page, table)[0], table)
         page.wait(lambda: MARKUP in page.texts("//h1")[0] and MARKUP in page.driver.title, "the heading")
-        page.shows("Consumption")
+        page.shows("Memory over time")
         assert_no_element()
 
     page.open(daemon.url, f"process?pid={program.pid}")

@@ -3,7 +3,7 @@
 import pytest
 
 from support import MIB
-from support.page import SEARCH, names
+from support.page import SEARCH, is_in_view, names
 
 Keys = pytest.importorskip("selenium.webdriver", reason="needs python3-selenium").Keys
 
@@ -38,6 +38,33 @@ def test_ten_thousand_processes_are_sorted_and_searched_in_a_bounded_table(page,
     page.expect(lambda: (names(page), names(page, "Groups")), (["job-123"] * 20, ["job-123"]))
     page.type(SEARCH, "nonesuch")
     page.shows("No processes", "None matches “nonesuch”", within="Processes")
+
+
+def test_what_a_search_finds_is_on_the_screen_from_any_view(screen, start_on_procfs, procfs):
+    procfs.set_process(20, "needle")
+    procfs.set_process(21, "Überwacher", uid=65534)
+    daemon = start_on_procfs()
+
+    for view, search, name in [("", "needle ", "needle"), ("host", "nobody", "Überwacher"),
+                               ("", "ÜBERW", "Überwacher")]:
+        screen.open(daemon.url, view)
+        screen.shows("1 hour")
+        screen.control(SEARCH).send_keys(search)
+        screen.expect(lambda: (names(screen), screen.parameters()), ([name], {"search": search}))
+        assert is_in_view(screen, screen.control(name, "Processes"))
+
+
+def test_a_phone_shows_the_column_that_it_sorts_by(page, scene):
+    daemon = scene.start()
+    scene.play(300)
+    page.resize(360, 640)
+    page.open(daemon.url)
+    page.find('//select/option[. = "By growth"]', "Processes").click()
+    page.shows("Growth", "30 MiB/min", within="Processes")
+
+    assert names(page) == ["leaker", "neighbour"]
+    assert page.script("const { scrollWidth, clientWidth } = document.documentElement;"
+                       "return scrollWidth - clientWidth") <= 0
 
 
 def test_an_update_keeps_scroll_focus_typed_text_and_selection(page, small_host, procfs):

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import shutil
-from urllib.parse import urljoin
+from urllib.parse import parse_qsl, urljoin
 
 from selenium import webdriver
 from selenium.common.exceptions import ElementClickInterceptedException, StaleElementReferenceException
@@ -15,6 +16,9 @@ from . import PATIENCE_SECONDS, wait_for
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
          "--disable-smooth-scrolling", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+
+# The history knows nothing yet of what has just started.
+NO_PAST_YET = re.compile(r"/api/v1/(parts|compare|advice)\?.* 404 ")
 
 
 def start_browser(folder):
@@ -49,6 +53,7 @@ class Page:
                                                                "downloadPath": str(downloads)})
         self.resize(1200, 800)
         self.prefer("light")
+        driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": 0, "y": 0})
 
     def _leave(self):
         """Return what was written to the console, and the addresses asked for, since the last call."""
@@ -64,7 +69,8 @@ class Page:
         for base in self._bases:
             self.driver.execute_cdp_cmd("Storage.clearDataForOrigin",
                                         {"origin": urljoin(base, "/"), "storageTypes": "local_storage"})
-        errors = [each for each in messages if not (self.excused_message and self.excused_message in each)]
+        errors = [each for each in messages if not (self.excused_message and self.excused_message in each)
+                  and not NO_PAST_YET.search(each)]
         # The browser draws its own controls from data: addresses.
         strays = [url for url in requests if not url.startswith((*self._bases, "data:"))]
 
@@ -87,6 +93,9 @@ class Page:
     def resize(self, width, height):
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
             "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+
+    def parameters(self):
+        return dict(parse_qsl(self.view.partition("?")[2]))
 
     def prefer(self, theme):
         """Set the system's theme."""
@@ -156,6 +165,23 @@ class Page:
     def click(self, name, within=None):
         self.wait(lambda: self.control(name, within).click() or True)
 
+    def drag(self, element, *spots, finger=False):
+        """Press at the first spot and let go at the last. A spot is two shares of the element's size."""
+        box = self.script("arguments[0].scrollIntoView({ block: 'center' });"
+                          "return arguments[0].getBoundingClientRect().toJSON()", element)
+        points = [{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]} for x, y in spots]
+        send = self.driver.execute_cdp_cmd
+
+        if finger:
+            moves = [("Move", [point]) for point in points[1:]]
+            for kind, touches in [("Start", points[:1]), *moves, ("End", [])]:
+                send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": touches})
+            return
+        for kind, point in [("Pressed", points[0]), *(("Moved", point) for point in points[1:]),
+                            ("Released", points[-1])]:
+            send("Input.dispatchMouseEvent",
+                 {"type": f"mouse{kind}", "button": "left", "clickCount": 1, **point})
+
     def press(self, *keys):
         """Type at whatever has the focus."""
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
@@ -166,7 +192,7 @@ class Page:
                                       webdriver.Keys.BACKSPACE, text)
 
     def tab_to(self, name, limit=80):
-        wanted = self.control(name)
+        wanted = self.control(name) if isinstance(name, str) else name
         for _ in range(limit):
             self.press(webdriver.Keys.TAB)
             if self.focused == wanted:

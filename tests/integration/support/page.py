@@ -6,6 +6,7 @@ from . import MIB
 from .agent import pools_line, tell
 
 ATTENTION, HEAP, FLAME = "What needs attention", "Heap", "Flame graph"
+ANSWER, CHART = "Answer", "Chart"
 SEARCH, FIND = "Search by name", "Find a function"
 UNREACHABLE = "The daemon cannot be reached"
 
@@ -33,12 +34,28 @@ def width(page, function):
 
 
 def wait_for_chart(page):
-    """A copy of a canvas is blank."""
-    canvas = page.find('//*[@role = "img"]//canvas', "Consumption")
-    page.wait(lambda: page.script("""
-        const [canvas] = arguments;
-        return canvas.toDataURL() !== canvas.cloneNode().toDataURL();
-    """, canvas), "the chart to be drawn")
+    """Returns its plot, once that has a line."""
+    page.wait(lambda: page.script("return document.querySelector('.plot .whole')?.getTotalLength()"),
+              "a chart")
+    return page.find("", CHART)
+
+
+def legend(page):
+    """The names and figures under the first chart."""
+    return dict(page.script("""
+        return Array.from(document.querySelectorAll('.chart + .legend li'), (item) =>
+            [item.textContent.slice(0, item.textContent.length - item.lastChild.textContent.length).trim(),
+             item.lastChild.textContent]);
+    """))
+
+
+def is_in_view(page, element):
+    """Wholly, and with nothing on top of it."""
+    return page.script("""
+        const [element] = arguments, { top, bottom, left, right } = element.getBoundingClientRect();
+        return top >= 0 && bottom <= innerHeight && left >= 0 && right <= innerWidth &&
+            element.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+    """, element)
 
 
 def report_pool(daemon, name):
