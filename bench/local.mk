@@ -18,3 +18,4 @@ include bench/readers/local.mk
 include bench/attach/local.mk
 include bench/runtimes/local.mk
 include bench/history/local.mk
+include bench/page/local.mk

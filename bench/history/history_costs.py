@@ -70,17 +70,21 @@ def time_route(daemon: Memmond, route: str) -> float:
     return 1000 * (time.monotonic() - began)
 
 
+def add_month(build: Path, daemon: Memmond, processes: int) -> float:
+    """Give a daemon that keeps no history one of 30 days. Return the most bytes that it took on disk."""
+    folder = state_folder(daemon)
+    output = subprocess.check_output([build / "bench/history/month", folder, "30", str(processes), "256"])
+    for file in folder.glob("history.db*"):
+        os.chown(file, folder.stat().st_uid, -1)
+    daemon.reload({})
+    daemon.wait_for_polls(2)
+    return float(output.split()[0])
+
+
 def measure_month(build: Path) -> Iterator[Row]:
     with run_memmond(build, {"history": {"keep": 0}}) as daemon:
-        folder, now = state_folder(daemon), time.time()
-        most = float(subprocess.check_output([build / "bench/history/month", folder, "30",
-                                              str(PROCESSES),
-                                              "256"]).split()[0])
+        now, most = time.time(), add_month(build, daemon, PROCESSES)
         yield "Disk for 30 days", f"{most / MIB:.0f} MiB", "< 256 MiB", most < 256 * MIB
-        for file in folder.glob("history.db*"):
-            os.chown(file, folder.stat().st_uid, -1)
-        daemon.reload({})
-        daemon.wait_for_polls(2)
         questions = {
             "list --at": [f"processes?at={now - ago}" for ago in (60, 7200, DAY, 3 * DAY, 29 * DAY)],
             "history of a group or a process": ["history?subject=group&group=service-01&since=0",

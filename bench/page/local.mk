@@ -1,0 +1,1 @@
+EXTRA_DIST += bench/page/page_speed.py
