@@ -102,8 +102,13 @@ void history_append(History *history, double time, HistoryPoint point)
     point.offset_ms = (uint32_t)((time - history->origin) * 1000 + 0.5);
 
     /* Points of the latest moment are never thinned, and so would push out all others. */
-    if (history->count > 1 && history->points[history->count - 2].offset_ms == point.offset_ms)
-        history->count--;
+    if (history->count > 1 && history->points[history->count - 2].offset_ms == point.offset_ms) {
+        const HistoryPoint *last = &history->points[--history->count];
+        HistoryPoint *kept = &history->points[history->count - 1];
+
+        kept->consumption_bytes = MAX(kept->consumption_bytes, last->consumption_bytes);
+        kept->padded_bytes = MAX(kept->padded_bytes, last->padded_bytes);
+    }
     if (history->count == history->capacity)
         thin(history);
     history->points[history->count++] = point;

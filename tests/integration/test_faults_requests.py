@@ -22,7 +22,7 @@ from support.starve import Starver
 
 ROUTES = json.loads((SOURCE / "src/web/openapi.json").read_text())["paths"]
 QUERIES = {"history": "?subject=pool&pid={pid}&pool=native-heap", "sampling": "?enabled=true",
-           "compare": "?group={name}",
+           "compare": "?group={name}", "parts": "?subject=host&since=0",
            **dict.fromkeys(["cgroups", "groups", "pools", "processes"], "?limit=20&sparkline=8")}
 INCIDENT = json.loads(GOLDEN.read_text())["id"]
 SETTINGS = "export: {max_cgroups: 3, process_exporter_names: true}\n"

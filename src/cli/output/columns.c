@@ -130,6 +130,8 @@ void columns_add_all(Columns *columns, SubjectKind kind)
         columns_add_each(columns, oom_columns, ARRAY_SIZE(oom_columns));
     if (kind == SUBJECT_PROCESS || kind == SUBJECT_POOL)
         columns_add(columns, "program");
+    if (field_applies(FIELD_GROWTH, kind))
+        append(columns, (Column){ "doubling_seconds", "growth doubles in", COLUMN_DURATION });
 }
 
 const cJSON *column_value(const Column *column, const cJSON *row)
