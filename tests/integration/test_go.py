@@ -129,6 +129,6 @@ def test_memmon_run_names_the_line(flags):
     commands = "sleep 1500\n" + "repeat 10000000\nsleep 400\n" * 10
     result = run(MEMMON, "run", "--output=json", "--", build_go(GOS["system"], KEEPER, *flags),
                  input=commands)
-    stack = json.loads(result.stderr)["heap_at_exit"]["stacks"][0]
+    stack = json.loads(result.stderr)["heap_at_peak"]["stacks"][0]
 
     assert site_of(stack)["line"] == marked_line(MAIN, "repeat") and stack["bytes"] > 3e7
