@@ -255,7 +255,8 @@ static void render_part(Json *json, const Division *division, const Part *part)
 
     json_open_object(json, NULL);
     json_string(json, "kind", part->kind);
-    json_string(json, "name", streq(part->kind, "process") ? series->texts[TEXT_PROGRAM] : part->name);
+    json_string(json, "name",
+                series && streq(part->kind, "process") ? series->texts[TEXT_PROGRAM] : part->name);
     json_number(json, "pid", is_process ? (double)series->pid : NAN, 0);
     json_open_array(json, "bytes");
     for (size_t i = 0; i < division->count; i++)

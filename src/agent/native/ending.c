@@ -26,8 +26,8 @@ static uint64_t count_resident(uint64_t start, uint64_t end)
         size_t count =
             (end - start) / page_bytes < PAGES_PER_CALL ? (end - start) / page_bytes : PAGES_PER_CALL;
 
-        if (mincore((void *)(uintptr_t)start, count * page_bytes, states) <
-            0) /* NOLINT(performance-no-int-to-ptr) */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the table holds addresses as numbers */
+        if (mincore((void *)(uintptr_t)start, count * page_bytes, states) < 0)
             continue;
         for (size_t i = 0; i < count; i++)
             pages += states[i] & 1;
