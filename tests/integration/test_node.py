@@ -186,6 +186,14 @@ def test_a_listing_replaces_the_one_before_only_when_it_is_whole(daemon):
     assert sizes() == {"a": 70}
 
 
+def test_a_new_daemon_asks_for_the_heap_although_it_has_heard_of_buffers(daemon):
+    calls, figures = [[1, "a", "a.js", 1, 100, 100]], line(heap={"used_bytes": MIB}, listed=True)
+
+    [refused] = tell(daemon.agent_socket, listing(calls).replace(b'"heap"', b'"buffers"') + figures)
+    assert "send them again" in str(refused)
+    assert tell(daemon.agent_socket, listing(calls, number=2) + figures) == []
+
+
 def test_any_lines_leave_a_sound_profile(daemon):
     chance = random.Random(20)
     values = [0, 1, 2, 128, 129, -1, 0.5, 1e18, 1e300, None, True, "", "f", "\ud800\x1b" * 400, [], {}]

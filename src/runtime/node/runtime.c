@@ -43,6 +43,7 @@ typedef struct NodeState {
     Approach approach;
     double surge_time; /* 0 if the latest figures were of the usual kind */
     bool has_ended;
+    bool has_heap; /* the feed has had a listing that is not just of Buffers */
 
     /* The listing in hand. */
     double listing;
@@ -84,7 +85,7 @@ static int hear_figures(Model *model, NodeState *node, const cJSON *root, Error 
     approach_sample(&node->approach, model->time, bytes_in(heap, "consumption_bytes"));
     node->surge_time = cJSON_IsTrue(member(root, "surging")) ? model->time : 0;
     node->has_ended = cJSON_IsTrue(member(root, "ending"));
-    if (!node->has_ended && !node->state.feed && cJSON_IsTrue(member(root, "listed")))
+    if (!node->has_ended && !(node->state.feed && node->has_heap) && cJSON_IsTrue(member(root, "listed")))
         return error_set(error, -ENOENT, "This daemon has none of your stacks; send them again.");
     return node->has_ended;
 }
@@ -129,6 +130,7 @@ static int hear_listing(NodeState *node, const cJSON *root, Error *error)
     double part = member_number(root, "part"), listing = member_number(root, "listing");
     const cJSON *call;
 
+    node->has_heap &= node->state.feed != NULL;
     if (part == 0 && feed_get(&node->state)) {
         feed_begin(node->state.feed);
         node->listing = listing;
@@ -142,6 +144,7 @@ static int hear_listing(NodeState *node, const cJSON *root, Error *error)
     cJSON_ArrayForEach (call, member(root, "calls"))
         if (!add_call(node, call, of_buffers ? TABLE_MARK_MAPPED : 0))
             return error_set(error, -EINVAL, "A call needs a depth that follows on, a function and a file.");
+    node->has_heap |= !of_buffers && cJSON_IsTrue(member(root, "last"));
     if (cJSON_IsTrue(member(root, "last")))
         feed_end(node->state.feed, &(Listing){ of_buffers, false, !cJSON_IsTrue(member(root, "more")),
                                                member_or_zero(root, "samples"),
