@@ -245,8 +245,8 @@ def test_memmon_says_what_is_kept_back_and_how_to_be_let_in(daemon, users):
 
 # hidepid
 
-# A poll may see a program before these have started it.
-LAUNCHERS = {"setpriv", "env"}
+# A poll may see a program under these names, before it has its own.
+LAUNCHERS = {"setpriv", "env", "heap"}
 
 
 @each_way_in

@@ -49,7 +49,7 @@ def exits_of(daemon, pid):
 def test_growing_into_an_rlimit_is_inferred_without_an_agent(daemon, start, limit):
     child = start(limit)
     while take(child, 16 * MIB):
-        daemon.wait_for_polls()
+        daemon.wait_for_polls(5)  # it may have backed off to every fourth
     [incident] = exits_of(daemon, child.pid)
 
     assert incident.items() >= {"victim": "inferred", "program": "report.py", "limit_kind": f"rlimit_{limit}",

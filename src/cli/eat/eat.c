@@ -89,9 +89,8 @@ static bool progress_is_seen(void)
 }
 
 static void await_child(const EatOptions *options, const Progress *progress, const sigset_t *signals,
-                        OomCounter *counter, Ending *ending)
+                        OomCounter *counter, double start, Ending *ending)
 {
-    double start = clock_seconds(CLOCK_MONOTONIC);
     bool shown = false;
 
     while (waitpid(ending->child, &ending->status, WNOHANG) == 0) {
@@ -132,13 +131,14 @@ static int supervise(const EatOptions *options, Progress *progress, Ending *endi
     sigprocmask(SIG_BLOCK, &signals, NULL);
     oom_counter_start(&counter);
 
+    double start = clock_seconds(CLOCK_MONOTONIC);
     if ((ending->child = fork()) < 0)
         return error_set(error, -ECHILD, "cannot start the eater: %m");
     if (ending->child == 0) {
         sigprocmask(SIG_UNBLOCK, &signals, NULL);
         eat_as_child(options, progress, parent);
     }
-    await_child(options, progress, &signals, &counter, ending);
+    await_child(options, progress, &signals, &counter, start, ending);
     return 0;
 }
 
