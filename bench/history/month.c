@@ -2,9 +2,9 @@
  *
  *   month FOLDER DAYS PROCESSES MAX_MIB
  *
- * The processes are in 50 groups, a tenth of them keep changing, and one is replaced each minute. Each day at
- * noon of its own time, the group "spike" holds 800 MiB for one sample. It prints the most that the files
- * took, and the time of the first spike. */
+ * The processes are in 50 groups, a tenth of them but at most 100 keep changing, and one is replaced each
+ * minute. Each day at noon of its own time, the group "spike" holds 800 MiB for one sample. It prints the
+ * most that the files took, and the time of the first spike. */
 #include <err.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,6 +19,7 @@
 
 enum {
     GROUPS = 50,
+    MAX_CHANGING = 100,
     STEP_SECONDS = 5,
     /* To save time, until the last hour. The journal is all that this changes. */
     QUICK_BATCH_SECONDS = 300,
@@ -118,14 +119,15 @@ static void poll_once(Month *month, long second)
     Subject *subject;
 
     resize(month, spike, second % DAY == DAY / 2 ? 800 * MIB : MIB);
-    for (long i = 0; i < month->count; i++)
-        if (!month->processes[i] || (second % 60 == 0 && i == second / 60 % month->count))
-            replace_process(month, i);
-        else if (i < month->count / 10)
-            resize(month, month->processes[i],
-                   fmax(month->processes[i]->subject.estimator.last_bytes +
-                            4096 * round(128 * (draw(month) - 0.5)),
-                        MIB));
+    for (long i = 0; second == 0 && i < month->count; i++)
+        replace_process(month, i);
+    if (second > 0 && second % 60 == 0)
+        replace_process(month, second / 60 % month->count);
+    for (long i = 0; i < MIN(month->count / 10, MAX_CHANGING); i++)
+        resize(
+            month, month->processes[i],
+            fmax(month->processes[i]->subject.estimator.last_bytes + 4096 * round(128 * (draw(month) - 0.5)),
+                 MIB));
     for (SubjectKind kind = SUBJECT_HOST; kind <= SUBJECT_GROUP; kind++)
         SUBJECT_FOREACH (subject, month->model, kind)
             if (!subject->unlisted)

@@ -151,6 +151,7 @@ void database_open_for_reading(Database *database, int folder_fd)
 
 void database_close(Database *database)
 {
+    sqlite3_finalize(TAKE_POINTER(database->blocks));
     sqlite3_close_v2(TAKE_POINTER(database->handle));
 }
 

@@ -20,6 +20,7 @@ typedef struct Database {
     sqlite3 *handle;
     int error; /* -EBADMSG if the file is damaged, and -EPROTONOSUPPORT if it is from a later release */
     Error cause;
+    sqlite3_stmt *blocks; /* kept by periods.c, since thinning runs it for each series and hour */
 } Database;
 
 typedef sqlite3_stmt Statement;

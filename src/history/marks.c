@@ -6,6 +6,8 @@
 enum {
     /* Starts that are closer than this part of the time share a mark. */
     MAX_MARKS = 100,
+    /* Each takes a query, and a service may be restarted all month. */
+    MAX_COUNTED = 10,
 
     MAX_PAUSE_TICKS = 600 * TICKS_PER_SECOND,
     MAX_OVERLAP_TICKS = 30 * TICKS_PER_SECOND,
@@ -42,9 +44,17 @@ static Start classify(Database *database, Statement *earlier, const Series *life
                                                      : START_OTHER;
 }
 
+static bool would_add_nothing(const Mark *mark, const Series *life)
+{
+    const char *version = life->texts[TEXT_VERSION];
+
+    return mark->count == MAX_COUNTED && mark->life &&
+           (mark->is_deploy || !version[0] || streq(version, mark->life->texts[TEXT_VERSION]));
+}
+
 static void add_start(Database *database, Mark *mark, const Series *life, bool is_deploy)
 {
-    mark->count++;
+    mark->count += mark->count < MAX_COUNTED;
     if (mark->life && (mark->is_deploy || !is_deploy))
         return;
     free(mark->life);
@@ -88,13 +98,17 @@ void history_render_marks(Database *database, const HistoryQuery *query, LifeFil
                   query->texts[TEXT_GROUP]);
     while (database_step(database, row)) {
         Series life = series_from_row(database, row, SUBJECT_PROCESS);
-        bool is_inside = life.start >= query->since && life.start < query->until;
-        Start start = is_inside && history_query_matches(query, &life) && is_wanted(&life, context)
+
+        if (life.start < query->since || life.start >= query->until)
+            continue;
+
+        Mark *mark = &marks[(life.start - query->since) / step];
+        Start start = !would_add_nothing(mark, &life) && history_query_matches(query, &life) &&
+                              is_wanted(&life, context)
                           ? classify(database, earlier, &life)
                           : START_OTHER;
-
         if (start != START_OTHER)
-            add_start(database, &marks[(life.start - query->since) / step], &life, start == START_DEPLOY);
+            add_start(database, mark, &life, start == START_DEPLOY);
     }
     for (size_t i = 0; i < MAX_MARKS; i++) {
         if (marks[i].life)

@@ -136,11 +136,12 @@ static void visit_rows(Scan *scan, Statement *row)
 static void visit_blocks(Scan *scan, int64_t kind)
 {
     const SeriesList *wanted = scan->wanted;
-    CLEANUP(sqlite3_finalizep)
-    Statement *row = database_prepare(
-        scan->database,
-        "SELECT series, data FROM blocks WHERE period = ? AND kind = ? AND series BETWEEN ? AND ?");
+    Statement *row = scan->database->blocks
+                         ?: database_prepare(scan->database, "SELECT series, data FROM blocks WHERE period = "
+                                                             "? AND kind = ? AND series BETWEEN ? AND ?");
 
+    /* A visitor may come here again. */
+    scan->database->blocks = NULL;
     if (!wanted) {
         database_bind(row, "iiii", scan->period->id, kind, INT64_C(0), INT64_MAX);
         visit_rows(scan, row);
@@ -153,6 +154,9 @@ static void visit_blocks(Scan *scan, int64_t kind)
         database_bind(row, "iiii", scan->period->id, kind, series->id, series->id);
         visit_rows(scan, row);
     }
+    sqlite3_reset(row);
+    sqlite3_finalize(scan->database->blocks);
+    scan->database->blocks = row;
 }
 
 static void index_row(Scan *scan, Journal *journal, Bytes row)

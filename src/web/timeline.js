@@ -25,6 +25,8 @@ import { QUICK_MS, SLOW_MS, watch, watchDaemon } from './source.js';
 const POINTS = 500;
 const HUES = 8;
 const MAX_MARKED_INCIDENTS = 200;
+// The daemon counts no further.
+const MAX_COUNTED_STARTS = 10;
 // A range is asked for again when this part of it has passed.
 const REFRESH_SHARE = 1 / 600;
 // Less of the whole than this is rounding.
@@ -110,7 +112,8 @@ function marksOf({ kind, subject }, starts, last) {
             time: Math.min(start.time, last), kind: start.kind,
             href: addressOfSubject('process', start, start.time + 1),
             label: `${visible(start.program)} was ${start.kind === 'deploy' ? 'deployed' : 'restarted'}` +
-                (start.count > 1 ? `, and ${count(start.count - 1)} more` : ''),
+                (start.count >= MAX_COUNTED_STARTS ? ', and many more'
+                    : start.count > 1 ? `, and ${count(start.count - 1)} more` : ''),
         })),
         // An incident comes just after its victim's last figure.
         ...(found ? found.incidents : []).filter((incident) => isAbout(kind, subject, incident) &&
