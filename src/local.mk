@@ -103,7 +103,9 @@ libdaemon_a_SOURCES = \
 	src/collect/match.c src/collect/match.h \
 	src/collect/membership.c src/collect/membership.h \
 	src/collect/pss.c src/collect/pss.h \
+	src/collect/refresh.c src/collect/refresh.h \
 	src/collect/schedule.c src/collect/schedule.h \
+	src/collect/sleep.c src/collect/sleep.h \
 	src/collect/spools.c src/collect/spools.h \
 	src/collect/urgent.c src/collect/urgent.h \
 	src/collect/users.c src/collect/users.h \

@@ -5,6 +5,7 @@
 #include "collect/hierarchy.h"
 #include "collect/urgent.h"
 #include "model/runtime.h"
+#include "procfs/vmstat.h"
 
 typedef struct HostFiles {
     int meminfo_fd;
@@ -32,15 +33,26 @@ typedef struct SharingReads {
     double searched_bytes; /* the least that has been nobody's since it began */
 } SharingReads;
 
+/* Polls before which the kernel has changed processes without their running. */
+typedef struct Disturbances {
+    uint64_t count;
+    double time; /* of the latest, as are the next two */
+    Vmstat vmstat;
+    double swap_free_bytes;
+    uint32_t swaps; /* how often that has changed */
+} Disturbances;
+
 typedef struct CollectContext {
     Model *model;
     Worker *worker;
     RuntimeContext runtimes;
     int procfs_fd;
+    bool procfs_is_ours; /* its PIDs mean the same in system calls */
     unsigned max_held;
     unsigned max_stride;
     UrgentList urgent;
     HostFiles host_files;
+    Disturbances disturbances;
     Kills kills;
     uint64_t earlyoom_serial; /* of the process whose thresholds the host has */
 

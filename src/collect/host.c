@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "collect/cgroups.h"
 #include "collect/schedule.h"
+#include "collect/sleep.h"
 #include "model/host.h"
 #include "procfs/process.h"
 #include "procfs/scan.h"
@@ -94,19 +95,20 @@ static int read_memory(CollectContext *context, Host *host, Meminfo *memory)
     return 0;
 }
 
-void host_poll(CollectContext *context, double oom_kills)
+void host_poll(CollectContext *context, Vmstat vmstat)
 {
     Model *model = context->model;
     double available_before = model->host->memory.available_bytes;
     Meminfo memory;
 
-    read_details(context, model->host, oom_kills);
+    read_details(context, model->host, vmstat.oom_kills);
     if (context->host_files.meminfo_fd < 0)
         return;
     int r = read_memory(context, model->host, &memory);
     if (r < 0)
         health_count_failure(&model->health, SOURCE_MEMINFO, r);
     host_sample(model, r < 0 ? NULL : &memory);
+    sleep_note_host(context, &vmstat);
 
     urgent_consider(&context->urgent, model, &model->host->subject);
 

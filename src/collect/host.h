@@ -8,4 +8,4 @@ int host_files_open(HostFiles *files, int procfs_fd);
 void host_files_close(HostFiles *files);
 
 /* Takes the result of kills_check(), which must come before anything shows the aftermath of a kill. */
-void host_poll(CollectContext *context, double oom_kills);
+void host_poll(CollectContext *context, Vmstat vmstat);

@@ -112,7 +112,7 @@ static void take_baseline(CollectContext *context, Cgroup *cgroup)
 
     double open =
         all.kills > 0
-            ? fmax(vmstat_read_oom_kills(context->host_files.vmstat_fd) - context->kills.explained, 0)
+            ? fmax(vmstat_read(context->host_files.vmstat_fd).oom_kills - context->kills.explained, 0)
             : 0;
     watch->own = own;
     watch->own.kills -= fmin(own.kills, open);

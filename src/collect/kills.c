@@ -12,7 +12,6 @@
 #include "collect/kill-watch.h"
 #include "procfs/fate.h"
 #include "procfs/scan.h"
-#include "procfs/vmstat.h"
 
 /* A cgroup is made before its limits are written. */
 #define YOUNG_SECONDS 30
@@ -221,14 +220,14 @@ static unsigned investigate(CollectContext *context, bool suspicious)
             suspicious |= !read_own(&findings, cgroup);
         }
     if (suspicious || findings.count > 0) {
-        double host_count = vmstat_read_oom_kills(context->host_files.vmstat_fd);
+        double host_count = vmstat_read(context->host_files.vmstat_fd).oom_kills;
 
         if (context->kills.explained < host_count)
             reconcile(&findings, host_count);
         hand_on(&findings);
         /* Were the cgroups ever to count more than the host, that would hide later kills. */
         context->kills.explained =
-            fmin(context->kills.explained, vmstat_read_oom_kills(context->host_files.vmstat_fd));
+            fmin(context->kills.explained, vmstat_read(context->host_files.vmstat_fd).oom_kills);
     }
 
     /* Last, since a service that restarts would lose the limits that it was killed under. */
@@ -239,18 +238,18 @@ static unsigned investigate(CollectContext *context, bool suspicious)
     return (unsigned)notices.count;
 }
 
-double kills_check(CollectContext *context)
+Vmstat kills_check(CollectContext *context)
 {
     Kills *kills = &context->kills;
 
     /* The time first, or a stall between the two would make an old count seem fresh. */
     kills->check_time = clock_seconds(CLOCK_MONOTONIC);
-    double host_count = vmstat_read_oom_kills(context->host_files.vmstat_fd);
+    Vmstat host = vmstat_read(context->host_files.vmstat_fd);
     if (isnan(kills->explained))
-        kills->explained = host_count;
-    if (host_count > kills->explained)
+        kills->explained = host.oom_kills;
+    if (host.oom_kills > kills->explained)
         investigate(context, true);
-    return host_count;
+    return host;
 }
 
 unsigned kills_dispatch(CollectContext *context)

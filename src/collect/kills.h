@@ -10,8 +10,8 @@
 void kills_open(Kills *kills);
 void kills_close(Kills *kills);
 
-/* Reads and returns the host's count, and hands on the kills that it shows. */
-double kills_check(CollectContext *context);
+/* Reads and returns the host's counts, and hands on the kills that they show. */
+Vmstat kills_check(CollectContext *context);
 
 /* Call when `inotify_fd` is readable. Returns how many events there were. */
 unsigned kills_dispatch(CollectContext *context);

@@ -134,17 +134,6 @@ static void identify(CollectContext *context, Process *process, int directory_fd
     grouping_review(context, process, changed);
 }
 
-static void schedule_refresh(const CollectContext *context, Watch *watch, double start_time)
-{
-    const Model *model = context->model;
-    /* What has no memory to report gets the slowest rotation. */
-    size_t population = watch->process ? model->subjects[SUBJECT_PROCESS].count : SIZE_MAX;
-
-    watch->refresh_time =
-        model->time +
-        schedule_refresh_delay(model->settings, population, model->time - start_time, (unsigned)watch->pid);
-}
-
 /* Brings the process up to date from status and stat. Returns 1 if it, its name or its user is new, or 0, or
  * a negative errno; -ESRCH means that there is no memory to report. */
 static int read_process(CollectContext *context, Watch *watch, int directory_fd, const ProcStat *stat,
@@ -188,6 +177,10 @@ static int read_process(CollectContext *context, Watch *watch, int directory_fd,
     if (renamed && status.peak_resident_bytes < process->status.peak_resident_bytes)
         subject_restart(&process->subject);
     process->status = status;
+    watch->status_poll = (uint32_t)model->health.polls;
+    watch->swaps = context->disturbances.swaps;
+    watch->is_rough = false;
+    watch->threads = (uint16_t)MIN(stat->threads, UINT16_MAX);
     runtimes_consider(&context->runtimes, process, stat->threads);
     return renamed || is_new || new_user;
 }
@@ -203,7 +196,7 @@ static int examine(CollectContext *context, Watch *watch, StatmText *statm, bool
         health_count_failure(&context->model->health, SOURCE_STAT, r);
         if (procfs_denied(r) || r == -EBADMSG) {
             forget_process(context, watch);
-            schedule_refresh(context, watch, -INFINITY);
+            refresh_schedule(context, &watch->refresh, watch->pid, NULL, -INFINITY);
         }
         return procfs_gone(r) ? -ENOENT : r;
     }
@@ -224,7 +217,7 @@ static int examine(CollectContext *context, Watch *watch, StatmText *statm, bool
         return 0;
     if (watch->process)
         identify(context, watch->process, directory_fd, r > 0);
-    schedule_refresh(context, watch, proc_start_time(&stat));
+    refresh_schedule(context, &watch->refresh, watch->pid, watch->process, proc_start_time(&stat));
     return r;
 }
 
@@ -246,30 +239,84 @@ static bool is_due(const CollectContext *context, const Watch *watch)
     return cgroup && cgroup->surge_time == model->time;
 }
 
-int watch_poll(CollectContext *context, Watch *watch)
+/* Most changes are of anonymous memory alone, and statm tells those exactly. Returns whether this is one. */
+static bool take_from_statm(Watch *watch, const StatmText *statm)
 {
-    Model *model = context->model;
-    bool refresh = model->time >= watch->refresh_time;
-    StatmText statm = { .length = -ESTALE };
+    ProcStatus *status = &watch->process->status, seen;
 
-    if (!refresh && !is_due(context, watch))
-        return 0;
+    status_from_statm(statm, &seen);
+    /* An rlimit and shared memory are judged by more of the figures. */
+    if (watch->process->mapped || watch->process->sharing || status->swap_bytes != 0 ||
+        !(seen.virtual_bytes > 0) ||
+        seen.resident_bytes - seen.anon_bytes != status->file_bytes + status->shmem_bytes)
+        return false;
+    status->data_bytes += seen.virtual_bytes - status->virtual_bytes; /* only their difference is used */
+    status->virtual_bytes = seen.virtual_bytes;
+    status->resident_bytes = seen.resident_bytes;
+    status->anon_bytes = seen.anon_bytes;
+    status->peak_resident_bytes = fmax(status->peak_resident_bytes, seen.resident_bytes);
+    return watch->is_rough = true;
+}
+
+static bool status_is_old(const CollectContext *context, const Watch *watch)
+{
+    return watch->swaps != context->disturbances.swaps ||
+           (uint32_t)context->model->health.polls - watch->status_poll >= context->max_stride;
+}
+
+/* Returns whether it has changed, or a negative errno. */
+static int read_figures(CollectContext *context, Watch *watch, bool refresh)
+{
+    StatmText statm = { .length = -ESTALE };
+    /* Only then is it sure to be the same process. */
+    bool was_held = watch->statm_fd >= 0;
+    bool is_old = status_is_old(context, watch);
 
     /* statm comes first: a change that falls between it and status is then seen again next time. */
     if (watch->process) {
         read_statm(context, watch, &statm);
         if (statm.length < 0)
-            health_count_failure(&model->health, SOURCE_STATM, (int)statm.length);
+            health_count_failure(&context->model->health, SOURCE_STATM, (int)statm.length);
     }
     bool changed = statm.length < 0 || statm_hash(&statm) != watch->statm_hash;
-    if (changed || refresh) {
-        int r = examine(context, watch, &statm, refresh);
-        if (r < 0)
-            return r;
-        changed |= r > 0;
-        watch->statm_hash = statm_hash(&statm);
-    }
+    if (!changed && !refresh && !(watch->is_rough && is_old))
+        return false;
 
+    bool is_taken = !refresh && !is_old && was_held && take_from_statm(watch, &statm);
+    int r = is_taken ? 0 : examine(context, watch, &statm, refresh);
+    if (r < 0)
+        return r;
+    watch->statm_hash = statm_hash(&statm);
+    return changed || r > 0;
+}
+
+static bool needs_refresh(CollectContext *context, Watch *watch)
+{
+    if (context->model->time < watch->refresh.time)
+        return false;
+    if (refresh_is_needed(context, &watch->refresh, watch->pid, watch->process))
+        return true;
+    /* It may only have been too young for that. */
+    runtimes_consider(&context->runtimes, watch->process, watch->threads);
+    return false;
+}
+
+int watch_poll(CollectContext *context, Watch *watch)
+{
+    Model *model = context->model;
+    bool refresh = needs_refresh(context, watch);
+
+    if (!refresh && !is_due(context, watch))
+        return 0;
+
+    int r = !refresh && !watch->is_rough && sleep_lasts(context, watch->process, &watch->sleep)
+                ? 0
+                : read_figures(context, watch, refresh);
+    bool changed = r > 0;
+    if (r != 0)
+        sleep_forget(&watch->sleep);
+    if (r < 0)
+        return r;
     if (files_have_changed(watch->process)) {
         watch->process->sharing->changed = false;
         changed = true;

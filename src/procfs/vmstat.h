@@ -1,4 +1,11 @@
 #pragma once
 
-/* From /proc/vmstat. NAN if the kernel does not count them. */
-double vmstat_read_oom_kills(int vmstat_fd);
+/* A figure is NAN if the kernel does not count it. */
+typedef struct Vmstat {
+    double oom_kills;
+    /* From Linux 5.8. */
+    double anon_moves; /* pages swapped out, and collapses into huge ones */
+    double dropped_file_pages;
+} Vmstat;
+
+Vmstat vmstat_read(int vmstat_fd);

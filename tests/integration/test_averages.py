@@ -136,3 +136,18 @@ def test_large_or_changing_processes_earn_a_longer_history(start_daemon, procfs)
     assert daemon.history("process", pid=11)["capacity"] == 256
     assert daemon.history("host")["capacity"] == 256
     assert daemon.history("process", pid=11)["points"][0]["consumption_bytes"] == MIB
+
+
+def test_what_statm_lacks_follows_a_change_of_anonymous_memory(start_daemon, procfs):
+    procfs.set_host(total=1024 * MIB, available=768 * MIB, swap_total=64 * MIB, swap_free=64 * MIB)
+    procfs.set_process(10, "grower", anon=8 * MIB)
+    daemon = start_daemon("--path.procfs", procfs.root, max_interval="1h")
+    daemon.wait_for_process(10, consumption_bytes=8 * MIB)
+
+    procfs.set_process(10, "grower", anon=20 * MIB)
+    daemon.wait_for_process(10, consumption_bytes=20 * MIB, resident_bytes=21 * MIB, virtual_bytes=42 * MIB)
+
+    procfs.set_process(10, "grower", anon=12 * MIB, swap=8 * MIB)
+    daemon.wait_for_process(10, anon_bytes=12 * MIB)
+    procfs.set_host(total=1024 * MIB, available=768 * MIB, swap_total=64 * MIB, swap_free=56 * MIB)
+    daemon.wait_for_process(10, consumption_bytes=20 * MIB, swap_bytes=8 * MIB)

@@ -46,6 +46,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/cli/test-writer.c \
 	tests/unit/collect/test-hierarchy.c \
 	tests/unit/collect/test-schedule.c \
+	tests/unit/collect/test-sleep.c \
 	tests/unit/config/parse.h \
 	tests/unit/config/test-access.c \
 	tests/unit/config/test-rules.c \
