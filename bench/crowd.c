@@ -5,8 +5,9 @@
  *
  * Each member is exec'd, is named crowd-NN, and touches private memory plus 1 MiB of shared memory, so that
  * it shows about 2.5 MiB resident while costing far less. It then changes only when told: each SIGUSR1
- * makes it take another MiB, or what -c says, or give that back. The command starts once all members are
- * ready. crowd exits with its status, and the members die with crowd.
+ * makes it take another MiB, or what -c says, or give that back. SIGUSR2 only wakes it. The command starts
+ * once all members are ready. crowd exits with its status, and the members die with crowd. Only with -e do
+ * they get the environment.
  */
 #include <err.h>
 #include <errno.h>
@@ -14,6 +15,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -42,12 +44,13 @@ typedef struct Options {
     long private_kib;
     long change_kib;
     long threads;
+    bool keeps_environment;
 } Options;
 
 static _Noreturn void exit_with_usage(void)
 {
     errx(2, "usage: crowd [-n MEMBERS=1000] [-k NAMES=50] [-m PRIVATE_KIB=128] [-c CHANGE_KIB=1024] "
-            "[-t THREADS=1] -- COMMAND...");
+            "[-t THREADS=1] [-e] -- COMMAND...");
 }
 
 static long parse_count(const char *text)
@@ -95,15 +98,21 @@ static void start_threads(long count)
     pthread_attr_destroy(&attributes);
 }
 
+static void await_change(const sigset_t *signals)
+{
+    for (int number = 0; number != SIGUSR1;)
+        sigwait(signals, &number);
+}
+
 static _Noreturn void member_run(const char *name, long private_kib, long change_kib, long threads)
 {
     sigset_t change;
-    int signal_number;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, name);
     sigemptyset(&change);
     sigaddset(&change, SIGUSR1);
+    sigaddset(&change, SIGUSR2);
     sigprocmask(SIG_BLOCK, &change, NULL);
 
     map_private((size_t)private_kib << 10);
@@ -116,9 +125,9 @@ static _Noreturn void member_run(const char *name, long private_kib, long change
     close(SHARED_FD);
 
     for (;;) {
-        sigwait(&change, &signal_number);
+        await_change(&change);
         void *extra = map_private((size_t)change_kib << 10);
-        sigwait(&change, &signal_number);
+        await_change(&change);
         munmap(extra, (size_t)change_kib << 10);
     }
 }
@@ -132,7 +141,8 @@ static void member_spawn(const Options *options, long index)
     snprintf(private_kib, sizeof private_kib, "%ld", options->private_kib);
     snprintf(change_kib, sizeof change_kib, "%ld", options->change_kib);
     snprintf(threads, sizeof threads, "%ld", options->threads);
-    errno = posix_spawn(NULL, "/proc/self/exe", NULL, NULL, arguments, environment);
+    errno = posix_spawn(NULL, "/proc/self/exe", NULL, NULL, arguments,
+                        options->keeps_environment ? environ : environment);
     if (errno)
         err(1, "cannot start member %ld", index);
 }
@@ -189,7 +199,7 @@ int main(int argc, char **argv)
     if (argc == 5 && streq(argv[1], "--member"))
         member_run(argv[0], parse_count(argv[2]), parse_count(argv[3]), parse_count(argv[4]));
 
-    for (int option; (option = getopt(argc, argv, "+n:k:m:c:t:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "+n:k:m:c:t:e")) != -1;) {
         if (option == 'n')
             options.members = parse_count(optarg);
         else if (option == 'k')
@@ -200,6 +210,8 @@ int main(int argc, char **argv)
             options.change_kib = parse_count(optarg);
         else if (option == 't')
             options.threads = parse_count(optarg);
+        else if (option == 'e')
+            options.keeps_environment = true;
         else
             exit_with_usage();
     }

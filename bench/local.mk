@@ -3,7 +3,7 @@ EXTRA_PROGRAMS += bench/crowd
 bench_crowd_SOURCES = bench/crowd.c
 CLEANFILES += bench/crowd
 
-EXTRA_DIST += bench/main.py bench/measure.py bench/report.py bench/servers.py bench/sizing.py
+EXTRA_DIST += bench/busy.py bench/main.py bench/measure.py bench/report.py bench/servers.py bench/sizing.py
 
 # ./dev and the rest of what it runs
 EXTRA_DIST += dev .ci/run .clang-format .clang-tidy .flake8 .mypy.ini \

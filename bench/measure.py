@@ -11,13 +11,16 @@ import signal
 import statistics
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from busy import busy_host
 from report import Result
-from servers import BenchError, Memmond, Server, run_memmond, run_peer, wait_until
+from servers import BenchError, Memmond, Server, cpu_seconds, run_memmond, run_peer, running, wait_until
 
 MIB = 1 << 20
 SEARCHED_PER_POLL = 128
@@ -29,8 +32,9 @@ LONG_HISTORIES = 256
 LONG_HISTORY_POINTS = 256
 DEFAULT_MAX_INTERVAL_SECONDS = 5
 
-# A multiple of the default --max-interval, so that every process is read equally often.
-CPU_WINDOW_SECONDS = 15
+# Every process is due equally often in this time, and the history is written once.
+CPU_WINDOW_SECONDS = 25
+ATOP_SAMPLES = 4
 LOAD_SECONDS = 8
 LOAD_CONNECTIONS = 4
 # process-exporter is scraped until it has given both this many collections and this much time.
@@ -52,6 +56,7 @@ class Trial:
     build: Path
     size: int
     peer: Peer
+    atop_sample_cpu_seconds: float
 
 
 def load_with_wrk(server: Server, seconds: int) -> int:
@@ -75,10 +80,10 @@ def measure_peer(size: int, under_load: bool) -> Peer:
         residents: list[int] = []
         started, cpu_before = time.monotonic(), peer.cpu_seconds()
         while len(residents) < PEER_MIN_COLLECTIONS or time.monotonic() < started + PEER_MIN_SECONDS:
-            if count_peer_members(peer.get("/metrics")) != size:
+            if count_peer_members(peer.get("/metrics")) < size:
                 raise BenchError("process-exporter does not see the whole crowd")
             residents.append(peer.resident_bytes())
-        cpu_seconds = (peer.cpu_seconds() - cpu_before) / len(residents)
+        collection_cpu_seconds = (peer.cpu_seconds() - cpu_before) / len(residents)
 
         rate = math.nan
         if under_load:
@@ -86,7 +91,22 @@ def measure_peer(size: int, under_load: bool) -> Peer:
             seconds = max(LOAD_SECONDS, math.ceil(collection_seconds * PEER_MIN_COLLECTIONS))
             # It collects for one request at a time. The one that wrk cuts short counts in its favour.
             rate = (load_with_wrk(peer, seconds) + 1) / seconds
-        return Peer(cpu_seconds, statistics.median(residents), rate)
+        return Peer(collection_cpu_seconds, statistics.median(residents), rate)
+
+
+def measure_atop(size: int) -> float:
+    """Return the CPU time of one sample, after the first."""
+    interval = math.ceil(size / 4000)
+
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "atop")
+        with running(["atop", "-w", file, str(interval)], quiet=True) as atop:
+            readings = []
+            for _ in range(ATOP_SAMPLES + 1):
+                written = max(file.stat().st_size if file.exists() else 0, 1024)
+                wait_until(lambda: file.exists() and file.stat().st_size > written, "atop's next sample", 0.05)
+                readings.append(cpu_seconds(atop.pid))
+    return (readings[-1] - readings[0]) / ATOP_SAMPLES
 
 
 def wait_for_interval(daemon: Memmond, size: int, seconds: int) -> None:
@@ -96,38 +116,65 @@ def wait_for_interval(daemon: Memmond, size: int, seconds: int) -> None:
     wait_until(is_settled, f"memmond to poll the whole crowd every {seconds} s", pause_seconds=1)
 
 
-def cpu_seconds_per_poll(daemon: Memmond) -> float:
-    """Watch a daemon that polls once a second, and send it no request meanwhile."""
+def cpu_seconds_per_poll(daemon: Memmond, seconds: int = CPU_WINDOW_SECONDS) -> float:
+    """Watch a daemon that polls once a second."""
     daemon.wait_for_polls(1)
     # Begin and end halfway between two polls, so that none is cut in two.
     time.sleep(0.5)
     polls_before, cpu_before = daemon.polls(), daemon.cpu_seconds()
-    time.sleep(CPU_WINDOW_SECONDS)
-    cpu_seconds = daemon.cpu_seconds() - cpu_before
+    time.sleep(seconds)
+    spent = daemon.cpu_seconds() - cpu_before
     polls = daemon.polls() - polls_before
-    if abs(polls - CPU_WINDOW_SECONDS) > 1:
-        raise BenchError(f"memmond polled {polls} times in {CPU_WINDOW_SECONDS} seconds")
-    return cpu_seconds / min(polls, CPU_WINDOW_SECONDS)
+    if abs(polls - seconds) > 1:
+        raise BenchError(f"memmond polled {polls} times in {seconds} seconds")
+    return spent / min(polls, seconds)
+
+
+def cpu_result(measure: str, trial: Trial, seconds: float, reference_seconds: float, target: float) -> Result:
+    return Result(f"CPU, {measure}", trial.size, "ms", seconds * 1000, reference_seconds * 1000, target)
+
+
+def keep_awake(pids: list[int], stop: threading.Event) -> None:
+    while not stop.wait(0.5):
+        for pid in pids:
+            os.kill(pid, signal.SIGUSR2)
 
 
 def measure_poll(trial: Trial) -> Iterator[Result]:
+    stop, reference = threading.Event(), trial.peer.collection_cpu_seconds
+
     with run_memmond(trial.build, {"max_interval": "1s"}) as daemon:
         wait_for_interval(daemon, trial.size, 1)
-        daemon.wait_for_polls(3)
-        seconds = cpu_seconds_per_poll(daemon)
-    target = 1 / 60 if trial.size <= MAX_HELD_DESCRIPTORS else 1 / 40
-    yield Result("CPU, poll of every process", trial.size, "ms", seconds * 1000,
-                 trial.peer.collection_cpu_seconds * 1000, target)
+        wait_for_start(daemon, trial.size)
+        asleep = cpu_seconds_per_poll(daemon)
+        threading.Thread(target=keep_awake, args=([each["pid"] for each in daemon.members()], stop),
+                         daemon=True).start()
+        awake = cpu_seconds_per_poll(daemon)
+        stop.set()
+    yield cpu_result("poll of every process", trial, asleep, reference, 1 / 80)
+    yield cpu_result("the same, if each has run", trial, awake, reference, 1 / 80)
+    yield cpu_result("the same, beside atop", trial, awake, trial.atop_sample_cpu_seconds, 1 / 16)
+
+
+def wait_for_start(daemon: Memmond, size: int) -> None:
+    """The search for running agents belongs to the start."""
+    daemon.wait_for_polls(size // SEARCHED_PER_POLL + 3 - daemon.polls())
 
 
 def measure_idle(trial: Trial) -> Iterator[Result]:
     with run_memmond(trial.build, {}) as daemon:
         wait_for_interval(daemon, trial.size, DEFAULT_MAX_INTERVAL_SECONDS)
-        # The search for running agents belongs to the start.
-        daemon.wait_for_polls(trial.size // SEARCHED_PER_POLL + 2 - daemon.polls())
+        wait_for_start(daemon, trial.size)
         seconds = cpu_seconds_per_poll(daemon)
-    yield Result("CPU, idle second", trial.size, "ms", seconds * 1000,
-                 trial.peer.collection_cpu_seconds * 1000, 1 / 150)
+    yield cpu_result("idle second", trial, seconds, trial.peer.collection_cpu_seconds, 1 / 300)
+
+
+def measure_busy(trial: Trial) -> Iterator[Result]:
+    with run_memmond(trial.build, {}) as daemon, busy_host(trial.build, daemon):
+        reference = measure_peer(trial.size, under_load=False).collection_cpu_seconds
+        wait_for_start(daemon, trial.size)
+        seconds = cpu_seconds_per_poll(daemon, 2 * CPU_WINDOW_SECONDS)
+    yield cpu_result("busy second", trial, seconds, reference, 1 / 50)
 
 
 def earn_long_histories(daemon: Memmond, pids: list[int]) -> None:
@@ -174,7 +221,7 @@ def measure_memory(trial: Trial) -> Iterator[Result]:
         daemon.get("/metrics")
         if len(daemon.members()) != trial.size:
             raise BenchError("memmond does not see the whole crowd")
-        resident = daemon.resident_bytes()
+        resident = daemon.resident_bytes() + daemon.children_bytes()
         pinned = daemon.held_descriptors() * KERNEL_BYTES_PER_DESCRIPTOR
 
     reference = trial.peer.resident_bytes / MIB
@@ -197,8 +244,9 @@ def measure_scrape(trial: Trial) -> Iterator[Result]:
 
 
 PARTS: dict[str, Callable[[Trial], Iterator[Result]]] = {
+    "idle": measure_idle,  # first, while the crowd is young
     "poll": measure_poll,
-    "idle": measure_idle,
+    "busy": measure_busy,
     "memory": measure_memory,
     "scrape": measure_scrape,
 }
@@ -209,7 +257,8 @@ def main(build: Path, size: int, parts: list[str]) -> None:
         print(f"bench: {size:,} processes: {step}", file=sys.stderr)
 
     announce("process-exporter")
-    trial = Trial(build, size, measure_peer(size, under_load="scrape" in parts))
+    trial = Trial(build, size, measure_peer(size, under_load="scrape" in parts),
+                  measure_atop(size) if "poll" in parts else math.nan)
     results: list[Result] = []
     for part in parts:
         announce(part)

@@ -35,6 +35,23 @@ def wait_until(condition: Callable[[], bool], description: str, pause_seconds: f
         time.sleep(pause_seconds)
 
 
+def children(pid: int) -> list[int]:
+    """Those of its main thread, oldest first."""
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads and children. From schedstat, as the clock ticks in stat are longer than a poll."""
+    own = sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}").glob("task/*/schedstat"))
+    ended = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]))
+    return own / 1e9 + ended / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children(pid)))
+
+
+def private_bytes(pid: int) -> int:
+    sizes = re.findall(r"^Private_(?:Clean|Dirty): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
+    return 1024 * sum(map(int, sizes)) + sum(map(private_bytes, children(pid)))
+
+
 class Server:
     def __init__(self, process: "subprocess.Popen[bytes]", address: str) -> None:
         self.process = process
@@ -56,11 +73,14 @@ class Server:
         return True
 
     def cpu_seconds(self) -> float:
-        """Sum all threads, from schedstat: the clock ticks in stat are longer than a whole poll."""
-        return sum(int(file.read_text().split()[0]) for file in self.proc.glob("task/*/schedstat")) / 1e9
+        return cpu_seconds(self.process.pid)
 
     def resident_bytes(self) -> int:
         return int((self.proc / "status").read_text().split("VmRSS:")[1].split()[0]) * 1024
+
+    def children_bytes(self) -> int:
+        """What its children, such as the helper, add to its resident memory."""
+        return sum(map(private_bytes, children(self.process.pid)))
 
     def held_descriptors(self) -> int:
         """Count the open statm files. Those of a /proc that is mounted nowhere lack /proc in their path."""
@@ -87,11 +107,14 @@ class Memmond(Server):
         """Return the crowd's processes, from a full listing."""
         return [each for each in self.api("processes")["processes"] if each["comm"].startswith("crowd-")]
 
-    def polls(self) -> int:
-        match = re.search(rb"^memmond_polls_total (\S+)$", self.get("/metrics"), re.MULTILINE)
+    def metric(self, series: str) -> float:
+        match = re.search(rf"^{re.escape(series)} (\S+)$", self.get("/metrics").decode(), re.MULTILINE)
         if not match:
-            raise BenchError("/metrics has no memmond_polls_total")
-        return int(float(match[1]))
+            raise BenchError(f"/metrics has no {series}")
+        return float(match[1])
+
+    def polls(self) -> int:
+        return int(self.metric("memmond_polls_total"))
 
     def wait_for_polls(self, count: int) -> None:
         goal = self.polls() + count
@@ -143,8 +166,8 @@ def run_peer() -> Iterator[Server]:
         rules.write(PEER_EXAMPLE.read_text() if PEER_EXAMPLE.exists() else json.dumps(PEER_RULES))
         rules.flush()
         address = free_address()
-        with running(["prometheus-process-exporter", "-config.path", rules.name,
-                      "-web.listen-address", address], quiet=True) as process:
+        with running(["prometheus-process-exporter", "-config.path", rules.name, "-threads=false",
+                      "-gather-smaps=false", "-web.listen-address", address], quiet=True) as process:
             peer = Server(process, address)
             wait_until(lambda: peer.answers("/"), "process-exporter to start")
             yield peer
