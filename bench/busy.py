@@ -24,8 +24,8 @@ SCRAPE_SECONDS = 15
 @contextmanager
 def more_members(build: Path, size: int, options: list[str], variables: list[str]) -> Iterator[list[int]]:
     """Start a small crowd of another kind, and give its PIDs."""
-    with running(["env", *variables, build / "bench/crowd", "-n", str(size), "-c", "256", "-e", *options, "--",
-                  "sleep", "infinity"]) as crowd:
+    with running(["env", *variables, build / "bench/crowd", "-n", str(size), "-c", "256", "-e", *options,
+                  "--", "sleep", "infinity"]) as crowd:
         wait_until(lambda: len(children(crowd.pid)) > size, "more members")
         *members, sleeper = children(crowd.pid)
         try:
@@ -41,7 +41,8 @@ def stir(daemon: Memmond, pids: list[int], stop: threading.Event) -> None:
     for birth in count():
         if stop.wait(began + birth / BIRTHS_PER_SECOND - time.monotonic()):
             break
-        young = [*(each for each in young if each.poll() is None), subprocess.Popen(["sleep", f"{LIFE_SECONDS}"])]
+        young = [each for each in young if each.poll() is None]
+        young.append(subprocess.Popen(["sleep", str(LIFE_SECONDS)]))
         for pid in pids[birth % BIRTHS_PER_SECOND::BIRTHS_PER_SECOND]:
             os.kill(pid, signal.SIGUSR1)
         if birth % (SCRAPE_SECONDS * BIRTHS_PER_SECOND) == 0:

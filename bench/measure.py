@@ -104,7 +104,7 @@ def measure_atop(size: int) -> float:
             readings = []
             for _ in range(ATOP_SAMPLES + 1):
                 written = max(file.stat().st_size if file.exists() else 0, 1024)
-                wait_until(lambda: file.exists() and file.stat().st_size > written, "atop's next sample", 0.05)
+                wait_until(lambda: file.exists() and file.stat().st_size > written, "atop's sample", 0.05)
                 readings.append(cpu_seconds(atop.pid))
     return (readings[-1] - readings[0]) / ATOP_SAMPLES
 

@@ -48,7 +48,8 @@ def cpu_seconds(pid: int) -> float:
 
 
 def private_bytes(pid: int) -> int:
-    sizes = re.findall(r"^Private_(?:Clean|Dirty): +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
+    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    sizes = re.findall(r"^Private_(?:Clean|Dirty): +(\d+)", rollup, re.MULTILINE)
     return 1024 * sum(map(int, sizes)) + sum(map(private_bytes, children(pid)))
 
 

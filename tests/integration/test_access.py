@@ -264,7 +264,8 @@ def test_under_hidepid_no_route_tells_of_another_users_process(daemon, users, wa
         assert [item["group"] for item in listing[plural] if item["group"] not in LAUNCHERS] == [his.name]
         assert listing["total"] == len(listing[plural]) and REMEDY in listing["withheld"]
         past = bob.json(f"/api/v1/{plural}", at=listing["time"])
-        assert {item["group"] for item in past[plural]} - LAUNCHERS == {his.name} and REMEDY in past["withheld"]
+        assert {item["group"] for item in past[plural]} - LAUNCHERS == {his.name}
+        assert REMEDY in past["withheld"]
     for route in "lives", "advice", "history?subject=host&since=0":
         assert hers.name.encode() not in text_of(bob.request(f"/api/v1/{route}"))
     assert bob.request("/api/v1/notify/test", "POST").status == 403
