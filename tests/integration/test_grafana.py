@@ -14,10 +14,13 @@ import pytest
 from support import MIB, SOURCE, wait_for
 from support.agent import pools_line, tell
 from support.boot import FakeClock
+from support.cgroupfs import keyed
 from support.daemon import at_least
 from support.jvm import needs_jdk
+from support.procfs import FakeProcfs
 from support.prometheus import Prometheus
-from support.scene import BATCH, CRITICAL_BY_SECONDS, LEAKER, LIMITED, RATE, STEP_SECONDS, Troubles
+from support.scene import (BATCH, CRITICAL_BY_SECONDS, LEAKER, LIMITED, RATE, SERVICE, STEP_SECONDS,
+                           Throttled, Troubles)
 
 TEXTS = {path.stem: path.read_text() for path in sorted((SOURCE / "etc/grafana").glob("*.json"))}
 DASHBOARDS = {uid: json.loads(text) for uid, text in TEXTS.items()}
@@ -27,6 +30,21 @@ each_dashboard = pytest.mark.parametrize("dashboard", DASHBOARDS.values(), ids=D
 GRID_COLUMNS = 24
 PLAIN_NAME = re.compile(r'[^"\n]*')
 SELECTOR = re.compile(r"\w+\{[^}]*\}")
+# What Grafana takes the scrape interval to be, unless a query has a minimum step.
+ASSUMED_SCRAPE_INTERVAL = "15s"
+
+
+def seconds_of(duration):
+    return int(duration[:-1]) * {"s": 1, "m": 60, "h": 3600}[duration[-1]]
+
+
+SHIPPED_SCRAPE_SECONDS = max(seconds_of(interval) for path in (SOURCE / "etc/prometheus").glob("scrape-*.yml")
+                             for interval in re.findall(r"scrape_interval: (\w+)", path.read_text()))
+
+
+def scrapes_in_rate_interval(query):
+    """How many of the shipped scrape intervals Grafana's $__rate_interval spans, when zoomed in."""
+    return 4 * seconds_of(query.get("interval", ASSUMED_SCRAPE_INTERVAL)) // SHIPPED_SCRAPE_SECONDS
 
 
 def panels(dashboard):
@@ -54,8 +72,7 @@ class View:
         self.client = prometheus.client
         self.start, self.end = start, math.floor(time.time())
         seconds = self.end - start
-        self.values = {"__range": f"{seconds}s", "__range_s": str(seconds), "__interval": "1s",
-                       "__rate_interval": "4s"}
+        self.values = {"__range": f"{seconds}s", "__range_s": str(seconds), "__interval": "1s"}
         self.options = {}
         for name, variable in variables(dashboard).items():
             if variable["type"] == "query":
@@ -73,7 +90,7 @@ class View:
         return self.client.json(f"/api/v1/{path}", start=self.start, end=self.end, **query)["data"]
 
     def fill(self, text):
-        return re.sub(r"\$(\w+)", lambda match: self.values[match[1]], text)
+        return re.sub(r"\$([a-z_]+)", lambda match: self.values[match[1]], text)
 
     def ask(self, expression, instant=False):
         if instant:
@@ -89,18 +106,20 @@ class View:
     def gaps(self):
         """What has no data. Each selector is tried alone too, since an "or" would hide a mistake in it."""
         found = {f"variable {name}" for name, options in self.options.items() if not options}
-        queries = [(panel["title"], target, organized(panel) if panel["type"] == "table" else {})
-                   for panel in panels(self.dashboard) for target in panel["targets"]]
-        queries += [(annotation["name"], annotation, {}) for annotation in annotations(self.dashboard)]
-        for title, query, table in queries:
-            expression = query["expr"]
-            result = self.ask(expression, query.get("instant"))
-            shown = {*re.findall(r"\{\{(\w+)\}\}", json.dumps(query)),
-                     *(name for name in table.get("renameByName", ()) if not name.startswith("Value"))}
-            missing = shown.difference(*(series["metric"] for series in result))
-            missing |= set() if result else {"any data"}
-            missing |= {selector for selector in SELECTOR.findall(expression) if not self.ask(selector)}
-            found |= {f"{title}: {what} in {expression}" for what in missing}
+        for each in panels(self.dashboard) + annotations(self.dashboard):
+            title = each.get("title") or each["name"]
+            columns = organized(each)["renameByName"] if each.get("type") == "table" else ()
+            unfilled = {name for name in columns if not name.startswith("Value")}
+            for query in each.get("targets", [each]):
+                # One of this server's scrapes, a second apart, stands for one at the shipped interval.
+                expression = query["expr"].replace("$__rate_interval", f"{scrapes_in_rate_interval(query)}s")
+                labels = [series["metric"] for series in self.ask(expression, query.get("instant"))]
+                unfilled = unfilled.difference(*labels)
+                missing = set(re.findall(r"\{\{(\w+)\}\}", json.dumps(query))).difference(*labels)
+                missing |= set() if labels else {"any data"}
+                missing |= {selector for selector in SELECTOR.findall(expression) if not self.ask(selector)}
+                found |= {f"{title}: {what} in {expression}" for what in missing}
+            found |= {f"{title}: the column {name}" for name in unfilled}
         return found
 
 
@@ -141,13 +160,19 @@ def test_every_query_has_data_and_the_tables_name_the_culprits(start_daemon, pro
                                                                scrape):
     scene = Troubles(start_daemon, procfs, make_folder)
     made_up = scene.start()
+    throttled = Throttled(start_daemon, FakeProcfs(make_folder()), make_folder)
+    throttled.tree.write(SERVICE, "memory.stat", keyed(
+        anon=97 * MIB, shmem=MIB, kernel=MIB, sock=MIB, file=MIB, inactive_file=0, active_file=0,
+        slab_reclaimable=0))
+    throttled.start()
     # Pools need real processes, which must not seem to start in the future.
     clock = FakeClock(make_folder(), int(time.clock_gettime(time.CLOCK_BOOTTIME)) + 60)
     jvm = start_jvm()
     jvm.command("gc")
     real = start_daemon(settings="export: {top_processes: 1000}", interval="20ms", max_interval="20ms",
                         env=clock.env)
-    prometheus = scrape(made_up, real)
+    prometheus = scrape(made_up, real, throttled.daemon)
+    throttled.stall(45, 0.95)
     fill_a_pool(real, clock)
     real.wait_for_pool(jvm.pid, "jvm-heap", collections_total=at_least(1))
     real.reload("interval: soon")
@@ -156,9 +181,9 @@ def test_every_query_has_data_and_the_tables_name_the_culprits(start_daemon, pro
 
     wait_for(lambda: prometheus.query('memmond_incidents_total{group="earlier"} == 1'), "the first kill")
     start = math.ceil(time.time())
-    wait_for(lambda: prometheus.query(f"count(timestamp(up) > {start + 1}) == 2"), "scrapes in the range")
+    wait_for(lambda: prometheus.query(f"count(timestamp(up) > {start + 1}) == 3"), "scrapes in the range")
     scene.kill("batch")
-    one, other = instance(made_up), instance(real)
+    one, other, stalled = instance(made_up), instance(real), instance(throttled.daemon)
 
     def view_fleet():
         view = View(FLEET, prometheus, start)
@@ -168,16 +193,37 @@ def test_every_query_has_data_and_the_tables_name_the_culprits(start_daemon, pro
     host = View(HOST, prometheus, start, instance=one, cgroup=BATCH, group="leaker")
 
     assert not fleet.gaps()
-    assert not host.gaps() & View(HOST, prometheus, start, instance=other).gaps()
+    assert not (host.gaps() & View(HOST, prometheus, start, instance=other).gaps() &
+                View(HOST, prometheus, start, instance=stalled, cgroup=SERVICE).gaps())
 
-    assert fleet.rows("Hosts reporting") == {(): 2}
-    assert fleet.rows("Limits in danger", "instance", "limit_cgroup", "pool").items() >= {
-        (one, LIMITED, None): 2, (other, None, "cache"): 2}.items()
+    assert fleet.rows("Hosts reporting") == {(): 3}
+    assert fleet.rows("Limits in danger", "instance", "limit_cgroup", "pool", "reason").items() >= {
+        (one, LIMITED, None, "growth"): 2, (other, None, "cache", "growth"): 2,
+        (stalled, SERVICE, None, "stall"): 2}.items()
     growth = fleet.rows("Fastest growing processes", "instance", "pid")
     assert growth[one, str(LEAKER)] == pytest.approx(RATE * 3600, rel=0.1)
     assert (other, "Refused its settings") in fleet.rows("Daemons with a problem", "instance", "problem")
     assert host.rows("Incidents", "kind", "group") == {("oom-kill", "batch"): 1}
     assert host.rows("Alert") == {(): 2}
+
+
+@each_dashboard
+def test_every_window_spans_four_scrapes_at_the_shipped_interval(dashboard):
+    queries = [target for panel in panels(dashboard) for target in panel["targets"]] + annotations(dashboard)
+    for query in queries:
+        for window in set(re.findall(r"\[([^]]*)\]", query["expr"])) - {"$__range"}:
+            scrapes = (scrapes_in_rate_interval(query) if window == "$__rate_interval" else
+                       seconds_of(window) // SHIPPED_SCRAPE_SECONDS)
+            assert scrapes >= 4, query["expr"]
+
+
+@pytest.mark.parametrize("uid", DASHBOARDS)
+def test_whatever_can_raise_a_shipped_alert_is_shown(uid):
+    rules = (SOURCE / "etc/prometheus/alerts.yml").read_text()
+    # The table of growing processes stands in for the growers.
+    used = set(re.findall(r"(?<!:)\bmemmond_\w+", rules)) - {"memmond_limit_grower_bytes_per_second"}
+
+    assert used and used <= set(re.findall(r"\bmemmond_\w+", TEXTS[uid]))
 
 
 @each_dashboard

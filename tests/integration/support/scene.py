@@ -100,3 +100,31 @@ class Troubles(Scene):
             self._count_kills()
             shutil.rmtree(self.procfs.root / str(pid))
         wait_for_incident(self.daemon, kind="oom-kill", group=name)
+
+
+class Throttled(Scene):
+    """The service stands still at its memory.high."""
+
+    def __init__(self, *fixtures):
+        super().__init__(*fixtures)
+        self.stalled_seconds = 0
+        self.set_size(100 * MIB)
+        self.tree.write(SERVICE, "memory.high", f"{100 * MIB}\n")
+        (self.procfs.root / "pressure").mkdir()
+        self._write_pressure()
+
+    def _write_pressure(self):
+        text = "".join(f"{kind} avg10=0.00 avg60=0.00 avg300=0.00 total={int(self.stalled_seconds * 1e6)}\n"
+                       for kind in ("some", "full"))
+        self.procfs.write("pressure/memory", text)
+        for path in ("/app.slice", LIMITED, SERVICE, WORKER):
+            self.tree.write(path, "memory.pressure", text)
+
+    def stall(self, seconds, share):
+        for _ in range(seconds // 5):
+            with self.daemon.stopped():
+                self.stalled_seconds += 5 * share
+                self._write_pressure()
+                self.clock.set(self.clock.seconds + 5)
+            self.daemon.wait_for_polls()
+            assert len(self.pages()) <= 1
