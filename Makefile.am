@@ -36,6 +36,7 @@ include src/agent/local.mk
 include src/symbolize/local.mk
 include systemd/local.mk
 include debian/local.mk
+include rpm/local.mk
 include etc/local.mk
 include etc/completion/local.mk
 include etc/profiling/local.mk

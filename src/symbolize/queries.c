@@ -3,7 +3,13 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+
+/* Debian gives libiberty's headers a folder, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include "base/buffer.h"
 #include "base/text.h"

@@ -1,0 +1,1 @@
+EXTRA_DIST += rpm/memmond.spec scripts/build-rpms tests/rpm/test_rpm.py
