@@ -36,6 +36,8 @@ packages_for() {
     fuzz) extra=(clang libclang-rt-dev python3) ;;
     package) extra=(build-essential debhelper lintian musl-tools) ;;
     test-packages) mapfile -t extra < <(packages_for test-vm && packages_for package && echo openssl) ;;
+    # The first release's page needed dygraphs.
+    test-upgrade) mapfile -t extra < <(packages_for test-packages && printf '%s\n' git libjs-dygraphs) ;;
     test-rpm) extra=(rpm musl-tools python3-pytest) ;;
     bench) extra=(python3 prometheus-process-exporter atop wrk) ;;
     bench-agent) extra=(python3 g++ valgrind heaptrack libjemalloc2 libgoogle-perftools4) ;;

@@ -31,6 +31,21 @@ run_test() (
     "$2"
 )
 
+# run_tests_in_order LABEL: the job's own tests, as they are written, up to the first that fails
+run_tests_in_order() {
+    local test tests began status
+    mapfile -t tests < <(sed -n 's/^\(test_[a-z0-9_]*\)() {$/\1/p' "$0")
+    for test in "${tests[@]}"; do
+        began=$SECONDS
+        run_test /dev/null "$test" >/tmp/test-output 2>&1
+        status=$?
+        printf '%-5s %s: %s (%d s)\n' "$( ((status == 0)) && echo ok || echo FAIL)" "$1" "$test" $((SECONDS - began))
+        ((status == 0)) || journal | tail -n 20 >>/tmp/test-output
+        sed 's/^/        /' /tmp/test-output
+        ((status == 0)) || return 1
+    done
+}
+
 reset_guest() {
     systemctl stop memmond.socket memmond-{agent,api,helper}.socket memmond{,-helper}.service test.slice
     if [[ -L /run/systemd/system/memmond-helper.socket ]]; then
