@@ -32,13 +32,10 @@ def root(tmp_path_factory):
     return folder
 
 
-def test_the_agents_need_only_glibc_2_17():
-    needs = requirements(AGENTS)
-    versions = re.findall(r"GLIBC_2\.(\d+)", " ".join(needs))
+def test_the_agents_need_only_glibc():
+    needs = {re.match(r"ld-linux|[^(]+", need)[0] for need in requirements(AGENTS)}
 
-    assert {re.match(r"ld-linux|[^(]+", need)[0] for need in needs} <= {
-        "/sbin/ldconfig", "ld-linux", "libc.so.6", "libdl.so.2", "libpthread.so.0", "rtld"}
-    assert max(map(int, versions)) == 17
+    assert needs <= {"/sbin/ldconfig", "ld-linux", "libc.so.6", "rtld"}
 
 
 def test_the_daemon_needs_its_libraries_and_agents_of_its_own_version():
