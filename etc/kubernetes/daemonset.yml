@@ -7,6 +7,16 @@ metadata:
     # The other levels forbid hostPID and hostPath.
     pod-security.kubernetes.io/enforce: privileged
 ---
+# GKE admits pods of this priority class outside kube-system only where a quota covers them.
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: memmond, namespace: memmond}
+spec:
+  # One for each node, so more than any cluster has.
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions: [{scopeName: PriorityClass, operator: In, values: [system-node-critical]}]
+---
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: memmond, namespace: memmond}

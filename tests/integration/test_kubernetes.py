@@ -74,6 +74,14 @@ def test_the_state_is_left_on_the_node(daemon):
     assert (daemon.root / FLAGS["--state-dir"][1:] / "state").stat().st_size > 0
 
 
+def test_a_quota_covers_the_priority_class_of_the_daemon():
+    quota = OBJECTS["ResourceQuota"]
+    [scope] = quota["spec"]["scopeSelector"]["matchExpressions"]
+
+    assert quota["metadata"]["namespace"] == OBJECTS["DaemonSet"]["metadata"]["namespace"]
+    assert scope["values"] == [DAEMON_POD["priorityClassName"]]
+
+
 def as_container(container, folder):
     """Its command with its capabilities, and with the node's folders under the test's."""
     added = container["securityContext"]["capabilities"]["add"]
