@@ -50,6 +50,7 @@ libcommon_a_SOURCES = \
 	src/procfs/slow.c src/procfs/slow.h \
 	src/procfs/swap.c src/procfs/swap.h \
 	src/procfs/tree.c src/procfs/tree.h \
+	src/procfs/container-logs.c src/procfs/container-logs.h \
 	src/procfs/workload.c src/procfs/workload.h \
 	src/runtime/info.c src/runtime/info.h \
 	src/runtime/go/info.c \
@@ -102,6 +103,7 @@ libdaemon_a_SOURCES = \
 	src/collect/kills.c src/collect/kills.h \
 	src/collect/match.c src/collect/match.h \
 	src/collect/membership.c src/collect/membership.h \
+	src/collect/pod-names.c src/collect/pod-names.h \
 	src/collect/pss.c src/collect/pss.h \
 	src/collect/refresh.c src/collect/refresh.h \
 	src/collect/schedule.c src/collect/schedule.h \

@@ -103,6 +103,8 @@ spec:
           volumeMounts:
             - {name: settings, mountPath: /etc/memmond, readOnly: true}
             - {name: cgroups, mountPath: /host/cgroup, readOnly: true}
+            # Links, whose names are those of pods and containers. The logs that they lead to are not mounted.
+            - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
             - {name: sockets, mountPath: /run/memmond}
             - {name: state, mountPath: /var/lib/memmond}
         # Without this container the daemon still has every figure, forecast and incident; see memmond(8).
@@ -136,6 +138,7 @@ spec:
       volumes:
         - {name: settings, configMap: {name: memmond}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
+        - {name: container-logs, hostPath: {path: /var/log/containers, type: DirectoryOrCreate}}
         - {name: sockets, hostPath: {path: /run/memmond, type: DirectoryOrCreate}}
         - {name: state, hostPath: {path: /var/lib/memmond, type: DirectoryOrCreate}}
 ---

@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "base/notify.h"
 #include "collect/collector.h"
+#include "collect/pod-names.h"
 #include "collect/visibility.h"
 #include "config/user-check.h"
 #include "daemon/keeper.h"
@@ -67,6 +68,7 @@ typedef struct Manager {
     Access access;
     Model *model;
     Collector *collector;
+    PodNamer pod_namer;
     Agents *agents;
     Inbox *inbox;       /* may be NULL */
     Recovery *recovery; /* may be NULL */
@@ -115,6 +117,7 @@ static void manager_done(Manager *manager)
     agents_free(manager->agents);
     sockets_done(&manager->sockets);
     store_free(manager->store);
+    pod_namer_done(&manager->pod_namer);
     collector_free(manager->collector);
     model_free(manager->model);
     settings_free(manager->settings);
@@ -193,6 +196,7 @@ static void poll_everything(Manager *manager, uint64_t due_us)
 
     history_store_begin_poll(manager->history, now, boot_unix_time);
     collector_poll(manager->collector, now, boot_unix_time);
+    pod_namer_poll(&manager->pod_namer, manager->model);
     recover_tables(manager);
     agents_poll(manager->agents);
     model_end_poll(manager->model);
@@ -546,6 +550,7 @@ static int start(Manager *manager, Error *error)
         return r;
     usage_open(&manager->usage, &manager->model->health.own, max_descriptors);
 
+    manager->pod_namer.folder = options->container_logs_path;
     CollectorOptions collector_options = { .procfs_path = options->procfs_path,
                                            .cgroupfs_path = options->cgroupfs_path,
                                            .spare_descriptors = share };

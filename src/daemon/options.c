@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "base/text.h"
 
+#define CONTAINER_LOGS_PATH "/var/log/containers"
+
 typedef struct Flag {
     const char *name;
     const char *value_name; /* NULL if it takes none */
@@ -42,6 +44,8 @@ static const Flag flags[] = {
       .path_offset = offsetof(Options, procfs_path) },
     { "--path.cgroupfs", "DIR", "where cgroups are mounted (found in mountinfo)",
       .path_offset = offsetof(Options, cgroupfs_path) },
+    { "--path.container-logs", "DIR", "the kubelet's links, which name pods (" CONTAINER_LOGS_PATH ")",
+      .path_offset = offsetof(Options, container_logs_path) },
     { "--follow", "PID", "track only this process's descendants, as memmon run does",
       .override = overrides_set_follow },
     { "--log.level", "LEVEL", "error, warning, info or debug (info)", .override = set_log_level },
@@ -98,7 +102,7 @@ static int apply_flag(Options *options, const Flag *flag, const char *value, Err
 
 int options_parse(int argc, char **argv, Options *ret, Error *error)
 {
-    Options options = { .procfs_path = "/proc" };
+    Options options = { .procfs_path = "/proc", .container_logs_path = CONTAINER_LOGS_PATH };
 
     for (int i = 1; i < argc; i++) {
         const Flag *flag = find_flag(argv[i], error);

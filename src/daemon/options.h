@@ -19,6 +19,7 @@ typedef struct Options {
     const char *state_directory;
     const char *procfs_path;
     const char *cgroupfs_path;
+    const char *container_logs_path;
     const char *user;
     Overrides overrides;
 } Options;

@@ -22,8 +22,9 @@ void incident_describe(Buffer *line, const IncidentSummary *event)
         buffer_printf(line, "%s (PID %d)", event->program, event->pid);
     else
         buffer_append_text(line, event->kind == INCIDENT_OOM_KILL ? "an unknown process" : "something");
-    buffer_printf(line, "%s%s %s%s%s", path[0] ? " in " : "", path,
-                  event->kind == INCIDENT_OOM_KILL ? "was " : "",
+    if (!pod_names_describe(&event->names, " in ", line) && path[0])
+        buffer_printf(line, " in %s", path);
+    buffer_printf(line, " %s%s%s", event->kind == INCIDENT_OOM_KILL ? "was " : "",
                   event->certainty == VICTIM_INFERRED ? "probably " : "", fates[event->kind]);
     if (event->killer && event->killer[0] && !streq(event->killer, killer_names[KILLER_KERNEL]))
         buffer_printf(line, " by %s", event->killer);
@@ -63,6 +64,9 @@ void announce_incident(const IncidentSummary *event, unsigned count, const char 
         { "MEMMOND_GROUP", event->group },
         { "MEMMOND_UNIT", event->unit },
         { "MEMMOND_CGROUP", event->cgroup },
+        { "MEMMOND_POD_NAMESPACE", event->names.pod_namespace ?: "" },
+        { "MEMMOND_POD_NAME", event->names.pod_name ?: "" },
+        { "MEMMOND_CONTAINER_NAME", event->names.container_name ?: "" },
         { "MEMMOND_LIMIT_BYTES", buffer_text(&limit) },
     };
     const char *message = raw.failed ? "incident: there is no memory to describe it" : buffer_text(&raw);

@@ -76,6 +76,7 @@ IncidentSummary evidence_summarize(const Cause *cause)
         .unit = labels[0].value,
         .container_id = labels[1].value,
         .pod_uid = labels[2].value,
+        .names = placement_names(cause_placement(cause)),
         .cgroup = cause_cgroup_path(cause),
         .limit_kind = limit_kind_name(cause->limit_kind),
         .limit_cgroup = limit_cgroup(cause) ? limit_cgroup(cause)->placement->path : NULL,

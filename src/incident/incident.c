@@ -16,7 +16,7 @@
     { \
         &(s)->comm, &(s)->program, &(s)->pool, &(s)->group, &(s)->unit, &(s)->container_id, &(s)->pod_uid, \
             &(s)->cgroup, &(s)->limit_kind, &(s)->limit_cgroup, &(s)->oom_error, &(s)->killer, \
-            &(s)->later_members \
+            &(s)->later_members, &(s)->names.pod_namespace, &(s)->names.pod_name, &(s)->names.container_name \
     }
 
 static size_t text_bytes(const IncidentSummary *summary)

@@ -23,6 +23,7 @@ typedef struct IncidentSummary {
     double limit_bytes;
     const char *comm, *group, *unit, *container_id, *pod_uid, *cgroup;
     const char *limit_kind, *limit_cgroup, *oom_error, *killer, *program, *pool;
+    PodNames names;
     double used_bytes; /* of a pool's limit or an rlimit */
     double stall_share;
     const char *later_members; /* that a later release has added, as JSON */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/selection.h"
 #include "render/pprof.h"
+#include "render/subject.h"
 
 #define FIRST_PREFIX "\"first\":"
 
@@ -18,13 +19,13 @@ const char *const certainty_names[] = {
 
 /* Any other member is one of the facts, unless it is a plain value from a later release. */
 static const char *const own_keys[] = {
-    "version",     "id",           "time",         "first_time", "count",
-    "kind",        "victim",       "pid",          "comm",       "group",
-    "unit",        "container_id", "pod_uid",      "cgroup",     "consumption_bytes",
-    "limit_bytes", "limit_kind",   "limit_cgroup", "oom_error",  "owner_uid",
-    "has_heap",    "neighbours",   "heap",         "heap_views", "killer",
-    "why",         "program",      "pool",         "used_bytes", "stall_ratio",
-    "has_first",   "first",
+    "version",     "id",           "time",          "first_time", "count",
+    "kind",        "victim",       "pid",           "comm",       "group",
+    "unit",        "container_id", "pod_uid",       "cgroup",     "consumption_bytes",
+    "limit_bytes", "limit_kind",   "limit_cgroup",  "oom_error",  "owner_uid",
+    "has_heap",    "neighbours",   "heap",          "heap_views", "killer",
+    "why",         "program",      "pool",          "used_bytes", "stall_ratio",
+    "has_first",   "first",        "pod_namespace", "pod_name",   "container_name",
 };
 static const char *const plain_fact_keys[] = { "process", "forecast", "history_subject" };
 
@@ -61,6 +62,7 @@ static void write_summary(Json *json, const IncidentSummary *summary)
     json_string(json, "unit", summary->unit);
     json_string(json, "container_id", summary->container_id);
     json_string(json, "pod_uid", summary->pod_uid);
+    render_pod_names(json, summary->names);
     json_string(json, "cgroup", summary->cgroup);
     json_number(json, "consumption_bytes", summary->consumption_bytes, 0);
     json_number(json, "limit_bytes", summary->limit_bytes, 0);
@@ -224,6 +226,8 @@ static IncidentSummary read_summary(const cJSON *root)
         .unit = member_text(root, "unit"),
         .container_id = member_text(root, "container_id"),
         .pod_uid = member_text(root, "pod_uid"),
+        .names = { member_text(root, "pod_namespace"), member_text(root, "pod_name"),
+                   member_text(root, "container_name") },
         .cgroup = member_text(root, "cgroup"),
         .limit_kind = member_text(root, "limit_kind"),
         .limit_cgroup = member_text(root, "limit_cgroup"),

@@ -261,6 +261,7 @@ static void record_report(Reported *reported, const KillReport *report, bool is_
         event.unit = workload.unit;
         event.container_id = workload.container_id;
         event.pod_uid = workload.pod_uid;
+        event.names = container_logs_find(&reported->model->container_logs, &workload);
     }
     take_limit(reported->model->host, report, limit_path, &event);
     capture_record_taken(reported->capture, &event, 1, &held->snapshot);

@@ -56,3 +56,10 @@ int subject_label_index(SubjectKind kind, const char *name)
             return i;
     return -1;
 }
+
+PodNames subject_pod_names(const Subject *subject)
+{
+    if (subject->kind == SUBJECT_CGROUP)
+        return ((const Cgroup *)subject)->placement->names;
+    return placement_names(subject_process(subject) ? subject_process(subject)->placement : NULL);
+}

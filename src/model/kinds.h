@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "model/subject.h"
+#include "procfs/container-logs.h"
 
 extern const SubjectType *const subject_types[SUBJECT_KIND_COUNT];
 
@@ -14,3 +15,6 @@ void subject_key(const Subject *subject, Buffer *key);
 
 /* Returns the position of a label in this kind's Labels, or -1. */
 int subject_label_index(SubjectKind kind, const char *name);
+
+/* Those of a process, a pool or a cgroup. Other kinds have none. */
+PodNames subject_pod_names(const Subject *subject);

@@ -47,6 +47,7 @@ void model_free(Model *model)
         free(counted);
     hashmap_done(&model->incident_counts_by_group);
     model_forget_users(model);
+    container_logs_done(&model->container_logs);
     free(model->growing.serials);
     hashmap_done(&model->by_serial);
     hashmap_done(&model->runtime_by_serial);

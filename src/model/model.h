@@ -9,6 +9,7 @@
 #include "fields/figures.h"
 #include "model/health.h"
 #include "model/track.h"
+#include "procfs/container-logs.h"
 
 typedef struct Model Model;
 
@@ -61,6 +62,8 @@ struct Model {
     Hashmap sharer_by_serial;  /* the processes that have a Sharing */
     Hashmap survey_by_serial;  /* the Surveyor's */
     Hashmap incident_counts_by_group;
+    ContainerLogs container_logs; /* which hold the placements' names */
+    uint64_t pod_placements_made;
     SerialList growing; /* processes, as of the latest poll */
     struct Host *host;
     struct Group *overflow;

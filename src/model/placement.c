@@ -20,6 +20,8 @@ Placement *placement_get(Model *model, const char *raw_path)
         workload_from_path(raw_path, &placement->workload);
         text_make_printable(unit, sizeof unit, placement->workload.unit);
         memcpy(placement->workload.unit, unit, sizeof unit);
+        placement->names = container_logs_find(&model->container_logs, &placement->workload);
+        model->pod_placements_made += placement->workload.pod_uid[0] != '\0';
     }
     placement->references++;
     return placement;
@@ -31,4 +33,15 @@ void placement_put(Model *model, Placement *placement)
         return;
     hashmap_remove_name(&model->placement_by_path, placement->path);
     free(placement);
+}
+
+void placements_name(Model *model, ContainerLogs *logs)
+{
+    Placement *placement;
+
+    container_logs_done(&model->container_logs);
+    model->container_logs = *logs;
+    *logs = (ContainerLogs){ 0 };
+    HASHMAP_FOREACH (placement, &model->placement_by_path)
+        placement->names = container_logs_find(&model->container_logs, &placement->workload);
 }

@@ -12,9 +12,18 @@ enum {
 typedef struct Placement {
     unsigned references;
     Workload workload;
-    char path[]; /* printable */
+    PodNames names; /* not to be kept: a poll may replace them */
+    char path[];    /* printable */
 } Placement;
 
 /* Returns a new reference, or NULL when out of memory. */
 Placement *placement_get(Model *model, const char *raw_path);
 void placement_put(Model *model, Placement *placement);
+
+/* Takes over the logs, and names every placement by them. */
+void placements_name(Model *model, ContainerLogs *logs);
+
+static inline PodNames placement_names(const Placement *placement)
+{
+    return placement ? placement->names : (PodNames){ 0 };
+}

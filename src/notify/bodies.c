@@ -90,6 +90,9 @@ static void write_alert(Json *json, const cJSON *notice, const char *severity, d
     copy_text(json, "description", notice, "text");
     copy_text(json, "program", notice, "program");
     copy_text(json, "unit", notice, "unit");
+    copy_text(json, "pod_namespace", notice, "pod_namespace");
+    copy_text(json, "pod_name", notice, "pod_name");
+    copy_text(json, "container_name", notice, "container_name");
     json_close_object(json);
     write_date(json, "startsAt", fmin(member_or_zero(notice, "start_time"), end_time));
     write_date(json, "endsAt", end_time);

@@ -6,8 +6,10 @@
 
 #include "base/text.h"
 #include "incident/announce.h"
+#include "model/kinds.h"
 #include "render/json.h"
 #include "render/limit-alerts.h"
+#include "render/subject.h"
 #include "why/why.h"
 
 enum {
@@ -36,6 +38,7 @@ typedef struct Draft {
     double time_to_limit_seconds;
     const char *incident;
     unsigned count;
+    PodNames names;
 } Draft;
 
 Alert notice_level(const cJSON *notice)
@@ -98,6 +101,7 @@ static cJSON *finish(const Draft *draft)
     json_number(&json, "pid", draft->pid != 0 ? (double)draft->pid : NAN, 0);
     json_string(&json, "unit", draft->unit);
     json_string(&json, "cgroup", draft->cgroup);
+    render_pod_names(&json, draft->names);
     json_string(&json, "pool", draft->pool);
     json_string(&json, "reason", draft->reason);
     json_string(&json, "limit_kind", draft->limit_kind);
@@ -130,7 +134,9 @@ static Draft draft_from(const cJSON *notice)
                     member_number(notice, fields[FIELD_LIMIT].name),
                     NAN,
                     member_text(notice, "incident"),
-                    0 };
+                    0,
+                    { member_text(notice, "pod_namespace"), member_text(notice, "pod_name"),
+                      member_text(notice, "container_name") } };
 }
 
 static const char *path_of(const Subject *owner)
@@ -172,11 +178,14 @@ void notice_key_of_incident(const IncidentSummary *incident, Buffer *key)
 static void write_title(Buffer *title, const LimitAlert *limit, const Process *suspect, const char *unit)
 {
     const Subject *owner = limit->owner;
+    PodNames names = subject_pod_names(owner);
 
-    if (subject_process(owner))
+    if (subject_process(owner)) {
         buffer_printf(title, "%s (PID %d)", process_program(suspect), suspect->pid);
-    else
+        pod_names_describe(&names, " in ", title);
+    } else if (!pod_names_describe(&names, "The ", title)) {
         buffer_append_text(title, owner->kind == SUBJECT_HOST ? "The host" : unit[0] ? unit : path_of(owner));
+    }
     if (!isnan(limit->stall_share))
         buffer_printf(title, " loses %.0f%% of its time waiting for memory, under its",
                       100 * limit->stall_share);
@@ -212,7 +221,7 @@ cJSON *notice_of_alert(const Model *model, const LimitAlert *limit, const char *
                             suspect && process_unit(suspect)[0] ? process_unit(suspect) : unit,
                             path_of(owner), pool_of(owner), limit_alert_reason(limit),
                             limit_kind_name(limit->kind), limit->limit_bytes, limit->time_to_limit_seconds,
-                            .count = 0 });
+                            .names = subject_pod_names(suspect ? &suspect->subject : owner) });
 }
 
 cJSON *notice_of_end(const cJSON *alert, const char *explanation, double unix_time)
@@ -246,11 +255,26 @@ cJSON *notice_of_incident(const Incident *incident, const char *key, unsigned co
     CLEANUP(cJSON_Deletep) cJSON *evidence = cJSON_Parse(buffer_text(&why));
     if (title.failed)
         return NULL;
-    return finish(&(Draft){ "incident", ALERT_CRITICAL, incident->time, incident->time, key,
-                            buffer_text(&title), member_text(member(evidence, "why"), "summary"), next,
-                            summary->program, summary->pid, summary->unit, summary->cgroup, summary->pool,
-                            incident_kind_names[summary->kind], summary->limit_kind, summary->limit_bytes,
-                            NAN, incident->id, count });
+    return finish(&(Draft){ "incident",
+                            ALERT_CRITICAL,
+                            incident->time,
+                            incident->time,
+                            key,
+                            buffer_text(&title),
+                            member_text(member(evidence, "why"), "summary"),
+                            next,
+                            summary->program,
+                            summary->pid,
+                            summary->unit,
+                            summary->cgroup,
+                            summary->pool,
+                            incident_kind_names[summary->kind],
+                            summary->limit_kind,
+                            summary->limit_bytes,
+                            NAN,
+                            incident->id,
+                            count,
+                            summary->names });
 }
 
 cJSON *notice_of_repeats(const cJSON *latest, unsigned count)

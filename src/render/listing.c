@@ -37,6 +37,24 @@ static bool label_matches(const Label *label, const char *wanted)
            (wanted[0] && streq(label->name, "container_id") && skip_prefix(label->value, wanted));
 }
 
+/* A name stands in for an ID. A pod's may have "NAMESPACE/" before it. */
+static bool name_matches(const Label *label, const PodNames *names, const char *wanted)
+{
+    if (streq(label->name, "container_id"))
+        return names->container_name && streq(names->container_name, wanted);
+    if (!streq(label->name, "pod_uid") || !names->pod_name)
+        return false;
+
+    const char *rest = skip_prefix(wanted, names->pod_namespace);
+    return streq(names->pod_name, rest && *rest == '/' ? rest + 1 : wanted);
+}
+
+static bool some_name_holds(const PodNames *names, const char *text)
+{
+    return names->pod_name && (text_holds(names->pod_namespace, text) || text_holds(names->pod_name, text) ||
+                               text_holds(names->container_name ?: "", text));
+}
+
 /* An ID would hold most short texts by chance, so there only the start counts. */
 static bool some_label_holds(const Labels *labels, const char *text)
 {
@@ -63,15 +81,18 @@ static bool process_holds(const Model *model, const Process *process, const char
 
 static bool matches(const Model *model, const Subject *subject, const ListingQuery *query)
 {
+    PodNames names = subject_pod_names(subject);
     Labels labels;
 
     if (query->cgroup && !is_in_cgroup((const Process *)subject, query->cgroup))
         return false;
     subject_labels(subject, &labels);
     for (size_t i = 0; i < labels.count; i++)
-        if (query->labels[i] && !label_matches(&labels.items[i], query->labels[i]))
+        if (query->labels[i] && !label_matches(&labels.items[i], query->labels[i]) &&
+            !name_matches(&labels.items[i], &names, query->labels[i]))
             return false;
     return !query->search || some_label_holds(&labels, query->search) ||
+           some_name_holds(&names, query->search) ||
            process_holds(model, subject_process(subject), query->search);
 }
 

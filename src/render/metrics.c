@@ -69,6 +69,25 @@ static void render_agents(Exposition *exposition, const Sheet *processes)
                 render_split(exposition, processes, row, (Label){ "agent", runtime_infos[kind]->name }, 1);
 }
 
+static void render_cgroup_names(Exposition *exposition, const Sheet *cgroups)
+{
+    exposition_family(exposition, "memmond_cgroup_names_info",
+                      "Always 1, with a pod's or container's names.");
+    for (const Row *row = cgroups->rows; row && row < cgroups->rows + cgroups->count; row++) {
+        const PodNames *names = &((const Cgroup *)row->subject)->placement->names;
+        CLEANUP(buffer_done) Buffer labels = { 0 };
+
+        if (!names->pod_name)
+            continue;
+        buffer_append_text(&labels, cgroups->labels.data + row->labels_offset);
+        exposition_append_label(&labels, 0, "pod_namespace", names->pod_namespace);
+        exposition_append_label(&labels, 0, "pod_name", names->pod_name);
+        exposition_append_label(&labels, 0, "container_name", names->container_name ?: "");
+        exposition_sample(exposition, buffer_text(&labels), 1, 0);
+        exposition->output->failed |= labels.failed;
+    }
+}
+
 static void render_field(Exposition *exposition, const Sheet *sheet, const Row *row, FieldId id)
 {
     if (id != FIELD_OOM_ERRORS) {
@@ -101,6 +120,8 @@ static int render_subjects(Exposition *exposition, const Model *model, SubjectKi
     }
     if (kind == SUBJECT_PROCESS)
         render_agents(exposition, &sheet);
+    if (kind == SUBJECT_CGROUP)
+        render_cgroup_names(exposition, &sheet);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "model/kinds.h"
 #include "model/limit-alert.h"
 #include "model/surge.h"
 #include "render/limit-alerts.h"
@@ -21,6 +22,13 @@ void render_withheld(Json *json, const Viewer *viewer)
         json_string(json, "withheld", viewer_refuse_processes(viewer).text);
 }
 
+void render_pod_names(Json *json, PodNames names)
+{
+    json_string(json, "pod_namespace", names.pod_namespace);
+    json_string(json, "pod_name", names.pod_name);
+    json_string(json, "container_name", names.container_name);
+}
+
 void render_labels(Json *json, const Subject *subject)
 {
     Labels labels;
@@ -33,6 +41,8 @@ void render_labels(Json *json, const Subject *subject)
             json_string(json, labels.items[i].name, labels.items[i].value);
     if (subject_process(subject))
         json_string(json, "program", process_program(subject_process(subject)));
+    if (subject_process(subject) || subject->kind == SUBJECT_CGROUP)
+        render_pod_names(json, subject_pod_names(subject));
 }
 
 static void render_runtime(Json *json, const Process *process)
@@ -117,6 +127,7 @@ static void render_alert(Json *json, const Model *model, const Viewer *viewer, c
     json_number(json, fields[FIELD_LIMIT].name, limit->limit_bytes, 0);
     json_number(json, fields[FIELD_TIME_TO_LIMIT].name, limit->time_to_limit_seconds, 3);
     json_string(json, "unit", placement ? placement->workload.unit : NULL);
+    render_pod_names(json, placement_names(placement));
     json_number(json, "pid", process ? (double)process->pid : NAN, 0);
     json_string(json, "comm", process ? process->comm : NULL);
     json_string(json, "program",

@@ -10,6 +10,7 @@ void render_time(Json *json, const Model *model);
 void render_subject(Json *json, const Model *model, const Viewer *viewer, const Subject *subject);
 void render_history(Json *json, const Model *model, const Subject *subject);
 void render_labels(Json *json, const Subject *subject);
+void render_pod_names(Json *json, PodNames names);
 
 /* With a process's pools. */
 void render_subject_in_full(Json *json, const Model *model, const Viewer *viewer, const Subject *subject);

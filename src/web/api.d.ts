@@ -15,6 +15,9 @@ interface Labels {
     pool?: string | null;
     container_id?: string | null;
     pod_uid?: string | null;
+    pod_namespace?: string | null;
+    pod_name?: string | null;
+    container_name?: string | null;
 }
 
 interface Limit {

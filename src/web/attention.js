@@ -31,7 +31,7 @@ function alertSentence(alert) {
     if (alert.limit_kind === 'host' || alert.limit_kind === 'commit')
         return [link('host', {}), stall || (stopped ? ' is short of memory' : ` runs out of memory ${when}`)];
     if (alert.limit_cgroup)
-        return [link('cgroup', { cgroup: alert.limit_cgroup }),
+        return [link('cgroup', { ...alert, cgroup: alert.limit_cgroup }),
             stall || (stopped ? ` has stopped near its ${limit} limit` : ` reaches its ${limit} limit ${when}`)];
     return [link(alert.pool ? 'pool' : 'process', alert),
         stopped ? ` has stopped near ${limitPhrase(alert)}` : ` reaches ${limitPhrase(alert)} ${when}`];

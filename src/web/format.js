@@ -79,6 +79,10 @@ export function nameOf(kind, labels) {
     case 'host':
         return 'The host';
     case 'cgroup':
+        if (labels.container_name)
+            return `${podName(labels)}/${visible(labels.container_name)}`;
+        if (labels.pod_name && !labels.container_id)
+            return podName(labels);
         return visible(lastComponent(labels.cgroup || '')).replace(/([0-9a-f]{12})[0-9a-f]{20,}/, '$1');
     case 'group':
         return visible(labels.group);
@@ -87,6 +91,14 @@ export function nameOf(kind, labels) {
     default:
         return visible(labels.program || labels.comm) || (labels.pid ? `PID ${labels.pid}` : 'An unknown process');
     }
+}
+
+/**
+ * As "namespace/name", or empty.
+ * @param {Labels} labels
+ */
+export function podName({ pod_namespace: space, pod_name: name }) {
+    return name ? `${visible(space)}/${visible(name)}` : '';
 }
 
 /**

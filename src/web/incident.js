@@ -102,7 +102,7 @@ export function incidentView() {
         title: incidentSentence(incident),
         content: [
             h('h1', null, h('small', null, `incident ${visible(incident.id)}`), incidentSentence(incident)),
-            whereabouts('process', process || { pid: incident.pid, cgroup: incident.cgroup }),
+            whereabouts('process', process || { ...incident, group: null }),
             story(incident),
             card(`Memory of the ${charted || 'process'}`, null,
                 facts('figures', [known(incident.used_bytes) ? ['Used of the limit', size(incident.used_bytes)]

@@ -2,7 +2,7 @@
 
 import { addressOf } from './address.js';
 import { h } from './dom.js';
-import { count, moment, nameOf, sharedBy, size, visible } from './format.js';
+import { count, moment, nameOf, podName, sharedBy, size, visible } from './format.js';
 import { card, placeholder, table, waiting } from './parts.js';
 import { watchIncidents } from './source.js';
 
@@ -32,8 +32,8 @@ const COLUMNS = [{
     title: 'What happened', style: 'name',
     cell: (incident) => [
         h('a', { href: addressOf('incident', { id: incident.id }) }, incidentSentence(incident)),
-        h('small', null, [moment(incident.time), incident.has_heap && 'heap profile', visible(incident.unit)]
-            .filter(Boolean).join(' · '))],
+        h('small', null, [moment(incident.time), incident.has_heap && 'heap profile',
+            podName(incident) || visible(incident.unit)].filter(Boolean).join(' · '))],
 }, { title: 'Memory', style: 'figure', cell: (incident) => size(incident.used_bytes || incident.consumption_bytes) },
 { title: 'Limit', style: 'figure wide', cell: (incident) => size(incident.limit_bytes) }];
 

@@ -3,7 +3,7 @@
 import { here, keyOf } from './address.js';
 import { answer, obituary } from './answer.js';
 import { h } from './dom.js';
-import { count, known, nameOf, size, visible } from './format.js';
+import { count, known, nameOf, podName, size, visible } from './format.js';
 import { liveHeap } from './heap.js';
 import { listing, memoryNote } from './listing.js';
 import { lookUp } from './lookup.js';
@@ -20,12 +20,18 @@ function isCollected({ pool }) {
     return COLLECTED_POOLS.includes(pool || '');
 }
 
+/** @param {string} name @param {string} id */
+function nameAndId(name, id) {
+    return name && id ? `${name} (${id})` : name || id;
+}
+
 /**
  * Where a subject belongs.
  * @param {Kind} kind
  * @param {Subject} subject
  */
-export function whereabouts(kind, { pid, program, user, group, cgroup, container_id: container, pod_uid: pod }) {
+export function whereabouts(kind, subject) {
+    const { pid, program, user, group, cgroup } = subject;
     const parent = kind === 'cgroup' ? (cgroup || '').replace(/\/[^/]*$/, '') : cgroup;
 
     return facts('whereabouts', [
@@ -35,8 +41,8 @@ export function whereabouts(kind, { pid, program, user, group, cgroup, container
         ['User', visible(user)],
         ['Group', kind !== 'group' && group && link('group', { group })],
         ['In cgroup', parent !== '/' && parent && link('cgroup', { cgroup: parent })],
-        ['Container', visible(container).slice(0, 12)],
-        ['Pod', visible(pod)],
+        ['Container', nameAndId(visible(subject.container_name), visible(subject.container_id).slice(0, 12))],
+        ['Pod', nameAndId(podName(subject), visible(subject.pod_uid))],
     ]);
 }
 

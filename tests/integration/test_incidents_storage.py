@@ -40,6 +40,7 @@ def test_a_file_of_version_1_opens_whole_and_is_not_rewritten(scene, require, tm
     require("go")
     golden = json.loads(GOLDEN.read_text()) | {"killer": None, "why": None, "program": "search", "pool": None,
                                                "used_bytes": None, "stall_ratio": None, "has_first": False}
+    golden |= dict.fromkeys(("pod_namespace", "pod_name", "container_name"))
     scene.folder.mkdir()
     file = scene.folder / f"{golden['id']}.json"
     shutil.copy(GOLDEN, file)

@@ -68,6 +68,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/model/test-history.c \
 	tests/unit/model/test-limit-alert.c \
 	tests/unit/procfs/test-cgroup.c \
+	tests/unit/procfs/test-container-logs.c \
 	tests/unit/procfs/test-elf.c \
 	tests/unit/procfs/test-fate.c \
 	tests/unit/procfs/test-hidepid.c \

@@ -56,6 +56,10 @@ static int run(const Invocation *invocation, Error *error)
 
     columns_add_each(&columns, table_columns, ARRAY_SIZE(table_columns));
     columns_add_each(&columns, further_columns, writer->abridged ? 0 : ARRAY_SIZE(further_columns));
+    if (writer->abridged)
+        columns_add_pod_names_if_known(&columns, alerts);
+    else
+        columns_add_pod_names(&columns);
     if (writer->abridged && !alerts->child)
         buffer_append_text(&text, "No limit is in danger.\n");
     else

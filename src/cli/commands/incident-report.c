@@ -45,7 +45,13 @@ static void append_who(Buffer *output, const cJSON *incident)
                                    : has(incident, "kind", "stall")        ? "Work"
                                                                            : "An unknown process");
     }
-    append_name(output, " in ", member_text(incident, "unit"));
+    if (!member_text(incident, "pod_name")) {
+        append_name(output, " in ", member_text(incident, "unit"));
+        return;
+    }
+    append_name(output, " in container ", member_text(incident, "container_name"));
+    append_name(output, " of pod ", member_or_empty(incident, "pod_namespace"));
+    append_name(output, "/", member_text(incident, "pod_name"));
 }
 
 static void append_limit(Buffer *output, const cJSON *incident)

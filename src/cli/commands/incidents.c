@@ -54,6 +54,8 @@ static Columns columns_for(const Writer *writer)
         columns_add_each(&columns, &(Column){ "killer", "killer", COLUMN_TEXT }, 1);
     else
         columns_add_each(&columns, further_columns, ARRAY_SIZE(further_columns));
+    if (!writer->abridged)
+        columns_add_pod_names(&columns);
     return columns;
 }
 
@@ -136,6 +138,7 @@ static int write_list(Client *client, const Query *query, Buffer *output, Error 
         return error_set(error, -EBADMSG, "the reply has no list of incidents; is that memmond?");
 
     Columns columns = columns_for(query->writer);
+    columns_add_pod_names_if_known(&columns, rows);
     if (rows->child || query->writer != &table_writer)
         query->writer->write_list(output, &columns, document, rows);
     else if (query->kind)

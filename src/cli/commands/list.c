@@ -132,6 +132,7 @@ static int run(const Invocation *invocation, Error *error)
         choose_brief_columns(&columns, kind, sort);
     else
         columns_add_all(&columns, kind);
+    columns_add_pod_names_if_known(&columns, rows);
     invocation->writer->write_list(&text, &columns, document, rows);
     return output_flush(&text, error);
 }

@@ -48,6 +48,12 @@ static const Column runtime_columns[] = {
     { "go_problem", "Go problem", COLUMN_TEXT },
 };
 
+static const Column name_columns[] = {
+    { "pod_namespace", "namespace", COLUMN_TEXT },
+    { "pod_name", "pod name", COLUMN_TEXT },
+    { "container_name", "container name", COLUMN_TEXT },
+};
+
 static const Column oom_columns[] = {
     { "oom_errors_by_kind.heap", "heap OOM errors", COLUMN_NUMBER },
     { "oom_errors_by_kind.metaspace", "metaspace OOM errors", COLUMN_NUMBER },
@@ -132,6 +138,22 @@ void columns_add_all(Columns *columns, SubjectKind kind)
         columns_add(columns, "program");
     if (field_applies(FIELD_GROWTH, kind))
         append(columns, (Column){ "doubling_seconds", "growth doubles in", COLUMN_DURATION });
+    if (kind == SUBJECT_PROCESS || kind == SUBJECT_POOL || kind == SUBJECT_CGROUP)
+        columns_add_pod_names(columns);
+}
+
+void columns_add_pod_names(Columns *columns)
+{
+    columns_add_each(columns, name_columns, ARRAY_SIZE(name_columns));
+}
+
+void columns_add_pod_names_if_known(Columns *columns, const cJSON *rows)
+{
+    const cJSON *row;
+
+    cJSON_ArrayForEach (row, rows)
+        if (member_text(row, "pod_name"))
+            columns_add_pod_names(columns);
 }
 
 const cJSON *column_value(const Column *column, const cJSON *row)

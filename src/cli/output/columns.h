@@ -24,7 +24,7 @@ typedef struct Column {
 } Column;
 
 enum {
-    MAX_ATTRIBUTES = 24
+    MAX_ATTRIBUTES = 32
 };
 
 typedef struct Columns {
@@ -38,6 +38,8 @@ void columns_add_each(Columns *columns, const Column *items, size_t count);
 void columns_add_field(Columns *columns, FieldId id);
 void columns_add_brief(Columns *columns, SubjectKind kind); /* its name, and what fits on a line */
 void columns_add_all(Columns *columns, SubjectKind kind);
+void columns_add_pod_names(Columns *columns);
+void columns_add_pod_names_if_known(Columns *columns, const cJSON *rows); /* for any of the rows */
 
 /* NULL if the row has none. */
 const cJSON *column_value(const Column *column, const cJSON *row);

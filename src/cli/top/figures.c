@@ -49,6 +49,12 @@ void top_append_name(Buffer *output, SubjectKind kind, const cJSON *row)
     const char *name = member_text(row, key) ?: "-", *id = member_or_empty(row, "container_id");
     const char *found = strlen(id) > SHORT_ID ? strstr(name, id) : NULL;
 
+    if (kind == SUBJECT_CGROUP && member_text(row, "pod_name") &&
+        (member_text(row, "container_name") || !id[0])) {
+        buffer_printf(output, "%s/%s%s%s", member_or_empty(row, "pod_namespace"),
+                      member_text(row, "pod_name"), id[0] ? "/" : "", member_or_empty(row, "container_name"));
+        return;
+    }
     if (found) {
         buffer_append(output, name, (size_t)(found - name) + SHORT_ID);
         name = found + strlen(id);

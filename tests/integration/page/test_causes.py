@@ -5,12 +5,14 @@ import re
 from urllib.parse import quote
 
 from support import MIB, wait_for
+from support.cgroupfs import FakeCgroupfs
 from support.daemon import run
 from support.heap import HEAP_PROGRAM
 from support.incidents import KillScene, wait_for_incident
 from support.jvm import exhaust, line_of, needs_agent
 from support.page import (ANSWER, ATTENTION, FLAME, HEAP, boxes, is_in_view, names, pressed, report_pool,
                           stacks, wait_for_chart, width)
+from support.pods import Pod
 from support.scene import CRITICAL_BY_SECONDS, LEAKER
 
 MARKUP = "<img src=x>"
@@ -140,3 +142,16 @@ def test_names_that_look_like_markup_stay_text(page, daemon, spawn, preload, tmp
     page.shows(f"{MARKUP}: 8 MiB", within=HEAP)
     assert stacks(page)[0] == MARKUP
     assert_no_element()
+
+
+def test_a_process_shows_its_pod_and_container_by_name_and_id(page, start_daemon, procfs, make_folder):
+    links, tree = make_folder(), FakeCgroupfs(make_folder(), procfs, 2)
+    pod = Pod(links, "shop", "web-0")
+    pod.link("app")
+    tree.set_cgroup(pod.cgroup_of("app"))
+    tree.add_process(11, pod.cgroup_of("app"))
+    daemon = start_daemon("--path.procfs", procfs.root, "--path.cgroupfs", tree.root,
+                          "--path.container-logs", links)
+
+    page.open(daemon.url, "process?pid=11")
+    page.shows(f"app ({pod.id_of('app')[:12]})", f"shop/web-0 ({pod.uid})")

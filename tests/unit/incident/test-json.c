@@ -66,6 +66,9 @@ TEST(a_file_of_version_1_is_read_whole)
     cJSON_AddNullToObject(golden, "pool");
     cJSON_AddNullToObject(golden, "used_bytes");
     cJSON_AddNullToObject(golden, "stall_ratio");
+    cJSON_AddNullToObject(golden, "pod_namespace");
+    cJSON_AddNullToObject(golden, "pod_name");
+    cJSON_AddNullToObject(golden, "container_name");
     cJSON_AddFalseToObject(golden, "has_first");
     cJSON_AddStringToObject(golden, "program", member_text(golden, "comm"));
     ck_assert(cJSON_Compare(golden, served, true));
