@@ -11,6 +11,11 @@ tests_helpers_clock_so_SOURCES = tests/helpers/clock.c
 tests_helpers_clock_so_CFLAGS = $(helper_cflags) -fPIC
 tests_helpers_clock_so_LDFLAGS = -shared
 
+check_PROGRAMS += tests/helpers/journal.so
+tests_helpers_journal_so_SOURCES = tests/helpers/journal.c
+tests_helpers_journal_so_CFLAGS = $(helper_cflags) -fPIC
+tests_helpers_journal_so_LDFLAGS = -shared
+
 check_PROGRAMS += tests/helpers/starve.so
 tests_helpers_starve_so_SOURCES = tests/helpers/starve.c
 tests_helpers_starve_so_CFLAGS = $(helper_cflags) -fPIC -fno-builtin

@@ -107,7 +107,8 @@ spec:
             - {name: container-logs, mountPath: /var/log/containers, readOnly: true}
             - {name: sockets, mountPath: /run/memmond}
             - {name: state, mountPath: /var/lib/memmond}
-        # Without this container the daemon still has every figure, forecast and incident; see memmond(8).
+        # Without this container the daemon still has every figure and forecast, and all incidents but evictions;
+        # see memmond(8).
         - name: helper
           image: localhost/memmond:0.1.0
           command: [/usr/libexec/memmond/memmond-helper]
@@ -135,10 +136,18 @@ spec:
                 - CHOWN
           volumeMounts:
             - {name: sockets, mountPath: /run/memmond}
+            # The node's journal, for the reports of kills and evictions. It is in either of the two folders.
+            # Not /var/log/journal itself: making that one would have journald start to write to the disk.
+            - {name: stored-logs, mountPath: /var/log, readOnly: true}
+            - {name: volatile-logs, mountPath: /run/log, readOnly: true}
+            - {name: machine-id, mountPath: /etc/machine-id, readOnly: true}
       volumes:
         - {name: settings, configMap: {name: memmond}}
         - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
         - {name: container-logs, hostPath: {path: /var/log/containers, type: DirectoryOrCreate}}
+        - {name: stored-logs, hostPath: {path: /var/log, type: Directory}}
+        - {name: volatile-logs, hostPath: {path: /run/log, type: DirectoryOrCreate}}
+        - {name: machine-id, hostPath: {path: /etc/machine-id, type: File}}
         - {name: sockets, hostPath: {path: /run/memmond, type: DirectoryOrCreate}}
         - {name: state, hostPath: {path: /var/lib/memmond, type: DirectoryOrCreate}}
 ---

@@ -74,7 +74,7 @@ static Incident *store_evidence(IncidentCapture *capture, IncidentSummary *event
 
 static void publish_death(const Model *model, const IncidentSummary *summary)
 {
-    int killer = summary->killer ? text_find(summary->killer, killer_names, KILLER_EARLYOOM + 1) : -1;
+    int killer = summary->killer ? text_find(summary->killer, killer_names, KILLERS) : -1;
     Event event = { EVENT_DEATH, .death = { .process.pid = summary->pid,
                                             .killer = killer < 0 ? NULL : killer_names[killer],
                                             .is_sure = summary->certainty != VICTIM_INFERRED } };

@@ -113,10 +113,12 @@ size_t incident_estimate_bytes(const Incident *incident)
     return bytes;
 }
 
-/* A pod's containers get new cgroups at each restart. */
+/* A pod's containers get new cgroups at each restart. Of an evicted pod, only the name may be known. */
 static const char *place_of(const IncidentSummary *summary)
 {
-    return summary->pod_uid && summary->pod_uid[0] ? summary->pod_uid : summary->cgroup ?: "";
+    if (summary->pod_uid && summary->pod_uid[0])
+        return summary->pod_uid;
+    return summary->cgroup && summary->cgroup[0] ? summary->cgroup : summary->names.pod_name ?: "";
 }
 
 bool incident_matches(const Incident *incident, const IncidentSummary *event)

@@ -36,6 +36,8 @@ struct KillLogs {
     bool started;
     bool up_to_date;         /* with the kernel's log, so that any new report is of a kill just now */
     double unledgered_until; /* with no ledger to go by, what came before this Unix time may be known */
+    uint64_t journal_resume_us;
+    bool is_evicting;
 
     Ledger ledger;
     Pending save;
@@ -119,6 +121,7 @@ static void hand_on(KillLogs *logs, KillLog log, KillReport *report)
 
     report->comm[COMM_SIZE - 1] = report->cgroup[REPORT_PATH_SIZE - 1] =
         report->limit_cgroup[REPORT_PATH_SIZE - 1] = '\0';
+    report->pod_namespace[DNS_LABEL_SIZE - 1] = report->pod_name[POD_NAME_SIZE - 1] = '\0';
     logs->ledger.positions[log] = report->position;
     logs->save.wanted = true;
     if (by_kernel && logs->up_to_date)
@@ -140,6 +143,10 @@ static void finish_read(Job *job)
     for (size_t i = 0; i < count; i++)
         hand_on(logs, task->log, &task->page.reports[i]);
     pending->running = false;
+    if (task->log == LOG_OF_JOURNAL && task->error >= 0) {
+        logs->journal_resume_us = MAX(logs->journal_resume_us, task->page.resume_us);
+        logs->is_evicting = task->page.is_evicting;
+    }
     if (count == KILL_PAGE_REPORTS) {
         pending->wanted = true;
         return;
@@ -164,7 +171,7 @@ static void read_if_due(KillLogs *logs, KillLog log)
     task->job = (Job){ run_read, finish_read, NULL, NULL };
     task->logs = logs;
     task->log = log;
-    task->query = (KillQuery){ logs->ledger.positions[log], !logs->up_to_date };
+    task->query = (KillQuery){ logs->ledger.positions[log], !logs->up_to_date, logs->journal_resume_us };
     task->asked_time = clock_since_boot();
     logs->reads[log] = (Pending){ .running = true };
     worker_submit(logs->worker, &task->job);
@@ -243,6 +250,11 @@ void kill_logs_ask(KillLogs *logs, KillLog log)
 {
     logs->reads[log].wanted = true;
     read_if_due(logs, log);
+}
+
+bool kill_logs_show_eviction(const KillLogs *logs)
+{
+    return logs->is_evicting;
 }
 
 void kill_logs_wait(KillLogs *logs)

@@ -32,6 +32,9 @@ void kill_logs_update(KillLogs *logs);
 
 void kill_logs_ask(KillLogs *logs, KillLog log);
 
+/* Whether the kubelet was in the middle of an eviction for memory when the journal was last read. */
+bool kill_logs_show_eviction(const KillLogs *logs);
+
 /* Waits a moment for the answers that are under way. Only for use at exit. */
 void kill_logs_wait(KillLogs *logs);
 

@@ -25,6 +25,12 @@ enum {
 #define NOTABLE_BYTES (4 * MIB)
 #define NOTABLE_PAUSE_SECONDS 60
 
+/* Only the kubelet's log tells an eviction from any other end of a pod. So that a busy pod does not have it
+ * read at every poll, an exit is suspect only after this long a life, and with this share of its container.
+ */
+#define POD_SUSPECT_SECONDS 10
+#define POD_SUSPECT_SHARE (1.0 / 16)
+
 typedef struct Held {
     IncidentSummary *summary;
     Snapshot snapshot;
@@ -147,10 +153,19 @@ static Cause cause_of_death(const Reported *reported, const Process *process)
     return cause;
 }
 
-/* systemd-oomd names only a cgroup, whose largest process stands for it. */
-static bool is_named(const KillReport *report, const char *path, pid_t pid, const char *cgroup,
-                     double start_unix_time)
+/* A pod's sandbox has no container's name, and is never the one to blame. */
+static bool is_in_evicted_pod(const KillReport *report, PodNames names)
 {
+    return names.container_name && names.container_name[0] && streq(names.pod_name, report->pod_name) &&
+           streq(names.pod_namespace, report->pod_namespace);
+}
+
+/* systemd-oomd names only a cgroup and the kubelet only a pod, whose largest process stands for it. */
+static bool is_named(const KillReport *report, const char *path, pid_t pid, const char *cgroup,
+                     PodNames names, double start_unix_time)
+{
+    if (report->killer == KILLER_KUBELET)
+        return start_unix_time <= report->unix_time && is_in_evicted_pod(report, names);
     return start_unix_time <= report->unix_time &&
            (report->pid != 0 ? pid == report->pid : path[0] && path_below(cgroup, path));
 }
@@ -166,7 +181,7 @@ static Held *take_victim(Reported *reported, const KillReport *report, const cha
     for (size_t i = 0; i < reported->held_count; i++) {
         const IncidentSummary *summary = reported->held[i]->summary;
 
-        if (is_named(report, path, summary->pid, summary->cgroup,
+        if (is_named(report, path, summary->pid, summary->cgroup, summary->names,
                      summary->time - fmax(summary->age_seconds, 0)) &&
             summary->time > report->unix_time - PATIENCE_SECONDS &&
             fmax(summary->consumption_bytes, 0) > most) {
@@ -176,11 +191,12 @@ static Held *take_victim(Reported *reported, const KillReport *report, const cha
     }
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS)
         if (is_named(report, path, process->pid, process_cgroup_path(process),
-                     model->boot_unix_time + process->start_time) &&
+                     placement_names(process->placement), model->boot_unix_time + process->start_time) &&
             (report->pid != 0 ? found == MAX_HELD
                               : process_consumption(process) > most &&
-                                    proc_fate(reported->procfs_fd, process->pid, process->start_ticks,
-                                              NULL) != FATE_SPARED)) {
+                                    (report->killer == KILLER_KUBELET ||
+                                     proc_fate(reported->procfs_fd, process->pid, process->start_ticks,
+                                               NULL) != FATE_SPARED))) {
             most = process_consumption(process);
             dying = process;
         }
@@ -222,9 +238,10 @@ static void take_limit(const Host *host, const KillReport *report, const char *l
         event->limit_kind = limit_kind_name(LIMIT_CGROUP);
         event->limit_cgroup = limit_path;
         event->limit_bytes = report->limit_bytes;
-    } else if (!event->limit_cgroup[0]) {
-        /* systemd-oomd kills for stalls, however much the host has left. */
-        event->limit_kind = NULL;
+    } else if (!event->limit_cgroup[0] || report->killer == KILLER_KUBELET) {
+        /* systemd-oomd kills for stalls, however much the host has left. The kubelet does not log its
+         * threshold. */
+        event->limit_kind = event->limit_cgroup = NULL;
         event->limit_bytes = NAN;
     }
 }
@@ -263,6 +280,8 @@ static void record_report(Reported *reported, const KillReport *report, bool is_
         event.pod_uid = workload.pod_uid;
         event.names = container_logs_find(&reported->model->container_logs, &workload);
     }
+    if (report->killer == KILLER_KUBELET)
+        event.names = (PodNames){ report->pod_namespace, report->pod_name, event.names.container_name };
     take_limit(reported->model->host, report, limit_path, &event);
     capture_record_taken(reported->capture, &event, 1, &held->snapshot);
 }
@@ -285,6 +304,11 @@ static bool other_killer_runs(const Host *host)
     return host->oomd_runs || host->earlyoom.kills;
 }
 
+static bool journal_matters(const Model *model)
+{
+    return other_killer_runs(model->host) || model->pod_placements_made > 0;
+}
+
 static void release_older(Reported *reported, double time, bool guesses, bool others)
 {
     for (size_t i = 0; i < reported->held_count;)
@@ -297,7 +321,7 @@ static void release_older(Reported *reported, double time, bool guesses, bool ot
 static void on_answer(KillLog log, int error, double asked_time, void *context)
 {
     Reported *reported = context;
-    bool is_last = other_killer_runs(reported->model->host) ? log == LOG_OF_JOURNAL : log == LOG_OF_KERNEL;
+    bool is_last = journal_matters(reported->model) ? log == LOG_OF_JOURNAL : log == LOG_OF_KERNEL;
 
     if (error == -EAGAIN)
         return; /* it is asked again */
@@ -305,7 +329,10 @@ static void on_answer(KillLog log, int error, double asked_time, void *context)
         reported->kernel_readable = error >= 0;
         release_older(reported, error < 0 ? INFINITY : asked_time - REPORT_SECONDS, true, false);
     }
-    if (is_last)
+    /* The kubelet names the pod only when all of it has ended. */
+    if (log == LOG_OF_JOURNAL && error >= 0 && kill_logs_show_eviction(reported->logs))
+        reported->journal_time = fmin(reported->journal_time, asked_time + REPORT_SECONDS);
+    else if (is_last)
         release_older(reported, asked_time - REPORT_SECONDS, false, true);
 }
 
@@ -402,6 +429,16 @@ void reported_note_guess(const Cause *cause, void *context)
     reported->held[reported->held_count++] = held;
 }
 
+static bool may_be_evicted(const Process *process, const Host *host, double now)
+{
+    double bytes = process_consumption(process);
+
+    return placement_names(process->placement).container_name && bytes >= NOTABLE_BYTES &&
+           (bytes > host->memory.total_bytes / 64 ||
+            (now - process->start_time > POD_SUSPECT_SECONDS &&
+             !(process->cgroup && bytes < POD_SUSPECT_SHARE * cgroup_consumption(process->cgroup))));
+}
+
 void reported_note_exit(Reported *reported, const Process *process)
 {
     const Host *host = reported->model->host;
@@ -410,9 +447,11 @@ void reported_note_exit(Reported *reported, const Process *process)
     /* The helper's own exit must not start it again. */
     if (!reported->logs || process->blamed || streq(process->comm, "memmond-helper"))
         return;
-    bool suspect = other_killer_runs(host) &&
-                   (now - reported->strain_time < STRAIN_SECONDS || bytes > host->memory.total_bytes / 64);
-    if (suspect || (other_killer_runs(host) && bytes >= NOTABLE_BYTES))
+    bool suspect = may_be_evicted(process, host, now) ||
+                   (other_killer_runs(host) &&
+                    (now - reported->strain_time < STRAIN_SECONDS || bytes > host->memory.total_bytes / 64));
+    bool is_in_pod = process->placement && process->placement->workload.pod_uid[0];
+    if (suspect || is_in_pod || (other_killer_runs(host) && bytes >= NOTABLE_BYTES))
         reported->journal_time = fmin(reported->journal_time, suspect ? now : now + NOTABLE_PAUSE_SECONDS);
     if (!(suspect || (reported->kernel_readable && !reported_has_all(reported))) ||
         find_held(reported, process->pid) < reported->held_count || !make_room(reported, bytes))
@@ -459,7 +498,7 @@ void reported_end_poll(Reported *reported)
         return;
 
     double now = clock_since_boot();
-    bool others = other_killer_runs(reported->model->host), holds = reported->held_count > 0;
+    bool others = journal_matters(reported->model), holds = reported->held_count > 0;
 
     if (!reported->started) {
         incident_store_update(reported->capture->incident_store);

@@ -15,12 +15,15 @@ enum {
     SAME_VICTIM_US = 30000000,
     /* The lines of one write reach the journal closer together than two kills do. */
     ONE_WRITE_US = 90000,
+    /* A kubelet that was stopped during an eviction never says how that ended. */
+    LONGEST_EVICTION_US = 600000000,
 };
 
 const char *const killer_names[KILLERS] = {
     [KILLER_KERNEL] = "kernel",
     [KILLER_OOMD] = "systemd-oomd",
     [KILLER_EARLYOOM] = "earlyoom",
+    [KILLER_KUBELET] = "kubelet",
 };
 
 static KillReport report_new(Killer killer, uint64_t position, uint64_t log_us)
@@ -239,4 +242,53 @@ EarlyoomLine earlyoom_parse(EarlyoomParser *parser, const char *message, uint64_
     parser->last_us = log_us;
     *ret = report;
     return EARLYOOM_SIGNAL;
+}
+
+bool kubelet_is_evicting(const KubeletParser *parser, uint64_t log_us)
+{
+    return parser->short_since_us > 0 && log_us - parser->short_since_us < LONGEST_EVICTION_US;
+}
+
+/* 'I1012 19:34:45.445172    2480 eviction_manager.go:595] "Eviction manager: '. What the kubelet quotes, such
+ * as a probe's output, comes later in a line, or in lines that begin with a tab. */
+static bool take_eviction_header(const char **cursor)
+{
+    uint64_t number;
+
+    return (take(cursor, "I") || take(cursor, "E")) && isdigit((unsigned char)**cursor) &&
+           scan_skip_words(cursor, 2) && scan_number(cursor, &number) &&
+           take(cursor, " eviction_manager.go:") && scan_number(cursor, &number) &&
+           take(cursor, "] \"Eviction manager: ");
+}
+
+/* ' pod="shop/web-0"', at the end of the line */
+static bool read_pod(const char *text, KillReport *report)
+{
+    return (text = find_last(text, " pod=\"")) && take(&text, " pod=\"") &&
+           kubernetes_name_take(&text, report->pod_namespace, sizeof report->pod_namespace) &&
+           take(&text, "/") && kubernetes_name_take(&text, report->pod_name, sizeof report->pod_name) &&
+           streq(text, "\"");
+}
+
+bool kubelet_parse(KubeletParser *parser, const char *message, uint64_t log_us, KillReport *ret)
+{
+    if (!take_eviction_header(&message))
+        return false;
+    if (take(&message, "must evict pod(s) to reclaim\" "))
+        parser->short_since_us = streq(message, "resourceName=\"memory\"") ? log_us : 0;
+    else if (take(&message, "unable to evict any pods") ||
+             take(&message, "eviction thresholds have been met, but"))
+        parser->short_since_us = 0;
+    /* It "fails" when it tires of waiting for the pod to end, and the pod is evicted all the same. */
+    if (!take(&message, "pod is evicted successfully\"") && !take(&message, "pod failed to evict\""))
+        return false;
+
+    KillReport report = report_new(KILLER_KUBELET, log_us, log_us);
+    bool is_for_memory = kubelet_is_evicting(parser, log_us);
+
+    parser->short_since_us = 0;
+    if (!is_for_memory || !read_pod(message, &report))
+        return false;
+    *ret = report;
+    return true;
 }

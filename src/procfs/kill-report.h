@@ -1,9 +1,10 @@
-/* What the kernel, systemd-oomd and earlyoom write to their logs about a kill. No I/O.
+/* What the kernel, systemd-oomd, earlyoom and the kubelet write to their logs about a kill. No I/O.
  *
  * The lines quote names that any user may choose. So a line counts only by how it begins, which no name is
  * long enough to imitate, and figures are read from before the name or from after its last possible end. */
 #pragma once
 
+#include "procfs/container-logs.h"
 #include "procfs/process.h"
 
 enum {
@@ -15,6 +16,7 @@ typedef enum Killer {
     KILLER_KERNEL,
     KILLER_OOMD,
     KILLER_EARLYOOM,
+    KILLER_KUBELET,
     KILLERS,
 } Killer;
 
@@ -23,7 +25,7 @@ extern const char *const killer_names[KILLERS];
 /* Texts are raw bytes, and empty if unknown. Unknown figures are NAN. */
 typedef struct KillReport {
     uint32_t killer;
-    int32_t pid;        /* 0 from systemd-oomd, which kills a whole cgroup */
+    int32_t pid;        /* 0 from systemd-oomd and the kubelet, which kill a whole cgroup or pod */
     uint64_t position;  /* in its log; later reports have higher ones, and none has 0 */
     uint64_t log_us;    /* since boot, by the clock of its log */
     double unix_time;   /* left for the reader of the log to fill in */
@@ -34,6 +36,8 @@ typedef struct KillReport {
     char comm[COMM_SIZE];
     char cgroup[REPORT_PATH_SIZE];
     char limit_cgroup[REPORT_PATH_SIZE];
+    char pod_namespace[DNS_LABEL_SIZE];
+    char pod_name[POD_NAME_SIZE];
 } KillReport;
 
 /* A report takes several records. Start from `{ 0 }`. */
@@ -64,3 +68,12 @@ typedef enum EarlyoomLine {
 } EarlyoomLine;
 
 EarlyoomLine earlyoom_parse(EarlyoomParser *parser, const char *message, uint64_t log_us, KillReport *ret);
+
+/* The kubelet says in one line what it is short of, and in a later one which pod it has evicted for that.
+ * Start from `{ 0 }`. */
+typedef struct KubeletParser {
+    uint64_t short_since_us; /* of memory; 0 if no eviction for that is under way */
+} KubeletParser;
+
+bool kubelet_parse(KubeletParser *parser, const char *message, uint64_t log_us, KillReport *ret);
+bool kubelet_is_evicting(const KubeletParser *parser, uint64_t log_us);

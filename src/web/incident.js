@@ -39,7 +39,8 @@ function story(incident) {
         trend === 'growing' && growth !== 0 && `It was growing by ${rate(growth)}` +
             (known(left) && incident.kind === 'critical-alert' ? `, with about ${duration(left)} left.` : '.'),
         incident.killer === 'systemd-oomd' ? 'systemd-oomd killed the whole cgroup.'
-            : incident.kind === 'oom-kill' && DOUBTS[incident.victim],
+            : incident.killer === 'kubelet' ? 'The kubelet evicted the whole pod.'
+                : incident.kind === 'oom-kill' && DOUBTS[incident.victim],
         !incident.kind.startsWith('oom-') && incident.why && incident.why.next &&
             [h('p.muted', null, 'Next step'), command(incident.why.next)]);
 }

@@ -1,4 +1,4 @@
-"""Pods and containers get their names from the kubelet's links. A real kubelet is in tests/vm/long."""
+"""Pods and containers get their names from the kubelet's links. A real kubelet is in tests/vm/node."""
 
 import json
 import shutil

@@ -123,6 +123,10 @@ static const char *certainty_of(const cJSON *incident)
         return names_process(incident)
                    ? "systemd-oomd killed the whole cgroup, and this was its largest process.\n"
                    : "systemd-oomd killed the whole cgroup, and names no process.\n";
+    if (has(incident, "killer", "kubelet"))
+        return names_process(incident)
+                   ? "The kubelet evicted the whole pod, and this was its largest process.\n"
+                   : "The kubelet evicted the whole pod, and names no process.\n";
     if (has(incident, "victim", "confirmed"))
         return "The victim is confirmed: its killer named it, or nothing else in its cgroup was dying.\n";
     if (has(incident, "victim", "inferred"))

@@ -12,6 +12,7 @@
 /* journald sets this field from the sender's cgroup, and only root can make a unit of the system. */
 #define OOMD_MATCH "_SYSTEMD_UNIT=systemd-oomd.service"
 #define EARLYOOM_MATCH "_SYSTEMD_UNIT=earlyoom.service"
+#define KUBELET_MATCH "_SYSTEMD_UNIT=kubelet.service"
 
 enum {
     /* What earlyoom wrote before tells whether a victim is new. */
@@ -105,26 +106,39 @@ static const char *read_field(sd_journal *journal, const char *name, char text[s
     return text;
 }
 
-static void read_entry(sd_journal *journal, EarlyoomParser *parser, uint64_t after, KillPage *page)
+typedef struct JournalParsers {
+    EarlyoomParser earlyoom;
+    KubeletParser kubelet;
+} JournalParsers;
+
+static void read_entry(sd_journal *journal, JournalParsers *parsers, uint64_t after, KillPage *page)
 {
     char text[FIELD_SIZE];
     uint64_t log_us, unix_us;
     KillReport report;
 
-    /* --dry-run or --dryrun. */
-    if (strstr(read_field(journal, "_CMDLINE", text), " --dr") ||
-        sd_journal_get_monotonic_usec(journal, &log_us, NULL) < 0 ||
+    if (sd_journal_get_monotonic_usec(journal, &log_us, NULL) < 0 ||
         sd_journal_get_realtime_usec(journal, &unix_us) < 0)
         return;
+    page->resume_us = log_us;
 
     bool is_oomd = streq(read_field(journal, "_SYSTEMD_UNIT", text), OOMD_MATCH);
+    bool is_kubelet = streq(text, KUBELET_MATCH);
+    /* --dry-run or --dryrun. */
+    if (!is_kubelet && strstr(read_field(journal, "_CMDLINE", text), " --dr"))
+        return;
+
     const char *message = skip_prefix(read_field(journal, "MESSAGE", text), "MESSAGE=") ?: "";
-    EarlyoomLine line = is_oomd ? EARLYOOM_OTHER : earlyoom_parse(parser, message, log_us, &report);
+    EarlyoomLine line =
+        is_oomd || is_kubelet ? EARLYOOM_OTHER : earlyoom_parse(&parsers->earlyoom, message, log_us, &report);
+    bool is_kill = is_oomd      ? oomd_parse(message, log_us, &report)
+                   : is_kubelet ? kubelet_parse(&parsers->kubelet, message, log_us, &report)
+                                : line == EARLYOOM_SIGNAL;
 
     if (line == EARLYOOM_NOT_SENT && page->count > 0 &&
-        page->reports[page->count - 1].position == parser->last_us)
+        page->reports[page->count - 1].position == parsers->earlyoom.last_us)
         page->reports[--page->count] = (KillReport){ 0 };
-    if ((is_oomd ? oomd_parse(message, log_us, &report) : line == EARLYOOM_SIGNAL) && log_us > after) {
+    if (is_kill && log_us > after) {
         report.unix_time = (double)unix_us / 1e6;
         page->reports[page->count++] = report;
     }
@@ -134,19 +148,25 @@ static int read_journal(HelperCall *call)
 {
     CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
     KillPage *page = call->result;
-    EarlyoomParser parser = { 0 };
+    JournalParsers parsers = { 0 };
     KillQuery query;
     sd_id128_t boot;
 
     memcpy(&query, call->arguments, sizeof query);
     int r = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
-    if (r < 0 || (r = select_entries(journal, OOMD_MATCH, EARLYOOM_MATCH, &boot)) < 0)
+    if (r < 0 || (r = select_entries(journal, OOMD_MATCH, EARLYOOM_MATCH, &boot)) < 0 ||
+        (r = sd_journal_add_match(journal, KUBELET_MATCH, 0)) < 0)
         return r;
-    if (query.after > LOOK_BACK_US &&
-        (r = sd_journal_seek_monotonic_usec(journal, boot, query.after - LOOK_BACK_US)) < 0)
+    uint64_t start_us = query.resume_us ?: query.after;
+    if (start_us > LOOK_BACK_US &&
+        (r = sd_journal_seek_monotonic_usec(journal, boot, start_us - LOOK_BACK_US)) < 0)
         return r;
     while (page->count < KILL_PAGE_REPORTS && (r = sd_journal_next(journal)) > 0)
-        read_entry(journal, &parser, query.after, page);
+        read_entry(journal, &parsers, query.after, page);
+    page->is_evicting =
+        kubelet_is_evicting(&parsers.kubelet, (uint64_t)(clock_seconds(CLOCK_MONOTONIC) * 1e6));
+    if (page->is_evicting)
+        page->resume_us = parsers.kubelet.short_since_us;
     return page->count > 0 ? 0 : r;
 }
 

@@ -18,13 +18,17 @@ def bear_children_in(path):
 
 
 class Namespace:
-    """Its PID 1 is an idle process named "init". `procfs` is its /proc, as a path that works outside."""
+    """Its PID 1 is an idle process named "init". `procfs` is its /proc, as a path that works outside.
+
+    With None for `proc_options`, no other process has run, so the next has PID 2.
+    """
 
     def __init__(self, proc_options="rw"):
         script = 'mount -t proc -o "$1" proc /proc && exec "$2" init'
-        self._keeper = subprocess.Popen(
-            ["unshare", "--pid", "--mount", "--kill-child", "sh", "-c", script, "sh", proc_options, SUBJECT],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        init = ["sh", "-c", script, "sh", proc_options, SUBJECT] if proc_options else [
+            "--mount-proc", SUBJECT, "init"]
+        self._keeper = subprocess.Popen(["unshare", "--pid", "--mount", "--kill-child", *init],
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         if self._keeper.stdout.readline() != b"ok 1\n":
             raise RuntimeError("cannot make a PID namespace")
         self._keeper_proc = Path(f"/proc/{self._keeper.pid}")

@@ -139,6 +139,55 @@ TEST(a_command_line_that_earlyoom_quotes_is_no_kill)
     ck_assert(earlyoom_parse(&early, line, 1200, &report) == EARLYOOM_OTHER);
 }
 
+#define MANAGER "I1012 19:34:45.445172    2480 eviction_manager.go:595] \"Eviction manager: "
+#define SHORT_OF(resource) MANAGER "must evict pod(s) to reclaim\" resourceName=\"" resource "\""
+#define EVICTED MANAGER "pod is evicted successfully\" pod=\"shop/web-0\""
+
+/* Whether the last of these lines, which are a second apart, is a report. */
+static bool kubelet_reports(const char *first, const char *second, const char *last)
+{
+    KubeletParser kubelet = { 0 };
+
+    kubelet_parse(&kubelet, first, 1000000, &report);
+    kubelet_parse(&kubelet, second, 2000000, &report);
+    return kubelet_parse(&kubelet, last, 3000000, &report);
+}
+
+TEST(an_eviction_for_memory_names_its_pod)
+{
+    ck_assert(
+        kubelet_reports(SHORT_OF("memory"), MANAGER "cannot evict a critical pod\" pod=\"a/b\"", EVICTED));
+    ck_assert(report.killer == KILLER_KUBELET && report.pid == 0 && report.position == 3000000);
+    ck_assert_str_eq(report.pod_namespace, "shop");
+    ck_assert_str_eq(report.pod_name, "web-0");
+    ck_assert(kubelet_reports(SHORT_OF("memory"), "",
+                              MANAGER
+                              "pod failed to evict\" err=\"timeout waiting to kill pod\" pod=\"a/b\""));
+    ck_assert_str_eq(report.pod_name, "b");
+}
+
+TEST(an_eviction_for_anything_else_is_no_report)
+{
+    KubeletParser kubelet = { 0 };
+
+    ck_assert(!kubelet_reports("", "", EVICTED));
+    ck_assert(!kubelet_reports(SHORT_OF("memory"), SHORT_OF("ephemeral-storage"), EVICTED));
+    ck_assert(!kubelet_reports(SHORT_OF("memory"), EVICTED, EVICTED));
+    ck_assert(
+        !kubelet_reports(SHORT_OF("memory"), MANAGER "unable to evict any pods from the node\"", EVICTED));
+    kubelet_parse(&kubelet, SHORT_OF("memory"), 1, &report);
+    ck_assert(!kubelet_parse(&kubelet, EVICTED, 3600000000, &report));
+}
+
+TEST(what_the_kubelet_quotes_is_no_eviction)
+{
+    ck_assert(!kubelet_reports(SHORT_OF("memory"), "", "\t" EVICTED));
+    ck_assert(
+        !kubelet_reports(SHORT_OF("memory"), "", "I1012 19:34:45.445172    2480 prober.go:1] " EVICTED));
+    ck_assert(
+        !kubelet_reports(SHORT_OF("memory"), "", MANAGER "pod is evicted successfully\" pod=\"a/<b>\""));
+}
+
 TEST(a_folder_is_not_the_proc_of_the_host)
 {
     CLEANUP(closep) int fd = open(test_directory(), O_PATH | O_CLOEXEC);
