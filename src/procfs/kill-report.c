@@ -173,20 +173,25 @@ bool kmsg_parse(KmsgParser *parser, const char *record, KillReport *ret)
         !scan_number(&record, &log_us) || !(record = strchr(record, ';')))
         return false;
     unescape(text, record + 1);
+    return kernel_message_parse(parser, &(KernelMessage){ text, priority, number + 1, log_us }, ret);
+}
 
+bool kernel_message_parse(KmsgParser *parser, const KernelMessage *message, KillReport *ret)
+{
+    const char *text = message->text;
     const char *group_end = find_last(text, " are going to be killed due to memory.oom.group set");
     read_limit(parser, text);
     if (skip_prefix(text, "oom-kill:constraint="))
-        memcpy(parser->summary, text, strlen(text) + 1);
+        snprintf(parser->summary, sizeof parser->summary, "%s", text);
     if (group_end && skip_prefix(text, "Tasks in /")) {
         parser->first_of_group = parser->last.pid;
-        parser->last.log_us = log_us;
+        parser->last.log_us = message->log_us;
         copy_path(parser->last.cgroup, strchr(text, '/'), group_end);
     }
-    if (priority != LOG_ERR)
+    if (message->level != LOG_ERR)
         return false;
 
-    KillReport report = report_new(KILLER_KERNEL, number + 1, log_us);
+    KillReport report = report_new(KILLER_KERNEL, message->position, message->log_us);
     if (!read_victim(text, &report))
         return false;
     complete(parser, &report);

@@ -52,6 +52,16 @@ typedef struct KmsgParser {
 /* Takes one record of /dev/kmsg. Returns whether it completes a report. */
 bool kmsg_parse(KmsgParser *parser, const char *record, KillReport *ret);
 
+/* The same for a record that has been taken apart, as in the journal. */
+typedef struct KernelMessage {
+    const char *text;
+    uint64_t level;
+    uint64_t position;
+    uint64_t log_us;
+} KernelMessage;
+
+bool kernel_message_parse(KmsgParser *parser, const KernelMessage *message, KillReport *ret);
+
 bool oomd_parse(const char *message, uint64_t log_us, KillReport *ret);
 
 /* Start from `{ 0 }`. */

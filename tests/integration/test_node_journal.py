@@ -134,3 +134,23 @@ def test_evictions_while_the_daemon_was_stopped_are_recorded_once(node):
         assert daemon.stop() == 0
 
     assert counts == [1, 1]
+
+
+def test_without_kmsg_the_journal_has_the_kills_of_the_kernel(node):
+    pod = node.add_pod("leaking")
+    cgroup = pod.cgroup_of("app")
+
+    def log_kill(pid, facility):
+        fields = {"_TRANSPORT": "kernel", "SYSLOG_FACILITY": facility, "_SOURCE_MONOTONIC_TIMESTAMP": pid}
+        node.log(f"oom-kill:constraint=CONSTRAINT_MEMCG,oom_memcg={cgroup},task_memcg={cgroup},task=brief,"
+                 f"pid={pid},uid=0", PRIORITY=6, **fields)
+        node.log(f"Memory cgroup out of memory: Killed process {pid} (brief) total-vm:9kB, anon-rss:8kB",
+                 PRIORITY=3, **fields)
+
+    log_kill(7000, facility=1)
+    for count, pid in enumerate((7001, 7002), start=1):
+        log_kill(pid, facility=0)
+        daemon = node.start()
+        wait_for_incident(daemon, killer="kernel", comm="brief", limit_cgroup=cgroup, count=count)
+        assert daemon.stop() == 0
+        assert daemon.log.count("incident: oom-kill") == 1

@@ -8,15 +8,21 @@
 #include <systemd/sd-journal.h>
 
 #include "base/clock.h"
+#include "procfs/scan.h"
 
 /* journald sets this field from the sender's cgroup, and only root can make a unit of the system. */
 #define OOMD_MATCH "_SYSTEMD_UNIT=systemd-oomd.service"
 #define EARLYOOM_MATCH "_SYSTEMD_UNIT=earlyoom.service"
 #define KUBELET_MATCH "_SYSTEMD_UNIT=kubelet.service"
 
+/* The journal lacks the numbers of the kernel's records, so there a position is a time, with this mark. A
+ * host may go from one source to the other within a boot. */
+#define JOURNAL_POSITION (UINT64_C(1) << 62)
+
 enum {
     /* What earlyoom wrote before tells whether a victim is new. */
     LOOK_BACK_US = 60000000,
+    LATEST_US = 10000000,
     FIELD_SIZE = 4096,
 };
 
@@ -59,19 +65,16 @@ static void look_up_times(KillPage *page)
 }
 
 /* It reads from the start, since a report may have begun before the position that is asked for. */
-static int read_kernel(HelperCall *call)
+static int read_kmsg(const KillQuery *query, KillPage *page)
 {
     CLEANUP(closep) int fd = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     double now = clock_seconds(CLOCK_REALTIME), log_start = now - clock_seconds(CLOCK_MONOTONIC);
     char record[KMSG_RECORD_SIZE + 1];
-    KillPage *page = call->result;
     KmsgParser parser = { 0 };
     KillReport report;
-    KillQuery query;
 
     if (fd < 0)
         return -errno;
-    memcpy(&query, call->arguments, sizeof query);
     while (page->count < KILL_PAGE_REPORTS) {
         ssize_t length = read(fd, record, sizeof record - 1);
 
@@ -84,12 +87,14 @@ static int read_kernel(HelperCall *call)
         if (length <= 0)
             return length < 0 ? -errno : -ENODEV; /* some containers put /dev/null there */
         record[length] = '\0';
-        if (kmsg_parse(&parser, record, &report) && report.position > query.after) {
+        if (kmsg_parse(&parser, record, &report) &&
+            (query->after & JOURNAL_POSITION ? JOURNAL_POSITION | report.log_us : report.position) >
+                query->after) {
             report.unix_time = fmin(log_start + (double)report.log_us / 1e6, now);
             page->reports[page->count++] = report;
         }
     }
-    if (query.exact_times && page->count > 0)
+    if (query->exact_times && page->count > 0)
         look_up_times(page);
     return 0;
 }
@@ -104,6 +109,67 @@ static const char *read_field(sd_journal *journal, const char *name, char text[s
     if (sd_journal_get_data(journal, name, &data, &length) >= 0)
         *(char *)mempcpy(text, data, MIN(length, FIELD_SIZE - 1)) = '\0';
     return text;
+}
+
+static bool read_number(sd_journal *journal, const char *name, uint64_t *ret)
+{
+    char text[FIELD_SIZE];
+    const char *value = strchr(read_field(journal, name, text), '=');
+
+    return value && scan_number(&(const char *){ value + 1 }, ret);
+}
+
+static void read_kernel_entry(sd_journal *journal, KmsgParser *parser, uint64_t after_us, KillPage *page)
+{
+    char text[FIELD_SIZE];
+    KernelMessage message = { .text = skip_prefix(read_field(journal, "MESSAGE", text), "MESSAGE=") };
+    uint64_t noted_us, unix_us;
+    KillReport report;
+
+    if (!message.text || !read_number(journal, "PRIORITY", &message.level) ||
+        !read_number(journal, "_SOURCE_MONOTONIC_TIMESTAMP", &message.log_us) ||
+        sd_journal_get_monotonic_usec(journal, &noted_us, NULL) < 0 ||
+        sd_journal_get_realtime_usec(journal, &unix_us) < 0)
+        return;
+    message.position = JOURNAL_POSITION | noted_us;
+    if (kernel_message_parse(parser, &message, &report) && noted_us > after_us) {
+        report.unix_time = (double)unix_us / 1e6;
+        page->reports[page->count++] = report;
+    }
+}
+
+/* Fails unless journald keeps the kernel's records. What a process writes to /dev/kmsg has another facility.
+ */
+static int read_kernel_from_journal(const KillQuery *query, KillPage *page)
+{
+    CLEANUP(sd_journal_closep) sd_journal *journal = NULL;
+    uint64_t after_us = query->after & ~JOURNAL_POSITION;
+    KmsgParser parser = { 0 };
+    sd_id128_t boot;
+
+    /* Which reports a record's number covers is not known, so only the latest are taken to be new. */
+    if (query->after > 0 && !(query->after & JOURNAL_POSITION))
+        after_us = (uint64_t)fmax(clock_seconds(CLOCK_MONOTONIC) * 1e6 - LATEST_US, 0);
+
+    int r = sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM);
+    if (r < 0 || (r = select_entries(journal, "_TRANSPORT=kernel", "SYSLOG_FACILITY=0", &boot)) < 0 ||
+        (r = sd_journal_next(journal)) <= 0)
+        return r < 0 ? r : -ENODATA;
+    r = after_us > LOOK_BACK_US ? sd_journal_seek_monotonic_usec(journal, boot, after_us - LOOK_BACK_US)
+                                : sd_journal_seek_head(journal);
+    while (r >= 0 && page->count < KILL_PAGE_REPORTS && (r = sd_journal_next(journal)) > 0)
+        read_kernel_entry(journal, &parser, after_us, page);
+    return page->count > 0 ? 0 : r;
+}
+
+/* A container has no /dev/kmsg unless it is privileged, but it can be given the journal. */
+static int read_kernel(HelperCall *call)
+{
+    KillQuery query;
+
+    memcpy(&query, call->arguments, sizeof query);
+    int r = read_kmsg(&query, call->result);
+    return (r == -ENOENT || r == -ENODEV) && read_kernel_from_journal(&query, call->result) >= 0 ? 0 : r;
 }
 
 typedef struct JournalParsers {

@@ -23,5 +23,5 @@ typedef struct KillPage {
     KillReport reports[KILL_PAGE_REPORTS];
 } KillPage;
 
-extern const HelperOperation kernel_kills_operation;  /* from /dev/kmsg */
+extern const HelperOperation kernel_kills_operation;  /* from /dev/kmsg, or else the journal */
 extern const HelperOperation journal_kills_operation; /* of systemd-oomd, earlyoom and the kubelet */
