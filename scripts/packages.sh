@@ -32,6 +32,7 @@ packages_for() {
         extra+=(python3-django gunicorn node-express libpython3.11-testsuite rustc wrk)
         ;;
     test-vm | bench-vm) extra=(qemu-system-x86 mmdebstrap e2fsprogs mount) ;;
+    test-node) mapfile -t extra < <(packages_for test-vm && printf '%s\n' python3-yaml openssl) ;;
     test-cross) extra=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mmdebstrap python3-pytest) ;;
     fuzz) extra=(clang libclang-rt-dev python3) ;;
     package) extra=(build-essential debhelper lintian musl-tools) ;;
@@ -163,6 +164,26 @@ provide_runtimes() {
             echo "dev: going on without $package; for that, install micromamba" >&2
         fi
     done
+}
+
+# The programs of a Kubernetes node, for the guest. Debian's are only unpacked, so that no service starts here.
+# This sets MEMMOND_NODE.
+provide_node() {
+    local package
+    export MEMMOND_NODE=${XDG_CACHE_HOME:-$HOME/.cache}/memmond-node
+
+    if ! provide_from_conda "$MEMMOND_NODE/kubernetes" kubernetes-server=1.34 ||
+        ! provide_from_conda "$MEMMOND_NODE/etcd" etcd; then
+        echo "dev: there is no kubelet to test with; for that, install micromamba" >&2
+        return 1
+    fi
+    [[ ! -e $MEMMOND_NODE/debian/complete ]] || return 0
+    mkdir -p "$MEMMOND_NODE/debian"
+    (cd "$MEMMOND_NODE/debian" && apt-get --quiet=2 download containerd runc containernetworking-plugins) || return
+    for package in "$MEMMOND_NODE"/debian/*.deb; do
+        dpkg-deb --extract "$package" "$MEMMOND_NODE/debian" && rm "$package" || return
+    done
+    touch "$MEMMOND_NODE/debian/complete"
 }
 
 # provide_from_conda PREFIX PACKAGE. The mark comes last, so that an interrupted installation is done again.

@@ -12,6 +12,7 @@ api_socket=/run/memmond/api.sock
 default_url=http://127.0.0.1:10466
 # Generous, since the guest's processor is emulated.
 patience_seconds=60
+pause_seconds=0.2
 
 # shellcheck source=tests/vm/cgroups.sh
 source ./cgroups.sh
@@ -72,7 +73,7 @@ eventually() {
             echo "still false after $patience_seconds seconds: $*" >&2
             return 1
         fi
-        sleep 0.2
+        sleep "$pause_seconds"
     done
 }
 
