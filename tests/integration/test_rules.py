@@ -166,7 +166,6 @@ def test_children_move_with_their_parent(start_daemon, spawn):
 def test_a_child_with_a_lower_pid_than_its_parent_follows_it(namespace, start_daemon, spawn):
     namespace.set_next_pid(500)
     parent = spawn("parent", namespace=namespace)
-    namespace.set_next_pid(100)
     assert parent.fork("child") < parent.pid
 
     daemon = start_daemon(namespace=namespace, settings=rules({"name": "family", "comm": ["parent"]}))

@@ -34,6 +34,7 @@ class ReleaseScene(Troubles):
         self.namespace = namespace
         self.cleanup = cleanup
         self.state_dir = self._state_dir
+        namespace.skip_pids(1000)
         for path in ("meminfo", "vmstat", "sys/kernel/random/boot_id"):
             namespace.cover(f"/proc/{path}", procfs.root / path)
         self.add_stand_in(NEIGHBOUR)
@@ -51,7 +52,6 @@ class ReleaseScene(Troubles):
         self.namespace.cover(f"/proc/{pid}", self.procfs.root / str(pid))
 
     def start(self, interval="10ms"):
-        self.namespace.set_next_pid(1000)
         self.daemon = self._start_daemon(
             "--path.cgroupfs", self.tree.root, "--state-dir", self.state_dir, interval=interval,
             max_interval=interval, env=self.clock.env, namespace=self.namespace,
