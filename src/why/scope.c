@@ -12,7 +12,7 @@
 typedef struct Members {
     size_t count;
     size_t newborn;
-    bool have_forks;
+    double fork_bytes; /* no more than this can have been copied */
     double anon_bytes;
     double swap_bytes;
     double gain_bytes;
@@ -46,7 +46,7 @@ static Members list_members(const Model *model, const Subject *scope)
 
         members.count++;
         members.newborn += process->start_time > since;
-        members.have_forks |= process->forked;
+        members.fork_bytes += process->forked ? fmax(process_private_bytes(process), 0) : 0;
         members.anon_bytes += fmax(process->status.anon_bytes, 0);
         members.swap_bytes += fmax(process->status.swap_bytes, 0);
         members.gain_bytes += gain;
@@ -163,7 +163,7 @@ static PartKind explain_anonymous_rise(Finding *finding, const Members *members,
         parts_move(&finding->growth, KIND_PROCESSES, of_leader, members->fastest_gain_bytes / seconds);
         return of_leader;
     }
-    if (members->gain_bytes >= gain / 2 || members->newborn >= 2 || !members->have_forks)
+    if (members->gain_bytes >= gain / 2 || members->newborn >= 2 || members->fork_bytes < gain / 2)
         return KIND_PROCESSES;
     parts_move(&finding->growth, KIND_PROCESSES, KIND_COPY_ON_WRITE, (gain - members->gain_bytes) / seconds);
     parts_move(&finding->bytes, KIND_PROCESSES, KIND_COPY_ON_WRITE,

@@ -15,6 +15,7 @@ from support.agent import pools_line, tell
 from support.cli import csv_rows, memmon, output
 from support.grow import GROW, start_growing
 from support.heap import HEAP_PROGRAM, start_under_agent
+from support.past import PastHost
 from support.users import ALICE, BOB, UserClient, as_user
 
 
@@ -84,6 +85,21 @@ def test_a_parent_points_to_its_worker_that_grows(daemon, cleanup):
 
     wait_for(lambda: daemon.unix.json("/api/v1/why", subject="process", pid=master.pid)["next"] ==
              f"memmon why {worker}")
+
+
+@pytest.mark.parametrize("fork_mib, is_blamed", [(1, False), (900, True)])
+def test_copies_are_blamed_only_if_the_forks_could_hold_them(start_daemon, procfs, make_folder, fork_mib,
+                                                             is_blamed):
+    past = PastHost(start_daemon, procfs, make_folder)
+    procfs.set_process(20, "worker", anon=fork_mib * MIB)
+    procfs.write("20/stat", (procfs.root / "20/stat").read_text().replace("4194304", str(4194304 | 0x40), 1))
+    daemon = past.start()
+    for step in range(30):
+        past.sizes["unlisted"] = (fork_mib + 20 * step) * MIB
+        past.step(10)
+
+    answer = daemon.unix.json("/api/v1/why", subject="host")
+    assert answer["cause"] == ("copy-on-write" if is_blamed else "processes")
 
 
 def test_a_pool_that_fills_up_is_the_cause(daemon):

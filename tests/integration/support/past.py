@@ -43,7 +43,7 @@ class PastHost:
         available = self.total - sum(self.sizes.values()) - 48 * MIB
         self.procfs.write("meminfo", kib_lines({
             "MemTotal": self.total, "MemAvailable": available, "MemFree": available - 100 * MIB,
-            "SwapTotal": 0,
+            "AnonPages": sum(self.sizes.values()), "SwapTotal": 0,
             "SwapFree": 0, "Shmem": 30 * MIB, "SUnreclaim": 10 * MIB, "KernelStack": 0, "PageTables": 0}))
 
     def step(self, seconds=1, **sizes):
