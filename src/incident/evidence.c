@@ -42,14 +42,33 @@ static const Pool *limit_pool(const Cause *cause)
     return cause->limit_kind == LIMIT_POOL ? (const Pool *)cause->limit_owner : NULL;
 }
 
+/* A program that ends itself at an rlimit may be last read when it has freed most of its memory. */
+static const MappedTrend *exit_trend(const Cause *cause)
+{
+    return cause->process && cause->kind == INCIDENT_OOM_EXIT ? cause->process->mapped : NULL;
+}
+
 /* These limits are not on the consumption of the process. */
 static double used_bytes(const Cause *cause)
 {
+    const MappedTrend *mapped = exit_trend(cause);
+
     if (limit_pool(cause))
         return fmax(pool_consumption(limit_pool(cause)), limit_pool(cause)->report.used_bytes);
     if (cause->process && cause->limit_kind == LIMIT_ADDRESS_SPACE)
-        return cause->process->status.virtual_bytes;
-    return cause->process && cause->limit_kind == LIMIT_DATA ? cause->process->status.data_bytes : NAN;
+        return fmax(cause->process->status.virtual_bytes, mapped ? mapped->address_space.risen_bytes : 0);
+    if (cause->process && cause->limit_kind == LIMIT_DATA)
+        return fmax(cause->process->status.data_bytes, mapped ? mapped->data.risen_bytes : 0);
+    return NAN;
+}
+
+static double held_bytes(const Cause *cause)
+{
+    if (!cause->process)
+        return NAN;
+    return exit_trend(cause) ? fmax(process_consumption(cause->process),
+                                    estimator_recent_peak(&cause->process->subject.estimator))
+                             : process_consumption(cause->process);
 }
 
 IncidentSummary evidence_summarize(const Cause *cause)
@@ -65,7 +84,7 @@ IncidentSummary evidence_summarize(const Cause *cause)
         .owner = cause_owner(cause),
         .time = clock_seconds(CLOCK_REALTIME),
         .age_seconds = cause->process ? clock_since_boot() - cause->process->start_time : NAN,
-        .consumption_bytes = cause->process ? process_consumption(cause->process) : NAN,
+        .consumption_bytes = held_bytes(cause),
         .limit_bytes = cause->limit_bytes,
         .used_bytes = used_bytes(cause),
         .stall_share = cause->stall_share,

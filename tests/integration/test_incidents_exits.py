@@ -7,6 +7,7 @@ import pytest
 
 from support import MIB, wait_for
 from support.cli import output
+from support.daemon import at_least, below
 from support.heap import AGENT
 from support.incidents import COUNTER, listed, wait_for_incident
 from support.jvm import JDKS, exhaust, needs_agent
@@ -19,13 +20,24 @@ for line in sys.stdin:
     kept.append(bytes(int(line)))
     print(flush=True)
 """
+TIDY_PROGRAM = """
+import sys
+kept = []
+for line in sys.stdin:
+    try:
+        kept.append(b"x" * int(line))
+    except MemoryError:
+        kept.clear()
+    print(flush=True)
+sys.exit(1)
+"""
 every_jdk = pytest.mark.parametrize("jdk", JDKS, ids=str)
 
 
 @pytest.fixture
 def start(daemon, cleanup, tmp_path):
-    def start_limited(limit, agent=False):
-        (tmp_path / "report.py").write_text(PROGRAM)
+    def start_limited(limit, agent=False, program=PROGRAM):
+        (tmp_path / "report.py").write_text(program)
         env = {"LD_PRELOAD": str(AGENT), "MEMMON_RUNTIME_DIR": str(daemon.runtime_dir)} if agent else {}
         child = cleanup.enter_context(subprocess.Popen(
             ["prlimit", f"--{limit}={LIMIT}", sys.executable, tmp_path / "report.py"], env=env, text=True,
@@ -57,6 +69,19 @@ def test_growing_into_an_rlimit_is_inferred_without_an_agent(daemon, start, limi
     assert LIMIT - 20 * MIB < incident["used_bytes"] <= LIMIT
     assert daemon.metric(COUNTER, kind="oom-exit", group="report.py") == 1
     assert "probably ran out of memory and exited" in output(daemon, "incidents", incident["id"])
+
+
+def test_one_that_is_last_read_on_its_way_out_is_recorded_as_it_was_before(daemon, start):
+    child = start("data", agent=True, program=TIDY_PROGRAM)
+    take(child, 100 * MIB)
+    daemon.wait_for_process(child.pid, consumption_bytes=at_least(100 * MIB))
+    take(child, 100 * MIB)
+    daemon.wait_for_process(child.pid, consumption_bytes=below(50 * MIB))
+    print(2 * LIMIT, file=child.stdin)
+    child.stdin.close()
+    [incident] = exits_of(daemon, child.pid)
+
+    assert min(incident["consumption_bytes"], incident["used_bytes"]) >= 100 * MIB
 
 
 def test_the_agent_confirms_one_failed_allocation_far_below_the_limit(daemon, start):
