@@ -166,10 +166,13 @@ export function attention(host) {
     const shownPast = showsAll ? past : past.slice(0, Math.max(FIRST_SHOWN - shown.length, 1));
     const unlisted = processes && processes.length === MAX_GROWING ? Number(host.growing_processes) - MAX_GROWING : 0;
     const isCalm = processes && pools && cgroups && concerns.length === 0 && !outlook;
+    const notices = shown.map(({ level, sentence, details, pid }, index) => notice(level, sentence,
+        [...details, known(pid) && index < MAX_CULPRITS && culprit(pid)].map((detail) => detail && [detail, ' '])));
+    const hostSeconds = known(host.time_to_limit_seconds) ? host.time_to_limit_seconds : Infinity;
+    const sooner = shown.filter(({ seconds }) => seconds <= hostSeconds).length;
 
     return h('section.attention', { key: 'attention', 'aria-label': 'What needs attention' },
-        shown.map(({ level, sentence, details, pid }, index) => notice(level, sentence,
-            [...details, known(pid) && index < MAX_CULPRITS && culprit(pid)].map((detail) => detail && [detail, ' ']))),
-        outlook, shownPast, isCalm && (past.length === 0 || host.trend !== 'steady') && allClear(host),
+        notices.slice(0, sooner), outlook, notices.slice(sooner),
+        shownPast, isCalm && (past.length === 0 || host.trend !== 'steady') && allClear(host),
         moreButton(concerns.length - shown.length + past.length - shownPast.length, unlisted));
 }

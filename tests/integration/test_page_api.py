@@ -157,6 +157,7 @@ def test_an_endangered_limit_is_one_alert_with_its_growers(scene):
         "alert": "critical", "limit_kind": "cgroup", "limit_cgroup": LIMITED, "limit_bytes": LIMIT,
         "time_to_limit_seconds": pytest.approx(600 - CRITICAL_BY_SECONDS, rel=0.2),
         "unit": "app-web.slice", "pid": None, "comm": None, "pool": None,
+        "pod_namespace": None, "pod_name": None, "container_name": None,
         "reason": "growth", "stall_ratio": None, "program": "leaker",
         "growth_bytes_per_second": pytest.approx(RATE, rel=0.1),
         "growers": [{"pid": LEAKER, "comm": "leaker", "program": "leaker",

@@ -27,7 +27,7 @@ def test_the_leak_that_is_nearest_to_its_limit_comes_first_and_the_rest_are_coun
     screen.shows("and 2 more", "The host’s memory grows by", "it runs out in about", within=ATTENTION)
     named = [sentence.split()[0] for sentence in sentences(screen) if "host" not in sentence]
     assert named[1:] == ["fast3", "fast2"]
-    assert "slow" in sentences(screen)[0]
+    assert "slow" in sentences(screen)[0] and "host" in sentences(screen)[1]
     plot = wait_for_chart(screen)
     assert screen.is_phone or is_in_view(screen, plot)
     assert list(legend(screen))[:2] == ["fast3", "fast2"]
