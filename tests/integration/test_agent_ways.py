@@ -196,8 +196,11 @@ def test_mappings_count_by_what_is_resident(daemon, start_host, way, allocator):
 def test_a_threads_stack_belongs_to_its_creator(daemon, start_host):
     host = start_host(daemon.runtime_dir, "start-threads").expect("done")
 
-    wait_for(lambda: innermost_bytes(daemon, host.pid, "mmap") ==
-             {"start_lasting": pytest.approx(4 * MIB, rel=0.05)})
+    def only_the_lasting_count():
+        assert innermost_bytes(daemon, host.pid, "mmap") == {"start_lasting": pytest.approx(4 * MIB, rel=0.05)}
+        return True
+
+    wait_for(only_the_lasting_count)
     profile = Profile(daemon, host.pid)
     assert profile.calls("keep_block")[:2] == ["keep_block", "use_stack"]
     assert not profile.stacks("keep_block")[0]["cut"]

@@ -72,8 +72,21 @@ static size_t find_mapping(const Mappings *mappings, uint64_t address)
     return low;
 }
 
+/* The C library unmaps stacks where the agent cannot see. A live one lies on its guard, at the bottom of a
+ * mapping; above it may be other memory that the kernel has merged with it. */
+static bool holds_stack(const Mapping *mapping, const RangeList *list, uint64_t start)
+{
+    for (size_t i = 0; start > mapping->start && i < RANGES_PER_CALL; i++) {
+        uint64_t other = list->extents[i];
+
+        if (other & RANGE_IS_STACK && range_start(other) < start && range_end(other) > mapping->start)
+            return false;
+    }
+    return mapping->use == MAPPING_STACK;
+}
+
 /* Adds up the cost if there is no `ret_bytes`. */
-static int weigh(Layout *layout, uint64_t extent, float *ret_bytes)
+static int weigh(Layout *layout, const RangeList *list, uint64_t extent, float *ret_bytes)
 {
     uint64_t start = range_start(extent), end = range_end(extent);
     const Mappings *mappings = &layout->mappings;
@@ -84,7 +97,8 @@ static int weigh(Layout *layout, uint64_t extent, float *ret_bytes)
         const Mapping *mapping = &mappings->items[i];
         uint64_t from = MAX(start, mapping->start), to = MIN(end, mapping->end);
 
-        if (mapping->use == MAPPING_RESERVED || (extent & RANGE_IS_STACK && mapping->use != MAPPING_STACK) ||
+        if (mapping->use == MAPPING_RESERVED ||
+            (extent & RANGE_IS_STACK && !holds_stack(mapping, list, start)) ||
             (mapping->use == MAPPING_SHARED && !is_shared_memory(layout, mapping)))
             continue;
         if (!ret_bytes) {
@@ -117,10 +131,10 @@ static int run(HelperCall *call)
         return -errno;
 
     for (size_t i = 0; i < RANGES_PER_CALL; i++)
-        weigh(&layout, list->extents[i], NULL);
+        weigh(&layout, list, list->extents[i], NULL);
     layout.pieces = 0;
     for (size_t i = 0; r == 0 && i < RANGES_PER_CALL; i++)
-        r = weigh(&layout, list->extents[i], &bytes[i]);
+        r = weigh(&layout, list, list->extents[i], &bytes[i]);
     return r;
 }
 

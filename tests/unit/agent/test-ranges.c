@@ -88,6 +88,18 @@ TEST(a_late_removal_spares_what_has_been_mapped_there_since_even_as_the_serial_w
     ck_assert_uint_eq(ranges_find_end(&table, address_of(1)), address_of(2));
 }
 
+TEST(a_stack_is_gone_whole_once_another_overlaps_it)
+{
+    uint32_t found[PAGES];
+
+    start(0);
+    add(0, 2, 1);
+    ranges_add(&table, (Range){ address_of(3), address_of(6), RANGE_IS_STACK, 2, 1, 0 });
+    ranges_add(&table, (Range){ address_of(1), address_of(4), RANGE_IS_STACK, 3, 1, 0 });
+    paint(found);
+    ck_assert_mem_eq(found, ((uint32_t[]){ 1, 3, 3, 3, 0, 0 }), 6 * sizeof *found);
+}
+
 static void *unmap_own_pages(void *first)
 {
     for (int64_t page = *(int64_t *)first; page < PAGES; page += THREADS)

@@ -94,20 +94,23 @@ static bool trim(Table *table, TableRange *slot, uint64_t extent, uint64_t start
     return done;
 }
 
-static void remove_in_block(Table *table, TableRange *slot, const TableRange *last, uint64_t start,
-                            uint64_t end, uint32_t serial)
+static void remove_in_block(Table *table, TableRange *slot, const TableRange *last, const Range *gone,
+                            uint32_t serial)
 {
     while (slot < last) {
         uint64_t extent = LOAD(slot->extent);
+        /* A stack that another has replaced is gone whole. */
+        bool whole = extent & gone->kind;
 
-        if (range_start(extent) >= end || range_end(extent) <= start || extent <= RANGE_BEING_FILLED ||
-            is_newer(table, slot, serial) || trim(table, slot, extent, start, end))
+        if (range_start(extent) >= gone->end || range_end(extent) <= gone->start ||
+            extent <= RANGE_BEING_FILLED || is_newer(table, slot, serial) ||
+            trim(table, slot, extent, whole ? 0 : gone->start, whole ? UINT64_MAX : gone->end))
             slot++;
     }
 }
 
 /* A split may put a piece in a slot that this has passed already. */
-void ranges_remove(Table *table, uint64_t start, uint64_t end, uint32_t serial)
+static void remove_overlaps(Table *table, const Range *gone, uint32_t serial)
 {
     uint32_t splits;
 
@@ -118,16 +121,21 @@ void ranges_remove(Table *table, uint64_t start, uint64_t end, uint32_t serial)
             uint32_t length = count - first < ANNEX_BLOCK_RANGES ? count - first : ANNEX_BLOCK_RANGES;
 
             if (block)
-                remove_in_block(table, block, block + length, start, end, serial);
+                remove_in_block(table, block, block + length, gone, serial);
         }
     } while (splits != LOAD(table_annex(table)->range_splits));
+}
+
+void ranges_remove(Table *table, uint64_t start, uint64_t end, uint32_t serial)
+{
+    remove_overlaps(table, &(Range){ .start = start, .end = end }, serial);
 }
 
 bool ranges_add(Table *table, Range range)
 {
     if (range.start == 0 || range.end <= range.start || range.end > RANGE_MAX_END)
         return false;
-    ranges_remove(table, range.start, range.end, ranges_get_serial(table));
+    remove_overlaps(table, &range, ranges_get_serial(table));
 
     uint64_t end = range.end - range.start < RANGE_MAX_BYTES ? range.end : range.start + RANGE_MAX_BYTES;
     return insert(table, &(TableRange){ range_extent(range.start, end, range.kind), range.site, range.objects,
