@@ -16,6 +16,7 @@ agent_common = \
 	src/agent/common/footprint.c src/agent/common/footprint.h \
 	src/agent/common/handover.c src/agent/common/handover.h \
 	src/agent/common/hash.h \
+	src/agent/common/kernel.h \
 	src/agent/common/live.c src/agent/common/live.h \
 	src/agent/common/loaded.c src/agent/common/loaded.h \
 	src/agent/common/sampler.c src/agent/common/sampler.h \
@@ -32,6 +33,7 @@ include src/agent/native/unwind.mk
 include src/agent/jvm/local.mk
 include src/agent/node/local.mk
 include src/agent/preload.mk
+include src/agent/old-glibc.mk
 
 libmemmon_so_0_SOURCES = $(agent_parts) $(unwind_sources) \
 	src/agent/native/api.c \
@@ -73,9 +75,10 @@ libmemmon_so_0_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) -fPIC \
 agent_link_flags = -shared -pthread -Wl,--as-needed -Wl,-soname,$@ -Wl,-z,now -Wl,-z,nodelete -Wl,-z,defs \
 	-Wl,-z,separate-code -Wl,--version-script=$(srcdir)/src/agent/native/libmemmon.map
 libmemmon_so_0_LINK = $(CCLD) $(libmemmon_so_0_CFLAGS) $(CFLAGS) \
-	$(filter-out -pie %-Bsymbolic-functions,$(HARDENING_LDFLAGS) $(LDFLAGS)) $(agent_link_flags) -o $@
+	$(filter-out -pie %-Bsymbolic-functions $(new_glibc_ldflags),$(HARDENING_LDFLAGS) $(LDFLAGS)) \
+	$(agent_link_flags) -o $@
 agent_wire = src/wire/annex.h src/wire/attach.h src/wire/table.h
-libmemmon_so_0_LDADD = -ldl
+libmemmon_so_0_LDADD = $(glibc_stubs) -ldl
 EXTRA_libmemmon_so_0_DEPENDENCIES = src/agent/native/libmemmon.map
 
 $(agent_links): libmemmon.so.0

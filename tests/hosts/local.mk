@@ -40,4 +40,4 @@ tests_hosts_compare_fallback_so_CFLAGS = $(host_cflags) -DUNWIND_WITH_LIBGCC
 tests_hosts_compare_fallback_so_LDFLAGS = $(host_library_ldflags)
 
 EXTRA_DIST += tests/hosts/failing-plugin.cc tests/hosts/operators.cc tests/hosts/own-operators.cc \
-	tests/hosts/own-mallocx.cc tests/hosts/pooled-new.cc tests/hosts/service.cc
+	tests/hosts/own-mallocx.cc tests/hosts/pooled-new.cc tests/hosts/service.cc tests/hosts/leaky-threads.c

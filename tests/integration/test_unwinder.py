@@ -1,6 +1,8 @@
 """The agent's unwinder beside libgcc's, in real programs. Run with -s for the counts."""
 
+import ctypes
 import platform
+import re
 
 import pytest
 
@@ -61,3 +63,11 @@ def test_the_agent_needs_neither_libgcc_nor_backtrace():
 
     assert "_dl_find_object" in dynamic
     assert "libgcc" not in dynamic and "backtrace" not in dynamic.lower()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="libgcc unwinds on this processor")
+def test_the_optional_function_is_bound_where_the_loader_has_it():
+    bindings = run("true", env={"LD_PRELOAD": AGENT, "LD_DEBUG": "bindings"}).stderr
+
+    assert bool(re.search(r"binding file \S+/libmemmon.so .*`_dl_find_object'", bindings)) == hasattr(
+        ctypes.CDLL(None), "_dl_find_object")

@@ -9,11 +9,11 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/common/footprint.h"
+#include "agent/common/kernel.h"
 
 /* The daemon has the same in base/paths.h. */
 #define SYSTEM_RUNTIME_DIRECTORY "/run/memmond"
@@ -78,7 +78,7 @@ uint64_t handover_identify_daemon(const DaemonAddresses *addresses)
 
     /* An inode number alone is often given to the next file. */
     for (size_t i = 0; i < addresses->count; i++)
-        if (stat(addresses->sockets[i].sun_path, &status) == 0)
+        if (kernel_fstatat(AT_FDCWD, addresses->sockets[i].sun_path, &status, 0) == 0)
             identity += status.st_ino + (uint64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
     return identity;
 }
@@ -149,7 +149,7 @@ int handover_create_table(size_t size, const TableCapacity *capacity, bool reser
     if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < size)
         return -EFBIG;
 
-    int fd = memfd_create(TABLE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = kernel_memfd_create(TABLE_MEMFD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0)
         return -errno;
 
@@ -194,7 +194,8 @@ static bool is_trusted(const char *directory)
 {
     struct stat status;
 
-    return lstat(directory, &status) == 0 && (status.st_uid == 0 || status.st_uid == geteuid());
+    return kernel_fstatat(AT_FDCWD, directory, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (status.st_uid == 0 || status.st_uid == geteuid());
 }
 
 void handover_note_sockets(const DaemonAddresses *addresses, Table *table)

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "agent/common/attributes.h"
 #include "agent/common/footprint.h"
+#include "agent/common/kernel.h"
 #include "agent/jvm/clock.h"
 #include "agent/jvm/symbols.h"
 
@@ -39,7 +39,7 @@ int link_open(JvmTable **ret_table)
         table_fd = handover_create_table(sizeof(JvmTable), &capacity, handover_must_reserve(), &table);
         if (table_fd < 0)
             return table_fd;
-        fstat(table_fd, &table_status);
+        kernel_fstatat(table_fd, "", &table_status, AT_EMPTY_PATH);
         symbols_limit_names(name_bytes);
         footprint_trim(table, sizeof(JvmTable), offsetof(JvmTable, named.names) + name_bytes);
         recorder_init(table, &capacity, &default_control);
@@ -96,8 +96,8 @@ static bool has_descriptor(void)
 {
     struct stat status;
 
-    return fstat(table_fd, &status) == 0 && status.st_dev == table_status.st_dev &&
-           status.st_ino == table_status.st_ino;
+    return kernel_fstatat(table_fd, "", &status, AT_EMPTY_PATH) == 0 &&
+           status.st_dev == table_status.st_dev && status.st_ino == table_status.st_ino;
 }
 
 void link_reconnect_if_due(void)

@@ -33,8 +33,9 @@ libmemmon_jvm_so_CPPFLAGS = $(AM_CPPFLAGS) $(JDK_CPPFLAGS)
 libmemmon_jvm_so_CFLAGS = -std=gnu11 $(WARNING_CFLAGS) -fPIC $(filter-out -fPIE,$(HARDENING_CFLAGS)) \
 	-fvisibility=hidden
 libmemmon_jvm_so_LINK = $(CCLD) $(libmemmon_jvm_so_CFLAGS) $(CFLAGS) -shared -pthread -Wl,--as-needed \
-	$(filter-out -pie,$(HARDENING_LDFLAGS) $(LDFLAGS)) -Wl,-soname,$@ -Wl,-z,nodelete -Wl,-z,defs \
+	$(filter-out -pie $(new_glibc_ldflags),$(HARDENING_LDFLAGS) $(LDFLAGS)) \
+	-Wl,-soname,$@ -Wl,-z,nodelete -Wl,-z,defs \
 	-Wl,--version-script=$(srcdir)/src/agent/jvm/libmemmon-jvm.map -o $@
-libmemmon_jvm_so_LDADD = -ldl
+libmemmon_jvm_so_LDADD = $(glibc_stubs) -ldl
 EXTRA_libmemmon_jvm_so_DEPENDENCIES = src/agent/jvm/libmemmon-jvm.map
 endif

@@ -154,8 +154,12 @@ FOR_EACH_DELETE(DEFINE_DELETE) /* NOLINT(misc-unused-parameters) */
 static bool is_in_library(const void *function, const char *name)
 {
     UnwindObject object;
-    const char *slash = unwind_find_object((uintptr_t)function, &object) ? strrchr(object.path, '/') : NULL;
 
+    /* On an old glibc this asks dl_iterate_phdr(), which a sanitizer that is starting cannot pass on. */
+    if (sanitizer_is_present() || !unwind_find_object((uintptr_t)function, &object))
+        return false;
+
+    const char *slash = strrchr(object.path, '/');
     return slash && strcmp(slash + 1, name) == 0;
 }
 

@@ -1,4 +1,4 @@
-/* The walk on other processors and on glibc before 2.35. backtrace() is libgcc's unwinder, which glibc loads
+/* The walk on other processors. backtrace() is libgcc's unwinder, which glibc loads
  * by itself, so the agent need not link it. */
 #include "unwind-object.h"
 

@@ -2,6 +2,8 @@
 
 #include <sys/auxv.h>
 
+#include "unwind-link-map.h"
+
 #ifdef __GLIBC__
 #include <gnu/libc-version.h>
 #endif
@@ -20,6 +22,7 @@ enum {
 };
 
 static UnwindObject lasting[LASTING_COUNT];
+static bool knows_link_map;
 
 typedef struct Search {
     uintptr_t address; /* 0 for the main program */
@@ -71,7 +74,22 @@ static bool search_objects(uintptr_t address, UnwindObject *ret_object)
     return dl_iterate_phdr(match_object, &(Search){ address, ret_object }) != 0;
 }
 
+static bool search_list(uintptr_t address, UnwindObject *ret_object)
+{
+    if (knows_link_map)
+        return unwind_link_map_search(address, ret_object);
+    return address != 0 && search_objects(address, ret_object);
+}
+
 #if UNWIND_HAS_FIND_OBJECT
+
+/* The glibc that this runs on may be older than 2.35. */
+#pragma weak _dl_find_object
+
+static bool has_find_object(void)
+{
+    return _dl_find_object != NULL;
+}
 
 static void find_program_headers(UnwindObject *object)
 {
@@ -92,6 +110,8 @@ static bool ask_loader(uintptr_t address, UnwindObject *ret_object)
 {
     struct dl_find_object found;
 
+    if (!has_find_object())
+        return search_list(address, ret_object);
     if (_dl_find_object((void *)bytes_at(address), &found) != 0 || !found.dlfo_link_map)
         return false;
 
@@ -108,9 +128,14 @@ static bool ask_loader(uintptr_t address, UnwindObject *ret_object)
 
 #else
 
+static bool has_find_object(void)
+{
+    return false;
+}
+
 static bool ask_loader(uintptr_t address, UnwindObject *ret_object)
 {
-    return address != 0 && search_objects(address, ret_object);
+    return search_list(address, ret_object);
 }
 
 #endif
@@ -125,6 +150,7 @@ void unwind_objects_init(void)
 #else
     search_objects((uintptr_t)strerror(0), &lasting[LASTING_LIBC]);
 #endif
+    knows_link_map = !has_find_object() && unwind_link_map_init(&lasting[LASTING_LIBC]);
 }
 
 bool unwind_find_object(uintptr_t address, UnwindObject *ret_object)

@@ -6,14 +6,14 @@
 #include "unwind-reader.h"
 #include "unwind.h"
 
-/* The macro comes with _dl_find_object(). Define UNWIND_WITH_LIBGCC to try the fallback anywhere. */
+/* The macro comes with _dl_find_object(). Define UNWIND_WITH_LIBGCC to try the fallbacks anywhere. */
 #if defined(DLFO_STRUCT_HAS_EH_DBASE) && !defined(UNWIND_WITH_LIBGCC)
 #define UNWIND_HAS_FIND_OBJECT 1
 #else
 #define UNWIND_HAS_FIND_OBJECT 0
 #endif
 
-#if (UNWIND_HAS_FIND_OBJECT || !defined(__GLIBC__)) && defined(__x86_64__) && defined(__LP64__)
+#if !defined(UNWIND_WITH_LIBGCC) && defined(__x86_64__) && defined(__LP64__)
 #define UNWIND_HAS_OWN_WALK 1
 #else
 #define UNWIND_HAS_OWN_WALK 0

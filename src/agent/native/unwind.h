@@ -1,8 +1,8 @@
 /* Walks the calling thread's stack from inside malloc.
  *
- * On x86-64 with glibc 2.35 or later, nothing here but unwind_init() allocates, locks, makes a system call or
+ * On x86-64 with glibc, nothing here but unwind_init() allocates, locks, makes a system call or
  * changes errno, so it is safe in a signal handler, after fork and under seccomp. With musl it takes the
- * loader's lock for reading. Elsewhere libgcc and dl_iterate_phdr() stand in, and they may lock and allocate.
+ * loader's lock for reading. On other processors libgcc stands in, and it may lock and allocate.
  */
 #pragma once
 

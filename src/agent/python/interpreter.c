@@ -35,12 +35,15 @@ static void *find(const char *symbol)
 /* "3.12.4 (main, ...", or "3.15.0a2 (main, ..." for a preview. */
 static const PythonLayout *find_layout(const char *version)
 {
-    char *rest;
+    const char *rest = version + 2;
+    unsigned long minor = 0;
 
     if (sizeof(void *) != 8 || strncmp(version, "3.", 2) != 0)
         return NULL;
 
-    unsigned long minor = strtoul(version + 2, &rest, 10);
+    /* Not strtoul(), for which glibc 2.38's headers substitute a function that earlier ones lack. */
+    for (; *rest >= '0' && *rest <= '9'; rest++)
+        minor = minor * 10 + (unsigned)(*rest - '0');
     rest += strspn(rest, ".0123456789");
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts && *rest != 'a' && *rest != 'b'; i++)
         if (layouts[i].minor == minor)

@@ -69,6 +69,20 @@ static int check_program(const Target *target, Error *error)
     return 0;
 }
 
+/* The agent names two libraries for the sake of a glibc before 2.34. Here libc.so.6 has all that they had,
+ * and the target may be unable to open any file. */
+static void need_only_libc(Buffer *library)
+{
+    static const char *const merged[] = { "libdl.so.2", "libpthread.so.0" };
+
+    for (size_t i = 0; i < ARRAY_SIZE(merged); i++) {
+        char *name = memmem(library->data, library->length, merged[i], strlen(merged[i]) + 1);
+
+        if (name)
+            memcpy(name, "libc.so.6", sizeof "libc.so.6");
+    }
+}
+
 static int prepare_loading(const Target *target, const Library *libc, Detour *detour, Error *error)
 {
     bool is_glibc = image_find_symbol(target, libc, "gnu_get_libc_version").address != 0;
@@ -80,11 +94,14 @@ static int prepare_loading(const Target *target, const Library *libc, Detour *de
     frame->dlerror = image_find_symbol(target, libc, "dlerror").address;
     if (!frame->dlopen || !frame->dlsym || !frame->dlerror ||
         (is_glibc && !image_find_symbol(target, libc, "_dl_find_object").address))
-        return error_set(
-            error, -ENOEXEC,
-            "its glibc is older than 2.35. Build libmemmon.so on its own system, and preload that.");
-    return agent_library_read(is_glibc ? path_last_component(native_info.library) : MUSL_AGENT_FILE, path,
-                              &detour->library, error);
+        return error_set(error, -ENOEXEC,
+                         "its glibc is older than 2.35. Start it with libmemmon.so preloaded.");
+
+    int r = agent_library_read(is_glibc ? path_last_component(native_info.library) : MUSL_AGENT_FILE, path,
+                               &detour->library, error);
+    if (r >= 0 && detour->library.length > 0)
+        need_only_libc(&detour->library);
+    return r;
 }
 
 /* The C library is never unloaded, so it comes first. */
