@@ -9,6 +9,7 @@
 #include "agent/native/fast-state.h"
 #include "agent/native/next.h"
 #include "agent/native/patch/patch.h"
+#include "agent/native/sanitizer.h"
 #include "agent/native/session.h"
 #include "agent/native/unwind.h"
 #include "agent/python/allocators.h"
@@ -88,6 +89,8 @@ __attribute__((constructor)) static void on_load(void)
     this_thread.busy = true;
     if (!is_being_attached() && session_start() && next_is_before_libc()) {
         follow_forks();
+        if (session_peek() && !sanitizer_is_present() && next_is_hooked("free"))
+            unwind_guard_free(&next.free);
         if (session_peek() && patch_is_needed())
             patch_install(false);
         if (session_peek())

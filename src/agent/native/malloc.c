@@ -19,18 +19,18 @@ void *malloc(size_t size)
     return unlikely(sampling_count_down(size)) ? malloc_slowly(size) : next.malloc(size);
 }
 
-static NEVER_INLINE void free_slowly(void *pointer)
+static NEVER_INLINE ENDS_IN_JUMP void free_slowly(void *pointer)
 {
     sampling_free_slowly(pointer);
-    next.free(pointer);
+    TAIL_CALL return next.free(pointer);
 }
 
-void free(void *pointer)
+/* By jumps, since unwind_guard_free() goes by the return address. */
+ENDS_IN_JUMP void free(void *pointer)
 {
     if (sampling_may_have(pointer))
-        free_slowly(pointer);
-    else
-        next.free(pointer);
+        TAIL_CALL return free_slowly(pointer);
+    TAIL_CALL return next.free(pointer);
 }
 
 /* If the product wraps, the call fails, and a failure is never a sample. */

@@ -15,6 +15,7 @@
 #include "agent/native/fast-state.h"
 #include "agent/native/heritage.h"
 #include "agent/native/host.h"
+#include "agent/native/unwind.h"
 
 /* The steps of starting and of opening. A negative errno is final, unless memmon attaches. */
 enum {
@@ -475,6 +476,7 @@ static void in_child(void)
     Table *parents = this_thread.bequest;
 
     confinement_in_child();
+    unwind_in_child();
     sampling_in_child();
     is_fitting = false;
     bequeathing = 0;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "agent/common/attributes.h"
+
 #ifdef __GLIBC__
 
 enum {
@@ -31,6 +33,12 @@ typedef enum Outcome {
 } Outcome;
 
 static size_t headers_offset, bounds_offset;
+
+static Bounds loader;
+static UnwindFree *next_free;
+static bool is_guarded;
+static unsigned searches; /* under way */
+static void *postponed;   /* blocks, linked by their first words */
 
 static Headers headers_at(const struct link_map *entry, size_t offset)
 {
@@ -67,6 +75,61 @@ bool unwind_link_map_init(const UnwindObject *known)
     return headers_offset != 0 && bounds_offset != 0;
 }
 
+static bool is_loader(const struct link_map *entry)
+{
+    return entry->l_addr == _r_debug.r_ldbase;
+}
+
+static void postpone(void *block)
+{
+    void *first = LOAD(postponed);
+
+    do
+        *(void **)block = first;
+    while (!COMPARE_EXCHANGE(postponed, first, block));
+}
+
+/* The loader has unlinked an entry before it frees it, so a search that begins later cannot reach it. */
+static NEVER_INLINE void free_once_unread(void *block)
+{
+    postpone(block);
+    block = EXCHANGE(postponed, NULL);
+
+    bool is_unread = LOAD(searches) == 0;
+    while (block) {
+        void *rest = *(void **)block;
+
+        (is_unread ? next_free : postpone)(block);
+        block = rest;
+    }
+}
+
+static void guarded_free(void *block)
+{
+    uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+
+    (caller >= loader.start && caller < loader.end && block ? free_once_unread : next_free)(block);
+}
+
+void unwind_guard_free(UnwindFree **slot)
+{
+    const struct link_map *entry = headers_offset != 0 && bounds_offset != 0 ? _r_debug.r_map : NULL;
+
+    while (entry && !is_loader(entry))
+        entry = entry->l_next;
+    if (!entry)
+        return;
+    loader = bounds_at(entry, bounds_offset);
+    next_free = *slot;
+    STORE(*slot, guarded_free);
+    STORE(is_guarded, true);
+}
+
+void unwind_in_child(void)
+{
+    searches = 0;
+}
+
 /* Bounds are not enough: the loader has a hole between its segments, in which other objects may lie. */
 static bool describe(const struct link_map *entry, uintptr_t address, UnwindObject *ret_object)
 {
@@ -92,7 +155,9 @@ static bool describe(const struct link_map *entry, uintptr_t address, UnwindObje
 }
 
 /* The object that is sought has a frame on this thread's stack, so it stays. Any other may be unloaded, and
- * its entry freed, at any moment. So an entry counts only if it is still linked once it has been read. */
+ * its entry unlinked, at any moment. So an entry counts only if it is still linked once it has been read.
+ * Without the guard it might be unmapped too, so the search then ends at the loader, as all before that stay.
+ */
 static Outcome search(uintptr_t address, UnwindObject *ret_object)
 {
     const struct link_map *entry = _r_debug.r_map, *previous = NULL;
@@ -107,6 +172,8 @@ static Outcome search(uintptr_t address, UnwindObject *ret_object)
             return LIST_CHANGED;
         if (address >= bounds.start && address < bounds.end && describe(entry, address, ret_object))
             return FOUND;
+        if (is_loader(entry) && !LOAD(is_guarded))
+            break;
         previous = entry;
         entry = next;
     }
@@ -115,10 +182,14 @@ static Outcome search(uintptr_t address, UnwindObject *ret_object)
 
 bool unwind_link_map_search(uintptr_t address, UnwindObject *ret_object)
 {
-    Outcome outcome = search(address, ret_object);
+    FETCH_ADD(searches, 1);
 
+    Outcome outcome = search(address, ret_object);
     /* Only once more: in a forked child, the list may stay as an unloading thread left it. */
-    return (outcome == LIST_CHANGED ? search(address, ret_object) : outcome) == FOUND;
+    if (outcome == LIST_CHANGED)
+        outcome = search(address, ret_object);
+    FETCH_SUB(searches, 1);
+    return outcome == FOUND;
 }
 
 #else
@@ -127,6 +198,15 @@ bool unwind_link_map_init(const UnwindObject *known)
 {
     (void)known;
     return false;
+}
+
+void unwind_guard_free(UnwindFree **slot)
+{
+    (void)slot;
+}
+
+void unwind_in_child(void)
+{
 }
 
 bool unwind_link_map_search(uintptr_t address, UnwindObject *ret_object)

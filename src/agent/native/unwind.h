@@ -30,6 +30,13 @@ typedef bool UnwindProbe(uintptr_t address);
  * that holds the host's innermost return address. */
 void unwind_init(UnwindProbe *probe);
 
+/* Before glibc 2.35, objects are sought in the loader's list, whose entries must not be freed meanwhile. Call
+ * this after unwind_init(), with the pointer through which every free() jumps, to have that ensured.
+ * Otherwise only libraries that were loaded early are found there. With a later glibc it does nothing. */
+typedef void UnwindFree(void *block);
+void unwind_guard_free(UnwindFree **slot);
+void unwind_in_child(void);
+
 /* Stores at most `max` return addresses, innermost first, and returns how many. The first is in the function
  * that called this. Each, less one, lies in the instruction that its frame was executing, also where a signal
  * interrupted it. The walk ends at the first address that has no unwind information, such as a JIT's. It is
