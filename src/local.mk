@@ -123,6 +123,7 @@ libdaemon_a_SOURCES = \
 	src/config/settings.c src/config/settings.h \
 	src/config/template.c src/config/template.h \
 	src/config/user-check.c src/config/user-check.h \
+	src/daemon/loop.c src/daemon/loop.h \
 	src/daemon/manager.c src/daemon/manager.h \
 	src/daemon/options.c src/daemon/options.h \
 	src/daemon/socket-file.c src/daemon/socket-file.h \

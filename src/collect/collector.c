@@ -322,7 +322,7 @@ int collector_find_process(Collector *collector, pid_t pid, Process **ret)
     int r = 0;
 
     /* In another namespace's /proc the number would be that of some other process. */
-    if (pid <= 0 || collector->loadavg_fd < 0) {
+    if (pid <= 0 || !collector->context.procfs_is_ours) {
         *ret = NULL;
         return 0;
     }
