@@ -41,10 +41,10 @@ def children(pid: int) -> list[int]:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of all its threads and children. From schedstat, as the clock ticks in stat are longer than a poll."""
-    own = sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}").glob("task/*/schedstat"))
+    """Of all its threads and children. From its CPU clock, as the ticks in stat are longer than a poll."""
+    own = time.clock_gettime(~pid << 3 | 2)  # what clock_getcpuclockid() gives
     ended = sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]))
-    return own / 1e9 + ended / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children(pid)))
+    return own + ended / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children(pid)))
 
 
 def private_bytes(pid: int) -> int:

@@ -16,6 +16,8 @@ KIB = 1024
 
 # Frames between main() and malloc, as in an ordinary server.
 DEPTH = 20
+# Of a program's instructions.
+MAX_PERCENT = 2
 
 Figures = dict[Setup, float]
 
@@ -80,18 +82,19 @@ class Bench:
             yield Row(f"Pair, {name}", "{:,.1f} ns", gains, "< prof:true", met)
         yield Row("Pair, 1 thread, shallow stack", "{:,.1f} ns", self.pair_gains(1, 0, depth=1))
 
-    def program(self, name: str, command: list[str], max_percent: float) -> Iterator[Row]:
+    def program(self, name: str, command: list[str], judged: list[Setup]) -> Iterator[Row]:
         gains = added_percent(least(self.setups.samplers, 1, lambda setup: setup.instructions(command)))
-        yield Row(f"{name}, instructions", "{:.1f}%", gains, f"<= {max_percent}%",
-                  gains[self.setups.agent] <= max_percent)
+        yield Row(f"{name}, instructions", "{:.1f}%", gains, f"<= {MAX_PERCENT}%",
+                  all(gains[setup] <= MAX_PERCENT for setup in judged))
         seconds = least(self.setups.all, 2 * self.runs, lambda setup: setup.cpu_seconds(command))
         yield Row(f"{name}, CPU time", "{:,.1f}%", added_percent(seconds))
 
     def programs(self) -> Iterator[Row]:
         maps = str(self.scratch / "maps")
         subprocess.run(["g++", "-std=c++17", "-O2", "-o", maps, HERE / "maps.cc"], check=True)
-        yield from self.program("Python", [sys.executable, "-S", str(HERE / "objects.py")], 2)
-        yield from self.program("C++", [maps], 3)
+        yield from self.program("Python", [sys.executable, "-S", str(HERE / "objects.py")],
+                                [self.setups.agent])
+        yield from self.program("C++", [maps], [self.setups.agent, self.setups.agent_over_jemalloc])
 
     def footprint(self) -> Iterator[Row]:
         agent, samplers = self.setups.agent, self.setups.samplers
