@@ -50,7 +50,9 @@ packages_for() {
         extra=(python3 redis-server)
         command -v node >/dev/null || extra+=(nodejs)
         ;;
-    bench-jvm | bench-readers | bench-soak) extra=(python3) ;;
+    bench-jvm | bench-readers) extra=(python3) ;;
+    bench-soak) mapfile -t extra < <(packages_for test-vm &&
+        printf '%s\n' python3-django gunicorn nodejs node-express golang-go openssl) ;;
     bench-replay) extra=(python3 mawk) ;;
     bench-forecast) extra=(python3 python3-numpy) ;;
     lint) extra=(check clang-format clang-tidy flake8 mypy python3-numpy shellcheck mandoc eslint node-typescript) ;;

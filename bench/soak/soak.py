@@ -10,18 +10,19 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from report import describe_machine, markdown_table
-from servers import BenchError, Memmond, in_crowd, run_memmond
+from report import markdown_table
+from servers import BenchError
 from soak_load import Load
+from soak_service import Service
 
-CROWD_SIZE = 200
 # Twice the life of an empty group, and twice the time between two saves of the state.
 WARM_UP_MINUTES = 10
 MINUTES = range(WARM_UP_MINUTES + 2, 24 * 60 + 1)
 # From the first quarter of the time after the warm-up to the last, by their medians. 128 KiB is what malloc
 # adds to the heap in one step; resident memory also gains pages of code as rare paths first run. The median
 # of the descriptors moves a little with the moment at which an exit is noticed.
-MAX_RISES = {"Anonymous memory, KiB": 128, "Resident memory, KiB": 256, "Descriptors": 2, "Threads": 0}
+MAX_RISES = {"Anonymous memory, KiB": 128, "Resident memory, KiB": 256, "Descriptors": 2, "Threads": 0,
+             "The helper's anonymous memory, KiB": 128}
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,20 @@ class Sample:
     alert: str
 
 
-def take_sample(daemon: Memmond) -> Sample:
-    # The figures in status may lag by many pages for each processor; these are exact.
-    kib = dict(re.findall(r"(\w+): +(\d+) kB", (daemon.proc / "smaps_rollup").read_text()))
-    figures = [int(kib["Anonymous"]), int(kib["Rss"]), len(os.listdir(daemon.proc / "fd")),
-               len(os.listdir(daemon.proc / "task"))]
-    itself = daemon.api(f"processes/{daemon.process.pid}")
+def memory_kib(pid: int, line: str) -> int:
+    """The figures in status may lag by many pages for each processor; these are exact."""
+    return int(re.findall(rf"^{line}: +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)[0])
+
+
+def take_sample(daemon: Service) -> Sample:
+    figures = [memory_kib(daemon.pid, "Anonymous"), memory_kib(daemon.pid, "Rss"),
+               len(os.listdir(f"/proc/{daemon.pid}/fd")), len(os.listdir(f"/proc/{daemon.pid}/task")),
+               memory_kib(daemon.helper(), "Anonymous")]
+    itself = daemon.api(f"processes/{daemon.pid}")
     return Sample(dict(zip(MAX_RISES, figures)), itself["trend"], itself["alert"])
 
 
-def soak(daemon: Memmond, load: Load, minutes: int) -> list[Sample]:
+def soak(daemon: Service, load: Load, minutes: int) -> list[Sample]:
     """Return a sample for each second."""
     samples = []
     started = time.monotonic()
@@ -51,7 +56,6 @@ def soak(daemon: Memmond, load: Load, minutes: int) -> list[Sample]:
             print(f"bench-soak: minute {second // 60 + 1}: {figures}; {samples[-1].trend}", file=sys.stderr)
         load.run_second(second)
         time.sleep(max(0, started + second + 1 - time.monotonic()))
-    load.end()
     if load.counts["state saves"] < 2:
         raise BenchError("memmond has not been saving its state")
     return samples
@@ -73,15 +77,14 @@ def judge(samples: list[Sample]) -> list[tuple[list[str], bool]]:
     return rows
 
 
-def run_and_report(build: Path, minutes: int) -> bool:
-    with run_memmond(build, {}) as daemon:
-        load = Load(build, daemon)
-        rows = judge(soak(daemon, load, minutes))
-    cpu_percent = 100 * sum(os.times()[:4]) / (60 * minutes)
+def run_and_report(minutes: int) -> bool:
+    daemon, started = Service(), time.monotonic()
+    load = Load(daemon)
+    rows = judge(soak(daemon, load, minutes))
 
     head = ["Measure", "First quarter", "Last quarter", "Highest", "Result", "Target", "Verdict"]
     counts = ", ".join(f"{count:,} {name}" for name, count in load.counts.items())
-    print(describe_machine(), f"{minutes} minutes at {cpu_percent:.1f}% of a core in all: {counts}",
+    print(f"In {(time.monotonic() - started) / 60:.0f} minutes: {counts}",
           markdown_table(head, [[*cells, "met" if met else "MISSED"] for cells, met in rows]), sep="\n\n")
     return all(met for _, met in rows)
 
@@ -94,19 +97,17 @@ def parse_minutes(text: str) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench-soak", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--in-crowd", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--print-minutes", action="store_true", help=argparse.SUPPRESS)
     parser.add_argument("--minutes", type=parse_minutes, default=30, metavar="N",
                         help=f"how long to run, from {MINUTES[0]} to {MINUTES[-1]}; the first "
                              f"{WARM_UP_MINUTES} are the warm-up (default: 30)")
     arguments = parser.parse_args()
 
-    build = arguments.build.resolve()
-    if not (build / "libmemmon-jvm.so").exists():
-        raise BenchError(f"{build} was configured without a JDK; remove it and try again")
-    if not arguments.in_crowd:
-        return subprocess.call(in_crowd(build, CROWD_SIZE, [sys.executable, *sys.argv, "--in-crowd"]))
-    return 0 if run_and_report(build, arguments.minutes) else 1
+    # So that a bad option is refused before the guest boots.
+    if arguments.print_minutes:
+        print(arguments.minutes)
+        return 0
+    return 0 if run_and_report(arguments.minutes) else 1
 
 
 if __name__ == "__main__":
