@@ -21,7 +21,7 @@
 %global __requires_exclude ^/usr/bin/pkg-config$
 
 Name:           memmond
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Memory monitor for every process and cgroup
 # memmond-symbolize is linked statically with the demanglers of libiberty: see debian/copyright.
@@ -146,5 +146,8 @@ fi
 %{_mandir}/man3/memmon.3*
 
 %changelog
+* Thu Dec 31 2026 The memmond authors <memmond@memmond.invalid> - 0.2.0-1
+- New release. CHANGELOG.md has the changes and the upgrade steps.
+
 * Sat Dec 26 2026 The memmond authors <memmond@memmond.invalid> - 0.1.0-1
 - First release.

@@ -10,7 +10,7 @@ spec:
     seccompProfile: {type: RuntimeDefault}
   initContainers:
     - name: copy-agents
-      image: localhost/memmond:0.1.0
+      image: localhost/memmond:0.2.0
       command: [cp, /usr/lib/libmemmon.so, /usr/lib/libmemmon-malloc.so, /usr/lib/libmemmon-jvm.so,
                 /usr/share/memmond/memmon.js, /opt/memmon]
       securityContext: &confined
@@ -21,7 +21,7 @@ spec:
   containers:
     - name: application
       # Put your own image and command here. This one leaks 1 MiB a second, until it is killed at its limit.
-      image: localhost/memmond:0.1.0
+      image: localhost/memmond:0.2.0
       command: [perl, -e, 'push @kept, "x" x 2**20 while sleep 1']
       env:
         # For a JVM, in place of these: JAVA_TOOL_OPTIONS=-agentpath:/opt/memmon/libmemmon-jvm.so

@@ -49,7 +49,7 @@ spec:
       # Kubernetes makes the node's folders for root, and fsGroup does not apply to them.
       initContainers:
         - name: folders
-          image: localhost/memmond:0.1.0
+          image: localhost/memmond:0.2.0
           # The sockets' folders stay root's, and sticky, so that the daemon cannot replace what pods mount.
           command:
             - sh
@@ -70,7 +70,7 @@ spec:
             - {name: state, mountPath: /var/lib/memmond}
       containers:
         - name: memmond
-          image: localhost/memmond:0.1.0
+          image: localhost/memmond:0.2.0
           args:
             - --config.file=/etc/memmond/memmond.yml
             - --web.listen-address=:10466
@@ -110,7 +110,7 @@ spec:
         # Without this container the daemon still has every figure and forecast, and all incidents but evictions;
         # see memmond(8).
         - name: helper
-          image: localhost/memmond:0.1.0
+          image: localhost/memmond:0.2.0
           command: [/usr/libexec/memmond/memmond-helper]
           args:
             - --listen=/run/memmond/helper.sock

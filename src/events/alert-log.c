@@ -67,7 +67,8 @@ static void append_limit(Buffer *line, const Event *event)
     else if (event->limit_kind == LIMIT_POOL || event->limit_kind == LIMIT_CGROUP)
         buffer_printf(line, "its limit of %s", size.text);
     else
-        buffer_printf(line, "its %s of %s", limit_kind_name(event->limit_kind), size.text);
+        buffer_printf(line, "its %s limit of %s", limit_name_in_words(limit_kind_name(event->limit_kind)),
+                      size.text);
 }
 
 static void log_start(const Event *event)

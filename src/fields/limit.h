@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 typedef enum LimitKind {
     LIMIT_UNKNOWN,
@@ -27,4 +28,12 @@ static inline const char *limit_kind_name(LimitKind kind)
     };
 
     return names[kind];
+}
+
+/* For a sentence, in which "limit" follows. Any other name, such as a pool's, stays as it is. */
+static inline const char *limit_name_in_words(const char *name)
+{
+    return strcmp(name, limit_kind_name(LIMIT_ADDRESS_SPACE)) == 0 ? "address-space"
+           : strcmp(name, limit_kind_name(LIMIT_DATA)) == 0        ? "data"
+                                                                   : name;
 }

@@ -30,7 +30,8 @@ void incident_describe(Buffer *line, const IncidentSummary *event)
         buffer_printf(line, " by %s", event->killer);
     if (!isnan(event->limit_bytes))
         buffer_printf(line, "; the %s limit is %s",
-                      event->pool && event->pool[0] ? event->pool : event->limit_kind,
+                      event->pool && event->pool[0] ? event->pool
+                                                    : limit_name_in_words(event->limit_kind ?: "memory"),
                       format_size(event->limit_bytes).text);
 }
 

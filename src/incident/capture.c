@@ -35,7 +35,7 @@ static int render_evidence(const IncidentCapture *capture, const Naming *naming,
 void capture_take(IncidentCapture *capture, const Cause *cause, Snapshot *snapshot)
 {
     reserve_release(&capture->reserve);
-    heap_views_take(&snapshot->views, capture->agents, cause->process);
+    heap_views_take(&snapshot->views, capture->agents, cause);
     if (cause->process && cause->process->agents && !snapshot->views.profile)
         capture->model->health.bound_hits[BOUND_MEMORY]++;
     evidence_render_facts(capture->model, cause, &snapshot->facts);

@@ -7,6 +7,8 @@
 #include "render/subject.h"
 #include "render/why.h"
 
+#define MIN_SHARE_OF_PEAK 0.75
+
 enum {
     MAX_NEIGHBOURS = 10,
     LIVE_STACKS = 200,
@@ -217,11 +219,28 @@ static size_t stacks_in(HeapView view)
     return view == VIEW_LIVE ? LIVE_STACKS : OTHER_STACKS;
 }
 
-void heap_views_take(HeapViews *views, const Agents *agents, const Process *process)
+/* An exception that ends a program frees its memory on the way out. */
+static void go_back_to_peak(HeapViews *views, const Agents *agents, const Process *process)
 {
+    CLEANUP(profile_freep) Profile *peak = NULL;
+
+    if (agents_peak_profile(agents, process, &peak) < 0 ||
+        views->profile->live_bytes >= MIN_SHARE_OF_PEAK * peak->live_bytes)
+        return;
+    peak->problem = "The program freed much of its heap before it ended, so this is the heap at its peak.";
+    profile_free(views->profile);
+    views->profile = TAKE_POINTER(peak);
+}
+
+void heap_views_take(HeapViews *views, const Agents *agents, const Cause *cause)
+{
+    const Process *process = cause->process;
+
     if (!process || !process->agents ||
         agents_profile(agents, process, clock_since_boot(), &views->profile) < 0)
         return;
+    if (cause->kind == INCIDENT_OOM_EXIT)
+        go_back_to_peak(views, agents, process);
     for (HeapView view = 0; view < VIEW_COUNT; view++)
         views->stacks[view] = profile_narrow_copy(views->profile, view, stacks_in(view));
     for (HeapView view = 0; view < VIEW_COUNT; view++)

@@ -17,7 +17,7 @@ typedef struct HeapViews {
     StackList stacks[VIEW_COUNT];
 } HeapViews;
 
-void heap_views_take(HeapViews *views, const Agents *agents, const Process *process);
+void heap_views_take(HeapViews *views, const Agents *agents, const Cause *cause);
 void heap_views_done(HeapViews *views);
 
 /* With the names that are known. */

@@ -421,6 +421,22 @@ int agents_profile(const Agents *agents, const Process *process, double now, Pro
     return 0;
 }
 
+int agents_peak_profile(const Agents *agents, const Process *process, Profile **ret)
+{
+    CLEANUP(profile_freep) Profile *profile = profile_new();
+    int r = profile ? -ENOENT : -ENOMEM;
+
+    for (size_t i = 0; r == -ENOENT && process->agents == 1U << AGENT_NATIVE && i < agents->count; i++)
+        if (agents->items[i]->serial == process->subject.serial)
+            r = table_add_peak_to_profile(&agents->items[i]->file, profile);
+    if (r < 0)
+        return r;
+    profile->unix_time = agents->model->boot_unix_time + agents->model->time;
+    profile->processes = 1;
+    *ret = TAKE_POINTER(profile);
+    return 0;
+}
+
 bool agents_table_at(const Agents *agents, size_t index, AgentTable *ret)
 {
     if (index >= agents->count)

@@ -53,6 +53,9 @@ Subscriber agents_on_event;
 /* Sums the tables of one process at once. `now` is since boot. Returns -ENOENT if there are none. */
 int agents_profile(const Agents *agents, const Process *process, double now, Profile **ret);
 
+/* The heap of a process whose only agent is the native one, as it was at its largest. */
+int agents_peak_profile(const Agents *agents, const Process *process, Profile **ret);
+
 /* The pointers hold until control returns to the event loop. */
 typedef struct AgentTable {
     const TableFile *file;

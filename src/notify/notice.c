@@ -193,7 +193,8 @@ static void write_title(Buffer *title, const LimitAlert *limit, const Process *s
         buffer_append_text(title,
                            isfinite(limit->time_to_limit_seconds) ? " will reach its" : " is close to its");
     if (owner->kind == SUBJECT_POOL || (subject_process(owner) && limit->kind != LIMIT_UNKNOWN))
-        buffer_printf(title, " %s", pool_of(owner)[0] ? pool_of(owner) : limit_kind_name(limit->kind));
+        buffer_printf(title, " %s",
+                      pool_of(owner)[0] ? pool_of(owner) : limit_name_in_words(limit_kind_name(limit->kind)));
     buffer_printf(title, " limit of %s", format_size(limit->limit_bytes).text);
     if (isnan(limit->stall_share) && isfinite(limit->time_to_limit_seconds))
         buffer_printf(title, " in about %s",

@@ -143,10 +143,9 @@ static void describe_pool(Buffer *text, const Finding *finding)
 {
     const Pool *pool = pool_find(finding->process, finding_part_name(finding, finding->cause));
 
-    if (pool)
-        buffer_printf(text, ": %s is in use", format_size(pool_consumption(pool)).text);
     if (pool && !isnan(pool->report.limit_bytes))
-        buffer_printf(text, ", under a limit of %s", format_size(pool->report.limit_bytes).text);
+        buffer_printf(text, ": %s is in use, under a limit of %s", format_size(pool_consumption(pool)).text,
+                      format_size(pool->report.limit_bytes).text);
 }
 
 static void describe_cause(Buffer *text, const Finding *finding, const Viewer *viewer)

@@ -19,7 +19,7 @@
 /* By this a daemon finds the tables of agents that are older than itself. */
 #define TABLE_MEMFD_NAME "memmon"
 
-/* memmon run sets this to 1. The agents then keep the heap's peak, and settle what is held at exit. */
+/* memmon run sets this to 1. The agents then settle what is held at exit, and the JVM's keeps its peak. */
 #define RUN_VARIABLE "MEMMON_REPORT_AT_EXIT"
 
 /* The line that the memfd is attached to. */

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support import MIB, wait_for
-from support.cli import output
+from support.cli import memmon, output
 from support.daemon import at_least, below
 from support.heap import AGENT
 from support.incidents import COUNTER, listed, wait_for_incident
@@ -101,6 +101,20 @@ def test_the_heap_is_as_it_was_before_the_interpreter_freed_it_all(daemon, start
 
     heap = daemon.unix.json(f"/api/v1/incidents/{incident['id']}")["heap"]
     assert heap["stacks"][0]["bytes"] == pytest.approx(64 * MIB, rel=0.01)
+
+
+def test_a_program_that_frees_its_heap_before_it_exits_leaves_the_stacks_of_its_peak(daemon, start):
+    child = start("data", agent=True, program=TIDY_PROGRAM)
+    daemon.wait_for_process(child.pid, agent="native")
+    take(child, 100 * MIB)
+    print(2 * LIMIT, file=child.stdin)
+    child.stdin.close()
+    [incident] = exits_of(daemon, child.pid)
+
+    heap = daemon.unix.json(f"/api/v1/incidents/{incident['id']}")["heap"]
+    assert heap["stacks"][0]["bytes"] == pytest.approx(100 * MIB, rel=0.01)
+    assert "the heap at its peak" in memmon(daemon, "incidents", incident["id"]).stdout
+    assert "PROBLEM  kills" in memmon(daemon, "doctor").stdout
 
 
 @pytest.mark.parametrize("agent", [False, True])

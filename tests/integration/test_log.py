@@ -72,7 +72,6 @@ class Unread:
         wait_for(self.api.ready)
 
     def overflow(self):
-        """Returns how many lines were dropped."""
         def provoke():
             for _ in range(20):
                 provoke_lines(self.agent_socket)
@@ -81,7 +80,6 @@ class Unread:
         wait_for(provoke)
         polls = self.metric("memmond_polls_total")
         wait_for(lambda: self.metric("memmond_polls_total") >= polls + 2)
-        return self.metric(DROPPED)
 
     def metric(self, name):
         return self.api.metrics().value(name)
@@ -90,7 +88,7 @@ class Unread:
         if os.isatty(self.writer):
             termios.tcflow(self.writer, termios.TCOON)
         text = ""
-        while not re.search(pattern, text[-200:]):
+        while not re.search(pattern, text):
             assert select.select([self.reader], [], [], PATIENCE_SECONDS)[0], text[-200:]
             text += os.read(self.reader, 1 << 20).decode()
         return text
@@ -99,12 +97,15 @@ class Unread:
 @pytest.mark.parametrize("make_ends", [make_pipe, make_nonblocking_pipe, make_socket, make_stopped_terminal])
 def test_every_line_is_written_or_counted_while_the_daemon_goes_on(cleanup, make_folder, make_ends):
     daemon = Unread(cleanup, make_folder(), make_ends)
-    dropped = daemon.overflow()
+    daemon.overflow()
     assert fcntl.fcntl(daemon.writer, fcntl.F_GETFL) == daemon.flags, "other processes share these"
 
     text = daemon.read_until(r"warning: dropped .*\n")
+    dropped = daemon.metric(DROPPED)
     assert f"dropped {dropped:.0f} lines" in text
-    assert text.count("agent.sock: The line is not one JSON object.\n") + dropped == daemon.provoked
+    # The host's other processes may cause a few lines too, such as that of an incident.
+    others = text.count("agent.sock: The line is not one JSON object.\n") + dropped - daemon.provoked
+    assert 0 <= others < 10
     daemon.child.terminate()
     assert daemon.child.wait(PATIENCE_SECONDS) == 0
 

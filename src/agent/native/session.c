@@ -99,8 +99,7 @@ static void init_table(Table *table, const TableCapacity *capacity)
     FETCH_ADD(seed, (uint64_t)now.tv_sec << 32 ^ (uint64_t)now.tv_nsec);
 
     recorder_init(table, capacity, &last_control);
-    if (host.is_under_run)
-        recorder_keep_peaks(table);
+    recorder_keep_peaks(table);
     handover_note_sockets(&host.daemon, table);
     table->nodes[0].frame = daemon_stamp;
     table_annex(table)->family = session_seed();

@@ -312,7 +312,7 @@ const Command attach_command = {
     .prints_data = true,
     .asks_daemon = true,
     .options = {
-        { "sample-bytes", "SIZE", "the mean distance between samples (default: 512K)" },
+        { "sample-bytes", "SIZE", "take a sample for about this many bytes allocated (default: 512K)" },
         { "agent", "AGENT", "native, jvm or go (default: the one that suits the process)" },
     },
     .run = run_attach,

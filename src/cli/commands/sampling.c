@@ -76,7 +76,7 @@ const Command sampling_command = {
     .prints_data = true,
     .asks_daemon = true,
     .options = {
-        { "sample-bytes", "SIZE", "the mean distance between samples; 0 samples every allocation" },
+        { "sample-bytes", "SIZE", "take a sample for about this many bytes allocated; 0 takes all" },
         { "garbage", "N", "how many entries each garbage view keeps" },
         { "agent", "AGENT", "only native or only jvm, in a process that has both" },
     },

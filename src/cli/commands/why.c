@@ -58,9 +58,9 @@ const Command why_command = {
     .prints_data = true,
     .asks_daemon = true,
     .options = {
-        { "unit", "UNIT", "in a systemd unit" },
-        { "container", "ID", "in a container, by the start of its ID" },
-        { "cgroup", "PATH", "in a cgroup" },
+        { "unit", "UNIT", "ask about a systemd unit, such as nginx" },
+        { "container", "ID", "ask about a container, by the start of its ID" },
+        { "cgroup", "PATH", "ask about a cgroup" },
     },
     .run = run,
 };

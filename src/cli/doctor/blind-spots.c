@@ -21,7 +21,7 @@ void doctor_check_processes(Doctor *doctor)
     if (!doctor_require_metric(doctor, "memmond_processes_hidden", &hidden))
         return;
     if (hidden == 0) {
-        report_add(report, VERDICT_OK, "none is hidden by hidepid");
+        report_add(report, VERDICT_OK, "all are visible; hidepid hides none");
         return;
     }
     report_add(report, VERDICT_PROBLEM, "/proc is mounted with hidepid, which hides those of other users");
@@ -85,5 +85,5 @@ void doctor_check_pss(Doctor *doctor)
     else if (pending > 0)
         report_add(report, VERDICT_UNKNOWN, "enabled, but none has been read yet");
     else
-        report_add(report, VERDICT_OK, "not enabled, so it needs no privilege");
+        report_add(report, VERDICT_OK, "not enabled");
 }

@@ -99,7 +99,7 @@ void doctor_check_helper(Doctor *doctor)
     }
     doctor->has_helper = cJSON_IsTrue(member(daemon, "helper"));
     if (doctor->has_helper) {
-        report_add(&doctor->report, VERDICT_OK, "there to read what takes privilege");
+        report_add(&doctor->report, VERDICT_OK, "it answers, so other users' processes can be read in full");
         return;
     }
     cJSON_ArrayForEach (item, member(daemon, "missing_without_helper"))
@@ -303,7 +303,7 @@ void doctor_check_files(Doctor *doctor)
         report_add(&doctor->report, VERDICT_PROBLEM, "the daemon cannot save its history");
         report_remedy(&doctor->report, "Its log names the cause. Mend that, and it saves without a restart.");
     } else if (!sockets_missing) {
-        report_add(&doctor->report, VERDICT_OK, "no save is failing");
+        report_add(&doctor->report, VERDICT_OK, "the state, incidents and history can be saved");
     }
     if (doctor_metric(doctor, "memmond_notifications_waiting") > 0 &&
         doctor_metric(doctor, "memmond_notification_failures_total") > 0) {

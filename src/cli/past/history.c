@@ -282,7 +282,7 @@ const Command history_command = {
     .options = {
         SERVICE_OPTIONS,
         { "container", "ID", "this container, by the start of its ID" },
-        { "since", "TIME", "from this time (default: a day before; a process's start)" },
+        { "since", "TIME", "from this time (default: a day ago, or the process's start)" },
         { "until", "TIME", "up to this time (default: now)" },
     },
     .run = run,
