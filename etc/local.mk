@@ -1,11 +1,11 @@
 exampledir = $(docdir)/examples
 dist_example_DATA = etc/memmond.yml
-dist_doc_DATA = docs/alerting.md docs/architecture.md docs/attach.md docs/fleet.md docs/forecast.md \
-	docs/go.md docs/heap.md docs/history.md docs/node.md docs/notify.md docs/python.md \
-	docs/incidents.md docs/jvm.md docs/limits.md docs/performance.md docs/process-exporter.md docs/security.md \
-	docs/web.md docs/why.md
-# Not installed, since its links lead into the source tree.
-EXTRA_DIST += CHANGELOG.md README.md docs/page.png
+dist_doc_DATA = docs/alerts.md docs/architecture.md docs/attach.md docs/choose-a-limit.md docs/ci.md \
+	docs/fleet.md docs/floors.svg docs/forecast.md docs/glossary.md docs/growing.md docs/heap.md docs/history.md \
+	docs/incidents.md docs/killed.md docs/limits.md docs/notify.md docs/performance.md docs/process-exporter.md \
+	docs/runtimes.md docs/security.md docs/troubleshooting.md docs/tutorial.md docs/web.md docs/why.md
+# Not installed, since their links lead into the source tree.
+EXTRA_DIST += CHANGELOG.md CONTRIBUTING.md README.md docs/page.png
 
 settings_file = $(DESTDIR)$(sysconfdir)/memmond/memmond.yml
 

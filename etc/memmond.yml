@@ -30,7 +30,7 @@
 #  keep: 30d
 #  max_bytes: 256M
 
-# Who is told of alerts and incidents; see notify.md. One receiver looks like {url_file: PATH, format: slack}.
+# Who is told of alerts and incidents; see alerts.md. One receiver looks like {url_file: PATH, format: slack}.
 #notify: []
 
 # Read security.md before you listen beyond loopback. A change of address takes a restart.

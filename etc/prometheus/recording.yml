@@ -1,4 +1,4 @@
-# Recording rules for memmond. alerting.md tells how to choose a limit with them.
+# Recording rules for memmond. choose-a-limit.md tells how to use them.
 groups:
   - name: memmond-sizing
     # A recent peak covers two minutes, so a longer interval would let spikes through.

@@ -1,4 +1,4 @@
-// Reports a Node.js process's heap and Buffers to memmond. Load it with --require; see docs/node.md.
+// Reports a Node.js process's heap and Buffers to memmond. Load it with --require; see docs/runtimes.md.
 //
 // It lives in other people's programs. So it throws nothing into them, holds nothing that keeps them alive, and
 // is written in syntax that any Node.js can parse. runtime/node/runtime.c describes the lines that it sends.

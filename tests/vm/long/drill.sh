@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # shellcheck disable=SC2154 # the library sets incident
-# The drill of docs/incidents.md, with its commands and in real time.
+# The drill of docs/killed.md, with its commands and in real time.
 
 listed_as() {
     memmon list --unit drill.service >/tmp/listed && grep -qw "$1" /tmp/listed
