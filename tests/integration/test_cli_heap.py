@@ -96,6 +96,13 @@ def test_each_view_shows_its_own_stacks(daemon, start_profiled):
     assert "too early to judge growth" in output(daemon, "heap", "--view=growth", process.pid)
 
 
+def test_the_c_librarys_lack_of_names_is_mentioned_only_with_all_frames(daemon, hand_over):
+    pid = hand_over(b"/missing/libc.so.6", [0, 0], [(1, MIB)])
+
+    assert "are missing" not in output(daemon, "heap", pid)
+    assert "/missing/libc.so.6 has gone" in output(daemon, "heap", "--all-frames", pid)
+
+
 def test_a_deep_stack_is_cut_only_in_the_table(daemon, hand_over):
     pid = hand_over(b"/missing/lib.so", [0, *range(40)], [(40, MIB)])
     assert output(daemon, "heap", pid).endswith(

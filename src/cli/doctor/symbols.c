@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/doctor/doctor.h"
+#include "cli/heap/formats.h"
 
 #define ASKING_SECONDS 10
 
@@ -33,18 +34,6 @@ typedef struct Search {
     ProcessNames refused;
 } Search;
 
-/* These are stripped nearly everywhere, and have a frame at the root of every stack. */
-static bool is_runtime(const char *module)
-{
-    static const char *const prefixes[] = { "libc.so",    "libc-2.",    "ld-",
-                                            "libpthread", "libstdc++.", "libgcc_s." };
-
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-        if (skip_prefix(module, prefixes[i]))
-            return true;
-    return false;
-}
-
 static void note_cause(UnnamedModule *entry, const cJSON *heap)
 {
     const cJSON *missing;
@@ -67,7 +56,7 @@ static void note_frame(Search *search, const cJSON *process, const cJSON *heap, 
                   *end = entry + search->module_count;
 
     /* Code that a JIT made has no module, and no file that could name it. */
-    if (*member_or_empty(frame, "function") || !*module || is_runtime(module))
+    if (*member_or_empty(frame, "function") || !*module || heap_module_is_runtime(module))
         return;
     snprintf(key.module, sizeof key.module, "%s", module);
     if (strlen(build_id) > 2 && !build_id[strspn(build_id, "0123456789abcdef")])

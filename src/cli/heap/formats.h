@@ -28,3 +28,7 @@ static inline const char *heap_weight_key(const HeapReport *report)
 {
     return report->is_growth ? "growth_bytes_per_second" : "bytes";
 }
+
+/* The C and C++ runtimes are stripped nearly everywhere and are in every stack, so their lack of names is no
+ * news. */
+bool heap_module_is_runtime(const char *module);

@@ -150,16 +150,29 @@ void heap_write_frames(Buffer *output, const cJSON *stack, bool all_frames)
     buffer_append_text(output, "]\n");
 }
 
-static void write_missing_names(Buffer *output, const cJSON *list)
+bool heap_module_is_runtime(const char *module)
 {
+    static const char *const prefixes[] = { "libc.so",    "libc-2.",    "ld-",
+                                            "libpthread", "libstdc++.", "libgcc_s." };
+
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (skip_prefix(module, prefixes[i]))
+            return true;
+    return false;
+}
+
+static void write_missing_names(Buffer *output, const HeapReport *report)
+{
+    const char *heading = "\nSome names or lines are missing:\n";
     const cJSON *entry;
 
-    if (cJSON_GetArraySize(list) > 0)
-        buffer_append_text(output, "\nSome names or lines are missing:\n");
-    cJSON_ArrayForEach (entry, list) {
-        buffer_append_text(output, "  ");
+    cJSON_ArrayForEach (entry, member(report->heap, "missing_names")) {
+        if (!report->all_frames && heap_module_is_runtime(member_or_empty(entry, "module")))
+            continue;
+        buffer_printf(output, "%s  ", heading);
         append_printable(output, member_or_empty(entry, "message"));
         buffer_append_text(output, "\n");
+        heading = "";
     }
 }
 
@@ -198,7 +211,7 @@ void heap_write_table(Buffer *output, const HeapReport *report)
         write_figures(output, stack, ++rank, is_live ? member_or_zero(report->heap, "live_bytes") : 0);
         heap_write_frames(output, stack, report->all_frames);
     }
-    write_missing_names(output, member(report->heap, "missing_names"));
+    write_missing_names(output, report);
     if (remark) {
         buffer_append_text(output, "\n");
         append_printable(output, remark);
