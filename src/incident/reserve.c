@@ -21,10 +21,23 @@ static int load_program(struct dl_phdr_info *program, UNUSED size_t size, UNUSED
     return 1;
 }
 
+/* Most libraries, as those for TLS, run only their constructors. Locking would keep that code for ever. */
+static int unmap_code(struct dl_phdr_info *object, UNUSED size_t size, UNUSED void *context)
+{
+    bool is_library = object->dlpi_name[0] == '/' && !strstr(object->dlpi_name, "/libc.so");
+
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++)
+        if (is_library && part->p_type == PT_LOAD && !(part->p_flags & PF_W) && part->p_offset > 0)
+            /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+            (void)madvise((void *)(object->dlpi_addr + part->p_vaddr), part->p_filesz, MADV_DONTNEED);
+    return 0;
+}
+
 void reserve_lock(Reserve *reserve)
 {
     struct rlimit limit;
 
+    dl_iterate_phdr(unmap_code, NULL);
     /* At a finite limit every later allocation would fail. */
     if (getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur != RLIM_INFINITY)
         return;
