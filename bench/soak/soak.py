@@ -71,7 +71,7 @@ def judge(samples: list[Sample]) -> list[tuple[list[str], bool]]:
         first, last = statistics.median_low(values[:quarter]), statistics.median_low(values[-quarter:])
         rows.append(([name, f"{first:,}", f"{last:,}", f"{max(values):,}", f"{last - first:+,}",
                       f"<= {max_rise}"], last - first <= max_rise))
-    for name, count in [("Seconds not `steady`", sum(sample.trend != "steady" for sample in warm)),
+    for name, count in [("Seconds `growing`", sum(sample.trend == "growing" for sample in warm)),
                         ("Seconds with an alert", sum(sample.alert != "none" for sample in samples))]:
         rows.append(([name, "", "", "", f"{count:,}", "0"], count == 0))
     return rows

@@ -203,7 +203,8 @@ void evidence_render_facts(const Model *model, const Cause *cause, Evidence *evi
     } else {
         json_string(&json, "process", NULL);
     }
-    if (subject)
+    /* A reading on the way out has no rlimit that binds, and so forecasts against another limit. */
+    if (subject && !(exit_trend(cause) && subject->headroom_bytes > cause->limit_bytes))
         render_forecast(&json, cause->alerting ?: subject);
     else
         json_string(&json, "forecast", NULL);

@@ -221,4 +221,10 @@ void find_in_scope(const Model *model, const Subject *scope, const Question *que
         ret->cause = of_leader;
     else if (ret->cause == KIND_UNKNOWN)
         ret->process = NULL; /* it is none of that process's */
+
+    /* The leader's part has its own growth also when the cause is elsewhere. */
+    if (of_leader != KIND_NONE && ret->has_growth && ret->growth.of[of_leader] == 0) {
+        ret->growth.of[of_leader] = gain_since(model, leader, breakdowns->older.time) / seconds;
+        ret->growth.of[KIND_PROCESSES] -= ret->growth.of[of_leader];
+    }
 }

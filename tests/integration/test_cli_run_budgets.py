@@ -266,6 +266,28 @@ def test_in_node_it_includes_buffers(desk, kind, function):
     assert function is None or (site(heap)["function"], Path(site(heap)["file"]).name) == (function, "job.js")
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("file", ["job.js", "job.mjs"])
+def test_in_node_a_modules_variable_counts_after_its_last_timer(desk, file):
+    (desk.folder / file).write_text("""const kept = [];
+function handle() { kept.push(new Array(1e6).fill(0.5)); }
+setTimeout(handle, 1); // and no newline""")
+    status, report = check(desk, "--max-leak=6M", "node", file)
+
+    assert (status, site(report["heap_at_exit"])["line"]) == (1, 2)
+
+
+@needs_agent
+def test_a_small_java_heap_is_not_hidden_by_what_the_jvm_takes_at_its_start(desk):
+    (desk.folder / "Small.java").write_text("""class Small {
+        static byte[] kept;
+        public static void main(String[] none) { kept = new byte[2000000]; }
+    }""")
+    subprocess.run(["javac", "Small.java"], cwd=desk.folder, check=True)
+
+    assert site(check(desk, "java", "Small")[1]["heap_at_peak"])["function"] == "Small.main"
+
+
 @needs_agent
 @pytest.mark.parametrize("collector, kind", [("Serial", "heap"), ("Z", "heap"), ("G1", "direct")])
 def test_in_java_it_is_what_outlives_a_last_collection(desk, collector, kind):

@@ -82,6 +82,8 @@ def test_one_that_is_last_read_on_its_way_out_is_recorded_as_it_was_before(daemo
     [incident] = exits_of(daemon, child.pid)
 
     assert min(incident["consumption_bytes"], incident["used_bytes"]) >= 100 * MIB
+    forecast = daemon.unix.json(f"/api/v1/incidents/{incident['id']}")["forecast"]
+    assert forecast is None or forecast["headroom_bytes"] <= LIMIT
 
 
 def test_the_agent_confirms_one_failed_allocation_far_below_the_limit(daemon, start):

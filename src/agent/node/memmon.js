@@ -453,6 +453,19 @@ function makeSchedule() {
     };
 }
 
+/** V8 drops a CommonJS module's variables with its last timer, and so a leak in them just before the exit. A function
+ * that could evaluate any of them keeps them all, as Python keeps its globals. It is never called. */
+function keepModuleVariables() {
+    const { prototype } = require('module'), compile = prototype._compile;
+    const keeper = '\n;globalThis[Symbol.for("memmon.modules")]?.push(() => eval(""));';
+
+    Object.defineProperty(globalThis, Symbol.for('memmon.modules'), { value: [] });
+    /** @param {string} source @param {string} file @param {unknown[]} rest */
+    prototype._compile = function (source, file, ...rest) {
+        return compile.call(this, /node_modules/.test(file) ? source : source + keeper, file, ...rest);
+    };
+}
+
 function start() {
     const inspector = require('inspector'), session = new inspector.Session();
     const settings = { places: findSockets(), shared: new Int32Array(new SharedArrayBuffer(12)),
@@ -478,6 +491,8 @@ function start() {
         collections.register({}, 0);
     }));
     collections.register({}, 0);
+    if (reportsAtExit)
+        keepModuleVariables();
     session.connect();
     startSampling();
     const buffers = followBuffers(sampleBytes, reportsAtExit);

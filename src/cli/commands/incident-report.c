@@ -166,8 +166,8 @@ static void write_known(Buffer *output, const char *heading, const cJSON *row, c
 static void write_process(Buffer *output, const cJSON *incident)
 {
     static const Column items[] = {
-        { "used_bytes", "of the limit, last seen using", COLUMN_BYTES },
-        { "consumption_bytes", "last seen at", COLUMN_BYTES },
+        { "used_bytes", "counted against the limit", COLUMN_BYTES },
+        { "consumption_bytes", "last consumption", COLUMN_BYTES },
         { "process.peak_bytes", "peak", COLUMN_BYTES },
         { "process.start_time_seconds", "started", COLUMN_DATE },
         { "process.user", "user", COLUMN_TEXT },
@@ -314,8 +314,8 @@ void incident_write_agent_advice(Buffer *output, const cJSON *incident)
     } else {
         buffer_append_text(
             output,
-            "There are no stacks, since it had no agent. Once it runs again, \"memmon heap PID\" says\n"
-            "what suits it. Unless it is a static program, or the daemon is not at /run/memmond,\n");
+            "There are no stacks, since it had no agent. Once it runs again, \"memmon heap PID\" gives\n"
+            "the exact line that adds one. With the installed daemon and a program that is not static,\n");
         runtime_write_advice(output, member_or_empty(process, "runtime"), is_service ? "" : NULL);
     }
 }

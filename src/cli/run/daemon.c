@@ -47,7 +47,7 @@ static void run_daemon(const char *program, const char *folder, pid_t followed)
     /* With no environment, which may hold a preload or the sockets of a service. */
     /* clang-format off */
     execle(program, program, "--follow", pid, "--config.file", "/dev/null", "--runtime-dir", folder,
-           "--state-dir", folder, "--interval", "50ms", "--max-interval", "250ms", "--log.level", "error",
+           "--state-dir", folder, "--interval", "50ms", "--max-interval", "50ms", "--log.level", "error",
            NULL, (char *[]){ NULL });
     /* clang-format on */
     dprintf(STDERR_FILENO, "%s: %m\n", program);
@@ -209,7 +209,7 @@ void private_daemon_catch_up(const PrivateDaemon *daemon)
     double deadline = clock_since_boot() + PATIENCE_SECONDS, last_time = 0;
     Error error;
 
-    /* The poll that is found first may have been made before. */
+    /* Every poll looks at every process, but the one that is found first may have been made before. */
     for (int polls = 0; polls < 2 && clock_since_boot() < deadline; usleep(RETRY_US)) {
         double time = read_poll_time(daemon, &error);
 

@@ -144,6 +144,15 @@ static void inherit_problem(cJSON *heap, const char *problem)
         cJSON_ReplaceItemInObject(heap, "problem", cJSON_CreateString(problem));
 }
 
+/* Whether its largest stack is from the agent for Java or Node.js. */
+static bool is_of_runtime(const Snapshot *snapshot)
+{
+    const cJSON *frames = member(cJSON_GetArrayItem(member(snapshot->heap, "stacks"), 0), "frames");
+    const char *language = member_or_empty(cJSON_GetArrayItem(frames, 0), "language");
+
+    return streq(language, "java") || streq(language, "javascript");
+}
+
 void heaps_finish(Heaps *heaps)
 {
     Snapshot kept = take_named(heaps, "peak");
@@ -152,6 +161,10 @@ void heaps_finish(Heaps *heaps)
     heaps->at_exit = take_named(heaps, "true");
     inherit_problem(heaps->at_exit.heap, problem);
     inherit_problem(kept.heap, problem);
+    /* Until a runtime's agent has started, a look finds only what the runtime has taken for itself. */
+    if (is_of_runtime(&heaps->at_exit) && !is_of_runtime(&heaps->at_peak) &&
+        member_or_zero(heaps->at_peak.heap, "processes") == 1)
+        snapshot_done(&heaps->at_peak);
     keep_if_higher(heaps, kept, live_bytes(&heaps->at_peak) / NEW_HIGH_RATIO);
     /* Processes that have ended need not have held theirs at the same time. */
     if (member_or_zero(heaps->at_exit.heap, "processes") == 1)

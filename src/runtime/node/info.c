@@ -19,8 +19,8 @@ const RuntimeInfo node_info = {
     .sampled_pool = "node-heap",
     .mapped_pool = "node-external",
     .slowness =
-        "The stacks are renewed only at a collection, and it takes four of those, so look at the view live "
-        "meanwhile. They lack garbage, what worker threads hold, and memory outside the heap that no "
+        "The stacks are renewed only at a collection, and it takes four of those, so use the live view "
+        "until then. They lack garbage, what worker threads hold, and memory outside the heap that no "
         "function of Buffer made.",
 
     .own_native_bytes = 1024 * MIB,
