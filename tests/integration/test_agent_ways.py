@@ -197,7 +197,8 @@ def test_a_threads_stack_belongs_to_its_creator(daemon, start_host):
     host = start_host(daemon.runtime_dir, "start-threads").expect("done")
 
     def only_the_lasting_count():
-        assert innermost_bytes(daemon, host.pid, "mmap") == {"start_lasting": pytest.approx(4 * MIB, rel=0.05)}
+        found = innermost_bytes(daemon, host.pid, "mmap")
+        assert found == {"start_lasting": pytest.approx(4 * MIB, rel=0.05)}
         return True
 
     wait_for(only_the_lasting_count)

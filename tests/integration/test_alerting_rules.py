@@ -35,7 +35,8 @@ SHAPES = {
 def test_the_manuals_query_advises_a_fifth_above_the_peak_from_the_start(require, tmp_path, shape):
     require("promtool")
     size_at, advice = SHAPES[shape]
-    [query] = re.findall(r"^ +(.*needed_bytes.*)$", (SOURCE / "docs/choose-a-limit.md").read_text(), re.MULTILINE)
+    page = (SOURCE / "docs/choose-a-limit.md").read_text()
+    [query] = re.findall(r"^ +(.*needed_bytes.*)$", page, re.MULTILINE)
     points = "".join(f"{second},{size_at(second) * MIB}\n" for second in range(0, 3 * 3600, 5))
     (tmp_path / "series.csv").write_text("seconds,bytes\n" + points)
     replay = run(MEMMON, "replay", "--output", "csv", tmp_path / "series.csv")

@@ -459,7 +459,7 @@ function keepModuleVariables() {
     const { prototype } = require('module'), compile = prototype._compile;
     const keeper = '\n;globalThis[Symbol.for("memmon.modules")]?.push(() => eval(""));';
 
-    Object.defineProperty(globalThis, Symbol.for('memmon.modules'), { value: [] });
+    Object.defineProperty(global, Symbol.for('memmon.modules'), { value: [] });
     /** @param {string} source @param {string} file @param {unknown[]} rest */
     prototype._compile = function (source, file, ...rest) {
         return compile.call(this, /node_modules/.test(file) ? source : source + keeper, file, ...rest);

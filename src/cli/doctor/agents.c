@@ -155,8 +155,8 @@ void doctor_check_agents(Doctor *doctor)
     }
     int read = counts.states[SCAN_READ].count;
     if (counts.problems == 0 && read > 0)
-        report_add(report, VERDICT_OK, "%d connected, and no other found in %d %s",
-                   counts.connected, read, plural(read, "process", "processes"));
+        report_add(report, VERDICT_OK, "%d connected, and no other found in %d %s", counts.connected, read,
+                   plural(read, "process", "processes"));
     report_unconnected(doctor, &counts);
     report_unseen(doctor, &counts);
 }
