@@ -32,10 +32,12 @@ def root(tmp_path_factory):
     return folder
 
 
-def test_the_agents_need_only_glibc():
+def test_the_agents_need_only_glibc_2_17():
     needs = {re.match(r"ld-linux|[^(]+", need)[0] for need in requirements(AGENTS)}
+    minors = re.findall(r"GLIBC_2\.(\d+)", " ".join(requirements(AGENTS)))
 
-    assert needs <= {"/sbin/ldconfig", "ld-linux", "libc.so.6", "rtld"}
+    assert needs <= {"/sbin/ldconfig", "ld-linux", "libc.so.6", "libdl.so.2", "libpthread.so.0", "rtld"}
+    assert max(map(int, minors)) <= 17
 
 
 def test_the_daemon_needs_its_libraries_and_agents_of_its_own_version():
