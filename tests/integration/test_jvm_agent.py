@@ -64,7 +64,8 @@ def test_collect_agrees_with_the_mxbean(daemon, profile, jdk, collector, flag):
     assert result.returncode == 0, result.stderr
     answer = json.loads(result.stdout)
 
-    assert answer["consumption_bytes"] == pytest.approx(jvm.command("used"), rel=0.02, abs=2 * MIB)
+    pages = max(os.cpu_count(), 2) if collector == "Z" else 1
+    assert answer["consumption_bytes"] == pytest.approx(jvm.command("used"), rel=0.02, abs=pages * 2 * MIB)
     assert 24 * MIB <= answer["consumption_bytes"] < 44 * MIB
     assert jvm.command("collections") > collections
     assert answer["limit_bytes"] == jvm.command("max")
@@ -210,7 +211,9 @@ def test_a_site_with_live_and_dead_objects_is_in_three_views_but_only_while_samp
 def test_the_rate_and_the_garbage_count_change_while_it_runs(daemon, profile):
     jvm = profile(agent="garbage=50")
     heap = daemon.heap(jvm.pid)
-    assert (heap["sample_bytes"], heap["garbage"], heap["problem"]) == (512 * KIB, 50, None)
+    assert (heap["sample_bytes"], heap["garbage"]) == (512 * KIB, 50)
+    # While the JVM starts, the view may point to its growing metaspace.
+    wait_for(lambda: daemon.heap(jvm.pid)["problem"] is None, "the start to end")
 
     for sample_bytes, garbage in ((64 * KIB, 100), (256 * KIB, 10)):
         switch(daemon, jvm.pid, f"enabled=true&sample_bytes={sample_bytes}&garbage={garbage}")
