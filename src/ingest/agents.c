@@ -423,12 +423,13 @@ int agents_profile(const Agents *agents, const Process *process, double now, Pro
 
 int agents_peak_profile(const Agents *agents, const Process *process, Profile **ret)
 {
-    CLEANUP(profile_freep) Profile *profile = profile_new();
-    int r = profile ? -ENOENT : -ENOMEM;
+    size_t index = index_of(agents, process, AGENT_NATIVE);
 
-    for (size_t i = 0; r == -ENOENT && process->agents == 1U << AGENT_NATIVE && i < agents->count; i++)
-        if (agents->items[i]->serial == process->subject.serial)
-            r = table_add_peak_to_profile(&agents->items[i]->file, profile);
+    if (process->agents != 1U << AGENT_NATIVE || index == agents->count)
+        return -ENOENT;
+
+    CLEANUP(profile_freep) Profile *profile = profile_new();
+    int r = profile ? table_add_peak_to_profile(&agents->items[index]->file, profile) : -ENOMEM;
     if (r < 0)
         return r;
     profile->unix_time = agents->model->boot_unix_time + agents->model->time;
