@@ -286,9 +286,12 @@ const Process *words_find_unattached(const Model *model, const Finding *finding,
     PartKind cause = finding->cause;
     const Process *process = cause == KIND_NONE ? NULL : culprit(model, finding, viewer);
 
-    return process && has_stacks(process, cause) && !(process->agents & 1U << agent_for(process, cause))
-               ? process
-               : NULL;
+    if (!process || !has_stacks(process, cause))
+        return NULL;
+
+    /* Where it takes a restart, memmon heap says how. */
+    AgentKind agent = agent_for(process, cause);
+    return process->agents & 1U << agent || runtime_infos[agent]->needs_restart ? NULL : process;
 }
 
 void words_advise(Buffer *command, const Model *model, const Finding *finding, const Viewer *viewer)

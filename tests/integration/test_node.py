@@ -148,6 +148,10 @@ def test_without_the_agent_each_command_gives_the_line_that_works(daemon, cleanu
         memmon(daemon, "heap", keeper.pid).stderr.split())
     assert "is not attached" in output(daemon, "detach", keeper.pid)
 
+    keeper.tell("leakSlowly 20")
+    step = wait_for(lambda: daemon.unix.json("/api/v1/why", subject="process", pid=keeper.pid)["next"])
+    assert step == f"memmon heap --view growth {keeper.pid}"
+
 
 @every_node
 def test_memmon_run_shows_what_is_held_at_the_exit(node):
