@@ -102,6 +102,18 @@ def test_copies_are_blamed_only_if_the_forks_could_hold_them(start_daemon, procf
     assert answer["cause"] == ("copy-on-write" if is_blamed else "processes")
 
 
+def test_the_largest_process_has_its_own_growth_on_a_steady_host(start_daemon, procfs, make_folder):
+    past = PastHost(start_daemon, procfs, make_folder)
+    daemon = past.start()
+    for step in range(30):
+        past.step(10, rising_20=500 + 10 * step, waning_21=400 - 10 * step)
+
+    answer = daemon.unix.json("/api/v1/why", subject="host")
+    growth = {part["kind"]: part["growth_bytes_per_second"] / MIB for part in answer["parts"]}
+    assert answer["cause"] is None
+    assert (growth["unknown"], growth["processes"]) == pytest.approx((1, -1), rel=0.1), growth
+
+
 def test_a_pool_that_fills_up_is_the_cause(daemon):
     assert tell(daemon.agent_socket,
                 pools_line({"name": "cache", "used_bytes": 19 * MIB, "limit_bytes": 20 * MIB})) == []
