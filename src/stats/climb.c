@@ -16,6 +16,9 @@ static const double scale_seconds[CLIMB_SCALES] = { 4, 12, 40, 256, 2048, 16384 
  */
 #define MAX_RATE_OVER_FLATTEST 2
 
+/* A climb may have begun within the oldest stretch if that has less than this share of the others' slope. */
+#define ONSET_SHARE 0.75
+
 unsigned climb_clock_advance(ClimbClock *clock, double time)
 {
     unsigned due = 0;
@@ -158,6 +161,19 @@ bool climb_marks_are_sound(const ClimbMarks *marks)
     return true;
 }
 
+/* Without the oldest stretch, if the climb began in it; otherwise 0. A step across the mark between the other
+ * two looks the same, but has ended before the newest stretches of the next finer scale. */
+static double rate_since_onset(const ClimbEvidence *evidence, int scale)
+{
+    const float *slopes = evidence->slopes[scale], *finer = evidence->slopes[scale > 0 ? scale - 1 : 0];
+    double flattest = fminf(slopes[0], slopes[1]);
+
+    if (slopes[2] >= ONSET_SHARE * flattest)
+        return 0;
+    return fmin((slopes[0] + slopes[1]) / 2,
+                MAX_RATE_OVER_FLATTEST * fmin(flattest, (finer[0] + finer[1]) / 2));
+}
+
 double climb_rate(const ClimbEvidence *evidence)
 {
     for (int scale = CLIMB_SCALES - 1; scale >= 0; scale--) {
@@ -168,7 +184,7 @@ double climb_rate(const ClimbEvidence *evidence)
             mean += evidence->slopes[scale][stretch] / CLIMB_STRETCHES;
         }
         if (flattest > 0 && evidence->rises[scale] > SIGNIFICANCE * sqrtf(evidence->variance))
-            return fmin(mean, MAX_RATE_OVER_FLATTEST * flattest);
+            return fmax(fmin(mean, MAX_RATE_OVER_FLATTEST * flattest), rate_since_onset(evidence, scale));
     }
     return 0;
 }

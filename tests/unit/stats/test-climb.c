@@ -56,6 +56,21 @@ TEST(a_straight_climb_is_found_after_twelve_seconds_with_its_rate)
     }
 }
 
+TEST(a_climb_that_begins_late_has_its_rate_at_every_scale)
+{
+    for (int round = 0; round < 50; round++) {
+        int64_t onset = random_range(1, 7000);
+        Followed followed = { 0 };
+
+        for (int second = 0; second < onset + 7000; second++) {
+            poll_site(&followed, second < onset ? 0 : 1e6, 0);
+            double found = rate_of(&followed, 1);
+            assert_that(found == 0 ? second < onset + 16 : fabs(found / 1e6 - 1) < 0.1,
+                        "%g at %d s after an onset at %d s", found, second - (int)onset, (int)onset);
+        }
+    }
+}
+
 TEST(one_step_is_never_a_climb)
 {
     for (int round = 0; round < 50; round++) {
@@ -79,6 +94,19 @@ TEST(a_step_within_a_slow_climb_does_not_pass_for_its_rate)
         assert_that(rate_of(&followed, 1) < 2010, "%g at %d s", rate_of(&followed, 1), second);
     }
     ck_assert_double_gt(rate_of(&followed, 1), 990);
+}
+
+TEST(a_long_step_within_a_slow_climb_is_forgotten_wherever_the_marks_fall)
+{
+    for (int start = 1000; start < 1300; start += 3) {
+        Followed followed = { 0 };
+
+        for (int second = 0; second < start + 1000; second++) {
+            poll_site(&followed, second >= start && second < start + 10 ? 1e7 : 1000, 0);
+            assert_that(rate_of(&followed, 1) < 2010, "%g at %d s, after a step at %d s",
+                        rate_of(&followed, 1), second, start);
+        }
+    }
 }
 
 TEST(a_cache_that_has_filled_stops_climbing)
