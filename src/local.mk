@@ -89,6 +89,7 @@ libdaemon_a_SOURCES = \
 	src/agent/common/sampler.c \
 	src/base/log-queue.c src/base/log-queue.h \
 	src/base/notify.c src/base/notify.h \
+	src/base/own-memory.c src/base/own-memory.h \
 	src/base/outbox.c src/base/outbox.h \
 	src/collect/cgroups.c src/collect/cgroups.h \
 	src/collect/collector.c src/collect/collector.h \

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <math.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
@@ -12,6 +11,7 @@
 #include "base/log-queue.h"
 #include "base/log.h"
 #include "base/notify.h"
+#include "base/own-memory.h"
 #include "collect/visibility.h"
 #include "config/user-check.h"
 #include "daemon/keeper.h"
@@ -27,8 +27,6 @@
 #define REPAIR_PAUSE_FACTOR 20
 
 enum {
-    POLLS_BETWEEN_TRIMS = 64,
-
     /* The slack within which the kernel may merge a poll's wake-up with another. */
     POLL_ACCURACY_US = 1000,
     /* A cgroup that is full of cache raises 100 events a second. This pause after each bounds their cost. */
@@ -126,9 +124,7 @@ static void poll_everything(Manager *manager, uint64_t due_us)
         surveyor_poll(manager->surveyor);
     holders_poll(manager->holders, detector_awaits_reports(manager->detector));
     repair(manager);
-    /* The allocator itself returns only the top of its heap, and processes come and go all over it. */
-    if (health->polls % POLLS_BETWEEN_TRIMS == 0)
-        malloc_trim(0);
+    own_memory_end_poll();
     incident_store_update(manager->incident_store);
     server_advance(manager->server);
     health->dropped_log_lines = log_queue_dropped_lines();

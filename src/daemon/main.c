@@ -1,9 +1,9 @@
-#include <malloc.h>
 #include <stdio.h>
 
 #include "base/log-queue.h"
 #include "base/log.h"
 #include "base/notify.h"
+#include "base/own-memory.h"
 #include "config/user-check.h"
 #include "daemon/manager.h"
 #include "http/access.h"
@@ -39,19 +39,9 @@ static int check_config(const Options *options, Error *error)
     return 0;
 }
 
-/* Large blocks such as a scrape's text go back to the kernel when freed, which a threshold left to itself
- * stops doing after the first; and the worker's few allocations do not need an arena. */
-static void tune_allocator(void)
-{
-#ifdef __GLIBC__
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
-    mallopt(M_ARENA_MAX, 1);
-#endif
-}
-
 static int run(Options *options, Error *error)
 {
-    tune_allocator();
+    own_memory_tune();
 
     int r = manager_run(options, error);
     notify_flush();

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/own-memory.h"
 #include "http/past-query.h"
 #include "model/process.h"
 #include "render/subject.h"
@@ -72,6 +73,7 @@ static void end(Task *task, UNUSED double now)
     PastTask *past = (PastTask *)task;
 
     closep(&past->folder_fd);
+    own_memory_trim_soon(); /* a question holds a small block for each life that it is about */
     if (task->result == -EBADMSG)
         history_store_note_damage(past->store, past->error.message);
     if (task->result == 0)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/own-memory.h"
 #include "incident/capture.h"
 #include "incident/reported.h"
 #include "incident/victim.h"
@@ -49,7 +50,7 @@ Detector *detector_new(Model *model, Agents *agents, Symbols *symbols, IncidentS
         return NULL;
     }
     detector->search = (VictimSearch){ model, TAKE_FD(procfs_fd), reported_note_guess, detector->reported };
-    reserve_lock(&detector->capture.reserve);
+    own_memory_lock();
     reserve_fill(&detector->capture.reserve);
     return detector;
 }

@@ -1,13 +1,13 @@
 #include "incident/files.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/own-memory.h"
 
 #define FOLDER_NAME "incidents"
 #define SUFFIX ".json"
@@ -169,7 +169,7 @@ bool incident_files_update(IncidentFiles *files)
         return false;
     buffer_done(&files->unreadable);
     files->loaded = !error_is_shortage(directory_list(files->folder.fd, load_file, files));
-    malloc_trim(0); /* a parsed file takes several times its size */
+    own_memory_trim(); /* a parsed file takes several times its size */
     return true;
 }
 

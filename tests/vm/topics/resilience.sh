@@ -10,6 +10,37 @@ test_memory_is_protected() {
     memory_is_protected
 }
 
+watches_at_least() {
+    (($(metric memmond_host_processes) >= $1))
+}
+
+# own_kib LINE: of the daemon's smaps_rollup
+own_kib() {
+    awk -v line="$1:" '$1 == line { print $2 }' "/proc/$(property MainPID)/smaps_rollup"
+}
+
+holds_under_kib() {
+    (($(own_kib Anonymous) < $1))
+}
+
+test_memory_is_returned_although_it_is_locked() {
+    local peak
+    write_settings 'interval: 100ms' 'history: {keep: 0}'
+    systemctl start memmond
+    # shellcheck disable=SC2016
+    systemd-run --quiet --slice=test --unit=crowd sh -c 'for i in $(seq 500); do sleep infinity & done; wait'
+    eventually watches_at_least 500
+    # These come later, so the crowd's memory is not at the top of the daemon's heap.
+    # shellcheck disable=SC2016
+    systemd-run --quiet --slice=test sh -c 'for i in $(seq 100); do sleep infinity & done; wait'
+    eventually watches_at_least 600
+    peak=$(own_kib Anonymous)
+
+    systemctl stop crowd
+    eventually holds_under_kib $((peak - 400))
+    (($(own_kib Locked) >= $(own_kib Anonymous) * 9 / 10))
+}
+
 test_daemon_reloads_and_restarts_with_a_full_descriptor_store() {
     # Only the first start fills it.
     override_service NotifyAccess=all \
