@@ -22,7 +22,7 @@ remove_static_pods() {
     local status=$?
     if ((status != 0)); then
         journalctl --quiet --unit=kubelet --lines=15 --output=cat
-        tail --lines=10 /var/log/containers/memmond-guest_*
+        tail --lines=10 /var/log/containers/memmond-*
     fi
     rm -f "$static_pods"/*
     systemctl stop memmond{,-helper}.service

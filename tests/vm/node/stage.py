@@ -36,7 +36,8 @@ def fill_root(root: Path, installed: Path) -> None:
         shutil.copy(f"/usr/bin/{name}", root / "usr/bin")
     programs = [path for folder in ("bin", "sbin", "libexec/memmond")
                 for path in (root / "usr" / folder).iterdir()]
-    needs = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
+    needs = subprocess.run(["ldd", *programs, root / "usr/lib/libmemmon.so"],
+                           capture_output=True, text=True).stdout
     for library in set(re.findall(r"(/\S+) \(0x", needs)):
         (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, root / library[1:])
