@@ -3,6 +3,18 @@
 /* The year 30,000. */
 #define MAX_TICK (INT64_C(1) << 47)
 
+enum {
+    SLAB_BYTES = 128 << 10
+};
+
+/* A list may have thousands of series. As blocks of their own they would fill every gap in the heap, and what
+ * the loop allocates meanwhile would be scattered over pages that then cannot be returned. */
+typedef struct Slab {
+    struct Slab *next;
+    size_t used; /* in words */
+    int64_t words[];
+} Slab;
+
 /* Where a block lies among the journal's rows. */
 typedef struct Piece {
     int64_t series;
@@ -33,13 +45,29 @@ typedef struct SpanScan {
     void *context;
 } SpanScan;
 
+static void *take_room(SeriesList *list, size_t bytes)
+{
+    size_t words = (bytes + sizeof(int64_t) - 1) / sizeof(int64_t);
+    Slab *slab = list->slabs;
+
+    if (!slab || (slab->used + words) * sizeof(int64_t) > SLAB_BYTES) {
+        if (!(slab = malloc(sizeof *slab + MAX(bytes, SLAB_BYTES))))
+            return NULL;
+        *slab = (Slab){ list->slabs, 0 };
+        list->slabs = slab;
+    }
+    slab->used += words;
+    return &slab->words[slab->used - words];
+}
+
 void series_list_add(Database *database, SeriesList *list, const Series *series)
 {
-    if (array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(Series *)) < 0 ||
-        !(list->items[list->count] = series_copy(series)))
+    Series *room = take_room(list, series_size(series));
+
+    if (!room || array_reserve(&list->items, &list->capacity, list->count + 1, sizeof(Series *)) < 0)
         database_fail(database, -ENOMEM, NULL);
     else
-        list->count++;
+        list->items[list->count++] = series_copy_to(room, series);
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -67,8 +95,10 @@ ssize_t series_list_find(const SeriesList *list, int64_t id)
 
 void series_list_done(SeriesList *list)
 {
-    for (size_t i = 0; i < list->count; i++)
-        free(list->items[i]);
+    for (Slab *slab; (slab = list->slabs);) {
+        list->slabs = slab->next;
+        free(slab);
+    }
     free(list->items);
     *list = (SeriesList){ 0 };
 }

@@ -23,6 +23,7 @@ typedef struct SeriesList {
     Series **items;
     size_t count;
     size_t capacity;
+    struct Slab *slabs; /* that hold them, the newest first */
 } SeriesList;
 
 /* A time in which consumption stayed between two sizes. */

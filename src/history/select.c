@@ -72,8 +72,6 @@ static void keep_outermost(SeriesList *list)
     for (size_t i = 0; i < list->count; i++)
         if (streq(list->items[i]->texts[TEXT_NAME], top->texts[TEXT_NAME]))
             list->items[kept++] = list->items[i];
-        else
-            free(list->items[i]);
     list->count = kept;
 }
 

@@ -60,24 +60,32 @@ void series_bind(const Series *series, Statement *statement)
         sqlite3_bind_text(statement, FIRST_TEXT_COLUMN + i, series->texts[i], -1, SQLITE_STATIC);
 }
 
-Series *series_copy(const Series *series)
+size_t series_size(const Series *series)
 {
     size_t size = sizeof *series;
 
     for (int i = 0; i < TEXT_COUNT; i++)
         size += strlen(series->texts[i]) + 1;
+    return size;
+}
 
-    Series *copy = malloc(size);
-    if (!copy)
-        return NULL;
-    *copy = *series;
-
+Series *series_copy_to(Series *copy, const Series *series)
+{
     char *next = (char *)(copy + 1);
+
+    *copy = *series;
     for (int i = 0; i < TEXT_COUNT; i++) {
         copy->texts[i] = next;
         next = stpcpy(next, series->texts[i]) + 1;
     }
     return copy;
+}
+
+Series *series_copy(const Series *series)
+{
+    Series *copy = malloc(series_size(series));
+
+    return copy ? series_copy_to(copy, series) : NULL;
 }
 
 bool series_is_visible(const Series *series, const Viewer *viewer)

@@ -70,7 +70,11 @@ Series series_from_row(Database *database, Statement *row, SubjectKind kind);
 /* Binds all but the ID, as the values from 1. */
 void series_bind(const Series *series, Statement *statement);
 
-/* Returns one block with its texts, for free(), or NULL. */
+/* A copy has its texts right behind it, and takes series_size() bytes. */
+size_t series_size(const Series *series);
+Series *series_copy_to(Series *copy, const Series *series);
+
+/* Returns a copy for free(), or NULL. */
 Series *series_copy(const Series *series);
 
 bool series_is_visible(const Series *series, const Viewer *viewer);

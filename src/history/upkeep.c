@@ -80,8 +80,8 @@ static void merge_series(Rewrite *rewrite, size_t count, int64_t id, Tick step)
 
     rewrite->points.count = 0;
     for (size_t i = 0; i < count; i++)
-        period_visit(rewrite->database, rewrite->target + i, rewrite->kind, &(SeriesList){ &pointer, 1, 1 },
-                     append_block, rewrite);
+        period_visit(rewrite->database, rewrite->target + i, rewrite->kind,
+                     &(SeriesList){ &pointer, 1, 1, NULL }, append_block, rewrite);
     points_thin(&rewrite->points, step);
     write_block(rewrite->target, id, &rewrite->points, rewrite);
 }

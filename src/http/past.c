@@ -73,7 +73,7 @@ static void end(Task *task, UNUSED double now)
     PastTask *past = (PastTask *)task;
 
     closep(&past->folder_fd);
-    own_memory_trim_soon(); /* a question holds a small block for each life that it is about */
+    own_memory_trim_soon(); /* the work takes memory for each life that it is about */
     if (task->result == -EBADMSG)
         history_store_note_damage(past->store, past->error.message);
     if (task->result == 0)

@@ -52,6 +52,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/config/test-rules.c \
 	tests/unit/config/test-settings.c \
 	tests/unit/fields/test-fields.c \
+	tests/unit/history/test-periods.c \
 	tests/unit/history/test-points.c \
 	tests/unit/http/test-hosts.c \
 	tests/unit/http/test-negotiate.c \
