@@ -16,7 +16,7 @@ static bool is_locked;
 static int polls_until_trim = POLLS_BETWEEN_TRIMS;
 
 /* Large blocks such as a scrape's text go back to the kernel when freed, which a threshold left to itself
- * stops doing after the first; and the workers' few allocations do not need an arena. */
+ * stops doing after the first; and an arena for each thread would keep what that thread once needed. */
 void own_memory_tune(void)
 {
     heap_start = sbrk(0);

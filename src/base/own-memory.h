@@ -1,4 +1,5 @@
-/* What the daemon asks of the allocator and the kernel for its own memory. For the main thread. */
+/* What the daemon and its helper ask of the allocator and the kernel for their memory. For the main thread.
+ */
 #pragma once
 
 #include <stdbool.h>

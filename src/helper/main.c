@@ -8,6 +8,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/log.h"
+#include "base/own-memory.h"
 #include "helper/privilege.h"
 #include "helper/server.h"
 
@@ -140,6 +141,7 @@ int main(int argc, char **argv)
 {
     Error error;
 
+    own_memory_tune();
     log_open("memmond-helper");
     Flags flags = parse_flags(argc, argv);
     if (run(&flags, &error) == 0)
