@@ -55,7 +55,7 @@ def list_cases():
                 # ZGC without generations never shows the heap after a collection, as `jvm_problem` says.
                 if (program, collector, mode) != ("leaking", "Z", "counters") or jdk in newer:
                     yield program, collector, mode, jdk
-    for program, collector in itertools.product(DIRECT_PROGRAMS, ("G1", "Z")):
+    for program, collector in itertools.product(DIRECT_PROGRAMS, ("G1", "Z", "Shenandoah")):
         yield program, collector, "agent", max(JDKS)
 
 
@@ -74,6 +74,8 @@ class Run:
     def __init__(self, folder, daemon, program, collector, mode, jdk):
         flags = ["-XX:MaxTenuringThreshold=1", f"-XX:MaxDirectMemorySize={DIRECT}"]
         flags += [] if program == "healthy" else [f"-Xms{HEAP}"]
+        # So that old cycles are as rare as on a large heap.
+        flags += ["-XX:-ZProactive"] if program in DIRECT_PROGRAMS else []
         if collector == GENERATIONAL:
             collector = "Shenandoah"
             flags.append("-XX:ShenandoahGCMode=generational")

@@ -1,5 +1,16 @@
 #include "agent/jvm/buffers.h"
 
+static void count_collections(JvmDirect *figures, const Census *census, const CollectionCounts *counts)
+{
+    /* Dead buffers take too little of the heap to bring on an old cycle. */
+    uint64_t concurrent = census->mixes_cycles ? 0 : counts->concurrent;
+    /* G1 counts pauses, but ZGC and Shenandoah whole cycles. A leak may fill the pool within a few. */
+    uint64_t whole = census->has_cycles ? concurrent : 0;
+
+    figures->full_collections = counts->full + whole;
+    figures->concurrent_collections = concurrent - whole;
+}
+
 void buffers_update(Buffers *buffers, const Census *census, JvmSpace now, uint64_t milliseconds)
 {
     JvmDirect *figures = &buffers->figures;
@@ -23,8 +34,6 @@ void buffers_update(Buffers *buffers, const Census *census, JvmSpace now, uint64
     if (buffers->is_cleaning && milliseconds - buffers->cleaning_since >= BUFFERS_CLEANING_MILLISECONDS) {
         buffers->is_cleaning = false;
         figures->collected_bytes = buffers->least_bytes;
-        figures->full_collections = buffers->counts.full;
-        /* Dead buffers take too little of the heap to bring on an old cycle. */
-        figures->concurrent_collections = census->mixes_cycles ? 0 : buffers->counts.concurrent;
+        count_collections(figures, census, &buffers->counts);
     }
 }

@@ -28,14 +28,27 @@ TEST(a_collection_counts_once_its_dead_buffers_have_been_freed)
     ck_assert_uint_eq(buffers.figures.collected_bytes, 50);
 }
 
-TEST(cycles_that_may_have_been_young_prove_nothing_of_buffers)
+TEST(a_whole_cycle_proves_buffers_as_a_full_collection_does_and_one_that_may_have_been_young_does_not)
 {
-    for (int mixed = 0; mixed <= 1; mixed++) {
-        Buffers buffers = BUFFERS_INITIAL;
-        Census census = { .mixes_cycles = mixed, .counts = { .all = 3, .concurrent = 3 } };
+    static const struct {
+        const char *collector;
+        size_t heap_pools;
+        uint64_t full, concurrent;
+    } cases[] = {
+        { "G1 Young Generation", 3, 0, 3 },
+        { "ZGC Major Cycles", 2, 3, 0 },
+        { "Shenandoah Cycles", 1, 3, 0 },
+        { "Shenandoah Cycles", 2, 0, 0 },
+    };
 
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        Buffers buffers = BUFFERS_INITIAL;
+        Census census = { .counts = { .all = 3, .concurrent = 3 } };
+
+        census_add_collector(&census, cases[i].collector, cases[i].heap_pools);
         update(&buffers, &census, 100, 0);
         update(&buffers, &census, 100, BUFFERS_CLEANING_MILLISECONDS);
-        ck_assert_uint_eq(buffers.figures.concurrent_collections, mixed ? 0 : 3);
+        ck_assert_uint_eq(buffers.figures.full_collections, cases[i].full);
+        ck_assert_uint_eq(buffers.figures.concurrent_collections, cases[i].concurrent);
     }
 }
