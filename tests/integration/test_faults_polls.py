@@ -19,6 +19,7 @@ from support.starve import Starver
 SETTINGS = json.dumps({
     "state": {"save_interval": "1s"}, "incidents": {"max_count": 1000},
     "process_names": [{"name": "{{.Username}}-{{.Matches.job}}", "cmdline": [r"--job=(?P<job>\S+)"]}]})
+HITS = "memmond_bound_hits_total"
 # So that no process is young, and matched again in any case.
 UPTIME = 1000
 
@@ -118,7 +119,10 @@ def test_a_poll_with_a_birth_a_new_cgroup_a_kill_and_a_save(scene, lasting):
         with daemon.stopped():
             scene.set_job(victim, 48 * MIB, SERVICE)
         daemon.wait_for_process(victim, group=group, cgroup=SERVICE)
-        skipped = daemon.metric("memmond_bound_hits_total", bound="memory")
+        hits = daemon.metrics()
+
+        def has_hit(metrics, bound):
+            return metrics.value(HITS, bound=bound) > hits.value(HITS, bound=bound)
 
         with daemon.stopped():
             scene.add_job(born, 8 * MIB, cgroup)
@@ -137,8 +141,10 @@ def test_a_poll_with_a_birth_a_new_cgroup_a_kill_and_a_save(scene, lasting):
             metrics = daemon.metrics()
             incidents = [whole(daemon, each) for each in listed(daemon, limit=1) if each["pid"] == victim]
             assert all(each["history"] and is_on_disk(scene.state_dir, each) for each in incidents)
-            return (incidents and metrics.value(COUNTER, kind="oom-kill", group=group) == 1
-                    or metrics.value("memmond_bound_hits_total", bound="memory") > skipped)
+            # An exhaustive sweep kills more groups than get a counter of their own.
+            is_counted = (metrics.value(COUNTER, kind="oom-kill", group=group) == 1
+                          or has_hit(metrics, "incident_groups"))
+            return incidents and is_counted or has_hit(metrics, "memory")
         endure(scene.starver, is_right)
         shutil.rmtree(scene.procfs.root / str(born))
         scene.tree.remove(cgroup)
@@ -183,14 +189,14 @@ def test_polls_with_a_new_agent_its_pools_and_its_incident(start_daemon, make_fo
         starver.clock.set_wall_clock(3600 * (count := next(errors)))
         starver.clock.set(starver.clock.seconds + 11)
         daemon.wait_for_polls(2)
-        skipped = daemon.metric("memmond_bound_hits_total", bound="memory")
+        skipped = daemon.metric(HITS, bound="memory")
         earlier = listed(daemon, limit=1)
         with daemon.stopped():
             tables[0].write(agent.JvmTable.HEAP_ERRORS, struct.pack("=Q", count))
             starver.arm(number)
 
         def is_right():
-            if daemon.metric("memmond_bound_hits_total", bound="memory") > skipped:
+            if daemon.metric(HITS, bound="memory") > skipped:
                 return True
             assert (latest := listed(daemon, limit=1)) != earlier
             incident = whole(daemon, latest[0])
