@@ -241,7 +241,7 @@ int incident_files_write(IncidentFiles *files, const char *id, Buffer *contents,
     return r;
 }
 
-void incident_files_remove(IncidentFiles *files, const char *id)
+int incident_files_remove(IncidentFiles *files, const char *id)
 {
-    incident_files_write(files, id, &(Buffer){ 0 }, false);
+    return incident_files_write(files, id, &(Buffer){ 0 }, false);
 }

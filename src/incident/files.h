@@ -44,7 +44,7 @@ bool incident_files_error_may_pass(int error);
 /* Takes over the contents. With `wait` it writes at once, returns the outcome, and cancels all earlier saves.
  */
 int incident_files_write(IncidentFiles *files, const char *id, Buffer *contents, bool wait);
-void incident_files_remove(IncidentFiles *files, const char *id);
+int incident_files_remove(IncidentFiles *files, const char *id);
 
 /* Warns of a failed save. Those that ran off the loop are reported without this. */
 void incident_files_report(IncidentFiles *files, int error);

@@ -163,9 +163,10 @@ static void enforce_bounds(IncidentStore *store, const Incident *kept)
             return;
 
         Incident *loss = store->items[index];
+        /* Once it is forgotten, nothing would remove its file. The next save tries again. */
+        if (loss->stored && !loss->saving && incident_files_remove(&store->files, loss->id) < 0)
+            return;
         store->model->health.bound_hits[BOUND_INCIDENTS]++;
-        if (loss->stored && !loss->saving)
-            incident_files_remove(&store->files, loss->id);
         memmove(store->items + index, store->items + index + 1,
                 (--store->count - index) * sizeof(Incident *));
         incident_free(loss);
@@ -177,7 +178,7 @@ static void on_saved(const char *id, int error, void *store)
     Incident *incident = incident_store_find(store, id);
 
     if (!incident) {
-        incident_files_remove(&((IncidentStore *)store)->files, id);
+        (void)incident_files_remove(&((IncidentStore *)store)->files, id);
         return;
     }
     incident->saving = false;

@@ -16,8 +16,10 @@ from support.incidents import COUNTER, SERVICE, KillScene, listed, whole
 from support.stand_in import StandIn
 from support.starve import Starver
 
+# So few that old ones give way under a fault too.
+KEPT_INCIDENTS = 10
 SETTINGS = json.dumps({
-    "state": {"save_interval": "1s"}, "incidents": {"max_count": 1000},
+    "state": {"save_interval": "1s"}, "incidents": {"max_count": KEPT_INCIDENTS},
     "process_names": [{"name": "{{.Username}}-{{.Matches.job}}", "cmdline": [r"--job=(?P<job>\S+)"]}]})
 HITS = "memmond_bound_hits_total"
 # So that no process is young, and matched again in any case.
@@ -152,6 +154,7 @@ def test_a_poll_with_a_birth_a_new_cgroup_a_kill_and_a_save(scene, lasting):
         wait_for(lambda: not daemon.process(born))
     scene.starver.sweep(attempt, samples=100)
 
+    wait_for(lambda: len(listed(daemon)) == len(os.listdir(scene.state_dir / "incidents")) == KEPT_INCIDENTS)
     before = listed(daemon)
     assert listed(scene.restart(settings=SETTINGS)) == before and "warning" not in scene.daemon.log
 
