@@ -11,7 +11,7 @@ endif
 libfuzz_a_SOURCES = \
 	tests/fuzz/fuzz.c tests/fuzz/fuzz.h \
 	tests/fuzz/scene.c tests/fuzz/scene.h \
-	src/agent/native/unwind-eh-frame.c src/agent/native/unwind-object.c src/agent/native/unwind-rule.c \
+	$(unwind_sources) \
 	src/symbolize/queries.c
 
 fuzz_libraries = libfuzz.a libagent.a libcli.a libdaemon.a libcommon.a $(FUZZER_LIBS) $(DAEMON_LIBS) \
