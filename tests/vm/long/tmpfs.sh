@@ -3,13 +3,15 @@
 # A kill whose victim is not the culprit.
 
 test_tmpfs_that_gets_a_steady_database_killed_is_the_cause() {
-    local pid kills
+    local pid kills shell
     kills=$(kernel_oom_kills)
     systemctl start memmond
     start_victim database "$with_agent" --property=OOMScoreAdjust=1000
     pid=$(seen database)
     # No kill frees the file, so the kernel would go on to the shells that run this.
-    echo -1000 >"/proc/$$/oom_score_adj" && echo -1000 >/proc/self/oom_score_adj
+    while read -r shell; do
+        echo -1000 >"/proc/$shell/oom_score_adj"
+    done </sys/fs/cgroup/system.slice/job.service/cgroup.procs
     shrink_host 200
     trap 'echo 0 >/proc/sys/vm/nr_hugepages; rm -f /dev/shm/spool' EXIT
     let_polls_pass 5
