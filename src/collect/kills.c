@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "collect/cgroups.h"
 #include "collect/kill-watch.h"
-#include "procfs/fate.h"
 #include "procfs/scan.h"
 
 /* A cgroup is made before its limits are written. */
@@ -163,7 +162,8 @@ static void find_stranger(const CollectContext *context, Kill *kill)
     for (const char *line = members; line && scan_number(&line, &pid) && *line; line = scan_next_line(line))
         if (pid <= INT32_MAX && (pid_t)pid != kill->cgroup->kills.stranger &&
             !process_find(context->model, (pid_t)pid) &&
-            proc_fate(context->procfs_fd, (pid_t)pid, ANY_START, comm) == FATE_KILLED) {
+            kill_suspect_fate(context->model, context->procfs_fd, (pid_t)pid, ANY_START, comm) ==
+                FATE_KILLED) {
             kill->stranger.pid = kill->cgroup->kills.stranger = (pid_t)pid;
             text_make_valid(kill->stranger.comm, sizeof kill->stranger.comm, comm);
             return;

@@ -46,7 +46,6 @@ struct Reported {
     int procfs_fd;
     KillLogs *logs; /* may be NULL */
     bool started;
-    bool kernel_readable;
     double start_time; /* like the other times, since boot */
 
     /* The kernel's kills since the start, and those of them that are on record. */
@@ -326,7 +325,7 @@ static void on_answer(KillLog log, int error, double asked_time, void *context)
     if (error == -EAGAIN)
         return; /* it is asked again */
     if (log == LOG_OF_KERNEL) {
-        reported->kernel_readable = error >= 0;
+        reported->model->host->kill_log_readable = error >= 0;
         release_older(reported, error < 0 ? INFINITY : asked_time - REPORT_SECONDS, true, false);
     }
     /* The kubelet names the pod only when all of it has ended. */
@@ -353,7 +352,7 @@ Reported *reported_new(IncidentCapture *capture, sd_event *loop, const Store *st
         !(reported->logs =
               kill_logs_new(loop, store, procfs_fd, &(KillLogEvents){ on_report, on_answer, reported })))
         return NULL;
-    reported->kernel_readable = reported->logs;
+    reported->model->host->kill_log_readable = reported->logs;
     return TAKE_POINTER(reported);
 }
 
@@ -373,7 +372,7 @@ void reported_free(Reported *reported)
 
 bool reported_has_all(const Reported *reported)
 {
-    return reported->kernel_readable && reported->recorded >= reported->counted;
+    return reported->model->host->kill_log_readable && reported->recorded >= reported->counted;
 }
 
 bool reported_is_waiting(const Reported *reported)
@@ -406,7 +405,7 @@ void reported_note_guess(const Cause *cause, void *context)
 
     if (reported_has_all(reported))
         return;
-    Held *held = reported->kernel_readable ? held_new(reported, cause) : NULL;
+    Held *held = reported->model->host->kill_log_readable ? held_new(reported, cause) : NULL;
     if (!held) {
         if (reported->logs)
             kill_logs_skip_until(reported->logs, clock_seconds(CLOCK_REALTIME));
@@ -453,7 +452,7 @@ void reported_note_exit(Reported *reported, const Process *process)
     bool is_in_pod = process->placement && process->placement->workload.pod_uid[0];
     if (suspect || is_in_pod || (other_killer_runs(host) && bytes >= NOTABLE_BYTES))
         reported->journal_time = fmin(reported->journal_time, suspect ? now : now + NOTABLE_PAUSE_SECONDS);
-    if (!(suspect || (reported->kernel_readable && !reported_has_all(reported))) ||
+    if (!(suspect || (reported->model->host->kill_log_readable && !reported_has_all(reported))) ||
         find_held(reported, process->pid) < reported->held_count || !make_room(reported, bytes))
         return;
 
@@ -512,7 +511,7 @@ void reported_end_poll(Reported *reported)
     /* Kills that got no guess, as the second count of a whole cgroup's first victim, are not waited for. */
     if (!holds && !kill_is_recent(reported->model, reported->count_time, now - PATIENCE_SECONDS))
         reported->recorded = MAX(reported->recorded, reported->counted);
-    if (reported->kernel_readable && ((holds && !others) || !reported_has_all(reported)))
+    if (reported->model->host->kill_log_readable && ((holds && !others) || !reported_has_all(reported)))
         kill_logs_ask(reported->logs, LOG_OF_KERNEL);
     if ((holds && others) || now >= reported->journal_time) {
         /* Once more later, since journald falls behind when memory is short. */

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "model/host.h"
 #include "model/model.h"
-#include "procfs/fate.h"
 
 enum {
     MAX_SUSPECTS = 16
@@ -132,7 +131,7 @@ static void consider(const VictimSearch *search, const Kill *kill, Process *proc
 {
     const Model *model = search->model;
     char comm[COMM_SIZE] = "";
-    Fate fate = proc_fate(search->procfs_fd, process->pid, process->start_ticks, comm);
+    Fate fate = kill_suspect_fate(model, search->procfs_fd, process->pid, process->start_ticks, comm);
     Cause cause = cause_about(INCIDENT_OOM_KILL, VICTIM_INFERRED, process);
     const Cgroup *counter = kill_counter_of(process->cgroup);
     double now = clock_since_boot();

@@ -21,6 +21,7 @@ typedef struct Host {
     bool committed_rises;
     Earlyoom earlyoom;
     bool oomd_runs;
+    bool kill_log_readable; /* the kernel's, which names each victim */
     size_t processes;
 } Host;
 

@@ -1,6 +1,7 @@
 #include "model/kill.h"
 
 #include "base/text.h"
+#include "model/host.h"
 #include "model/model.h"
 
 enum {
@@ -54,6 +55,16 @@ void incident_counts_add(Model *model, const char *group, const char *unit, Inci
 bool kill_is_recent(const Model *model, double time, double now)
 {
     return time > 0 && now - time < 2 * model->settings->interval_seconds + KILL_SLACK_SECONDS;
+}
+
+/* A read of stat or status keeps a process's memory from being freed. If the victim exits during one, its
+ * cgroup is still full, and the kernel kills another. So where its log names the victim, the read waits. */
+Fate kill_suspect_fate(const Model *model, int procfs_fd, pid_t pid, uint64_t start_ticks,
+                       char ret_comm[COMM_SIZE])
+{
+    if (model->host->kill_log_readable && proc_still_has_memory(procfs_fd, pid))
+        return FATE_SPARED;
+    return proc_fate(procfs_fd, pid, start_ticks, ret_comm);
 }
 
 Cgroup *kill_counter_of(Cgroup *cgroup)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/process.h"
+#include "procfs/fate.h"
 
 typedef enum IncidentKind {
     INCIDENT_OOM_KILL,
@@ -45,6 +46,10 @@ uint64_t incident_counts_key(const char *group, const char *unit);
 
 /* Whether a time since boot is near enough to `now` to belong to a kill that is noticed then. */
 bool kill_is_recent(const Model *model, double time, double now);
+
+/* As proc_fate(), for a process that the kernel may just have killed. */
+Fate kill_suspect_fate(const Model *model, int procfs_fd, pid_t pid, uint64_t start_ticks,
+                       char ret_comm[COMM_SIZE]);
 
 /* The cgroup whose counter a kill in this one raises, or NULL. */
 Cgroup *kill_counter_of(Cgroup *cgroup);

@@ -40,6 +40,15 @@ Fate proc_fate(int procfs_fd, pid_t pid, uint64_t start_ticks, char ret_comm[COM
     return scan_value(text, "Threads:") == 0 ? FATE_GONE : FATE_SPARED;
 }
 
+/* The score falls to 0 when the last thread lets go of the memory. */
+bool proc_still_has_memory(int procfs_fd, pid_t pid)
+{
+    char text[32];
+    CLEANUP(closep) int fd = proc_open_pid(procfs_fd, pid);
+
+    return fd >= 0 && file_read_once_at(fd, "oom_score", text, sizeof text) > 0 && text[0] != '0';
+}
+
 bool procfs_is_of_host(int procfs_fd)
 {
     struct statfs filesystem;

@@ -17,5 +17,8 @@ bool proc_status_shows_kill(const char *text);
 /* `ret_comm` may be NULL, and is set for FATE_KILLED. */
 Fate proc_fate(int procfs_fd, pid_t pid, uint64_t start_ticks, char ret_comm[COMM_SIZE]);
 
+/* Whether it is seen to have memory yet to give up. Unlike stat and status, this takes no hold of that. */
+bool proc_still_has_memory(int procfs_fd, pid_t pid);
+
 /* Whether it is a real /proc of the first PID namespace, whose PIDs are those in the kernel's log. */
 bool procfs_is_of_host(int procfs_fd);

@@ -30,7 +30,7 @@ TEST(a_short_missing_or_forged_mask_shows_no_kill)
 static void follow_death(int signal_number, Fate until_reaped)
 {
     int procfs_fd = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    char path[32], comm[COMM_SIZE] = "";
+    char path[64], comm[COMM_SIZE] = "";
     ProcStat stat;
     siginfo_t info;
     pid_t pid = fork();
@@ -44,9 +44,14 @@ static void follow_death(int signal_number, Fate until_reaped)
     ck_assert_int_eq(proc_stat_read(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), &stat), 0);
     ck_assert_int_eq(proc_fate(procfs_fd, pid, stat.start_ticks, NULL), FATE_SPARED);
     ck_assert_int_eq(proc_fate(procfs_fd, pid, stat.start_ticks + 1, NULL), FATE_GONE);
+    /* One that has inherited immunity has no score. */
+    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", pid);
+    ck_assert_int_eq(write(open(path, O_WRONLY | O_CLOEXEC), "1000", 4), 4);
+    ck_assert(proc_still_has_memory(procfs_fd, pid));
 
     kill(pid, signal_number);
     ck_assert_int_eq(waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT), 0);
+    ck_assert(!proc_still_has_memory(procfs_fd, pid));
     ck_assert_int_eq(proc_fate(procfs_fd, pid, ANY_START, comm), until_reaped);
     ck_assert(until_reaped != FATE_KILLED || streq(comm, stat.comm));
 

@@ -1,8 +1,24 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # the library sets test_started
 # Every victim of many kills, against the kernel's own log.
 
 counted_kills_reach() {
     (($(counted_kills) >= $1))
+}
+
+# The shell forks as soon as its child is dead. That fails, or costs another life, if the daemon holds on to the
+# victim's memory by reading about it. One kill in a hundred shows that.
+test_the_daemon_keeps_no_victim_from_freeing_its_memory() {
+    local kills i
+    kills=$(kernel_oom_kills)
+    systemctl start memmond
+    for i in 1 2 3; do
+        start_service "loop$i" --property={MemoryMax=12M,OOMPolicy=continue,OOMScoreAdjust=-1000,Restart=always} \
+            sh -c 'while :; do choom -n 0 leak 64M; done'
+    done
+    patience_seconds=600 eventually oom_kills_reach $((kills + 400))
+    journalctl --sync
+    equals "$(journalctl --quiet --dmesg --since="@$test_started" | sed -n '/no killable processes/p')" ''
 }
 
 test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
@@ -18,7 +34,6 @@ test_200_kills_have_the_right_victims_and_50_ordinary_kills_make_no_incident() {
     start_service looping --property={MemoryMax=4M,Restart=always,RestartSec=0} \
         --property={StartLimitBurst=20,StartLimitIntervalSec=1h} leak 64M
     for i in leak '/var/tmp/a) total-vm:1kB'; do
-        # The kernel frees what the dead have left only later, so the shell needs room to fork meanwhile.
         # shellcheck disable=SC2016 # for the service's shell
         start_service "batch${#i}" --property={MemoryMax=12M,OOMPolicy=continue,OOMScoreAdjust=-1000} \
             sh -c 'for i in $$(seq 90); do choom -n 0 "$$0" 64M; done; exec sleep infinity' "$i"
