@@ -165,8 +165,10 @@ def measure_idle(trial: Trial) -> Iterator[Result]:
     with run_memmond(trial.build, {}) as daemon:
         wait_for_interval(daemon, trial.size, DEFAULT_MAX_INTERVAL_SECONDS)
         wait_for_start(daemon, trial.size)
-        seconds = cpu_seconds_per_poll(daemon)
-    yield cpu_result("idle second", trial, seconds, trial.peer.collection_cpu_seconds, 1 / 300)
+        young = cpu_seconds_per_poll(daemon)
+        settled = cpu_seconds_per_poll(daemon, 2 * CPU_WINDOW_SECONDS)
+    yield cpu_result("idle second, at first", trial, young, trial.peer.collection_cpu_seconds, 1 / 300)
+    yield cpu_result("idle second, later", trial, settled, trial.peer.collection_cpu_seconds, 1 / 300)
 
 
 def measure_busy(trial: Trial) -> Iterator[Result]:
