@@ -91,7 +91,6 @@ typedef struct Health {
     uint64_t failed_notifications; /* tries */
     unsigned waiting_notifications;
     unsigned agents;
-    unsigned unreadable_jvms;
     unsigned held_descriptors;
     unsigned cgroup_version;
     unsigned missing_sockets;

@@ -9,6 +9,7 @@
 #include "render/limit-alerts.h"
 #include "render/process-exporter.h"
 #include "runtime/info.h"
+#include "runtime/jvm/state.h"
 
 /* A family's series must be together, so each subject is read once and then visited for each field. */
 typedef struct Row {
@@ -156,7 +157,7 @@ static void render_health(Exposition *exposition, const Model *model, double now
                   health->held_descriptors);
     render_single(exposition, "memmond_agents", "Processes that have an agent.", health->agents);
     render_single(exposition, "memmond_unreadable_jvms",
-                  "JVMs that have no agent, and whose counters cannot be read.", health->unreadable_jvms);
+                  "JVMs that have no agent, and whose counters cannot be read.", jvm_count_unreadable(model));
     render_single(exposition, "memmond_refused_messages_total",
                   "Lines and connections refused on agent.sock.", (double)health->refused_messages);
     render_single(exposition, "memmond_dropped_log_lines_total", "Lines that the log could not take.",

@@ -140,17 +140,12 @@ static void start_read(RuntimeContext *context, Jvm *jvm)
 
 void jvms_poll(RuntimeContext *context)
 {
-    Health *health = &context->model->health;
     RuntimeState *state;
     Jvm *jvm;
 
     HASHMAP_FOREACH (state, &context->model->runtime_by_serial)
         if ((jvm = jvm_of(state->process)) && !jvm->running && jvm->status != JVM_FROM_AGENT &&
-            health->polls >= jvm->due_poll)
+            context->model->health.polls >= jvm->due_poll)
             start_read(context, jvm);
     worker_collect(context->worker);
-
-    health->unreadable_jvms = 0;
-    HASHMAP_FOREACH (state, &context->model->runtime_by_serial)
-        health->unreadable_jvms += (jvm = jvm_of(state->process)) && jvm->status >= JVM_DENIED;
 }

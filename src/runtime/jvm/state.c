@@ -92,6 +92,17 @@ void jvm_fail(Model *model, Jvm *jvm, JvmStatus cause)
     jvm->status = cause;
 }
 
+unsigned jvm_count_unreadable(const Model *model)
+{
+    const RuntimeState *state;
+    const Jvm *jvm;
+    unsigned count = 0;
+
+    HASHMAP_FOREACH (state, &model->runtime_by_serial)
+        count += (jvm = jvm_of(state->process)) && jvm->status >= JVM_DENIED;
+    return count;
+}
+
 const char *jvm_status_name(const Process *process)
 {
     const Jvm *jvm = jvm_of(process);

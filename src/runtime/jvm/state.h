@@ -66,6 +66,9 @@ void jvm_report(Model *model, Jvm *jvm, JvmStatus source, const JvmReading *read
 /* Withdraws the pools. */
 void jvm_fail(Model *model, Jvm *jvm, JvmStatus cause);
 
+/* Those that have no agent, and whose counters cannot be read. */
+unsigned jvm_count_unreadable(const Model *model);
+
 /* As in Runtime. */
 const char *jvm_status_name(const Process *process);
 const char *jvm_problem(const Process *process);
