@@ -18,6 +18,9 @@ pytestmark = [pytest.mark.heavy, own_unwinder]
 KEEPER = PROGRAMS / "keeper.py"
 SYSTEM = "/usr/bin/python3"
 SMALL_BYTES = 234  # a bytes object of 201
+# Its table of arenas, its free lists, and the map of arenas: that gains 128 KiB when they reach into another
+# 16 GiB of addresses, which depends on where the kernel puts them.
+KEPT_BY_INTERPRETER = (100 + 128) * KIB
 every_python = each("python", PYTHONS)
 
 
@@ -60,8 +63,8 @@ def test_small_and_large_objects_count_once_at_their_lines_until_they_are_freed(
     daemon.wait_for_pool(keeper.pid, "python-heap", used_bytes=pytest.approx(58e6, rel=0.15))
     assert daemon.pool(keeper.pid, "native-heap")["used_bytes"] < 4 * MIB
     keeper.tell("drop")
-    # The interpreter keeps its grown table of arenas, and its free lists.
-    heap_when(daemon, keeper.pid, lambda heap: bytes_at(heap, "small") + bytes_at(heap, "large") < 100 * KIB)
+    heap_when(daemon, keeper.pid,
+              lambda heap: bytes_at(heap, "small") + bytes_at(heap, "large") < KEPT_BY_INTERPRETER)
 
 
 @every_python
