@@ -30,15 +30,17 @@ SeriesList history_select(Database *database, const HistoryQuery *query, const c
     bool sees_all = viewer->all_processes || query->kind == SUBJECT_HOST || query->kind == SUBJECT_CGROUP;
     SeriesList list = { 0 };
 
-    /* A scan of the table is quicker than the index for a long time. */
+    /* A scan of the table is quicker than the index for a long time. The sort is in memory, so it gets the
+     * IDs alone; a CROSS JOIN keeps their order. */
     buffer_printf(
         &sql,
-        "SELECT " SERIES_COLUMNS " FROM series s WHERE %s AND stop >= ?2 AND start < ?3"
+        "SELECT " SERIES_COLUMNS
+        " FROM (SELECT id AS chosen FROM series s WHERE %s AND stop >= ?2 AND start < ?3"
         " AND (?4 IS NULL OR name = ?4) AND (?5 IS NULL OR group_name = ?5)"
         " AND (?6 IS NULL OR unit = ?6 OR unit = ?6 || '.service')"
         " AND (?7 IS NULL OR instr(container_id, ?7) = 1) AND (?8 IS NULL OR program = ?8)"
         " AND (?9 = 0 OR pid = ?9) AND (?10 OR owner = ?11) AND (?13 IS NULL OR instr(cgroup, ?13) = 1)"
-        " AND (%s) ORDER BY start DESC LIMIT ?12",
+        " AND (%s) ORDER BY start DESC LIMIT ?12) CROSS JOIN series ON id = chosen",
         query->texts[TEXT_NAME] ? "kind = ?1 AND name = ?4"
         : query->kind == SUBJECT_PROCESS && query->since < query->now - ticks_from(DAY_SECONDS) ? "+kind = ?1"
                                                                                                 : "kind = ?1",

@@ -105,6 +105,17 @@ def test_a_kill_9_loses_under_30_seconds_and_a_life_goes_on(host):
     assert sorted((life["pid"], life["ending"]) for life in lives) == [(10, None), (20, "unseen")]
 
 
+def test_lives_come_with_the_latest_start_first_whichever_was_seen_first(host):
+    daemon = host.start()
+    for pid, started in (20, 700), (21, 900), (22, 600), (23, 800):
+        host.procfs.start_ticks = 100 * started
+        host.step(**{f"job_{pid}": 20})
+
+    for limit, pids in (10, [21, 23, 20, 22, 10]), (2, [21, 23]):
+        reply = daemon.unix.json("/api/v1/lives", limit=limit)
+        assert ([life["pid"] for life in reply["lives"]], reply["truncated"]) == (pids, limit == 2)
+
+
 def test_the_points_of_a_state_file_are_carried_over(host):
     daemon = host.start("history: {keep: 0}")
     moments = [host.step(10, job_20=size) for size in (30, 30, 90, 90)]
