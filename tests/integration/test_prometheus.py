@@ -84,7 +84,8 @@ def test_prometheus_stores_every_series(awkward, wide_daemon, start_prometheus):
 
     assert (target["health"], target["lastError"]) == ("up", "")
     stored = prometheus.query("memmond_process_anon_bytes")
-    assert {(int(labels["pid"]), labels["group"]) for labels, _ in stored} >= awkward.items()
+    # An interpreter that has just started elsewhere on the host has no group until its program is known.
+    assert {(int(labels["pid"]), labels.get("group")) for labels, _ in stored} >= awkward.items()
     [(labels, members)] = prometheus.query('memmond_group_processes{group=~"bad."}')
     assert labels["group"] == "bad\ufffd" and members >= 2
     assert not re.search(r"level=(warn|error).*scrape", prometheus.log)
