@@ -21,7 +21,7 @@ from support.daemon import at_least, environment, run
 @pytest.fixture
 def subject(daemon, spawn):
     subject = spawn(touch=64 * MIB)
-    daemon.wait_for_process(subject.pid, consumption_bytes=at_least(64 * MIB), group=subject.name)
+    daemon.wait_for_whole(subject, group=subject.name)
     return subject
 
 

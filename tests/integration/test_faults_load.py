@@ -5,7 +5,6 @@ import time
 
 from support import BUILD, MIB, PATIENCE_SECONDS, wait_for
 from support.boot import FakeClock
-from support.daemon import at_least
 from support.heap import AGENT, HEAP_PROGRAM
 from support.incidents import bytes_in, listed
 from support.pause import check_a_stopped_minute
@@ -26,7 +25,7 @@ def test_a_stopped_minute_brings_no_burst_of_polls_and_no_alert(start_daemon, na
 def test_a_thousand_short_lived_processes_a_second(start_daemon, namespace, spawn):
     daemon = start_daemon(interval="10ms", max_interval="10ms", namespace=namespace)
     steady = spawn(namespace=namespace, touch=32 * MIB)
-    size = daemon.wait_for_process(steady.pid, consumption_bytes=at_least(32 * MIB))["consumption_bytes"]
+    size = daemon.wait_for_whole(steady)["consumption_bytes"]
     steady.free(32 * MIB)
     before = daemon.metrics()
 

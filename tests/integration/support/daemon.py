@@ -207,6 +207,11 @@ class Daemon:
     def wait_for_process(self, pid, **expected):
         return wait_for(lambda: having(self.process(pid), expected), f"process {pid}")
 
+    def wait_for_whole(self, subject, **expected):
+        """Until its figures are final. A poll may have caught the Subject a few pages before that."""
+        return self.wait_for_process(subject.pid, **expected,
+                                     anon_bytes=lambda value: value == subject.status()["RssAnon"])
+
     def wait_for_group(self, name, **expected):
         return wait_for(lambda: having(self.group(name), expected), f"group {name!r}")
 
