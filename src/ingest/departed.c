@@ -29,9 +29,21 @@ static void drop_smallest(Departed *departed)
     *smallest = departed->tables[--departed->count];
 }
 
+/* A table that was found abandoned before its process was missed has been sealed. */
+static void write_last_weights(TableFile *file)
+{
+    int copy = annex_write_last_weights(file->fd) == -EPERM ? table_copy_file(file->fd) : -1;
+
+    if (copy < 0)
+        return;
+    close(file->fd);
+    file->fd = copy;
+    annex_write_last_weights(copy);
+}
+
 void departed_keep(Departed *departed, TableFile file)
 {
-    annex_write_last_weights(file.fd);
+    write_last_weights(&file);
     departed->tables[departed->count++] = describe(file);
     if (departed->count > MAX_DEPARTED)
         drop_smallest(departed);

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -77,6 +79,22 @@ int table_check(int fd, TableFile *ret, Error *error)
 bool table_is_abandoned(int fd)
 {
     return fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE) == 0;
+}
+
+/* Most of a table is holes, which would take memory if they were copied. */
+int table_copy_file(int fd)
+{
+    CLEANUP(closep) int copy = memfd_create("table", MFD_CLOEXEC);
+
+    if (copy < 0 || ftruncate(copy, lseek(fd, 0, SEEK_END)) < 0)
+        return -errno;
+    for (off_t offset = 0; (offset = lseek(fd, offset, SEEK_DATA)) >= 0;) {
+        size_t length = (size_t)(lseek(fd, offset, SEEK_HOLE) - offset);
+
+        if (lseek(copy, offset, SEEK_SET) < 0 || sendfile(copy, fd, &offset, length) <= 0)
+            return -EIO;
+    }
+    return TAKE_FD(copy);
 }
 
 int table_read_header(int fd, TableHeader *ret)

@@ -28,8 +28,11 @@ typedef struct TableBaseline {
 int table_check(int fd, TableFile *ret, Error *error);
 bool table_is_memfd(int fd);
 
-/* Whether no process has it mapped any more, as after exec. */
+/* Whether no process has it mapped any more, as after exec. If so, it cannot be written to from now on. */
 bool table_is_abandoned(int fd);
+
+/* Returns a descriptor for a copy that can be written to, or a negative errno. */
+int table_copy_file(int fd);
 
 /* The counts in it are cut to the table's capacities. */
 int table_read_header(int fd, TableHeader *ret);

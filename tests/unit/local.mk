@@ -61,6 +61,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/incident/test-store.c \
 	tests/unit/model/test-earlyoom.c \
 	tests/unit/procfs/test-kill-report.c \
+	tests/unit/ingest/test-departed.c \
 	tests/unit/ingest/test-message.c \
 	tests/unit/model/stage.h \
 	tests/unit/model/test-events.c \
