@@ -102,7 +102,7 @@ int collector_new(Model *model, const CollectorOptions *options, Collector **ret
         return error_set(error, -ENOMEM, "out of memory");
     if ((r = host_files_open(&collector->context.host_files, procfs_fd)) < 0)
         log_warning("cannot open %s/meminfo, so the host has no figures: %s", path, strerror(-r));
-    if ((collector->context.procfs_is_ours = procfs_is_ours(procfs_fd)))
+    if ((model->procfs_is_ours = procfs_is_ours(procfs_fd)))
         collector->loadavg_fd = openat(procfs_fd, "loadavg", O_RDONLY | O_CLOEXEC);
 
     report_blind_spots(&collector->context, path);
@@ -322,7 +322,7 @@ int collector_find_process(Collector *collector, pid_t pid, Process **ret)
     int r = 0;
 
     /* In another namespace's /proc the number would be that of some other process. */
-    if (pid <= 0 || !collector->context.procfs_is_ours) {
+    if (pid <= 0 || !collector->context.model->procfs_is_ours) {
         *ret = NULL;
         return 0;
     }

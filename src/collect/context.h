@@ -47,7 +47,6 @@ typedef struct CollectContext {
     Worker *worker;
     RuntimeContext runtimes;
     int procfs_fd;
-    bool procfs_is_ours; /* its PIDs mean the same in system calls */
     unsigned max_held;
     unsigned max_stride;
     UrgentList urgent;

@@ -36,7 +36,7 @@ uint64_t sleep_cpu_time(const CollectContext *context, pid_t pid)
     clockid_t clock = (clockid_t)(~(unsigned)pid << CLOCK_KIND_BITS | CLOCK_KIND_SCHEDULER);
     struct timespec time;
 
-    if (!context->procfs_is_ours || clock_gettime(clock, &time) < 0 || time.tv_nsec % 1000000 == 0)
+    if (!context->model->procfs_is_ours || clock_gettime(clock, &time) < 0 || time.tv_nsec % 1000000 == 0)
         return 0;
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }

@@ -61,7 +61,8 @@ static const Process *choose_process(const Inquiry *inquiry)
         return (const Process *)subject;
     SUBJECT_FOREACH (process, model, SUBJECT_PROCESS) {
         if ((const Subject *)process->group != subject ||
-            !viewer_sees_stacks_of(&inquiry->viewer, process->status.owner))
+            !viewer_sees_stacks_of(&inquiry->viewer, process->status.owner) ||
+            (process->agents && process_has_exited(model, process)))
             continue;
         Shortfall shortfall = heap_shortfall(model, process, inquiry->kinds);
         bool has_agent = process->agents & inquiry->kinds,

@@ -119,8 +119,8 @@ static Outcome begin(HeapSources *sources, Request *request, const Target *targe
                            "Only the group of a daemon with --follow keeps those that have exited.");
     if (!(subject = api_find(sources->model, request, target->kind, target->key, &outcome)))
         return outcome;
-    if (sum_choose(&sum, sources->agents, query.exited ? NULL : subject, query.agents, may_see,
-                   &(Asker){ &request->viewer, sources->inquirer }) < 0)
+    if (sum_choose(&sum, sources->model, sources->agents, query.exited ? NULL : subject, query.agents,
+                   may_see, &(Asker){ &request->viewer, sources->inquirer }) < 0)
         return MHD_NO;
     if (query.main_only || query.at_peak)
         sum_keep_main(&sum, query.at_peak);

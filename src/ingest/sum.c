@@ -52,9 +52,11 @@ static bool find_table(const Sum *sum, const SumPart *part, AgentTable *ret)
     return false;
 }
 
-static bool is_part_of(const Process *process, const Subject *subject)
+/* A member that has exited would be added to the one that has taken its place. */
+static bool is_part_of(const Model *model, const Process *process, const Subject *subject)
 {
-    return process && (&process->subject == subject || (const Subject *)process->group == subject);
+    return process && (&process->subject == subject ||
+                       ((const Subject *)process->group == subject && !process_has_exited(model, process)));
 }
 
 /* A family stays together, as model/family.h needs. */
@@ -84,8 +86,8 @@ static SumPart describe(const Sum *sum, const TableFile *file, size_t index)
     return part;
 }
 
-int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned kinds, SumFilter *filter,
-               const void *context)
+int sum_choose(Sum *sum, const Model *model, const Agents *agents, const Subject *subject, unsigned kinds,
+               SumFilter *filter, const void *context)
 {
     AgentTable table;
 
@@ -97,7 +99,7 @@ int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned 
     sum->profile->truncated = sum->departed && agents_departed(agents)->dropped_bytes > 0;
 
     for (size_t i = 0; table_at(sum, i, &table); i++) {
-        if (!(kinds & 1U << table.file->kind) || (subject && !is_part_of(table.process, subject)))
+        if (!(kinds & 1U << table.file->kind) || (subject && !is_part_of(model, table.process, subject)))
             continue;
         if (!filter(table.process, context))
             sum->withheld++;

@@ -46,8 +46,8 @@ typedef bool SumFilter(const Process *process, const void *context);
 
 /* Chooses the tables of one process, of a group's members, or for NULL of the departed. `kinds` has a bit for
  * each AgentKind that is wanted. */
-int sum_choose(Sum *sum, const Agents *agents, const Subject *subject, unsigned kinds, SumFilter *filter,
-               const void *context);
+int sum_choose(Sum *sum, const Model *model, const Agents *agents, const Subject *subject, unsigned kinds,
+               SumFilter *filter, const void *context);
 
 /* Of those, keeps for each process the one with its program's own stacks: a runtime's native stacks would
  * bury them. Leaves out a program that was replaced by another, unless `at_peak`. With that, only the table

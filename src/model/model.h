@@ -46,6 +46,7 @@ struct Model {
     double time;              /* of the latest poll, since boot */
     double boot_unix_time;    /* added to a time since boot, gives Unix time */
     uint64_t generation;      /* changes whenever what is served may have */
+    bool procfs_is_ours;      /* its PIDs mean the same in system calls */
     Health health;
     Events events;
     Segments *segments; /* for the history on disk; NULL while there is none */

@@ -1,7 +1,9 @@
 #include "model/process.h"
 
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -215,6 +217,15 @@ void process_forget_runtime(Model *model, Process *process)
     if (process->runtime)
         hashmap_remove(&model->runtime_by_serial, process->subject.serial);
     free_runtime(TAKE_POINTER(process->runtime));
+}
+
+bool process_has_exited(const Model *model, const Process *process)
+{
+    if (!model->procfs_is_ours)
+        return false;
+
+    CLEANUP(closep) int fd = (int)syscall(SYS_pidfd_open, process->pid, 0);
+    return fd < 0 ? errno == ESRCH : poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) > 0;
 }
 
 const char *process_cgroup_path(const Process *process)

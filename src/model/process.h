@@ -160,6 +160,9 @@ static inline AgentKind process_runtime(const Process *process)
                              : (AgentKind)process->program_runtime;
 }
 
+/* Asks the kernel, since the model hears of an exit only at the next poll. False if that cannot be told. */
+bool process_has_exited(const Model *model, const Process *process);
+
 /* Empty if unknown. */
 const char *process_cgroup_path(const Process *process);
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import secrets
 import shutil
 import signal
 import time
@@ -195,6 +196,26 @@ def test_a_leak_spread_over_recycled_workers_shows_in_their_group(daemon, preloa
     heaps = {pool["pid"]: pool["used_bytes"] for pool in daemon.pools(group=master.name)}
     assert heaps.keys() <= {master.pid, *workers}
     assert max(heaps.values()) - min(heaps.values()) < leak["bytes"] / 5
+
+
+@pytest.mark.parametrize("reaped", [True, False])
+def test_a_group_leaves_out_a_member_that_has_exited_since_the_poll(start_daemon, cleanup, reaped):
+    daemon = start_daemon(settings="interval: 50ms", interval=None, max_interval=None)
+    members = [Profiled(daemon, HEAP_PROGRAM, {"LD_PRELOAD": AGENT, "MEMMON_SAMPLE_BYTES": 0}, name=name)
+               for name in [f"pair-{secrets.token_hex(4)}"] * 2]
+    for member in members:
+        cleanup.callback(member.exit)
+        member.command("keep 1000 100")
+        daemon.wait_for_process(member.pid, agent="native", group=member.name)
+    route = f"/api/v1/groups/{members[0].name}/heap"
+    daemon.reload("interval: 1h\nmax_interval: 1h")
+
+    for left in (1, 0):
+        heap = daemon.unix.json(route)
+        assert (heap["processes"], heap["stacks"][0]["bytes"]) == (left + 1, (left + 1) * 100_000)
+        members[left].child.kill()
+        os.waitid(os.P_PID, members[left].pid, os.WEXITED | (0 if reaped else os.WNOWAIT))
+    assert "only just connected" not in daemon.unix.request(route).json()["error"]
 
 
 def test_exec_replaces_the_table(daemon, preload):

@@ -37,8 +37,9 @@ static void sleeper_start(Sleeper *sleeper)
             (void)raise(SIGSTOP);
     ck_assert_int_gt(pid, 0);
     await_stop(pid);
-    *sleeper = (Sleeper){ stage_new("max_interval: 1h"), .context.procfs_is_ours = true };
+    *sleeper = (Sleeper){ .stage = stage_new("max_interval: 1h") };
     sleeper->context.model = sleeper->stage.model;
+    sleeper->context.model->procfs_is_ours = true;
     sleeper->process = stage_start(&sleeper->stage, pid, "sleeper", MIB);
 }
 
@@ -106,7 +107,7 @@ TEST(a_pid_of_another_namespace_is_always_read)
     CLEANUP(sleeper_done) Sleeper sleeper;
 
     sleeper_start(&sleeper);
-    sleeper.context.procfs_is_ours = false;
+    sleeper.context.model->procfs_is_ours = false;
     ck_assert_int_eq(count_reads(&sleeper, 10), 10);
 }
 
