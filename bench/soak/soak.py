@@ -17,7 +17,9 @@ from soak_service import Service
 
 # Twice the life of an empty group, and twice the time between two saves of the state.
 WARM_UP_MINUTES = 10
-MINUTES = range(WARM_UP_MINUTES + 2, 24 * 60 + 1)
+# The daemon really grows for its first six minutes, and a trend may take six more to become steady.
+TREND_SETTLED_MINUTES = 12
+MINUTES = range(TREND_SETTLED_MINUTES + 1, 24 * 60 + 1)
 # From the first quarter of the time after the warm-up to the last, by their medians. 128 KiB is what malloc
 # adds to the heap in one step; resident memory also gains pages of code as rare paths first run. The median
 # of the descriptors moves a little with the moment at which an exit is noticed.
@@ -71,7 +73,8 @@ def judge(samples: list[Sample]) -> list[tuple[list[str], bool]]:
         first, last = statistics.median_low(values[:quarter]), statistics.median_low(values[-quarter:])
         rows.append(([name, f"{first:,}", f"{last:,}", f"{max(values):,}", f"{last - first:+,}",
                       f"<= {max_rise}"], last - first <= max_rise))
-    for name, count in [("Seconds `growing`", sum(sample.trend == "growing" for sample in warm)),
+    settled = samples[60 * TREND_SETTLED_MINUTES:]
+    for name, count in [("Seconds `growing`", sum(sample.trend == "growing" for sample in settled)),
                         ("Seconds with an alert", sum(sample.alert != "none" for sample in samples))]:
         rows.append(([name, "", "", "", f"{count:,}", "0"], count == 0))
     return rows
