@@ -111,6 +111,9 @@ def test_a_first_poll_that_loads_the_state_and_an_incident(scene, lasting):
 
 
 def test_a_poll_with_a_birth_a_new_cgroup_a_kill_and_a_save(scene, lasting):
+    # A lasting fault may leave only a few of the kills recorded, so the store is full from the start.
+    for number in range(KEPT_INCIDENTS):
+        scene.store(f"old-{number}", cgroup="/old.service")
     daemon = scene.start(settings=SETTINGS)
     state = scene.state_dir / "state"
     pids = iter(range(1000, 100000, 2))

@@ -23,7 +23,8 @@ def test_only_descendants_are_tracked_and_their_tables_outlast_them(start_daemon
         assert not {1, os.getpid(), daemon.pid} & groups.keys()
         assert daemon.unix.request(f"{route}?exited=true").status == 404
 
-    wait_for(lambda: daemon.unix.request(route).status == 404, "the exit")
+    assert daemon.unix.request(route).status == 404
+    wait_for(lambda: daemon.unix.request(f"{route}?exited=true").status == 200, "the next poll")
     assert daemon.unix.request(f"{route}?exited=true").json()["stacks"][0]["bytes"] == 64 * MIB
 
 
