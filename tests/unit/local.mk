@@ -87,6 +87,7 @@ tests_unit_run_SOURCES = \
 	tests/unit/model/test-site.c \
 	tests/unit/runtime/test-feed.c \
 	tests/unit/runtime/test-growth.c \
+	tests/unit/runtime/test-node.c \
 	tests/unit/runtime/test-table.c \
 	tests/unit/stats/test-advice.c \
 	tests/unit/stats/test-average.c \

@@ -192,9 +192,13 @@ static bool ran_out(const Model *model, const Process *process, OwnLimit *ret)
         return false;
 
     double share = pool_consumption(heap) / heap->report.limit_bytes;
+    /* That is from the last full collection. What has come since may be garbage, so it counts as one step at
+     * most. */
+    double added_bytes = fmin(heap->report.used_bytes - pool_consumption(heap), node->approach.step_bytes);
+    double full_bytes = FULL_SHARE * heap->report.limit_bytes - fmax(added_bytes, 0);
+
     *ret = (OwnLimit){ LIMIT_POOL, heap->report.limit_bytes, &heap->subject, "heap", false };
-    return share >= FULL_SHARE ||
-           approach_reached(&node->approach, FULL_SHARE * heap->report.limit_bytes, model->time) ||
+    return share >= FULL_SHARE || approach_reached(&node->approach, full_bytes, model->time) ||
            (node->surge_time > 0 && model->time - node->surge_time < SURGE_SECONDS && share >= SURGING_SHARE);
 }
 
