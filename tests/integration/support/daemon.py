@@ -1,11 +1,13 @@
 """A memmond with a folder of its own for settings, sockets, state and log."""
 
 import contextlib
+import ctypes
 import os
 import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 from . import MEMMOND, PATIENCE_SECONDS, wait_for
 from .client import Client
@@ -28,6 +30,13 @@ def run(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options)
     assert not SANITIZER_REPORT.search(result.stderr), result.stderr
     return result
+
+
+def waits_for_events(pid):
+    """Whether a stopped process is in epoll_wait() with no timeout. The call's number depends on the CPU."""
+    arguments = [int(word, 16) for word in Path(f"/proc/{pid}/syscall").read_text().split()[1:-2]]
+    return bool(arguments) and ctypes.c_int(arguments[3]).value == -1 and os.path.realpath(
+        f"/proc/{pid}/fd/{arguments[0]}").endswith("[eventpoll]")
 
 
 class Daemon:
@@ -101,10 +110,18 @@ class Daemon:
         wait_for(lambda: re.search("reloaded the settings|keeping the old settings", self.log[start:]))
         return self.log[start:]
 
+    def _stop_if_idle(self):
+        self.child.send_signal(signal.SIGSTOP)
+        stop = os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        if stop.si_code != os.CLD_STOPPED or waits_for_events(self.pid):
+            return True
+        self.child.send_signal(signal.SIGCONT)
+        return False
+
     @contextlib.contextmanager
     def stopped(self):
-        self.child.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        """It stops between two polls, so that the next sees all of a change, at the time of the change."""
+        wait_for(self._stop_if_idle, "the daemon to be between two polls")
         try:
             yield
         finally:
