@@ -2,7 +2,6 @@
 
 import re
 import resource
-from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,21 +9,12 @@ import pytest
 
 from support import KIB, MIB, wait_for
 from support.daemon import Daemon
-from support.heap import AGENT, HEAP_PROGRAM, Profiled
+from support.heap import AGENT, HEAP_PROGRAM, Profiled, tables_of
 from support.host import BLOCK, Profile
 from support.jvm import needs_agent, site, site_of
 
 HELD_BYTES = 20 * MIB
 LIMITS = {"as": (resource.RLIMIT_AS, "VmSize"), "data": (resource.RLIMIT_DATA, "VmData")}
-
-
-def tables_of(pid):
-    """The bytes that are mapped of each table, by its inode."""
-    mapped = Counter()
-    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-        if found := re.match(r"(\w+)-(\w+) \S+ \S+ \S+ (\d+) +/memfd:memmon ", line):
-            mapped[found[3]] += int(found[2], 16) - int(found[1], 16)
-    return mapped
 
 
 @pytest.fixture

@@ -99,6 +99,13 @@ def test_no_process_loses_its_past_or_its_group(start_daemon, namespace, spawn, 
         subject.free(32 * MIB)
     scraper = Scraper(daemon, cleanup)
     scraper.wait_for_polls(2)
+    newcomers = []
+
+    def run_out():
+        """It may take more than one, since the daemon can have closed a file after its limit was set."""
+        newcomers.append(spawn(namespace=namespace, arguments=["--job"]))
+        scraper.wait_for_polls(2)
+        return scraper.metric("memmond_bound_hits_total", bound="descriptors") > 0
 
     with descriptors_left(daemon, left):
         for subject in subjects:
@@ -106,14 +113,13 @@ def test_no_process_loses_its_past_or_its_group(start_daemon, namespace, spawn, 
         for _ in range(5):
             scraper.wait_for_polls(2)
             assert scraper.metric("memmond_group_processes", group="job") == 2
-        newcomer = spawn(namespace=namespace, arguments=["--job"])
-        scraper.wait_for_polls(2)
-        assert scraper.metric("memmond_bound_hits_total", bound="descriptors") > 0
+        assert any(run_out() for _ in range(10))
 
     for subject in subjects:
         daemon.wait_for_process(subject.pid, peak_bytes=at_least(32 * MIB),
                                 consumption_bytes=pytest.approx(8 * MIB, abs=MIB))
-    daemon.wait_for_process(newcomer.pid, group="job")
+    for newcomer in newcomers:
+        daemon.wait_for_process(newcomer.pid, group="job")
     assert not any(daemon.metrics().by("file", "memmond_malformed_reads_total").values())
 
 

@@ -12,7 +12,7 @@ import pytest
 from support import MIB, SOURCE, wait_for
 from support.cli import csv_rows, output
 from support.daemon import Daemon
-from support.heap import AGENT, HEAP_PROGRAM, Profiled
+from support.heap import AGENT, HEAP_PROGRAM, Profiled, tables_of
 from support.host import Host, Profile, under_agent
 from support.jvm import needs_agent
 
@@ -67,6 +67,11 @@ def test_growth_is_still_known_after_a_restart_of_the_daemon(cleanup, make_folde
         started.wait_until_ready()
         return started
 
+    def growing_functions():
+        """By the first answer. There is none while the agent moves to the table that it offers anew."""
+        stacks = wait_for(lambda: daemon.heap(program.pid, view="growth"))["stacks"]
+        return [stack["frames"][stack["site"]]["function"] for stack in stacks]
+
     folder = make_folder()
     daemon = start_daemon()
     program = Profiled(daemon, HEAP_PROGRAM, {"LD_PRELOAD": AGENT, "MEMMON_RECONNECT": 1})
@@ -74,12 +79,14 @@ def test_growth_is_still_known_after_a_restart_of_the_daemon(cleanup, make_folde
     program.send(f"serve {4 * MIB}")
     daemon.wait_for_process(program.pid, agent="native")
     wait_for(lambda: daemon.heap(program.pid, view="growth")["stacks"] or time.sleep(0.2), timeout=60)
+    [first_table] = tables_of(program.pid)
     daemon.stop(signal.SIGTERM)
 
     daemon = start_daemon()
-    daemon.wait_for_process(program.pid, agent="native")
-    [leak] = daemon.heap(program.pid, view="growth")["stacks"]
-    assert leak["frames"][leak["site"]]["function"] == "leak"
+    assert growing_functions() == ["leak"]
+    wait_for(lambda: first_table not in tables_of(program.pid))
+    daemon.wait_for_polls()
+    assert growing_functions() == ["leak"]
 
 
 def fields_of(message):

@@ -14,6 +14,8 @@ RLIMITS = [("rlimit_as", resource.RLIMIT_AS, "VmSize"), ("rlimit_data", resource
 
 def set_soft_limit(subject, limit, size):
     resource.prlimit(subject.outer_pid, limit, (size, resource.getrlimit(limit)[1]))
+    # This makes it run. A sleeper's limits wait for the rotation, which the crowds of other tests slow down.
+    subject.rename(subject.name)
 
 
 def shown(daemon, pid):

@@ -2,8 +2,11 @@
 
 import gzip
 import os
+import re
 import secrets
 import subprocess
+from collections import Counter
+from pathlib import Path
 
 from . import BUILD, SOURCE
 from .subject import Subject
@@ -19,6 +22,15 @@ def line_of(site):
     lines = HEAP_SOURCE.read_text().splitlines()
     [number] = (number for number, line in enumerate(lines, 1) if f"/* site: {site} */" in line)
     return number
+
+
+def tables_of(pid):
+    """The bytes that are mapped of each table, by its inode."""
+    mapped = Counter()
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        if found := re.match(r"(\w+)-(\w+) \S+ \S+ \S+ (\d+) +/memfd:memmon ", line):
+            mapped[found[3]] += int(found[2], 16) - int(found[1], 16)
+    return mapped
 
 
 class Profiled(Subject):
