@@ -35,7 +35,7 @@ packages_for() {
     test-node) mapfile -t extra < <(packages_for test-vm && printf '%s\n' python3-yaml openssl) ;;
     test-cross) extra=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user mmdebstrap python3-pytest) ;;
     fuzz) extra=(clang libclang-rt-dev python3) ;;
-    package) extra=(build-essential debhelper lintian musl-tools) ;;
+    package) extra=(build-essential check debhelper default-jdk-headless lintian musl-tools) ;;
     test-packages) mapfile -t extra < <(packages_for test-vm && packages_for package && echo openssl) ;;
     # The first release's page needed dygraphs.
     test-upgrade) mapfile -t extra < <(packages_for test-packages && printf '%s\n' git libjs-dygraphs) ;;
