@@ -2,11 +2,12 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-SCRIPT = Path(__file__).parents[2] / "scripts/check_includes.py"
+from support import SOURCE
+
+SCRIPT = SOURCE / "scripts/check_includes.py"
 
 
 @pytest.mark.parametrize("last_includes, refused", [("c", False), ("a", True)])

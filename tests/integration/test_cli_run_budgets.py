@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from support import KIB, MEMMON, MIB, wait_for
+from support import KIB, MEMMON, MIB, SOURCE, wait_for
 from support.jvm import needs_agent
 
-JOB = Path(__file__).parents[1] / "runtimes/job.c"
+JOB = SOURCE / "tests/runtimes/job.c"
 
 PYTHON = """\
 import sys
